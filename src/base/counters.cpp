@@ -1,0 +1,20 @@
+#include "base/counters.h"
+
+#include "base/text.h"
+
+namespace transom {
+
+std::string Counters::line() const {
+  static constexpr std::array names{
+      "verbs_bytes", "work_requests", "completions",    "registrations", "bounce_bytes",
+      "queue_pairs", "tcp_bytes",     "socket_sends",   "connections",   "messages",
+      "rendezvous",  "staged_bytes",  "leases_granted", "leases_revoked"};
+  static_assert(names.size() == counter_count);
+  std::string text;
+  for (size_t i = 0; i < names.size(); ++i) {
+    text += concat(i == 0 ? "" : " ", names[i], "=", (*this)[static_cast<Counter>(i)]);
+  }
+  return text;
+}
+
+}  // namespace transom

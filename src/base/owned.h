@@ -1,0 +1,79 @@
+// Owners for the handles of C libraries and of the kernel.
+#pragma once
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <utility>
+
+namespace transom {
+
+template <auto release>
+struct Releaser {
+  template <class Handle>
+  void operator()(Handle* handle) const {
+    release(handle);
+  }
+};
+
+template <class Handle, auto release>
+using Owned = std::unique_ptr<Handle, Releaser<release>>;
+
+// The base of whatever others point to, and so must stay where it was built.
+class Immovable {
+ public:
+  Immovable(const Immovable&) = delete;
+  Immovable& operator=(const Immovable&) = delete;
+
+ protected:
+  Immovable() = default;
+  ~Immovable() = default;
+};
+
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    const Descriptor old(std::exchange(fd_, std::exchange(other.fd_, -1)));
+    return *this;
+  }
+  ~Descriptor() {
+    if (fd_ >= 0) close(fd_);
+  }
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+// A range that mmap returned.
+class Mapping {
+ public:
+  Mapping() = default;
+  Mapping(void* base, size_t size) : range_(static_cast<std::byte*>(base), size) {}
+  Mapping(Mapping&& other) noexcept : range_(std::exchange(other.range_, {})) {}
+  Mapping& operator=(Mapping&& other) noexcept {
+    Mapping old;
+    old.range_ = std::exchange(range_, std::exchange(other.range_, {}));
+    return *this;
+  }
+  ~Mapping() {
+    if (!range_.empty()) munmap(range_.data(), range_.size());
+  }
+
+  std::byte* data() const { return range_.data(); }
+  size_t size() const { return range_.size(); }
+  std::span<std::byte> range() const { return range_; }
+
+ private:
+  std::span<std::byte> range_;
+};
+
+}  // namespace transom

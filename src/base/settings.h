@@ -1,0 +1,62 @@
+// Everything that a user can set, with its default.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace transom {
+
+struct Transports {
+  bool shm = true;
+  bool verbs = true;
+  bool tcp = true;
+  bool chosen = false;  // the user listed them, so one that cannot work is an error
+};
+
+enum class AtomicsPolicy : uint8_t { automatic, cpu, nic };
+enum class RegistrationPolicy : uint8_t { automatic, pinned, on_demand, staged };
+enum class RendezvousScheme : uint8_t { automatic, pull, push, copy };
+enum class LeaseKind : uint8_t { automatic, window, registration };
+
+struct PortRange {
+  uint16_t first = 0;  // 0: the kernel chooses
+  uint16_t last = 0;
+};
+
+inline constexpr unsigned max_rails = 4;
+inline constexpr unsigned max_staging_depth = 64;
+
+struct Settings {
+  bool version = false;
+  bool info = false;
+  bool debug = false;
+  size_t symmetric_size = 0;
+
+  bool stats = false;
+  Transports transports;
+  AtomicsPolicy atomics = AtomicsPolicy::automatic;
+  unsigned queue_depth = 256;
+  unsigned peer_timeout = 60;  // seconds
+
+  std::vector<std::string> tcp_interfaces;
+  PortRange tcp_ports;
+
+  std::vector<std::string> verbs_devices;
+  std::optional<unsigned> verbs_gid_index;
+  unsigned rails = 1;
+  RegistrationPolicy registration = RegistrationPolicy::automatic;
+  size_t zero_copy_threshold = 256 * KiB;
+
+  RendezvousScheme rendezvous = RendezvousScheme::automatic;
+  size_t rendezvous_threshold = 32 * KiB;
+  size_t staging_size = 256 * KiB;
+  unsigned staging_depth = 4;
+  LeaseKind leases = LeaseKind::automatic;
+};
+
+}  // namespace transom

@@ -1,0 +1,39 @@
+// Builds messages from their parts: concat("cannot pin ", Bytes{size}, " on ", name).
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace transom {
+
+// A size that prints the way people say it: "512 MiB".
+struct Bytes {
+  uint64_t count;
+};
+
+// An errno value that prints as its description.
+struct Errno {
+  int code;
+};
+
+void append(std::string& text, std::string_view part);
+void append(std::string& text, const char* part);
+void append(std::string& text, const void* address);
+void append(std::string& text, Bytes size);
+void append(std::string& text, Errno error);
+
+template <std::integral Number>
+void append(std::string& text, Number number) {
+  text += std::to_string(number);
+}
+
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+  std::string text;
+  (append(text, parts), ...);
+  return text;
+}
+
+}  // namespace transom

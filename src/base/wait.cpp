@@ -1,0 +1,31 @@
+#include "base/wait.h"
+
+#include <sched.h>
+
+#include <algorithm>
+
+namespace transom {
+
+using namespace std::chrono_literals;
+
+// Longer than a round trip over TCP.
+constexpr auto spin_time = 30us;
+// Software NICs and the service thread need the core that a spinning PE holds.
+constexpr auto yield_time = 5ms;
+// No store or RDMA write wakes a sleeper, so this bounds how late a long wait ends.
+constexpr auto longest_sleep = 500us;
+
+void Backoff::give_way() {
+  const auto now = Clock::now();
+  if (idle_since_ == Clock::time_point{}) idle_since_ = now;
+  const auto idle = now - idle_since_;
+  if (idle >= yield_time) {
+    progress_.sleep(std::min<std::chrono::nanoseconds>(idle / 64, longest_sleep));
+  } else if (idle >= spin_time || progress_.crowded()) {
+    sched_yield();
+  } else {
+    spins_ = 0;
+  }
+}
+
+}  // namespace transom

@@ -1,0 +1,43 @@
+// How the PEs of a job first find each other. mpi-glue/ implements it, and so do the tests.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/owned.h"
+
+namespace transom {
+
+class Bootstrap : Immovable {
+ public:
+  virtual ~Bootstrap() = default;
+
+  virtual int rank() const = 0;
+  virtual int size() const = 0;
+
+  // `all` holds size() blocks as large as `mine`, by rank.
+  virtual void allgather(std::span<const std::byte> mine, std::span<std::byte> all) = 0;
+
+  // Ends every process of the job, and has the launcher return `status`.
+  [[noreturn]] virtual void abort(int status) = 0;
+};
+
+// Defined by whichever bootstrap is linked. One lives from each first init to its last finalize.
+std::unique_ptr<Bootstrap> open_bootstrap();
+
+template <class Card>
+std::vector<Card> allgather(Bootstrap& bootstrap, const Card& mine) {
+  std::vector<Card> all(static_cast<size_t>(bootstrap.size()));
+  bootstrap.allgather(bytes_of(mine), std::as_writable_bytes(std::span(all)));
+  return all;
+}
+
+// Runs `step` on every PE. If it throws anywhere, throws JobError everywhere, to be reported by
+// the first PE that failed.
+void together(Bootstrap& bootstrap, const std::function<void()>& step);
+
+}  // namespace transom

@@ -1,0 +1,39 @@
+// Hands out offsets of a heap. It never touches the heap, so a stray put cannot corrupt it, and
+// the same calls give the same offsets on every PE.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+
+namespace transom {
+
+class Allocator {
+ public:
+  // The heap now ends at `size`, further than before.
+  void extend(size_t size);
+
+  // `alignment` is a power of two. Every block is aligned for any type.
+  std::optional<size_t> allocate(size_t size, size_t alignment);
+
+  // How large the heap must be for that allocation to succeed; nothing if no size_t is enough.
+  std::optional<size_t> size_needed(size_t size, size_t alignment) const;
+
+  // Changes a block's size where it lies, if there is room.
+  bool resize(size_t offset, size_t size);
+
+  void release(size_t offset);
+
+  // The size of the live block that starts at `offset`, if one does.
+  std::optional<size_t> block_size(size_t offset) const;
+
+ private:
+  size_t size_ = 0;
+  std::map<size_t, size_t> live_;                     // offset, size
+  std::map<size_t, size_t> free_;                     // offset, size
+  std::set<std::pair<size_t, size_t>> free_by_size_;  // size, offset
+};
+
+}  // namespace transom

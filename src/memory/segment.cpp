@@ -1,0 +1,38 @@
+#include "memory/segment.h"
+
+namespace transom {
+
+Segment::Segment(std::span<std::byte> range, bool writable, int pe, int pes)
+    : base_(range.data()), size_(range.size()), writable_(writable), bases_(pes) {
+  bases_[pe] = base_;
+}
+
+void Segment::attach(int pe, Mapping mapping) {
+  bases_[pe] = mapping.data();
+  mappings_.push_back(std::move(mapping));
+}
+
+SegmentId SymmetricMemory::add(std::span<std::byte> range, bool writable) {
+  segments_.emplace_back(range, writable, pe_, pes_);
+  return static_cast<SegmentId>(segments_.size() - 1);
+}
+
+std::optional<Address> SymmetricMemory::locate(const void* pointer) const {
+  uint8_t id = 0;
+  for (const Segment& segment : segments_) {
+    const uint64_t offset =
+        reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(segment.base());
+    if (offset < segment.size()) return Address{SegmentId{id}, offset};
+    ++id;
+  }
+  return std::nullopt;
+}
+
+std::byte* SymmetricMemory::resolve(Address address, uint64_t length, bool write) const {
+  if (static_cast<size_t>(address.segment) >= count()) return nullptr;
+  const Segment& segment = (*this)[address.segment];
+  if (!segment.contains(address.offset, length) || (write && !segment.writable())) return nullptr;
+  return segment.base() + address.offset;
+}
+
+}  // namespace transom

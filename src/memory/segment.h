@@ -1,0 +1,83 @@
+// Symmetric memory. Addresses differ between PEs, so a place is named by segment and offset.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/owned.h"
+
+namespace transom {
+
+// The executable's static ranges are numbered from first_static on.
+enum class SegmentId : uint8_t { heap, control, first_static };
+
+struct Address {
+  SegmentId segment;
+  uint64_t offset;
+
+  Address operator+(uint64_t bytes) const { return {segment, offset + bytes}; }
+};
+
+class Segment : Immovable {
+ public:
+  Segment(std::span<std::byte> range, bool writable, int pe, int pes);
+
+  std::byte* base() const { return base_; }
+  bool writable() const { return writable_; }
+
+  // Acquire: pairs with resize(), which publishes the pages behind a larger size.
+  size_t size() const { return size_.load(std::memory_order_acquire); }
+  void resize(size_t size) { size_.store(size, std::memory_order_release); }
+
+  bool contains(uint64_t offset, uint64_t length) const {
+    const size_t end = size();
+    return offset <= end && length <= end - offset;
+  }
+
+  // Where each PE's copy starts in this process; null for one that is not mapped here.
+  std::span<std::byte* const> bases() const { return bases_; }
+  void attach(int pe, Mapping mapping);
+
+ private:
+  std::byte* base_;
+  std::atomic<size_t> size_;
+  bool writable_;
+  std::vector<std::byte*> bases_;
+  std::vector<Mapping> mappings_;
+};
+
+// The segments of one PE. They are all added before a second thread looks.
+class SymmetricMemory : Immovable {
+ public:
+  SymmetricMemory(int pe, int pes) : pe_(pe), pes_(pes) {}
+
+  SegmentId add(std::span<std::byte> range, bool writable);
+
+  size_t count() const { return segments_.size(); }
+  Segment& operator[](SegmentId id) { return segments_[static_cast<size_t>(id)]; }
+  const Segment& operator[](SegmentId id) const { return segments_[static_cast<size_t>(id)]; }
+
+  // The place that `pointer` names, if it is symmetric.
+  std::optional<Address> locate(const void* pointer) const;
+
+  // This PE's bytes at a place that a peer named. Null unless all of them exist and allow the use.
+  std::byte* resolve(Address address, uint64_t length, bool write) const;
+
+  // `pe`'s bytes at a valid place, or null if they are not mapped here.
+  std::byte* mapped(Address address, int pe) const {
+    std::byte* base = (*this)[address.segment].bases()[static_cast<size_t>(pe)];
+    return base == nullptr ? nullptr : base + address.offset;
+  }
+
+ private:
+  int pe_;
+  int pes_;
+  std::deque<Segment> segments_;
+};
+
+}  // namespace transom

@@ -1,0 +1,31 @@
+// The executable's global and static variables.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace transom {
+
+// Whole pages.
+struct StaticRange {
+  std::span<std::byte> range;
+  bool writable;
+  int descriptor;  // a memfd that holds exactly this range, or -1
+};
+
+struct StaticData {
+  // Writable ranges first, the one with .data and .bss at the front; then the constants.
+  std::vector<StaticRange> ranges;
+  // Equal in two processes exactly when they run the same executable.
+  uint64_t identity = 0;
+  // Why writable ranges have no descriptor; empty when they have one.
+  std::string why_private;
+};
+
+// The library's constructor has already moved the writable ranges into memfds, where that is safe.
+const StaticData& static_data();
+
+}  // namespace transom

@@ -1,0 +1,87 @@
+// One PE's place in a job: its symmetric memory, its peers and the ways to reach them. It has no
+// global state, so a test can run several in one process.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "base/counters.h"
+#include "base/settings.h"
+#include "base/wait.h"
+#include "bootstrap/bootstrap.h"
+#include "memory/segment.h"
+#include "memory/static_data.h"
+#include "route/directory.h"
+
+namespace transom {
+
+class Context;
+
+// How the NIC reaches some memory.
+enum class Grant : uint8_t { unregistered, pinned, on_demand, staged };
+
+class Node : Immovable {
+ public:
+  // Told on the service thread, once, of the first peer or device that fails.
+  using FailureHandler = std::function<void(const std::string& cause)>;
+  // Told on the service thread that a peer has called announce_exit().
+  using ExitHandler = std::function<void()>;
+
+  // Collective over `bootstrap`, which is not used afterwards; throws JobError. The control
+  // segment starts with `control_size` zeroed bytes and the heap with settings.symmetric_size.
+  Node(Bootstrap& bootstrap, const Settings& settings, const StaticData& statics,
+       size_t control_size, FailureHandler on_failure, ExitHandler on_exit);
+  ~Node();
+
+  int pe() const { return directory().pe(); }
+  int pes() const { return directory().pes(); }
+  const Directory& directory() const;
+  const SymmetricMemory& memory() const;
+  const Counters& counters() const;
+  Progress& progress();
+
+  // Whether the NIC executes any 64-bit atomics. If not, a CPU atomic on a mapped word is right.
+  bool uses_nic_atomics() const;
+
+  // The transports, devices and grants in use, in lines for people.
+  std::string describe() const;
+
+  // A context that is not `shared` takes no lock, and serves one thread at a time. Throws when the
+  // NIC has no room for another. Contexts end before their node does.
+  std::unique_ptr<Context> open_context(bool shared);
+
+  // The heap and the control segment grow by a piece at a time, in three steps that the caller
+  // makes collective: every PE prepares; all commit or all cancel; all wait for each other.
+  // prepare_growth() throws if it cannot, and returns whether the NIC reaches the new piece.
+  size_t capacity(SegmentId segment) const;  // the same on every PE
+  bool prepare_growth(SegmentId segment, size_t size);
+  void commit_growth(SegmentId segment, bool registered_everywhere);
+  void cancel_growth(SegmentId segment) noexcept;
+
+  // Keeps a registration of the user's own buffer, so that transfers use it without a copy.
+  // Throws if it overlaps a known range or cannot be had. Without a NIC it grants `unregistered`.
+  Grant register_buffer(std::span<std::byte> buffer, bool on_demand);
+  // Throws unless a registered buffer starts at `start`. Transfers under way finish unharmed.
+  void release_buffer(const void* start);
+  Grant grant_at(const void* pointer) const;
+
+  // Collective. Call it after a barrier and a quiet; the node can then be destroyed at once.
+  void leave();
+
+  // Has every other PE run its ExitHandler, and waits a few seconds at most for them.
+  void announce_exit();
+
+  // Prints `cause`, unless another PE is reporting a failure, and exits with a nonzero status.
+  [[noreturn]] void end_job(const std::string& cause) noexcept;
+
+  // Gives up on a peer: its keys die and every operation to it throws `cause`.
+  void abandon(int pe, const std::string& cause);
+
+  struct Parts;
+
+ private:
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace transom

@@ -1,0 +1,41 @@
+// Where this process runs, and what is near it.
+#pragma once
+
+#include <sched.h>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace transom {
+
+// The CPUs that the calling thread may run on.
+cpu_set_t allowed_cpus();
+
+// How many of `cpus` can be busy at once, given the cgroup's CPU quota.
+unsigned usable_cores(const cpu_set_t& cpus);
+
+// Makes pages of `range` that do not exist yet prefer the NUMA node that the calling thread is
+// bound to. Does nothing on a machine with one node, or for a thread that spans several.
+void prefer_local_memory(std::span<std::byte> range);
+
+// hwloc's view of the machine. Loading it takes milliseconds, so build one only for a choice.
+class Topology {
+ public:
+  Topology();
+  ~Topology();
+
+  // How far the RDMA device `name` is from the calling thread's CPUs: smaller is nearer. Devices
+  // that hwloc does not place, such as software ones, are the farthest.
+  unsigned distance_to_nic(const std::string& name) const;
+
+  // Packages, NUMA nodes, caches and cores, in lines for people.
+  std::string describe() const;
+
+ private:
+  struct Machine;
+  std::unique_ptr<Machine> machine_;
+};
+
+}  // namespace transom
