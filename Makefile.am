@@ -1,0 +1,80 @@
+ACLOCAL_AMFLAGS = -I m4
+
+# Each folder's Makefile.inc adds to these.
+internal_sources =
+glue_sources =
+bin_PROGRAMS =
+bin_SCRIPTS =
+noinst_PROGRAMS =
+noinst_SCRIPTS =
+check_LIBRARIES =
+check_PROGRAMS =
+check_SCRIPTS =
+EXTRA_PROGRAMS =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = autogen.sh src/libtransom.map
+
+common_cppflags = -I$(srcdir)/src -I$(srcdir)/include $(HWLOC_CFLAGS) $(VERBS_CFLAGS)
+common_flags = -pthread $(WARNING_FLAGS) $(SANITIZER_FLAGS)
+library_cxxflags = -std=c++20 -O2 -g $(common_flags) $(CALL_FLAGS) -fno-semantic-interposition \
+	-fvisibility=hidden -fvisibility-inlines-hidden
+
+# The defaults are for tests, which take longer to compile than to run.
+AM_CPPFLAGS = $(common_cppflags) -I$(srcdir)/tests $(GTEST_CFLAGS)
+AM_CFLAGS = -O1 -g1 $(common_flags)
+AM_CXXFLAGS = -std=c++20 -O1 -g1 $(common_flags)
+AM_LDFLAGS = -no-install
+
+# Everything but the bootstrap. It names no library of its own, so that a test can link it with a
+# bootstrap and a libibverbs of its choice:
+#   libinternal.la $(internal_libs)                  the real libibverbs
+#   libinternal.la ... $(internal_libs_but_verbs)    a double
+noinst_LTLIBRARIES = libinternal.la
+libinternal_la_SOURCES = $(internal_sources)
+libinternal_la_CPPFLAGS = $(common_cppflags)
+libinternal_la_CXXFLAGS = $(library_cxxflags)
+libinternal_la_LDFLAGS =
+internal_libs_but_verbs = $(HWLOC_LIBS) -ldl
+internal_libs = $(VERBS_LIBS) $(internal_libs_but_verbs)
+
+lib_LTLIBRARIES = libtransom.la
+libtransom_la_SOURCES = $(glue_sources)
+libtransom_la_CPPFLAGS = $(common_cppflags) -I$(srcdir)/mpi-glue $(MPI_CPPFLAGS)
+libtransom_la_CXXFLAGS = $(library_cxxflags)
+libtransom_la_LIBADD = libinternal.la $(internal_libs) $(MPI_LIBS)
+# nodelete: exit and fork handlers point into the library, so dlclose must leave it mapped.
+libtransom_la_LDFLAGS = -version-info 0:0:0 -Wl,--version-script=$(srcdir)/src/libtransom.map \
+	-Wl,-z,nodelete
+EXTRA_libtransom_la_DEPENDENCIES = src/libtransom.map
+
+include include/Makefile.inc
+include mpi-glue/Makefile.inc
+include src/base/Makefile.inc
+include src/topology/Makefile.inc
+include src/bootstrap/Makefile.inc
+include src/memory/Makefile.inc
+include src/transport/Makefile.inc
+include src/protocol/Makefile.inc
+include src/route/Makefile.inc
+include src/core/Makefile.inc
+include src/collective/Makefile.inc
+include src/api/Makefile.inc
+include src/tools/Makefile.inc
+include contrib/Makefile.inc
+include examples/Makefile.inc
+
+if HAVE_GTEST
+include tests/support/Makefile.inc
+include tests/double/Makefile.inc
+include tests/unit/Makefile.inc
+include tests/transport/Makefile.inc
+include tests/fault/Makefile.inc
+include tests/fuzz/Makefile.inc
+include tests/api/Makefile.inc
+include tests/job/Makefile.inc
+else
+check-local:
+	@echo "make check needs GoogleTest; install it (Debian: libgtest-dev) and configure again" >&2
+	@exit 1
+endif

@@ -1,0 +1,40 @@
+AC_PREREQ([2.69])
+AC_INIT([Transom], [0.1.0], [], [transom])
+AC_CONFIG_SRCDIR([src/base/settings.h])
+AC_CONFIG_AUX_DIR([config])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+# The library and its tests each choose an optimisation level, which Autoconf's default would
+# override. Flags that the user gives still do.
+: "${CFLAGS=}" "${CXXFLAGS=}"
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+
+TRANSOM_COMPILER
+TRANSOM_SANITIZER
+TRANSOM_MPI
+TRANSOM_HWLOC
+TRANSOM_VERBS
+TRANSOM_GTEST
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+cat <<SUMMARY
+
+$PACKAGE_STRING
+  prefix       $prefix
+  compiler     $CXX $CXXFLAGS
+  MPI          $mpi_name, from $MPICC; jobs start with $MPIRUN
+  hwloc        $hwloc_version
+  verbs        $verbs_summary
+  tests        $gtest_summary
+  sanitizer    $enable_sanitizer
+  -Werror      $enable_werror
+SUMMARY

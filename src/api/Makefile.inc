@@ -1,0 +1,1 @@
+internal_sources += src/api/collectives.h

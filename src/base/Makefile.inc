@@ -1,0 +1,15 @@
+internal_sources += src/base/atomic.cpp
+internal_sources += src/base/atomic.h
+internal_sources += src/base/bytes.h
+internal_sources += src/base/counters.cpp
+internal_sources += src/base/counters.h
+internal_sources += src/base/cpu.h
+internal_sources += src/base/error.h
+internal_sources += src/base/log.cpp
+internal_sources += src/base/log.h
+internal_sources += src/base/owned.h
+internal_sources += src/base/settings.h
+internal_sources += src/base/text.cpp
+internal_sources += src/base/text.h
+internal_sources += src/base/wait.cpp
+internal_sources += src/base/wait.h

@@ -1,0 +1,2 @@
+internal_sources += src/bootstrap/bootstrap.cpp
+internal_sources += src/bootstrap/bootstrap.h
