@@ -1,0 +1,28 @@
+# The wrappers exist twice: bin/ works on the build tree, and src/tools/ is what gets installed.
+wrappers = bin/oshcc bin/oshc++ bin/oshrun
+installed_wrappers = src/tools/oshcc src/tools/oshc++ src/tools/oshrun
+noinst_SCRIPTS += $(wrappers)
+bin_SCRIPTS += $(installed_wrappers)
+CLEANFILES += $(wrappers) $(installed_wrappers)
+EXTRA_DIST += src/tools/oshcc.in
+EXTRA_DIST += src/tools/oshrun.in
+
+$(wrappers) $(installed_wrappers): src/tools/oshcc.in src/tools/oshrun.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+	case $(@D) in \
+	  bin) include='$(abs_srcdir)/include' lib=../.libs ;; \
+	  *) include=$$(realpath -sm --relative-to='$(bindir)' '$(includedir)') \
+	     lib=$$(realpath -sm --relative-to='$(bindir)' '$(libdir)') ;; \
+	esac && \
+	case $(@F) in \
+	  oshcc) template=oshcc compiler='$(CC)' variable=SHMEM_CC ;; \
+	  oshc++) template=oshcc compiler='$(CXX)' variable=SHMEM_CXX ;; \
+	  oshrun) template=oshrun ;; \
+	esac && \
+	sed -e "s|[@]INCLUDEDIR@|$$include|" -e "s|[@]LIBDIR@|$$lib|" \
+	    -e "s|[@]COMPILER@|$$compiler|" -e "s|[@]COMPILER_VARIABLE@|$$variable|" \
+	    -e 's|[@]FLAGS@|-pthread $(CALL_FLAGS) $(SANITIZER_FLAGS)|' \
+	    -e 's|[@]MPI_CPPFLAGS@|$(MPI_CPPFLAGS)|' -e 's|[@]MPI_LIBS@|$(MPI_LIBS)|' \
+	    -e 's|[@]MPIRUN@|$(MPIRUN)|' -e 's|[@]MPI_NAME@|$(MPI_NAME)|' \
+	    -e 's|[@]VERSION@|$(VERSION)|' $(srcdir)/src/tools/$$template.in >$@.tmp && \
+	chmod +x $@.tmp && mv $@.tmp $@
