@@ -1,0 +1,63 @@
+// Checks of what programs pass. Each throws with the argument's name, its value and the cure.
+#pragma once
+
+#include <shmem.h>
+
+#include <cstddef>
+
+#include "core/runtime.h"
+
+namespace transom::api {
+
+enum class Access : uint8_t { read, write };
+
+// Null for SHMEM_TEAM_INVALID. Throws for what is no team at all.
+Team* team_of(Runtime& runtime, shmem_team_t team);
+shmem_team_t handle_of(Runtime& runtime, Team& team);
+
+// Throws for SHMEM_CTX_INVALID too.
+const ContextSlot& context_of(shmem_ctx_t ctx);
+
+// The world's number for the team's `pe`.
+int checked_pe(const Team& team, int pe);
+
+// count * width.
+size_t checked_size(size_t count, size_t width);
+
+// The bytes from the start of the first of `count` blocks to the end of the last. `stride` and
+// `block` are in elements, and neither `block` nor `count` is 0.
+size_t checked_extent(const char* name, ptrdiff_t stride, size_t block, size_t count, size_t width);
+
+void check_not_null(const char* name, const void* pointer);
+void check_aligned(const char* name, const void* pointer, size_t width);
+
+// Throws if `flags` has a bit outside `known`. `choices` names those for the message.
+void check_flags(const char* name, long flags, long known, const char* choices);
+
+// The place of `size` symmetric bytes; `size` is not 0.
+Address symmetric(Runtime& runtime, const char* name, const void* pointer, size_t size,
+                  Access access);
+
+// Throws for a global variable when the world's `pe` runs another executable.
+void check_reachable(Runtime& runtime, const char* name, Address address, int pe);
+
+// The PE and context of a one-sided call.
+class Target {
+ public:
+  Target(Runtime& runtime, shmem_ctx_t ctx, int pe);
+
+  Context& context() const { return context_; }
+  int pe() const { return pe_; }  // the world's
+
+  // symmetric() and check_reachable().
+  Address place(const char* name, const void* pointer, size_t size, Access access) const;
+
+ private:
+  Target(Runtime& runtime, const ContextSlot& slot, int pe);
+
+  Runtime& runtime_;
+  Context& context_;
+  int pe_;
+};
+
+}  // namespace transom::api

@@ -1,0 +1,43 @@
+// The C boundary. No exception crosses it: a failure ends the job with a message that names the
+// call.
+#pragma once
+
+#include <pshmem.h>
+
+#include <exception>
+
+#include "core/mapped.h"
+#include "core/process.h"
+
+// Follows the definition of p<name>, and makes <name> a weak alias that a profiler may replace.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator
+#define TRANSOM_ALIAS(name) \
+  extern "C" decltype(p##name) name __attribute__((weak, alias("p" #name)))
+
+namespace transom::api {
+
+// Runs body(Runtime&).
+template <class Body>
+auto guarded(const char* call, Body&& body) noexcept {
+  try {
+    return body(runtime());
+  } catch (const std::exception& error) {
+    fail_job(call, error);
+  }
+}
+
+// For the few calls that need no runtime.
+template <class Body>
+auto guarded_any_time(const char* call, Body&& body) noexcept {
+  try {
+    return body();
+  } catch (const std::exception& error) {
+    fail_job(call, error);
+  }
+}
+
+[[gnu::always_inline]] inline ContextId id_of(shmem_ctx_t ctx) {
+  return ContextId{reinterpret_cast<uintptr_t>(ctx)};
+}
+
+}  // namespace transom::api

@@ -1,0 +1,55 @@
+// The contexts that a program holds handles to. It fills and empties the mapped route's table.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/owned.h"
+#include "core/mapped.h"
+
+namespace transom {
+
+class Node;
+
+class ContextTable : Immovable {
+ public:
+  // Slot 0 stands for the invalid handle and slot 1 for the default context.
+  static constexpr size_t capacity = context_slots - 2;
+
+  ContextTable(Node& node, Team& world, Context& standard);
+  ~ContextTable();
+
+  // Throws when there is no room for another. One that is not `shared` takes no lock.
+  ContextId create(Team& team, bool shared);
+
+  // These complete a context's work first.
+  void destroy(ContextId id);
+  void destroy_all_of(const Team& team);
+  void destroy_all();
+
+  // Starting or stopping twice is as doing it once.
+  void set_batching(ContextId id, bool batching);
+
+  // Leaves no handle valid, and touches nothing but the table: a forked child may call it.
+  static void disable() noexcept;
+
+ private:
+  struct Entry {
+    std::unique_ptr<Context> context;  // null for the default one, which the runtime owns
+    std::vector<PeerBases> peers;      // empty where world_peers_ serves
+    bool batching = false;
+  };
+
+  std::vector<PeerBases> bases_of(const Team& team) const;
+  std::vector<ContextId> created(const Team* team);
+
+  Node& node_;
+  Team& world_;
+  std::vector<PeerBases> world_peers_;
+  std::mutex mutex_;
+  std::map<ContextId, Entry> entries_;
+};
+
+}  // namespace transom

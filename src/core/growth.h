@@ -1,0 +1,20 @@
+// Makes a segment larger on every PE, or on none.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "base/error.h"
+#include "memory/segment.h"
+
+namespace transom {
+
+class Node;
+class Team;
+
+// Collective over `world`. `size` is the segment's new size, the same everywhere. On success every
+// PE may use every other's new piece at once. A failure is returned on every PE, for the first one
+// that met it to report.
+std::optional<JobError> grow_together(Node& node, Team& world, SegmentId segment, size_t size);
+
+}  // namespace transom

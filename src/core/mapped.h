@@ -1,0 +1,81 @@
+// All that the mapped route reads, at fixed addresses in the library. It is empty before init,
+// after finalize and in a forked child, so those calls fall to the slow path, which says why.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/bytes.h"
+
+namespace transom {
+
+class Context;
+class Team;
+
+// The value of a shmem_ctx_t: a slot's index, and above it a serial number, so that a handle that
+// was destroyed never matches its slot again.
+enum class ContextId : uintptr_t { invalid, standard };
+
+inline constexpr size_t context_slots = 4096;
+
+// Where one PE's segments start in this process; null for one that is not mapped.
+struct PeerBases {
+  std::byte* heap;
+  std::byte* statics;
+};
+
+struct alignas(cache_line) ContextSlot {
+  ContextId id;
+  unsigned pes;            // 0 while the slot is free
+  const PeerBases* peers;  // by rank in the team
+  Context* context;
+  Team* team;
+};
+
+struct MappedTable {
+  uintptr_t heap_base;
+  // Relaxed: a thread learns of a new block from its program, which orders the two.
+  std::atomic<size_t> heap_size;
+  uintptr_t statics_base;
+  size_t statics_size;
+  bool cpu_does_wide_atomics;
+  std::array<ContextSlot, context_slots> slots;
+};
+
+[[gnu::visibility("hidden")]] extern constinit MappedTable mapped_table;
+
+[[gnu::always_inline]] inline ContextSlot& slot_for(ContextId id) {
+  return mapped_table.slots[static_cast<uintptr_t>(id) % context_slots];
+}
+
+// Finds `pe`'s copy of `size` symmetric bytes. False means only that the slow path must decide.
+[[gnu::always_inline]] inline bool find_mapped(ContextId id, const void* pointer, size_t size,
+                                               int pe, std::byte*& there) {
+  const ContextSlot& slot = slot_for(id);
+  const bool is_standard = __builtin_constant_p(id) && id == ContextId::standard;
+  const auto rank = static_cast<unsigned>(pe);
+  if ((!is_standard && slot.id != id) || rank >= slot.pes) [[unlikely]] {
+    return false;
+  }
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  uintptr_t offset = address - mapped_table.heap_base;
+  size_t end = mapped_table.heap_size.load(std::memory_order_relaxed);
+  std::byte* base = slot.peers[rank].heap;
+  if (offset >= end) [[unlikely]] {
+    offset = address - mapped_table.statics_base;
+    end = mapped_table.statics_size;
+    base = slot.peers[rank].statics;
+    if (offset >= end) [[unlikely]] {
+      return false;
+    }
+  }
+  if (size > end - offset || base == nullptr) [[unlikely]] {
+    return false;
+  }
+  there = base + offset;
+  return true;
+}
+
+}  // namespace transom

@@ -1,0 +1,33 @@
+// The process's one runtime: how it starts, and each way in which it ends.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+
+namespace transom {
+
+class Runtime;
+
+enum class ThreadLevel : uint8_t { single, funneled, serialized, multiple };
+
+// Calls are counted, and only the first starts a runtime. That one also settles whether threads
+// may call at once. Returns the level in force.
+ThreadLevel initialize(const char* call, ThreadLevel requested);
+void finalize();
+
+// Initializes once, however often it is called, and finalizes when the process exits with 0.
+void initialize_until_exit(const char* call);
+
+bool is_initialized() noexcept;
+ThreadLevel thread_level();
+
+// Throws, with the reason, when there is none.
+Runtime& runtime();
+
+// Has every PE flush its output, then ends the job with `status`.
+[[noreturn]] void exit_job(int status);
+
+// Ends the job with one message, which names `call`.
+[[noreturn, gnu::cold]] void fail_job(const char* call, const std::exception& error) noexcept;
+
+}  // namespace transom

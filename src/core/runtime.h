@@ -1,0 +1,45 @@
+// Everything that a PE holds between its first init and its last finalize.
+#pragma once
+
+#include <memory>
+
+#include "base/settings.h"
+#include "core/contexts.h"
+#include "core/heap.h"
+#include "core/team.h"
+#include "route/context.h"
+#include "route/node.h"
+
+namespace transom {
+
+class Runtime : Immovable {
+ public:
+  // Collective; throws JobError. With `concurrent`, several threads may be in the library at once.
+  Runtime(Bootstrap& bootstrap, bool concurrent, Node::FailureHandler on_failure,
+          Node::ExitHandler on_exit);
+
+  const Settings& settings() const { return settings_; }
+  Node& node() { return node_; }
+  Context& context() { return *context_; }  // the default one
+  Teams& teams() { return teams_; }
+  ContextTable& contexts() { return contexts_; }
+  Heap& heap() { return heap_; }
+
+  // Completes the default context's work, then waits for every PE.
+  void barrier();
+
+  // Collective. Afterwards no peer needs this PE, and the runtime may be destroyed.
+  void leave();
+
+ private:
+  void introduce() const;
+
+  Settings settings_;
+  Node node_;
+  std::unique_ptr<Context> context_;
+  Teams teams_;
+  ContextTable contexts_;
+  Heap heap_;
+};
+
+}  // namespace transom
