@@ -5,12 +5,10 @@
 #include <cstddef>
 
 #include "base/atomic.h"
+#include "base/mode.h"
 #include "memory/segment.h"
 
 namespace transom {
-
-// Blocking: on return a source may be reused and a result is there. Otherwise only after finish().
-enum class Mode : uint8_t { blocking, nonblocking };
 
 enum class SignalOp : uint8_t { set, add };
 

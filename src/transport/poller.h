@@ -1,0 +1,57 @@
+// Tells the owners of descriptors when these are ready.
+#pragma once
+
+#include <sys/epoll.h>
+
+#include <array>
+#include <chrono>
+#include <optional>
+
+#include "base/owned.h"
+
+namespace transom {
+
+class Watcher : Immovable {
+ public:
+  virtual void ready(bool writable) = 0;
+
+ protected:
+  ~Watcher() = default;
+};
+
+// One thread at a time uses it, except for sleep().
+class Poller : Immovable {
+ public:
+  Poller();
+
+  // Calls the watchers that are ready, and returns whether there were any.
+  bool poll();
+
+  // Returns once a watched descriptor or `also` is ready, or `longest` has passed.
+  void sleep(std::optional<std::chrono::nanoseconds> longest, int also = -1) const;
+
+ private:
+  friend class Watch;
+
+  Descriptor epoll_;
+  std::array<epoll_event, 32> batch_{};
+};
+
+// Keeps a descriptor watched. It may end inside a watcher's call, and ends before the descriptor.
+class Watch : Immovable {
+ public:
+  Watch(Poller& poller, int descriptor, Watcher& watcher);
+  ~Watch();
+
+  void want_writable(bool wanted);
+
+ private:
+  void control(int operation);
+
+  Poller& poller_;
+  int descriptor_;
+  Watcher& watcher_;
+  bool wants_writable_ = false;
+};
+
+}  // namespace transom

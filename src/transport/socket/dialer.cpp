@@ -1,0 +1,114 @@
+#include "transport/socket/dialer.h"
+
+#include <poll.h>
+
+#include <cerrno>
+
+#include "base/error.h"
+
+namespace transom {
+
+using namespace std::chrono_literals;
+
+constexpr auto head_start = 250ms;
+constexpr auto retry_pause = 20ms;
+
+Dialer::Dialer(const std::vector<SocketAddress>& addresses, const Secret& secret,
+               const Hello& hello, Clock::duration timeout)
+    : secret_(secret), hello_(hello), deadline_(Clock::now() + timeout) {
+  for (const SocketAddress& address : addresses) attempts_.push_back({.address = address});
+}
+
+std::optional<Answer> Dialer::step() {
+  // Before the last look, so that a caller that was itself held up does not blame the peer.
+  const auto now = Clock::now();
+  bool hope = false;
+  for (Attempt& attempt : attempts_) {
+    if (attempt.start == Clock::time_point{}) attempt.start = now;
+    if (advance(attempt)) {
+      return Answer{attempt.welcome.verdict, std::move(attempt.socket),
+                    std::move(attempt.descriptors)};
+    }
+    if (attempt.stage == Attempt::Stage::hopeless) continue;
+    hope = true;
+    // One that has greeted us is merely slow. Calling again could only make a second connection.
+    if (attempt.stage == Attempt::Stage::welcome || now - attempt.start < head_start) break;
+  }
+  if (hope && now < deadline_) return std::nullopt;
+  std::string outcomes;
+  for (const Attempt& attempt : attempts_) {
+    outcomes += concat(outcomes.empty() ? "" : "; ", attempt.address.text(), ": ", attempt.outcome);
+  }
+  throw Error(outcomes);
+}
+
+Answer Dialer::wait() {
+  for (;;) {
+    if (auto answer = step()) return std::move(*answer);
+    std::vector<pollfd> sockets;
+    for (const Attempt& attempt : attempts_) sockets.push_back({attempt.socket.get(), POLLIN, 0});
+    poll(sockets.data(), sockets.size(), retry_pause.count());
+  }
+}
+
+bool Dialer::advance(Attempt& attempt) {
+  using Stage = Attempt::Stage;
+  if (attempt.stage == Stage::idle && Clock::now() >= attempt.retry) connect(attempt);
+  if (attempt.stage == Stage::greeting && receive(attempt, writable_bytes_of(attempt.greeting))) {
+    introduce(attempt);
+  }
+  if (attempt.stage != Stage::welcome || !receive(attempt, writable_bytes_of(attempt.welcome))) {
+    return false;
+  }
+  if (attempt.welcome.proof == proof_of(secret_, attempt.hello, attempt.welcome.verdict)) {
+    return true;
+  }
+  give_up(attempt, "answered by a process that is not of this job");
+  return false;
+}
+
+void Dialer::connect(Attempt& attempt) {
+  attempt.socket = open_socket(attempt.address.family());
+  if (!attempt.socket) return stumble(attempt, errno);
+  if (::connect(attempt.socket.get(), attempt.address.get(), attempt.address.size()) != 0 &&
+      errno != EINPROGRESS) {
+    return stumble(attempt, errno);
+  }
+  attempt.stage = Attempt::Stage::greeting;
+}
+
+void Dialer::introduce(Attempt& attempt) {
+  if (attempt.greeting.magic != protocol_magic || attempt.greeting.version != protocol_version) {
+    return give_up(attempt, "answered by another program, or another version of Transom");
+  }
+  attempt.hello = hello_;
+  attempt.hello.nonce = random_word();
+  attempt.hello.proof = proof_of(secret_, attempt.greeting, attempt.hello);
+  if (!send_record(attempt.socket, bytes_of(attempt.hello))) return stumble(attempt, errno);
+  attempt.stage = Attempt::Stage::welcome;
+}
+
+bool Dialer::receive(Attempt& attempt, std::span<std::byte> record) {
+  const Arrival arrival =
+      receive_record(attempt.socket, record, attempt.filled, &attempt.descriptors);
+  if (arrival == Arrival::closed) stumble(attempt, errno);
+  if (arrival != Arrival::partial) attempt.filled = 0;
+  return arrival == Arrival::whole;
+}
+
+// A listener that is flooded has a full backlog, or drops its oldest callers: try it again.
+void Dialer::stumble(Attempt& attempt, int error) {
+  give_up(attempt, concat(Errno{error}));
+  if (error != EAGAIN && error != ECONNRESET && error != EPIPE) return;
+  attempt.stage = Attempt::Stage::idle;
+  attempt.retry = Clock::now() + retry_pause;
+}
+
+void Dialer::give_up(Attempt& attempt, std::string outcome) {
+  attempt.stage = Attempt::Stage::hopeless;
+  attempt.outcome = std::move(outcome);
+  attempt.socket = {};
+  attempt.descriptors.clear();
+}
+
+}  // namespace transom

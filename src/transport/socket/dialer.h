@@ -1,0 +1,65 @@
+// Connects to a PE at whichever of its addresses answers with the job's secret.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/wait.h"
+#include "transport/socket/handshake.h"
+#include "transport/socket/sockets.h"
+
+namespace transom {
+
+struct Answer {
+  Verdict verdict;
+  Descriptor socket;
+  std::vector<Descriptor> descriptors;
+};
+
+// It never blocks, so the caller can serve the peer's own call meanwhile.
+class Dialer {
+ public:
+  // `hello` gives the purpose and the two PEs. The addresses are tried in order, each a moment
+  // after the one before, since a dead end may never answer.
+  Dialer(const std::vector<SocketAddress>& addresses, const Secret& secret, const Hello& hello,
+         Clock::duration timeout);
+
+  // Throws, with what each address did, once none is left or the time is up.
+  std::optional<Answer> step();
+
+  // For a caller with nothing else to do.
+  Answer wait();
+
+ private:
+  struct Attempt {
+    enum class Stage : uint8_t { idle, greeting, welcome, hopeless };
+
+    SocketAddress address;
+    Stage stage = Stage::idle;
+    Clock::time_point start{};
+    Clock::time_point retry{};
+    std::string outcome = "no answer";
+    Descriptor socket{};
+    size_t filled = 0;
+    Greeting greeting{};
+    Hello hello{};
+    Welcome welcome{};
+    std::vector<Descriptor> descriptors{};
+  };
+
+  // Returns whether the attempt has its verdict.
+  bool advance(Attempt& attempt);
+  static void connect(Attempt& attempt);
+  void introduce(Attempt& attempt);
+  static bool receive(Attempt& attempt, std::span<std::byte> record);
+  static void stumble(Attempt& attempt, int error);
+  static void give_up(Attempt& attempt, std::string outcome);
+
+  Secret secret_;
+  Hello hello_;
+  Clock::time_point deadline_;
+  std::vector<Attempt> attempts_;
+};
+
+}  // namespace transom

@@ -1,0 +1,58 @@
+// How the two ends of a new connection prove that they know the job's secret, without sending it:
+// an address that we try may belong to a stranger.
+//
+//   listener: Greeting{nonce}   caller: Hello{nonce, proof}   listener: Welcome{verdict, proof}
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+namespace transom {
+
+using Secret = std::array<uint64_t, 2>;
+
+uint64_t random_word();
+
+// SipHash-2-4 of whole words.
+uint64_t keyed_hash(const Secret& secret, std::span<const uint64_t> words);
+
+inline constexpr uint32_t protocol_magic = 0x4d535254;  // "TRSM"
+inline constexpr uint32_t protocol_version = 1;
+
+// Only a link lasts. For the others the handshake is the whole conversation.
+enum class Purpose : uint32_t {
+  link,    // carries messages
+  memory,  // the Welcome brings the listener's memfds
+  report,  // asks PE 0 for the right to print why the job ends
+  exit,    // shmem_global_exit
+};
+
+enum class Verdict : uint64_t { yes, no };
+
+struct Greeting {
+  uint32_t magic = protocol_magic;
+  uint32_t version = protocol_version;
+  uint64_t nonce = 0;
+};
+
+struct Hello {
+  uint32_t version = protocol_version;
+  Purpose purpose = Purpose::link;
+  int32_t from = 0;
+  int32_t to = 0;
+  uint64_t nonce = 0;
+  uint64_t proof = 0;
+};
+
+struct Welcome {
+  Verdict verdict = Verdict::no;
+  uint64_t proof = 0;
+};
+
+static_assert(sizeof(Greeting) == 16 && sizeof(Hello) == 32 && sizeof(Welcome) == 16);
+
+uint64_t proof_of(const Secret& secret, const Greeting& greeting, const Hello& hello);
+uint64_t proof_of(const Secret& secret, const Hello& hello, Verdict verdict);
+
+}  // namespace transom

@@ -1,0 +1,155 @@
+#include "transport/socket/interfaces.h"
+
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <charconv>
+#include <fstream>
+#include <tuple>
+
+#include "base/error.h"
+#include "base/owned.h"
+#include "transport/socket/sockets.h"
+
+namespace transom {
+namespace {
+
+constexpr size_t v4_start = 12;
+constexpr unsigned address_bits = 128;
+
+unsigned prefix_of(const sockaddr& mask) {
+  const IpAddress address = ip_address_of(mask);
+  const size_t first = mask.sa_family == AF_INET ? v4_start : 0;
+  unsigned bits = first * 8;
+  for (size_t i = first; i < address.bytes.size(); ++i) bits += std::popcount(address.bytes[i]);
+  return bits;
+}
+
+Interface interface_of(const ifaddrs& entry) {
+  const std::string folder = concat("/sys/class/net/", entry.ifa_name);
+  int speed = 0;
+  std::ifstream(folder + "/speed") >> speed;
+  return {.name = entry.ifa_name,
+          .address = ip_address_of(*entry.ifa_addr),
+          .prefix = prefix_of(*entry.ifa_netmask),
+          .loopback = (entry.ifa_flags & IFF_LOOPBACK) != 0,
+          .physical = access((folder + "/device").c_str(), F_OK) == 0,
+          .speed = static_cast<unsigned>(std::max(speed, 0))};
+}
+
+// `wish` is an interface's name, an address, or a subnet such as 10.1.0.0/16.
+bool matches(const Interface& interface, const std::string& wish) {
+  if (wish == interface.name) return true;
+  const size_t slash = wish.find('/');
+  const std::string host = wish.substr(0, slash);
+  const bool v4 = host.find(':') == std::string::npos;
+  Interface subnet;
+  if (inet_pton(AF_INET6, (v4 ? "::ffff:" + host : host).c_str(), &subnet.address.bytes) != 1) {
+    return false;
+  }
+  subnet.prefix = address_bits;
+  if (slash != std::string::npos) {
+    const char* end = wish.data() + wish.size();
+    const auto parsed = std::from_chars(&wish[slash + 1], end, subnet.prefix);
+    if (parsed.ec != std::errc{} || parsed.ptr != end) return false;
+    if (v4) subnet.prefix += v4_start * 8;
+  }
+  return subnet.prefix <= address_bits && subnet.reaches(interface.address);
+}
+
+std::string list(std::span<const Interface> interfaces) {
+  std::string text;
+  for (const Interface& interface : interfaces) {
+    text += concat(text.empty() ? "" : ", ", interface.name, " ", interface.address.text());
+  }
+  return text.empty() ? "none" : text;
+}
+
+}  // namespace
+
+bool IpAddress::is_v4() const {
+  static constexpr std::array<uint8_t, v4_start> mapped{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+  return std::equal(mapped.begin(), mapped.end(), bytes.begin());
+}
+
+bool IpAddress::is_link_local() const { return bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80; }
+
+std::string IpAddress::text() const {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  inet_ntop(is_v4() ? AF_INET : AF_INET6, &bytes[is_v4() ? v4_start : 0], text.data(), text.size());
+  return text.data();
+}
+
+bool Interface::reaches(const IpAddress& other) const {
+  for (unsigned bit = 0; bit < prefix; ++bit) {
+    if (((address.bytes[bit / 8] ^ other.bytes[bit / 8]) & (0x80U >> (bit % 8))) != 0) return false;
+  }
+  return true;
+}
+
+std::vector<Interface> local_interfaces() {
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) fail("cannot list the network interfaces: ", Errno{errno});
+  const Owned<ifaddrs, freeifaddrs> owner(first);
+  std::vector<Interface> interfaces;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr == nullptr || (entry->ifa_flags & IFF_UP) == 0) continue;
+    const int family = entry->ifa_addr->sa_family;
+    if (family == AF_INET || family == AF_INET6) interfaces.push_back(interface_of(*entry));
+  }
+  return interfaces;
+}
+
+std::vector<Interface> tcp_interfaces(const Settings& settings, bool one_host) {
+  std::vector<Interface> all = local_interfaces();
+  // A link-local address means nothing to a peer without the peer's own name for the link.
+  std::erase_if(all, [](const Interface& one) { return one.address.is_link_local(); });
+  std::stable_sort(all.begin(), all.end(), [](const Interface& one, const Interface& other) {
+    return std::tuple(one.loopback, one.physical, one.speed, one.address.is_v4()) >
+           std::tuple(other.loopback, other.physical, other.speed, other.address.is_v4());
+  });
+  std::vector<Interface> chosen = settings.tcp_interfaces.empty() ? all : std::vector<Interface>{};
+  for (const std::string& wish : settings.tcp_interfaces) {
+    std::copy_if(all.begin(), all.end(), std::back_inserter(chosen),
+                 [&](const Interface& one) { return matches(one, wish); });
+  }
+  if (!one_host) std::erase_if(chosen, [](const Interface& one) { return one.loopback; });
+  if (chosen.empty()) {
+    fail("TCP has no network interface", one_host ? "" : " that leads to other hosts",
+         " (up on this host: ", list(all), "); ",
+         settings.tcp_interfaces.empty() ? "bring one up"
+                                         : "name one of those in TRANSOM_TCP_INTERFACES");
+  }
+  return chosen;
+}
+
+std::vector<IpAddress> order_candidates(std::span<const IpAddress> theirs,
+                                        std::span<const Interface> ours) {
+  const auto distance = [&](const IpAddress& address) {
+    int nearest = 1;
+    for (const Interface& interface : ours) {
+      if (interface.address == address) return 2;
+      if (interface.reaches(address)) nearest = 0;
+    }
+    return nearest;
+  };
+  std::vector<IpAddress> ordered(theirs.begin(), theirs.end());
+  std::stable_sort(ordered.begin(), ordered.end(), [&](const auto& one, const auto& other) {
+    return distance(one) < distance(other);
+  });
+  return ordered;
+}
+
+std::string describe_interfaces(const Settings& settings) {
+  try {
+    return concat(list(tcp_interfaces(settings, false)), "\n");
+  } catch (const Error& error) {
+    return concat(error.what(), "\n");
+  }
+}
+
+}  // namespace transom

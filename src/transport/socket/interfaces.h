@@ -1,0 +1,49 @@
+// This host's IP addresses, and the order in which to try another host's.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/settings.h"
+
+namespace transom {
+
+// IPv4 addresses are held in their IPv6 form, ::ffff:a.b.c.d, as RoCE holds them.
+struct IpAddress {
+  std::array<uint8_t, 16> bytes{};
+
+  bool is_v4() const;
+  bool is_link_local() const;
+  std::string text() const;
+  bool operator==(const IpAddress&) const = default;
+};
+
+struct Interface {
+  std::string name;
+  IpAddress address;
+  unsigned prefix = 0;  // in bits of the IPv6 form
+  bool loopback = false;
+  bool physical = false;
+  unsigned speed = 0;  // Mbit/s, where known
+
+  bool reaches(const IpAddress& other) const;
+};
+
+// One entry for each address of each interface that is up, in this network namespace.
+std::vector<Interface> local_interfaces();
+
+// Those that TCP may use, best first: the ones that TRANSOM_TCP_INTERFACES names, or else all.
+// Loopback serves only a job on one host, and then is the best. Throws if there are none.
+std::vector<Interface> tcp_interfaces(const Settings& settings, bool one_host);
+
+// Another host's addresses in the order to try them: those on our subnets first. One that is ours
+// too, as a container bridge's is on every host, would only lead back here.
+std::vector<IpAddress> order_candidates(std::span<const IpAddress> theirs,
+                                        std::span<const Interface> ours);
+
+std::string describe_interfaces(const Settings& settings);
+
+}  // namespace transom

@@ -1,0 +1,44 @@
+// A channel over a connected socket.
+#pragma once
+
+#include <optional>
+
+#include "base/counters.h"
+#include "transport/channel.h"
+#include "transport/poller.h"
+
+namespace transom {
+
+class SocketChannel;
+
+// What a PE's socket channels share.
+struct SocketCommons {
+  Poller& poller;
+  Counters& counters;
+  // The channel that last had data, which is the likeliest to have more.
+  SocketChannel* latest = nullptr;
+  std::array<std::byte, size_t{32} << 10> buffer{};
+};
+
+class SocketChannel final : public Channel, Watcher {
+ public:
+  SocketChannel(SocketCommons& commons, Descriptor socket);
+  ~SocketChannel() override;
+
+  size_t send(std::span<const iovec> parts) override;
+  void cut() noexcept override;
+
+  // Delivers what has arrived, without asking the poller first. Returns whether anything had.
+  bool read();
+
+ private:
+  void ready(bool writable) override;
+  void stop_reading() noexcept;
+
+  SocketCommons& commons_;
+  Descriptor socket_;
+  std::optional<Watch> watch_;
+  bool tcp_;
+};
+
+}  // namespace transom

@@ -1,0 +1,161 @@
+#include "transport/socket/sockets.h"
+
+#include <netinet/in.h>
+#include <sys/un.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "base/error.h"
+
+namespace transom {
+namespace {
+
+struct alignas(cmsghdr) DescriptorSpace {
+  std::array<std::byte, CMSG_SPACE(max_passed_descriptors * sizeof(int))> bytes{};
+};
+
+void set_option(const Descriptor& socket, int level, int option, int value) {
+  setsockopt(socket.get(), level, option, &value, sizeof value);
+}
+
+// Empty, with errno set, on failure.
+Descriptor listen_on(const SocketAddress& address) {
+  Descriptor socket = open_socket(address.family());
+  if (!socket) return socket;
+  if (address.family() == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  // The connections of the job before may still hold a port of the user's range.
+  set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+  if (bind(socket.get(), address.get(), address.size()) == 0 &&
+      listen(socket.get(), SOMAXCONN) == 0) {
+    return socket;
+  }
+  const int cause = errno;
+  socket = {};
+  errno = cause;
+  return socket;
+}
+
+IpAddress any_address() {
+  if (open_socket(AF_INET6)) return {};
+  return {{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 0, 0, 0, 0}};
+}
+
+}  // namespace
+
+IpAddress ip_address_of(const sockaddr& address) {
+  IpAddress ip;
+  if (address.sa_family == AF_INET) {
+    ip.bytes[10] = ip.bytes[11] = 0xff;
+    std::memcpy(&ip.bytes[12], &reinterpret_cast<const sockaddr_in&>(address).sin_addr, 4);
+  } else {
+    std::memcpy(&ip.bytes, &reinterpret_cast<const sockaddr_in6&>(address).sin6_addr, 16);
+  }
+  return ip;
+}
+
+SocketAddress::SocketAddress(const IpAddress& address, uint16_t port) {
+  if (address.is_v4()) {
+    sockaddr_in v4{AF_INET, htons(port), {}, {}};
+    std::memcpy(&v4.sin_addr, &address.bytes[12], sizeof v4.sin_addr);
+    std::memcpy(&storage_, &v4, size_ = sizeof v4);
+  } else {
+    sockaddr_in6 v6{AF_INET6, htons(port), 0, {}, 0};
+    std::memcpy(&v6.sin6_addr, &address.bytes, sizeof v6.sin6_addr);
+    std::memcpy(&storage_, &v6, size_ = sizeof v6);
+  }
+}
+
+SocketAddress::SocketAddress(const std::string& name) {
+  sockaddr_un local{AF_UNIX, {}};
+  const size_t length = name.copy(&local.sun_path[1], sizeof local.sun_path - 1);
+  std::memcpy(&storage_, &local, size_ = offsetof(sockaddr_un, sun_path) + 1 + length);
+}
+
+SocketAddress::SocketAddress(const Descriptor& socket) {
+  getsockname(socket.get(), reinterpret_cast<sockaddr*>(&storage_), &size_);
+}
+
+uint16_t SocketAddress::port() const {
+  static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
+  return ntohs(load_unaligned<sockaddr_in>(&storage_).sin_port);
+}
+
+std::string SocketAddress::text() const {
+  if (family() == AF_UNIX) return "its Unix socket";
+  return concat(ip_address_of(*get()).text(), " port ", port());
+}
+
+Descriptor open_socket(int family) {
+  return Descriptor(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+Descriptor listen_unix(const std::string& name) {
+  Descriptor socket = listen_on(SocketAddress(name));
+  if (!socket) fail("cannot listen on a Unix socket: ", Errno{errno}, "; check ulimit -n");
+  return socket;
+}
+
+Descriptor listen_tcp(const std::optional<IpAddress>& address, PortRange ports) {
+  const IpAddress where = address ? *address : any_address();
+  for (unsigned port = ports.first; port <= ports.last; ++port) {
+    if (Descriptor socket = listen_on({where, static_cast<uint16_t>(port)})) return socket;
+  }
+  const Errno cause{errno};
+  if (ports.first == 0) fail("cannot listen on TCP: ", cause, "; check ulimit -n");
+  fail("cannot listen on any TCP port from ", ports.first, " to ", ports.last, ": ", cause,
+       "; give TRANSOM_TCP_PORTS a free port for each PE of the host");
+}
+
+bool same_user(const Descriptor& socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+         peer.uid == geteuid();
+}
+
+bool send_record(const Descriptor& socket, std::span<const std::byte> record,
+                 std::span<const int> descriptors) {
+  iovec part{const_cast<std::byte*>(record.data()), record.size()};
+  msghdr message{};
+  message.msg_iov = &part;
+  message.msg_iovlen = 1;
+  DescriptorSpace space;
+  if (!descriptors.empty()) {
+    message.msg_control = &space;
+    message.msg_controllen = CMSG_SPACE(descriptors.size_bytes());
+    cmsghdr* header = CMSG_FIRSTHDR(&message);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    header->cmsg_len = CMSG_LEN(descriptors.size_bytes());
+    std::memcpy(CMSG_DATA(header), descriptors.data(), descriptors.size_bytes());
+  }
+  return sendmsg(socket.get(), &message, MSG_NOSIGNAL) == std::ssize(record);
+}
+
+Arrival receive_record(const Descriptor& socket, std::span<std::byte> record, size_t& filled,
+                       std::vector<Descriptor>* descriptors) {
+  iovec part{&record[filled], record.size() - filled};
+  msghdr message{};
+  message.msg_iov = &part;
+  message.msg_iovlen = 1;
+  DescriptorSpace space;
+  if (descriptors != nullptr) {
+    message.msg_control = &space;
+    message.msg_controllen = sizeof space;
+  }
+  const ssize_t count = recvmsg(socket.get(), &message, MSG_CMSG_CLOEXEC);
+  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return Arrival::partial;
+  if (count == 0) errno = ECONNRESET;
+  if (count <= 0) return Arrival::closed;
+  const cmsghdr* header = CMSG_FIRSTHDR(&message);
+  if (descriptors != nullptr && header != nullptr && header->cmsg_type == SCM_RIGHTS) {
+    for (size_t at = 0; CMSG_LEN(at) < header->cmsg_len; at += sizeof(int)) {
+      descriptors->emplace_back(load_unaligned<int>(CMSG_DATA(header) + at));
+    }
+  }
+  filled += count;
+  return filled == record.size() ? Arrival::whole : Arrival::partial;
+}
+
+}  // namespace transom
