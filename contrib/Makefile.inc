@@ -1,0 +1,2 @@
+EXTRA_DIST += contrib/api/generate.py
+EXTRA_DIST += contrib/api/table.py

@@ -1,0 +1,8 @@
+include_HEADERS = include/pshmem.h include/shmem.h include/shmemx.h
+
+mppincludedir = $(includedir)/mpp
+mppinclude_HEADERS = include/mpp/pshmem.h include/mpp/shmem.h include/mpp/shmemx.h
+
+transomincludedir = $(includedir)/transom
+transominclude_HEADERS = include/transom/functions.h include/transom/generics.h \
+	include/transom/overloads.h
