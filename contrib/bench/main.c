@@ -1,0 +1,192 @@
+// transom-bench: the command line, and the sweep over benchmarks, kinds of memory and sizes.
+#include <ctype.h>
+#include <getopt.h>
+#include <shmem.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench.h"
+
+enum { MAX_SIZES = 64, PAGE = 4096, GLOBAL_SIZE = (4 << 20) + PAGE, USAGE_ERROR = 2 };
+
+typedef struct {
+  size_t sizes[MAX_SIZES + 1];  // ends with 0
+  bool heap;
+  bool global;
+  bool csv;
+  double seconds;
+} Options;
+
+static const Benchmark* const families[] = {rma_benchmarks, atomic_benchmarks,
+                                            collective_benchmarks, floor_benchmarks, NULL};
+
+static _Alignas(PAGE) char global_source[GLOBAL_SIZE];
+static _Alignas(PAGE) char global_dest[GLOBAL_SIZE];
+
+static void print_usage(void) {
+  puts(
+      "usage: oshrun -n 2 transom-bench [OPTION...] [BENCHMARK...]\n\n"
+      "  -s, --sizes LIST    bytes, as in 8,64K,1M; MIN:MAX doubles (default 1:1M)\n"
+      "  -m, --memory KIND   heap, global or both (default heap)\n"
+      "  -t, --time MS       of each of the five samples of a row (default 10)\n"
+      "  -c, --csv           print CSV\n\n"
+      "With no benchmark named, all run but the floors, memcpy and socket.\n");
+  for (const Benchmark* const* family = families; *family; family++) {
+    for (const Benchmark* each = *family; each->name; each++) {
+      printf("  %-18s  %s\n", each->name, each->summary);
+    }
+  }
+}
+
+// Every PE reads the same command line, so all of them come here together.
+static _Noreturn void refuse(const char* what, const char* value, const char* cure) {
+  if (shmem_my_pe() == 0) fprintf(stderr, "transom-bench: %s '%s'; %s\n", what, value, cure);
+  shmem_finalize();
+  exit(USAGE_ERROR);
+}
+
+// Reads a size of at most 1 TiB and moves `text` past it. Returns 0 if there is none.
+static size_t read_size(const char** text) {
+  static const char units[] = "KMG";
+  if (!isdigit((unsigned char)**text)) return 0;
+  char* end = NULL;
+  const size_t count = strtoull(*text, &end, 10);
+  const char* unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+  const int shift = unit ? 10 * (int)(unit - units + 1) : 0;
+  *text = unit ? end + 1 : end;
+  return count > (size_t)1 << (40 - shift) ? 0 : count << shift;
+}
+
+static bool parse_sizes(const char* text, size_t* sizes) {
+  int count = 0;
+  do {
+    const size_t first = read_size(&text);
+    size_t last = first;
+    if (*text == ':') {
+      text++;
+      last = read_size(&text);
+    }
+    if (first == 0 || last < first) return false;
+    for (size_t size = first; size <= last; size *= 2) {
+      if (count == MAX_SIZES) return false;
+      sizes[count++] = size;
+    }
+  } while (*text++ == ',');
+  sizes[count] = 0;
+  return text[-1] == '\0';
+}
+
+static Options parse_options(int argc, char** argv) {
+  static const struct option names[] = {
+      {"sizes", required_argument, NULL, 's'}, {"memory", required_argument, NULL, 'm'},
+      {"time", required_argument, NULL, 't'},  {"csv", no_argument, NULL, 'c'},
+      {"help", no_argument, NULL, 'h'},        {0}};
+  Options options = {.heap = true, .seconds = 0.01};
+  parse_sizes("1:1M", options.sizes);
+  opterr = 0;
+  for (int option; (option = getopt_long(argc, argv, "s:m:t:ch", names, NULL)) != -1;) {
+    char* end = NULL;
+    switch (option) {
+      case 's':
+        if (!parse_sizes(optarg, options.sizes)) {
+          refuse("bad sizes", optarg, "give up to 64 positive ones, as in 8,64K or 1:4M");
+        }
+        break;
+      case 'm':
+        options.heap = strcmp(optarg, "heap") == 0 || strcmp(optarg, "both") == 0;
+        options.global = strcmp(optarg, "global") == 0 || strcmp(optarg, "both") == 0;
+        if (!options.heap && !options.global) {
+          refuse("bad memory", optarg, "give heap, global or both");
+        }
+        break;
+      case 't':
+        options.seconds = strtod(optarg, &end) / 1e3;
+        if (*end || !(options.seconds > 0 && options.seconds <= 1)) {
+          refuse("bad time", optarg, "give milliseconds, above 0 and up to 1000");
+        }
+        break;
+      case 'c': options.csv = true; break;
+      case 'h':
+        if (shmem_my_pe() == 0) print_usage();
+        shmem_finalize();
+        exit(EXIT_SUCCESS);
+      default: refuse("unknown or incomplete option", argv[optind - 1], "see --help");
+    }
+  }
+  return options;
+}
+
+static const Benchmark* find(const char* name) {
+  for (const Benchmark* const* family = families; *family; family++) {
+    for (const Benchmark* each = *family; each->name; each++) {
+      if (strcmp(each->name, name) == 0) return each;
+    }
+  }
+  refuse("unknown benchmark", name, "--help lists them");
+}
+
+static void run_row(const Benchmark* benchmark, const Options* options, bool global, size_t size) {
+  Trial trial = {.me = shmem_my_pe(),
+                 .pes = shmem_n_pes(),
+                 .target = shmem_n_pes() - 1,
+                 .size = size,
+                 .seconds = options->seconds};
+  const size_t needed = buffer_size(benchmark, size, trial.pes);
+  if (global && needed > GLOBAL_SIZE) {
+    if (trial.me == 0) {
+      fprintf(stderr, "transom-bench: %s of %zu bytes is left out: global buffers hold 4 MiB\n",
+              benchmark->name, size);
+    }
+    return;
+  }
+  trial.source = global ? global_source : shmem_align(PAGE, needed);
+  trial.dest = global ? global_dest : shmem_align(PAGE, needed);
+  if (!trial.source || !trial.dest) {
+    refuse("no room in the symmetric heap for", benchmark->name, "give smaller sizes");
+  }
+
+  const Result result = measure(benchmark, &trial);
+  if (trial.me == 0 && options->csv) {
+    print_csv_row(benchmark, global ? "global" : "heap", size, &result);
+  } else if (trial.me == 0) {
+    print_row(benchmark, size, &result);
+  }
+  if (!global) {
+    shmem_free(trial.dest);
+    shmem_free(trial.source);
+  }
+}
+
+static void run_table(const Benchmark* benchmark, const Options* options, bool global) {
+  if (shmem_my_pe() == 0 && !options->csv) print_heading(benchmark, global ? "global" : "heap");
+  const size_t* size = benchmark->own_sizes ? benchmark->own_sizes : options->sizes;
+  if (*size == 0) run_row(benchmark, options, global, 0);
+  for (; *size != 0; size++) {
+    if (benchmark->unit == 0 || *size % benchmark->unit == 0) {
+      run_row(benchmark, options, global, *size);
+    }
+  }
+}
+
+static void run(const Benchmark* benchmark, const Options* options) {
+  if (options->heap) run_table(benchmark, options, false);
+  if (options->global) run_table(benchmark, options, true);
+}
+
+int main(int argc, char** argv) {
+  shmem_init();
+  const Options options = parse_options(argc, argv);
+  for (int i = optind; i < argc; i++) find(argv[i]);  // a misspelt name should not wait its turn
+  if (shmem_n_pes() < 2) refuse("too few PEs:", "1", "start two or more, as with oshrun -n 2");
+
+  if (shmem_my_pe() == 0) print_banner(options.csv);
+  for (int i = optind; i < argc; i++) run(find(argv[i]), &options);
+  if (optind == argc) {
+    for (const Benchmark* const* family = families; *family != floor_benchmarks; family++) {
+      for (const Benchmark* each = *family; each->name; each++) run(each, &options);
+    }
+  }
+  shmem_finalize();
+  return EXIT_SUCCESS;
+}

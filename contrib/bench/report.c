@@ -1,0 +1,56 @@
+// Tables with the columns of the OSU Micro-Benchmarks, or CSV with every column.
+#include <shmem.h>
+#include <stdio.h>
+
+#include "bench.h"
+
+void print_banner(bool csv) {
+  if (csv) {
+    puts("benchmark,memory,pes,size,iterations,latency_us,megabytes_per_s,operations_per_s");
+    return;
+  }
+  char name[SHMEM_MAX_NAME_LEN];
+  shmem_info_get_name(name);
+  printf("# %s, %d PEs\n", name, shmem_n_pes());
+}
+
+void print_heading(const Benchmark* benchmark, const char* memory) {
+  printf("\n# %s, %s: %s\n%-10s", benchmark->name, memory, benchmark->summary, "# Size");
+  switch (benchmark->kind) {
+    case LATENCY: printf("%20s\n", "Latency (us)"); break;
+    case BANDWIDTH: printf("%20s\n", "Bandwidth (MB/s)"); break;
+    case RATE: printf("%20s\n", "Messages/s"); break;
+    case ATOMIC: printf("%20s%20s\n", "Million ops/s", "Latency (us)"); break;
+    case BARRIER:
+    case COLLECTIVE:
+      printf("%20s%20s%20s%12s\n", "Avg Latency(us)", "Min Latency(us)", "Max Latency(us)",
+             "Iterations");
+      break;
+  }
+}
+
+// Latencies have four decimals, because those inside a host are nanoseconds.
+void print_row(const Benchmark* benchmark, size_t size, const Result* result) {
+  const double seconds = result->average;
+  printf("%-10zu", size);
+  switch (benchmark->kind) {
+    case LATENCY: printf("%20.4f\n", seconds * 1e6); break;
+    case BANDWIDTH: printf("%20.2f\n", (double)size / seconds / 1e6); break;
+    case RATE: printf("%20.2f\n", 1 / seconds); break;
+    case ATOMIC: printf("%20.4f%20.4f\n", 1e-6 / seconds, seconds * 1e6); break;
+    case BARRIER:
+    case COLLECTIVE:
+      printf("%20.4f%20.4f%20.4f%12ld\n", seconds * 1e6, result->least * 1e6, result->most * 1e6,
+             result->iterations);
+      break;
+  }
+  fflush(stdout);
+}
+
+void print_csv_row(const Benchmark* benchmark, const char* memory, size_t size,
+                   const Result* result) {
+  const double seconds = result->average;
+  printf("%s,%s,%d,%zu,%ld,%.6f,%.3f,%.2f\n", benchmark->name, memory, shmem_n_pes(), size,
+         result->iterations, seconds * 1e6, (double)size / seconds / 1e6, 1 / seconds);
+  fflush(stdout);
+}

@@ -1,0 +1,132 @@
+// Puts and gets from the first PE to the last. Each loop works on a copy of the trial, which the
+// compiler keeps in registers across the calls.
+#include <shmem.h>
+
+#include "bench.h"
+
+enum { WINDOW = 64, STREAM_WORDS = MIN_BUFFER_SIZE / sizeof(long) };
+
+static void put_latency(Trial* trial, long count) {
+  const Trial t = *trial;
+  if (t.me != 0) return;
+  for (long i = 0; i < count; i++) {
+    shmem_putmem(t.dest, t.source, t.size, t.target);
+    shmem_quiet();
+  }
+}
+
+static void get_latency(Trial* trial, long count) {
+  const Trial t = *trial;
+  if (t.me != 0) return;
+  for (long i = 0; i < count; i++) shmem_getmem(t.dest, t.source, t.size, t.target);
+}
+
+static void put_stream(Trial* trial, long count) {
+  const Trial t = *trial;
+  if (t.me != 0) return;
+  for (long i = 0; i < count; i++) shmem_putmem(t.dest, t.source, t.size, t.target);
+  shmem_quiet();
+}
+
+static void put_windows(Trial* trial, long count) {
+  const Trial t = *trial;
+  if (t.me != 0) return;
+  for (long i = 1; i <= count; i++) {
+    shmem_putmem_nbi(t.dest, t.source, t.size, t.target);
+    if (i % WINDOW == 0 || i == count) shmem_quiet();
+  }
+}
+
+static void get_windows(Trial* trial, long count) {
+  const Trial t = *trial;
+  if (t.me != 0) return;
+  for (long i = 1; i <= count; i++) {
+    shmem_getmem_nbi(t.dest, t.source, t.size, t.target);
+    if (i % WINDOW == 0 || i == count) shmem_quiet();
+  }
+}
+
+static bool arrived(const Trial* trial, int from) {
+  return holds_pattern(trial->dest, trial->size, from, 0) && ((char*)trial->dest)[trial->size] == 0;
+}
+
+static bool check_put(const Trial* trial) {
+  return trial->me != trial->target || arrived(trial, 0);
+}
+
+static bool check_get(const Trial* trial) {
+  return trial->me != 0 || arrived(trial, trial->target);
+}
+
+static void p_stream(Trial* trial, long count) {
+  const Trial t = *trial;
+  if (t.me != 0) return;
+  for (size_t i = t.done; i < (size_t)(t.done + count); i++) {
+    shmem_long_p((long*)t.dest + i % STREAM_WORDS, (long)(i % STREAM_WORDS) + 1, t.target);
+  }
+  shmem_quiet();
+}
+
+static bool check_p_stream(const Trial* trial) {
+  if (trial->me != trial->target) return true;
+  for (long i = 0; i < STREAM_WORDS && i < trial->done; i++) {
+    if (((const long*)trial->dest)[i] != i + 1) return false;
+  }
+  return true;
+}
+
+static void ping_pong(Trial* trial, long count) {
+  const Trial t = *trial;
+  for (long turn = t.done + 1; turn <= t.done + count; turn++) {
+    if (t.me == 0) {
+      shmem_long_p(t.dest, turn, t.target);
+      shmem_long_wait_until(t.dest, SHMEM_CMP_EQ, turn);
+    } else if (t.me == t.target) {
+      shmem_long_wait_until(t.dest, SHMEM_CMP_EQ, turn);
+      shmem_long_p(t.dest, turn, 0);
+    }
+  }
+}
+
+static bool check_ping_pong(const Trial* trial) {
+  return (trial->me != 0 && trial->me != trial->target) || *(long*)trial->dest == trial->done;
+}
+
+// The target stays out of the library until it is told to stop. A library that needs its target's
+// help would never tell it, so it also stops at a deadline, which then shows as the latency.
+static void against_busy_target(void (*operations)(Trial*, long), Trial* trial, long count) {
+  static long samples_ended;
+  static long samples_begun;
+  samples_begun++;
+  if (trial->me == 0) {
+    operations(trial, count);
+    shmem_long_atomic_set(&samples_ended, samples_begun, trial->target);
+    shmem_quiet();
+  } else if (trial->me == trial->target) {
+    const double deadline = now() + 10 * trial->seconds;
+    while (__atomic_load_n(&samples_ended, __ATOMIC_RELAXED) != samples_begun && now() < deadline) {
+    }
+  }
+}
+
+static void busy_put(Trial* trial, long count) { against_busy_target(put_latency, trial, count); }
+static void busy_get(Trial* trial, long count) { against_busy_target(get_latency, trial, count); }
+
+static const size_t one_word[] = {sizeof(long), 0};
+
+const Benchmark rma_benchmarks[] = {
+    {"put-latency", "put and quiet", LATENCY, put_latency, check_put, 0, NULL},
+    {"get-latency", "blocking get", LATENCY, get_latency, check_get, 0, NULL},
+    {"put-bandwidth", "64 nonblocking puts, then quiet", BANDWIDTH, put_windows, check_put, 0,
+     NULL},
+    {"get-bandwidth", "64 nonblocking gets, then quiet", BANDWIDTH, get_windows, check_get, 0,
+     NULL},
+    {"put-rate", "a stream of puts, then quiet", RATE, put_stream, check_put, 0, NULL},
+    {"get-rate", "64 nonblocking gets, then quiet", RATE, get_windows, check_get, 0, NULL},
+    {"p-rate", "a stream of shmem_long_p, then quiet", RATE, p_stream, check_p_stream, 0, one_word},
+    {"ping-pong", "round trip of shmem_long_p and wait", LATENCY, ping_pong, check_ping_pong, 0,
+     one_word},
+    {"busy-put", "put and quiet while the target computes", LATENCY, busy_put, check_put, 0, NULL},
+    {"busy-get", "get while the target computes", LATENCY, busy_get, check_get, 0, NULL},
+    {0},
+};
