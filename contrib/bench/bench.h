@@ -44,7 +44,7 @@ typedef struct {
   long iterations;  // of one sample
 } Result;
 
-// Buffers are never smaller, and always have a word to spare.
+// Buffers are never smaller, and always have an aligned word to spare.
 enum { MIN_BUFFER_SIZE = 4096 };
 
 // measure.c

@@ -41,7 +41,7 @@ bool holds_pattern(const void* buffer, size_t size, int pe, size_t first_word) {
 
 size_t buffer_size(const Benchmark* benchmark, size_t size, int pes) {
   const size_t used = benchmark->kind == COLLECTIVE ? size * (size_t)pes : size;
-  return (used < MIN_BUFFER_SIZE ? MIN_BUFFER_SIZE : used) + sizeof(long);
+  return (used < MIN_BUFFER_SIZE ? MIN_BUFFER_SIZE : used) + 2 * sizeof(long);
 }
 
 static void fill(const Benchmark* benchmark, const Trial* trial) {

@@ -95,16 +95,15 @@ static bool check_ping_pong(const Trial* trial) {
 // The target stays out of the library until it is told to stop. A library that needs its target's
 // help would never tell it, so it also stops at a deadline, which then shows as the latency.
 static void against_busy_target(void (*operations)(Trial*, long), Trial* trial, long count) {
-  static long samples_ended;
-  static long samples_begun;
-  samples_begun++;
+  long* stop = (long*)trial->source + (trial->size + sizeof(long) - 1) / sizeof(long);
+  const long token = -(trial->done + count);  // new for each sample, and unlike the pattern
   if (trial->me == 0) {
     operations(trial, count);
-    shmem_long_atomic_set(&samples_ended, samples_begun, trial->target);
+    shmem_long_p(stop, token, trial->target);
     shmem_quiet();
   } else if (trial->me == trial->target) {
     const double deadline = now() + 10 * trial->seconds;
-    while (__atomic_load_n(&samples_ended, __ATOMIC_RELAXED) != samples_begun && now() < deadline) {
+    while (__atomic_load_n(stop, __ATOMIC_RELAXED) != token && now() < deadline) {
     }
   }
 }

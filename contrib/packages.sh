@@ -1,0 +1,36 @@
+# Sourced by demo, check and .ci/run: what each needs, by its Debian name.
+# shellcheck shell=bash disable=SC2034
+
+build_packages=(autoconf automake g++ libhwloc-dev libibverbs-dev libopenmpi-dev libtool make
+  openmpi-bin pkg-config)
+test_packages=(clang ibverbs-providers iproute2 libclang-rt-dev libgtest-dev libmpich-dev mpich
+  procps python3)
+lab_packages=(busybox-static cpio debian-archive-keyring kmod qemu-system-x86 xz-utils)
+lint_packages=(clang-format clang-tidy git mypy pyflakes3 shellcheck)
+
+# On Debian, names and installs those of the packages that are missing. Elsewhere it lists them.
+need_packages() {
+  local package missing=() as_root=(env DEBIAN_FRONTEND=noninteractive)
+  if [[ ! -e /etc/debian_version ]]; then
+    echo "This is not Debian. Have your system's forms of these packages installed: $*"
+    return
+  fi
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>&1) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  echo "Installing what is missing: ${missing[*]}"
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "That takes root, and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    as_root=(sudo "${as_root[@]}")
+  fi
+  # A source that is down need not be one that has our packages; if it is, the install says so.
+  "${as_root[@]}" apt-get -qq update || true
+  "${as_root[@]}" apt-get -qq install -y --no-install-recommends -oAcquire::Retries=3 \
+    "${missing[@]}" >/dev/null
+}
