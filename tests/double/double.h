@@ -1,0 +1,110 @@
+// A strict stand-in for libibverbs, linked in its place. It does what real NICs may do and
+// Soft-RoCE does not, records each breach of the verbs contract, and fails on request.
+// This header is how a test steers it.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <vector>
+
+namespace verbs_double {
+
+enum class Link : uint8_t { roce, infiniband, iwarp };
+enum class Windows : uint8_t { type_2, none, unbindable };
+
+inline constexpr uint32_t all_on_demand = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV |
+                                          IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ |
+                                          IBV_ODP_SUPPORT_ATOMIC | IBV_ODP_SUPPORT_SRQ_RECV;
+
+// The only entry of a RoCE port's GID table that carries traffic: RoCE v2 on 127.0.0.1.
+inline constexpr uint8_t routable_gid_index = 4;
+
+struct Profile {
+  std::string name = "double0";
+  Link link = Link::roce;
+  int network = 0;  // devices reach those with the same number
+  ibv_port_state port_state = IBV_PORT_ACTIVE;
+  ibv_mtu mtu = IBV_MTU_1024;
+  bool reliable_connections = true;
+  bool atomics = true;
+  int max_queue_pairs = 4096;
+  uint32_t max_queue_depth = 8192;
+  uint32_t max_gather = 4;
+  uint32_t max_inline = 60;
+  uint32_t max_message = 1U << 30;
+  uint8_t max_reads = 16;
+  Windows windows = Windows::type_2;
+  uint64_t max_window = uint64_t{1} << 31;
+  uint32_t on_demand = 0;  // ibv_odp_transport_cap_bits
+  // mlx5 drops a destroyed queue pair's completions, and rxe leaves them to be polled.
+  bool purges_completions = false;
+};
+
+struct Machine {
+  std::vector<Profile> devices{Profile{}};
+  size_t memlock = std::numeric_limits<size_t>::max();  // for the whole process
+  ibv_fork_status fork_status = IBV_FORK_UNNEEDED;
+  // How long a WRITE that nothing flushes stays out of memory after it has completed.
+  std::chrono::microseconds placement_delay{300};
+  unsigned seed = 1;
+};
+
+// Forgets every object, violation, count and fault. No thread may be inside a verbs call.
+void install(const Machine& machine);
+
+// The breaches since the last call.
+std::vector<std::string> take_violations();
+
+// One word for each object that has not been destroyed.
+std::vector<std::string> live_objects();
+
+// How many keys would let a peer in now: bound windows and registrations with remote rights.
+size_t remote_keys();
+
+size_t locked_bytes();
+
+// What can be counted, and made to fail.
+enum class Call : uint8_t {
+  get_device_list,
+  open_device,
+  query_device,
+  query_port,
+  query_gid,
+  alloc_pd,
+  reg_mr,
+  alloc_mw,
+  create_comp_channel,
+  create_cq,
+  create_srq,
+  create_qp,
+  modify_qp,  // except to the error state, which is part of teardown
+  req_notify_cq,
+  post_recv,
+  post_send,
+  work_request,  // accepted by post_send; it fails with an error completion
+};
+
+inline constexpr size_t call_kinds = static_cast<size_t>(Call::work_request) + 1;
+
+const char* name_of(Call call);
+uint64_t count(Call call);
+
+// Makes the `nth` call from now fail, once. The next call is number 1.
+void fail(Call call, uint64_t nth);
+bool has_failed();
+
+// Holds back the `nth` work request from now and all later ones, as a jammed network would. A queue
+// pair that fails still flushes them.
+void stall(uint64_t nth);
+bool has_stalled();
+void resume();
+
+// Fails every queue pair, and tells every open context that its device is gone.
+void break_devices();
+
+}  // namespace verbs_double
