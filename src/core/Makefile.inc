@@ -1,1 +1,14 @@
+internal_sources += src/core/sync_board.cpp
+internal_sources += src/core/sync_board.h
+internal_sources += src/core/sync_schedule.cpp
+internal_sources += src/core/sync_schedule.h
+internal_sources += src/core/team.cpp
 internal_sources += src/core/team.h
+internal_sources += src/core/team_active_sets.cpp
+internal_sources += src/core/team_active_sets.h
+internal_sources += src/core/team_group.cpp
+internal_sources += src/core/team_group.h
+internal_sources += src/core/team_layout.cpp
+internal_sources += src/core/team_layout.h
+internal_sources += src/core/team_members.cpp
+internal_sources += src/core/team_members.h

@@ -1,37 +1,40 @@
-// An ordered set of PEs that can synchronise and agree, and the registry of a PE's teams.
+// Teams, and the registry that gives each a board in the control segment.
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstddef>
-#include <cstdint>
-#include <span>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
 
-#include "base/owned.h"
+#include "core/team_active_sets.h"
+#include "core/team_group.h"
 
 namespace transom {
 
-class Context;
-class Node;
+struct TeamConfig {
+  int contexts = 0;
+};
 
-// One thread at a time may be in a team's collectives; any number may ask it questions.
-class Team : Immovable {
+class Team : public Group {
  public:
-  static constexpr size_t max_agreement = 6;
+  Team(const Fabric& fabric, const Members& members, BoardSite site, TeamConfig config = {})
+      : Group(fabric, members, site), config_(config) {}
 
-  int size() const;
-  int rank() const;
-  int world_pe(int rank) const;
-  int rank_of(int world_pe) const;  // -1 for a PE outside the team
+  const TeamConfig& config() const { return config_; }
 
-  // Waits for every member. It makes plain stores visible, but completes no context's work.
-  void sync();
-
-  // Leaves in each of at most max_agreement values the largest that any member gave, and
-  // synchronises as sync() does. The complement of a value yields its minimum.
-  void agree_on_max(std::span<uint64_t> values);
+ private:
+  TeamConfig config_;
 };
 
 class Teams : Immovable {
  public:
+  // A split team has the same slot on all its members, so a split fails only when they use every
+  // slot between them. The slots past 1,024 are for those that concurrent splits hold briefly.
+  static constexpr size_t slots = 1088;
+
   // The control segment's initial size.
   static size_t control_size();
 
@@ -39,11 +42,47 @@ class Teams : Immovable {
   Teams(Node& node, Context& context);
   ~Teams();
 
-  Team& world();
-  Team& shared();
+  Team& world() { return world_; }
+  Team& shared() { return shared_; }
+  ActiveSets& active_sets() { return active_sets_; }
 
   // The live team that a split made at this address, if there is one. It takes no lock.
   Team* find(const void* handle) const;
+
+  // Splits are collective over `parent`. They give nothing, on every PE, if the arguments are
+  // invalid, if any PE has no config, or if no slot is free; and throw JobError if the arguments
+  // differ between PEs. A PE outside the new team gets null.
+  std::optional<Team*> split_strided(Team& parent, Triplet ranks, std::optional<TeamConfig> config);
+
+  // This PE's row and column, when `parent` is laid out in rows of `width`.
+  std::optional<std::pair<Team*, Team*>> split_2d(Team& parent, int width,
+                                                  std::optional<TeamConfig> row_config,
+                                                  std::optional<TeamConfig> column_config);
+
+  // Local: nothing is on its way to a PE that has left the team's last collective.
+  void destroy(Team& team);
+
+ private:
+  enum class SlotState : uint8_t { free, reserved, live };
+
+  struct Room {
+    alignas(Team) std::array<std::byte, sizeof(Team)> bytes;
+  };
+
+  std::optional<Team*> split(Team& parent, Triplet ranks, TeamConfig config);
+  std::optional<size_t> agree_on_slot(Team& parent, bool member);
+  size_t reserve_slot(size_t lowest);
+  size_t slot_of(const void* handle) const;
+  Team* team_in(size_t slot) const;
+
+  Fabric fabric_;
+  std::vector<int> neighbours_;  // the members of shared_
+  Team world_;
+  Team shared_;
+  ActiveSets active_sets_;
+  std::array<std::atomic<SlotState>, slots> states_{};
+  // Split teams lie in a row, so that a handle is checked by its address. Untouched until used.
+  std::unique_ptr<std::array<Room, slots>> rooms_;
 };
 
 }  // namespace transom

@@ -1,0 +1,220 @@
+#include "core/sync_board.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/wait.h"
+#include "route/context.h"
+#include "route/node.h"
+
+namespace transom {
+namespace {
+
+constexpr size_t word = sizeof(uint64_t);
+
+// The header: the number of the round that the PE is in, the spare word, and two flags for each
+// step of a relay.
+constexpr size_t arrival_offset = 0;
+constexpr size_t spare_offset = word;
+size_t ready_flag(int step) { return 2 * word * static_cast<size_t>(step + 1); }
+size_t landed_flag(int step) { return ready_flag(step) + word; }
+
+Shape shape_of(const Layout& layout) { return {layout.hosts(), layout.fullest}; }
+
+// Release: publishes a cell's value, and the program's earlier stores, to load_flag().
+void store_flag(std::byte* flag, uint64_t value) {
+  __atomic_store_n(reinterpret_cast<uint64_t*>(flag), value, __ATOMIC_RELEASE);
+}
+
+uint64_t load_flag(const std::byte* flag) {
+  return __atomic_load_n(reinterpret_cast<const uint64_t*>(flag), __ATOMIC_ACQUIRE);
+}
+
+// A call of memcpy between a value's store and its flag's lets the poller take the line away.
+void copy_value(std::byte* to, const std::byte* from, size_t size) {
+  if (size == word) {
+    std::memcpy(to, from, word);
+  } else if (size == word / 2) {
+    std::memcpy(to, from, word / 2);
+  } else if (size != 0) {
+    std::memcpy(to, from, size);
+  }
+}
+
+}  // namespace
+
+BoardGeometry::BoardGeometry(Shape shape, int members, size_t size)
+    : header_size(round_up(ready_flag(Board::relay_steps(members)), cache_line)) {
+  const int ports = std::max(1, ports_within_host(shape) + ports_between_hosts(shape));
+  const size_t room = (size - header_size) / (2 * static_cast<size_t>(ports));
+  if (room < 2 * word) {
+    fail("a group of ", members, " PEs on ", shape.hosts, " hosts, with up to ", shape.fullest,
+         " on one, is too large to synchronise; spread the PEs more evenly");
+  }
+  const size_t lines = std::min(room, max_board_value + cache_line) / cache_line;
+  cell_size = lines > 0 ? lines * cache_line : std::bit_floor(room);
+  capacity = std::min(cell_size - word, max_board_value);
+}
+
+Board::Board(Node& node, Context& context, const Layout& layout, int members, BoardSite site)
+    : node_(node),
+      context_(context),
+      site_(site),
+      own_(node.memory()[site.start.segment].base() + site.start.offset),
+      geometry_(shape_of(layout), members, site.size),
+      between_hosts_(layout.leads() && layout.hosts() > 1) {
+  const Shape shape = shape_of(layout);
+  const auto locals = static_cast<int>(layout.locals.size());
+  within_ = connect(level_within_host(shape, layout.place, locals), layout.locals, 0);
+  if (between_hosts_) {
+    between_ =
+        connect(level_between_hosts(shape, layout.host), layout.leaders, ports_within_host(shape));
+  }
+}
+
+Level<Board::End> Board::connect(const Level<Link>& level, std::span<const int> pes,
+                                 int first_port) const {
+  const auto offset_of = [&](int port) {
+    return geometry_.header_size + 2 * geometry_.cell_size * static_cast<size_t>(first_port + port);
+  };
+  const auto end_of = [&](const Link& link) {
+    const int pe = pes[static_cast<size_t>(link.peer)];
+    const Address outbox = site_.start + offset_of(link.peer_port);
+    return End{pe, own_ + offset_of(link.port), outbox, node_.memory().mapped(outbox, pe)};
+  };
+  Level<End> ends;
+  for (const Link& child : level.children) ends.children.push_back(end_of(child));
+  if (level.parent) ends.parent = end_of(*level.parent);
+  for (const Exchange<Link>& exchange : level.exchanges) {
+    Exchange<End>& connected = ends.exchanges.emplace_back();
+    connected.place = exchange.place;
+    for (const Link& other : exchange.others) connected.others.push_back(end_of(other));
+  }
+  return ends;
+}
+
+void Board::round(std::span<std::byte> value, Combine combine) {
+  store_flag(own_ + arrival_offset, ++rounds_);
+  rise(within_, value, combine);
+  if (between_hosts_) {
+    rise(between_, value, combine);
+    descend(between_, value);
+  }
+  descend(within_, value);
+  if (site_.borrowed) store_flag(own_ + arrival_offset, 0);
+}
+
+void Board::sync_host() {
+  rise(within_, {}, nullptr);
+  descend(within_, {});
+}
+
+void Board::sync_leaders() {
+  rise(between_, {}, nullptr);
+  descend(between_, {});
+}
+
+void Board::rise(Level<End>& level, std::span<std::byte> value, Combine combine) {
+  for (End& child : level.children) {
+    const std::byte* theirs = receive(child);
+    if (!value.empty()) combine(value.data(), value.data(), theirs, value.size());
+    discard(child, value.size());
+  }
+  if (level.parent) {
+    End& parent = *level.parent;
+    send(parent, value);
+    copy_value(value.data(), receive(parent), value.size());
+    discard(parent, value.size());
+  }
+  for (Exchange<End>& exchange : level.exchanges) trade(exchange, value, combine);
+}
+
+void Board::descend(Level<End>& level, std::span<const std::byte> value) {
+  // The last child has the most children of its own.
+  std::for_each(level.children.rbegin(), level.children.rend(),
+                [&](End& child) { send(child, value); });
+}
+
+void Board::trade(Exchange<End>& exchange, std::span<std::byte> value, Combine combine) {
+  for (End& other : exchange.others) send(other, value);
+
+  std::array<std::byte, max_board_value> earlier;  // NOLINT(*-member-init): written before read
+  const std::byte* so_far = nullptr;
+  const auto take = [&](const std::byte* next, std::byte* out) {
+    if (so_far != nullptr && !value.empty()) combine(out, so_far, next, value.size());
+    so_far = so_far == nullptr ? next : out;
+  };
+  const auto own_place = exchange.others.begin() + exchange.place;
+  std::for_each(exchange.others.begin(), own_place,
+                [&](End& other) { take(receive(other), earlier.data()); });
+  take(value.data(), value.data());
+  std::for_each(own_place, exchange.others.end(),
+                [&](End& other) { take(receive(other), value.data()); });
+
+  for (End& other : exchange.others) discard(other, value.size());
+}
+
+void Board::send(End& end, std::span<const std::byte> value) {
+  const size_t cell = cell_offset(++end.sent);
+  if (end.mapped_outbox != nullptr) [[likely]] {
+    copy_value(end.mapped_outbox + cell + word, value.data(), value.size());
+    return store_flag(end.mapped_outbox + cell, end.sent);
+  }
+  const Signal signal{end.outbox + cell, end.sent, SignalOp::set};
+  context_.put_signal(signal.address + word, value.data(), value.size(), signal, end.pe,
+                      Mode::blocking);
+}
+
+const std::byte* Board::receive(End& end) {
+  const std::byte* cell = end.inbox + cell_offset(++end.received);
+  await(cell, end.received);
+  return cell + word;
+}
+
+void Board::discard(End& end, size_t size) {
+  if (!site_.borrowed) return;
+  std::byte* cell = end.inbox + cell_offset(end.received);
+  std::memset(cell + word, 0, size);
+  store_flag(cell, 0);
+}
+
+void Board::relay(int step, Hop hop, std::span<const std::byte> data, Address landing) {
+  if (hop.from != Hop::nobody) {
+    const Signal ready{site_.start + ready_flag(step), 1, SignalOp::set};
+    context_.put_signal(ready.address, nullptr, 0, ready, hop.from, Mode::blocking);
+  }
+  if (hop.to != Hop::nobody) {
+    consume(ready_flag(step));
+    const Signal landed{site_.start + landed_flag(step), 1, SignalOp::set};
+    context_.put_signal(landing, data.data(), data.size(), landed, hop.to, Mode::blocking);
+  }
+  if (hop.from != Hop::nobody) consume(landed_flag(step));
+}
+
+int Board::relay_steps(int members) {
+  return static_cast<int>(std::bit_width(static_cast<unsigned>(members))) + 1;
+}
+
+Address Board::spare_word() const { return site_.start + spare_offset; }
+
+bool Board::awaits(int pe) const {
+  uint64_t theirs = 0;
+  context_.get(&theirs, site_.start + arrival_offset, word, pe, Mode::blocking);
+  return theirs < load_flag(own_ + arrival_offset);
+}
+
+void Board::erase() { std::memset(own_, 0, site_.size); }
+
+void Board::await(const std::byte* flag, uint64_t value) {
+  wait_until(node_.progress(), [=] { return load_flag(flag) == value; });
+}
+
+void Board::consume(size_t flag) {
+  await(own_ + flag, 1);
+  store_flag(own_ + flag, 0);
+}
+
+}  // namespace transom

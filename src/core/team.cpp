@@ -1,0 +1,162 @@
+#include "core/team.h"
+
+#include <algorithm>
+#include <new>
+
+#include "base/error.h"
+#include "route/node.h"
+
+namespace transom {
+namespace {
+
+// The predefined teams carry most collectives, so their cells hold larger values.
+constexpr size_t large_board_size = 32 * KiB;
+constexpr size_t small_boards_offset = 2 * large_board_size;
+constexpr size_t boards_size = small_boards_offset + Teams::slots * small_board_size;
+
+static_assert(small_board_size % cache_line == 0);
+static_assert(boards_size <= 3 * MiB / 2, "pinned, where an ordinary user may lock 8 MiB in all");
+
+BoardSite control_site(size_t offset, size_t size) {
+  return {.start = {SegmentId::control, offset}, .size = size, .borrowed = false};
+}
+
+std::vector<int> neighbours_of(int pe, const std::vector<int>& hosts) {
+  std::vector<int> neighbours;
+  for (size_t other = 0; other < hosts.size(); ++other) {
+    if (hosts[other] == hosts[static_cast<size_t>(pe)]) {
+      neighbours.push_back(static_cast<int>(other));
+    }
+  }
+  return neighbours;
+}
+
+// Whether every member of `parent` is `willing`. Throws unless all have the same `argument`s.
+template <size_t count>
+bool agree_on_split(Team& parent, bool willing, const std::array<const char*, count>& names,
+                    const std::array<int, count>& arguments) {
+  std::array<uint64_t, 2 * count + 1> votes{};
+  for (size_t i = 0; i < count; ++i) {
+    votes[2 * i] = static_cast<uint64_t>(arguments[i]);
+    votes[2 * i + 1] = ~votes[2 * i];
+  }
+  votes.back() = willing ? 0 : 1;
+  parent.agree_on_max(votes);
+  for (size_t i = 0; i < count; ++i) {
+    const auto one = static_cast<int>(~votes[2 * i + 1]);
+    const auto other = static_cast<int>(votes[2 * i]);
+    if (one == other) continue;
+    throw JobError(concat(names[i], " is ", one, " on one PE and ", other,
+                          " on another; pass the same value on every PE of the parent team"),
+                   parent.rank() == 0);
+  }
+  return votes.back() == 0;
+}
+
+}  // namespace
+
+size_t Teams::control_size() { return round_up(boards_size, 64 * KiB); }
+
+Teams::Teams(Node& node, Context& context)
+    : fabric_{node, context, find_hosts(node.directory())},
+      neighbours_(neighbours_of(node.pe(), fabric_.hosts)),
+      world_(fabric_, Members(Triplet{0, 1, node.pes()}), control_site(0, large_board_size)),
+      shared_(fabric_, Members(neighbours_), control_site(large_board_size, large_board_size)),
+      active_sets_(fabric_),
+      rooms_(std::make_unique_for_overwrite<std::array<Room, slots>>()) {}
+
+Teams::~Teams() {
+  for (size_t slot = 0; slot < slots; ++slot) {
+    if (states_[slot] == SlotState::live) std::destroy_at(team_in(slot));
+  }
+}
+
+Team* Teams::find(const void* handle) const {
+  const size_t slot = slot_of(handle);
+  if (slot >= slots || states_[slot] != SlotState::live) return nullptr;
+  return team_in(slot) == handle ? team_in(slot) : nullptr;
+}
+
+std::optional<Team*> Teams::split_strided(Team& parent, Triplet ranks,
+                                          std::optional<TeamConfig> config) {
+  const bool agreed = agree_on_split<3>(parent, config.has_value(), {"start", "stride", "size"},
+                                        {ranks.start, ranks.stride, ranks.size});
+  if (!agreed || !config || !ranks.fits(parent.size())) return std::nullopt;
+  return split(parent, ranks, *config);
+}
+
+std::optional<std::pair<Team*, Team*>> Teams::split_2d(Team& parent, int width,
+                                                       std::optional<TeamConfig> row_config,
+                                                       std::optional<TeamConfig> column_config) {
+  const bool agreed = agree_on_split<1>(parent, row_config && column_config, {"xrange"}, {width});
+  if (!agreed || !row_config || !column_config || width < 1) return std::nullopt;
+  const int size = parent.size();
+  width = std::min(width, size);
+  const int x = parent.rank() % width;
+  const int row_start = parent.rank() - x;
+
+  // No PE is in two rows, so they all share one slot; and so do the columns.
+  const auto row = split(parent, {row_start, 1, std::min(width, size - row_start)}, *row_config);
+  if (!row) return std::nullopt;
+  const auto column = split(parent, {x, width, (size - 1 - x) / width + 1}, *column_config);
+  if (column) return std::pair(*row, *column);
+  destroy(**row);
+  return std::nullopt;
+}
+
+void Teams::destroy(Team& team) {
+  const size_t slot = slot_of(&team);
+  team.board().erase();
+  std::destroy_at(&team);
+  states_[slot] = SlotState::free;
+}
+
+std::optional<Team*> Teams::split(Team& parent, Triplet ranks, TeamConfig config) {
+  const bool member = ranks.index_of(parent.rank()) >= 0;
+  const std::optional<size_t> slot = agree_on_slot(parent, member);
+  if (!slot) return std::nullopt;
+  if (!member) return nullptr;
+  const BoardSite site =
+      control_site(small_boards_offset + *slot * small_board_size, small_board_size);
+  Team* team = new (&(*rooms_)[*slot]) Team(fabric_, parent.members().subset(ranks), site, config);
+  states_[*slot] = SlotState::live;
+  return team;
+}
+
+// Each member reserves its lowest free slot. Until those are all the same, it tries again from the
+// highest of them. No lock is held while waiting, so splits in other threads cannot deadlock this.
+std::optional<size_t> Teams::agree_on_slot(Team& parent, bool member) {
+  for (size_t lowest = 0; lowest < slots;) {
+    const size_t mine = member ? reserve_slot(lowest) : slots;
+    std::array<uint64_t, 2> votes{};
+    if (member) votes = {mine, ~mine};
+    parent.agree_on_max(votes);
+    lowest = votes[0];
+    if (lowest < slots && ~votes[1] == lowest) return lowest;
+    if (mine < slots) states_[mine] = SlotState::free;
+  }
+  return std::nullopt;
+}
+
+// `slots` if none is free.
+size_t Teams::reserve_slot(size_t lowest) {
+  for (size_t slot = lowest; slot < slots; ++slot) {
+    SlotState state = states_[slot];
+    if (state == SlotState::free &&
+        states_[slot].compare_exchange_strong(state, SlotState::reserved)) {
+      return slot;
+    }
+  }
+  return slots;
+}
+
+size_t Teams::slot_of(const void* handle) const {
+  return (reinterpret_cast<uintptr_t>(handle) - reinterpret_cast<uintptr_t>(rooms_.get())) /
+         sizeof(Room);
+}
+
+Team* Teams::team_in(size_t slot) const {
+  return std::launder(reinterpret_cast<Team*>(&(*rooms_)[slot]));
+}
+
+}  // namespace transom

@@ -1,0 +1,73 @@
+#include "core/team_group.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "route/node.h"
+
+namespace transom {
+namespace {
+
+int find_stranger(const Members& members, const Directory& directory) {
+  for (int rank = 0; rank < members.size(); ++rank) {
+    if (!directory.same_executable(members.world_pe(rank))) return members.world_pe(rank);
+  }
+  return directory.pe();
+}
+
+void larger_words(std::byte* out, const std::byte* left, const std::byte* right, size_t size) {
+  for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+    const uint64_t larger =
+        std::max(load_unaligned<uint64_t>(left + at), load_unaligned<uint64_t>(right + at));
+    std::memcpy(out + at, &larger, sizeof larger);
+  }
+}
+
+}  // namespace
+
+Group::Group(const Fabric& fabric, const Members& members, BoardSite site)
+    : fabric_(fabric),
+      memory_(fabric.node.memory()),
+      members_(members),
+      rank_(members.rank_of(fabric.node.pe())),
+      stranger_(find_stranger(members, fabric.node.directory())),
+      layout_(members, fabric.hosts, fabric.node.pe()),
+      board_(fabric.node, fabric.context, layout_, members.size(), site) {}
+
+void Group::agree_on_max(std::span<uint64_t> values) {
+  do {
+    const size_t count = std::min(values.size(), board_.capacity() / sizeof(uint64_t));
+    board_.round(std::as_writable_bytes(values.first(count)), larger_words);
+    values = values.subspan(count);
+  } while (!values.empty());
+}
+
+std::vector<int> Group::absent() const {
+  std::vector<int> pes;
+  for (int rank = 0; rank < size(); ++rank) {
+    if (rank != rank_ && board_.awaits(world_pe(rank))) pes.push_back(world_pe(rank));
+  }
+  return pes;
+}
+
+int Group::host_of(int rank) const {
+  const int wanted = first_pe_of_host(world_pe(rank));
+  const auto leader =
+      std::ranges::find_if(layout_.leaders, [&](int pe) { return first_pe_of_host(pe) == wanted; });
+  return static_cast<int>(leader - layout_.leaders.begin());
+}
+
+std::span<const int> Group::runs() {
+  if (runs_.empty()) {
+    runs_.push_back(0);
+    for (int rank = 1; rank < size(); ++rank) {
+      if (first_pe_of_host(world_pe(rank)) != first_pe_of_host(world_pe(rank - 1))) {
+        runs_.push_back(rank);
+      }
+    }
+    runs_.push_back(size());
+  }
+  return runs_;
+}
+
+}  // namespace transom

@@ -1,0 +1,69 @@
+// The PEs of a collective: a team's members, or an active set with its pSync.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/sync_board.h"
+#include "core/team_layout.h"
+#include "core/team_members.h"
+
+namespace transom {
+
+// What all the groups of a PE have in common.
+struct Fabric {
+  Node& node;
+  Context& context;
+  std::vector<int> hosts;  // from find_hosts()
+};
+
+// One thread at a time may be in a group's collectives; any number may ask about its members.
+class Group : Immovable {
+ public:
+  // Local. This PE is one of `members`.
+  Group(const Fabric& fabric, const Members& members, BoardSite site);
+
+  int size() const { return members_.size(); }
+  int rank() const { return rank_; }
+  int world_pe(int rank) const { return members_.world_pe(rank); }
+  int rank_of(int world_pe) const { return members_.rank_of(world_pe); }  // -1 for an outsider
+  const Members& members() const { return members_; }
+
+  // Waits for every member. It makes plain stores visible, but completes no context's work.
+  void sync() { board_.sync(); }
+
+  // Leaves in each value the largest that any member gave, and synchronises as sync() does. The
+  // complement of a value yields its minimum.
+  void agree_on_max(std::span<uint64_t> values);
+
+  // The world PEs that have yet to enter the collective that this PE waits in. Any thread may ask.
+  std::vector<int> absent() const;
+
+  const Layout& layout() const { return layout_; }
+  int host_of(int rank) const;
+
+  // The ranks at which a run of members on one host starts, followed by size().
+  std::span<const int> runs();
+
+  // A member that runs another executable than this PE, or else this PE.
+  int stranger() const { return stranger_; }
+
+  Board& board() { return board_; }
+  Context& context() const { return fabric_.context; }
+  const SymmetricMemory& memory() const { return memory_; }
+  std::byte* own(Address address) const { return memory_[address.segment].base() + address.offset; }
+
+ private:
+  int first_pe_of_host(int world_pe) const { return fabric_.hosts[static_cast<size_t>(world_pe)]; }
+
+  const Fabric& fabric_;
+  const SymmetricMemory& memory_;
+  Members members_;
+  int rank_;
+  int stranger_;
+  Layout layout_;
+  Board board_;
+  std::vector<int> runs_;  // made on first use: it may be as long as the group
+};
+
+}  // namespace transom
