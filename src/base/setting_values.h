@@ -1,0 +1,39 @@
+// The kinds of value that settings take. Each parser gets trimmed text that is not empty, and
+// throws an Error that says what it expected. Each printer gives text that parses to its value.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/settings.h"
+
+namespace transom {
+
+bool parse_switch(std::string_view text);
+
+unsigned parse_number(std::string_view text, unsigned least, unsigned most);
+
+// As the specification defines SHMEM_SYMMETRIC_SIZE.
+size_t parse_size(std::string_view text, size_t least, size_t most);
+std::string print_size(size_t size);
+
+// The position of `text` among `choices`, which reads "auto, cpu, nic".
+size_t parse_choice(std::string_view text, std::string_view choices);
+std::string print_choice(size_t position, std::string_view choices);
+
+Transports parse_transports(std::string_view text);
+std::string print_transports(const Transports& transports);
+
+PortRange parse_ports(std::string_view text);
+std::string print_ports(PortRange ports);
+
+// Names, and subnets such as 10.1.0.0/16.
+std::vector<std::string> parse_interfaces(std::string_view text);
+// Names, each with or without ":port".
+std::vector<std::string> parse_devices(std::string_view text);
+std::string print_list(std::span<const std::string> items);
+
+}  // namespace transom

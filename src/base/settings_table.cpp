@@ -1,0 +1,161 @@
+#include "base/settings_table.h"
+
+#include "base/setting_values.h"
+#include "base/text.h"
+#include "base/words.h"
+
+namespace transom {
+namespace {
+
+using Value = Setting::Value;
+
+constexpr size_t largest_size = size_t{1} << 60;
+
+template <class Field, class Parse, class Print>
+Value value(Field Settings::*field, std::string accepted, Parse parse, Print print) {
+  return {std::move(accepted),
+          [=](Settings& settings, std::string_view text) { settings.*field = parse(text); },
+          [=](const Settings& settings) { return std::string(print(settings.*field)); }};
+}
+
+const char* print_switch(bool on) { return on ? "on" : "off"; }
+
+Value presence(bool Settings::*field) {
+  Value any = value(
+      field, "any value", [](std::string_view) { return true; }, print_switch);
+  any.empty_is_set = true;
+  return any;
+}
+
+Value number(unsigned Settings::*field, unsigned least, unsigned most) {
+  return value(
+      field, concat(least, " to ", most),
+      [=](std::string_view text) { return parse_number(text, least, most); },
+      [](unsigned number) { return concat(number); });
+}
+
+Value number_or_auto(std::optional<unsigned> Settings::*field, unsigned most) {
+  return value(
+      field, concat("auto, 0 to ", most),
+      [=](std::string_view text) {
+        return lower_case(text) == "auto" ? std::nullopt
+                                          : std::optional(parse_number(text, 0, most));
+      },
+      [](std::optional<unsigned> number) { return number ? concat(*number) : "auto"; });
+}
+
+Value size(size_t Settings::*field, size_t least = 0, size_t most = largest_size) {
+  return value(
+      field, most == largest_size ? "a size" : concat(print_size(least), " to ", print_size(most)),
+      [=](std::string_view text) { return parse_size(text, least, most); }, print_size);
+}
+
+// `choices` are in the order of the enumeration.
+template <class Enum>
+Value choice(Enum Settings::*field, const char* choices) {
+  return value(
+      field, choices,
+      [=](std::string_view text) { return static_cast<Enum>(parse_choice(text, choices)); },
+      [=](Enum chosen) { return print_choice(static_cast<size_t>(chosen), choices); });
+}
+
+std::vector<Setting> build_table() {
+  constexpr auto pe = Setting::Scope::pe;
+  constexpr auto job = Setting::Scope::job;
+  return {
+      {{"SHMEM_VERSION", "SMA_VERSION"},
+       presence(&Settings::version),
+       pe,
+       "Print the library's version at start-up."},
+      {{"SHMEM_INFO", "SMA_INFO"},
+       presence(&Settings::info),
+       pe,
+       "Print the settings and the routes in use at start-up."},
+      {{"SHMEM_DEBUG", "SMA_DEBUG"}, presence(&Settings::debug), pe, "Print debugging messages."},
+      {{"SHMEM_SYMMETRIC_SIZE", "SMA_SYMMETRIC_SIZE", "SHMEM_SYMMETRIC_HEAP_SIZE"},
+       size(&Settings::symmetric_size),
+       job,
+       "The heap that each PE has from the start. It grows beyond this as needed."},
+      {{"TRANSOM_STATS"},
+       value(&Settings::stats, "on, off", parse_switch, print_switch),
+       pe,
+       "Print a line of counters on stderr at finalize."},
+      {{"TRANSOM_TRANSPORTS"},
+       value(&Settings::transports, "all, or a list of shm, verbs, tcp", parse_transports,
+             print_transports),
+       job,
+       "The transports that may be used. One that is listed and cannot work is an error."},
+      {{"TRANSOM_ATOMICS"},
+       choice(&Settings::atomics, "auto, cpu, nic"),
+       job,
+       "What executes 64-bit atomics: the target's CPU or its NIC."},
+      {{"TRANSOM_QUEUE_DEPTH"},
+       number(&Settings::queue_depth, 1, 4096),
+       job,
+       "Work requests per queue pair, and unanswered requests per peer."},
+      {{"TRANSOM_PEER_TIMEOUT"},
+       number(&Settings::peer_timeout, 1, 1000000),
+       pe,
+       "Seconds to wait for a connection or a silent host."},
+      {{"TRANSOM_TCP_INTERFACES"},
+       value(&Settings::tcp_interfaces, "auto, or a list of names and CIDR subnets",
+             parse_interfaces, print_list),
+       pe,
+       "The network interfaces at which other hosts reach this PE."},
+      {{"TRANSOM_TCP_PORTS"},
+       value(&Settings::tcp_ports, "auto, N, N-M", parse_ports, print_ports),
+       pe,
+       "The TCP ports to listen on. Each PE of a host needs one."},
+      {{"TRANSOM_VERBS_DEVICES"},
+       value(&Settings::verbs_devices, "auto, or a list of name and name:port", parse_devices,
+             print_list),
+       pe,
+       "The RDMA devices and ports that may be used."},
+      {{"TRANSOM_VERBS_GID_INDEX"},
+       number_or_auto(&Settings::verbs_gid_index, UINT8_MAX),
+       pe,
+       "The entry of the port's GID table to use."},
+      {{"TRANSOM_RAILS"},
+       number(&Settings::rails, 1, max_rails),
+       pe,
+       "The most NICs over which a PE stripes a large transfer."},
+      {{"TRANSOM_REGISTRATION"},
+       choice(&Settings::registration, "auto, pinned, on-demand, staged"),
+       pe,
+       "How the NIC reaches symmetric memory. With auto, what cannot be pinned is staged."},
+      {{"TRANSOM_ZERO_COPY_THRESHOLD"},
+       size(&Settings::zero_copy_threshold),
+       pe,
+       "An unregistered buffer this large is registered for the one transfer, not copied."},
+      {{"TRANSOM_RENDEZVOUS"},
+       choice(&Settings::rendezvous, "auto, pull, push, copy"),
+       pe,
+       "How large transfers reach memory that the NIC cannot."},
+      {{"TRANSOM_RENDEZVOUS_THRESHOLD"},
+       size(&Settings::rendezvous_threshold),
+       pe,
+       "Smaller transfers need no handshake."},
+      {{"TRANSOM_STAGING_SIZE"},
+       size(&Settings::staging_size, 64, 64 * MiB),
+       job,
+       "Bytes in each fragment of a staged transfer."},
+      {{"TRANSOM_STAGING_DEPTH"},
+       number(&Settings::staging_depth, 1, max_staging_depth),
+       job,
+       "Staged fragments under way at once, in each direction."},
+      {{"TRANSOM_LEASES"},
+       choice(&Settings::leases, "auto, window, registration"),
+       pe,
+       "What a key lent for one transfer is: a memory window or a second registration."},
+  };
+}
+
+}  // namespace
+
+std::span<const Setting> settings_table() {
+  // Never destroyed, because an exit handler may start the library again.
+  static const auto* const table = new std::vector(build_table());
+  return *table;
+}
+
+}  // namespace transom

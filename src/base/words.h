@@ -1,0 +1,22 @@
+// Taking text apart.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace transom {
+
+std::string_view trim(std::string_view text);
+
+// The pieces between any of `separators`, without the empty ones.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+// Of ASCII letters only, whatever the program's locale.
+std::string lower_case(std::string_view text);
+
+// How many letters must be added, removed, changed or swapped to turn one into the other.
+size_t edit_distance(std::string_view one, std::string_view other);
+
+}  // namespace transom

@@ -1,0 +1,87 @@
+#include "bootstrap/agreement.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/settings_table.h"
+#include "base/words.h"
+
+namespace transom {
+namespace {
+
+// Every PE's text, by rank.
+std::vector<std::string> allgather_text(Bootstrap& bootstrap, std::string mine) {
+  const auto lengths = allgather(bootstrap, mine.size());
+  const size_t longest = *std::max_element(lengths.begin(), lengths.end());
+  std::vector<std::string> texts(lengths.size());
+  if (longest == 0) return texts;
+  mine.resize(longest);
+  std::string all(longest * lengths.size(), '\0');
+  bootstrap.allgather(std::as_bytes(std::span(mine)), std::as_writable_bytes(std::span(all)));
+  for (size_t pe = 0; pe < texts.size(); ++pe) texts[pe] = all.substr(pe * longest, lengths[pe]);
+  return texts;
+}
+
+// A program that starts the library again has seen them already.
+bool first_time(std::string_view warning) {
+  static std::mutex mutex;
+  static auto* const printed = new std::set<std::string, std::less<>>;
+  const std::lock_guard lock(mutex);
+  return printed->emplace(warning).second;
+}
+
+void warn_once(Bootstrap& bootstrap, const std::vector<std::string>& warnings) {
+  std::string mine;
+  for (const std::string& warning : warnings) mine += warning + "\n";
+  const auto all = allgather_text(bootstrap, mine);
+  if (bootstrap.rank() != 0) return;
+  for (size_t pe = 0; pe < all.size(); ++pe) {
+    for (const std::string_view warning : split(all[pe], "\n")) {
+      if (first_time(warning)) log_line(static_cast<int>(pe), warning);
+    }
+  }
+}
+
+void check_agreement(Bootstrap& bootstrap, const Settings& settings) {
+  std::string mine;
+  for (const Setting& setting : settings_table()) {
+    if (setting.scope != Setting::Scope::job) continue;
+    mine += concat(setting.names[0], "=", setting.value.print(settings), "\n");
+  }
+  const auto all = allgather_text(bootstrap, mine);
+  for (size_t pe = 1; pe < all.size(); ++pe) {
+    if (all[pe] == all[0]) continue;
+    const auto first = split(all[0], "\n");
+    const auto other = split(all[pe], "\n");
+    const auto [one, two] = std::mismatch(first.begin(), first.end(), other.begin(), other.end());
+    const bool comparable = one != first.end() && two != other.end();
+    throw JobError(
+        comparable
+            ? concat("PE 0 has ", *one, " but PE ", pe, " has ", *two,
+                     "; this setting must be the same on every PE: start the job with oshrun, or "
+                     "have mpirun export it to every host")
+            : concat("PE 0 and PE ", pe,
+                     " run different versions of Transom; install one for both"),
+        bootstrap.rank() == 0);
+  }
+}
+
+}  // namespace
+
+Settings agree_on_settings(Bootstrap& bootstrap) { return agree_on_settings(bootstrap, environ); }
+
+Settings agree_on_settings(Bootstrap& bootstrap, const char* const* environment) {
+  Settings settings;
+  std::vector<std::string> warnings;
+  together(bootstrap, [&] { settings = read_settings(environment, warnings); });
+  warn_once(bootstrap, warnings);
+  check_agreement(bootstrap, settings);
+  return settings;
+}
+
+}  // namespace transom

@@ -1,0 +1,16 @@
+// The settings of a whole job.
+#pragma once
+
+#include "base/settings.h"
+#include "bootstrap/bootstrap.h"
+
+namespace transom {
+
+// Collective. Reads each PE's environment, and prints each warning once for the job. Throws
+// JobError for a bad value, or for a setting that must be the same on every PE and is not.
+Settings agree_on_settings(Bootstrap& bootstrap);
+
+// The same, from `environment` in place of `environ`.
+Settings agree_on_settings(Bootstrap& bootstrap, const char* const* environment);
+
+}  // namespace transom
