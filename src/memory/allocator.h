@@ -15,7 +15,8 @@ class Allocator {
   // The heap now ends at `size`, further than before.
   void extend(size_t size);
 
-  // `alignment` is a power of two. Every block is aligned for any type.
+  // `alignment` is a power of two. Every block is aligned for any type, and one as large as a cache
+  // line shares none of its lines.
   std::optional<size_t> allocate(size_t size, size_t alignment);
 
   // How large the heap must be for that allocation to succeed; nothing if no size_t is enough.
@@ -30,8 +31,17 @@ class Allocator {
   std::optional<size_t> block_size(size_t offset) const;
 
  private:
+  using Hole = std::map<size_t, size_t>::const_iterator;
+
+  std::optional<size_t> find_place(size_t extent, size_t alignment) const;
+  size_t end_of_last_block() const;
+  void take(size_t offset, size_t extent);
+  void give_back(size_t offset, size_t extent);
+  void add_hole(size_t offset, size_t extent);
+  void remove_hole(Hole hole);
+
   size_t size_ = 0;
-  std::map<size_t, size_t> live_;                     // offset, size
+  std::map<size_t, size_t> live_;                     // offset, size as asked for
   std::map<size_t, size_t> free_;                     // offset, size
   std::set<std::pair<size_t, size_t>> free_by_size_;  // size, offset
 };

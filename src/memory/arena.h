@@ -2,8 +2,11 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
+#include <string>
 
 #include "base/owned.h"
+#include "memory/private_after_fork.h"
 
 namespace transom {
 
@@ -27,6 +30,7 @@ class Arena {
  private:
   Descriptor file_;
   Mapping range_;
+  std::unique_ptr<PrivateAfterFork> fork_guard_;
   size_t size_ = 0;
 };
 
@@ -35,5 +39,8 @@ Mapping map_shared(int descriptor, size_t size);
 
 // Private zeroed pages for the runtime's own buffers. A forked child does not inherit them.
 Mapping map_private(size_t size);
+
+// Whether arenas get huge pages, and if not how to allow them, in a line for people.
+std::string describe_huge_pages();
 
 }  // namespace transom

@@ -9,6 +9,9 @@
 
 namespace transom {
 
+// Linkers make two to five. An executable with more has the first of them symmetric.
+inline constexpr size_t max_static_ranges = 8;
+
 // Whole pages.
 struct StaticRange {
   std::span<std::byte> range;

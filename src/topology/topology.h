@@ -13,11 +13,13 @@ namespace transom {
 // The CPUs that the calling thread may run on.
 cpu_set_t allowed_cpus();
 
-// How many of `cpus` can be busy at once, given the cgroup's CPU quota.
-unsigned usable_cores(const cpu_set_t& cpus);
+// How many of `cpus` can be busy at once, given the cgroup's CPU quota. The kernel's files are
+// looked for under `root`.
+unsigned usable_cores(const cpu_set_t& cpus, const std::string& root = "");
 
 // Makes pages of `range` that do not exist yet prefer the NUMA node that the calling thread is
-// bound to. Does nothing on a machine with one node, or for a thread that spans several.
+// bound to. Does nothing on a machine with one node, for a thread that spans several, or where
+// the user chose a policy, as with numactl.
 void prefer_local_memory(std::span<std::byte> range);
 
 // hwloc's view of the machine. Loading it takes milliseconds, so build one only for a choice.

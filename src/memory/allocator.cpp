@@ -1,0 +1,129 @@
+#include "memory/allocator.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+
+#include "base/bytes.h"
+
+namespace transom {
+namespace {
+
+constexpr size_t granule = 16;
+static_assert(granule >= alignof(std::max_align_t));
+
+// Sums of a few numbers below this cannot overflow.
+constexpr size_t largest = SIZE_MAX / 4;
+
+// How many of the tightest holes are tried before one that fits at any alignment.
+constexpr int tight_tries = 8;
+
+size_t natural_alignment(size_t size) { return size >= cache_line ? cache_line : granule; }
+
+size_t extent_of(size_t size) {
+  return round_up(std::max<size_t>(size, 1), natural_alignment(size));
+}
+
+}  // namespace
+
+void Allocator::extend(size_t size) {
+  const size_t old_size = std::exchange(size_, size);
+  give_back(old_size, size - old_size);
+}
+
+std::optional<size_t> Allocator::allocate(size_t size, size_t alignment) {
+  if (size > largest || alignment > largest) return std::nullopt;
+  const auto offset = find_place(extent_of(size), std::max(alignment, natural_alignment(size)));
+  if (offset) {
+    take(*offset, extent_of(size));
+    live_.emplace(*offset, size);
+  }
+  return offset;
+}
+
+std::optional<size_t> Allocator::size_needed(size_t size, size_t alignment) const {
+  if (size > largest || alignment > largest) return std::nullopt;
+  alignment = std::max(alignment, natural_alignment(size));
+  if (find_place(extent_of(size), alignment)) return size_;
+  return round_up(end_of_last_block(), alignment) + extent_of(size);
+}
+
+bool Allocator::resize(size_t offset, size_t size) {
+  size_t& recorded = live_.at(offset);
+  if (size > largest || offset % natural_alignment(size) != 0) return false;
+  const size_t old_end = offset + extent_of(recorded);
+  const size_t new_end = offset + extent_of(size);
+  if (new_end > old_end) {
+    const auto next = free_.find(old_end);
+    if (next == free_.end() || next->second < new_end - old_end) return false;
+    take(old_end, new_end - old_end);
+  } else {
+    give_back(new_end, old_end - new_end);
+  }
+  recorded = size;
+  return true;
+}
+
+void Allocator::release(size_t offset) {
+  give_back(offset, extent_of(live_.at(offset)));
+  live_.erase(offset);
+}
+
+std::optional<size_t> Allocator::block_size(size_t offset) const {
+  const auto block = live_.find(offset);
+  return block == live_.end() ? std::nullopt : std::optional(block->second);
+}
+
+std::optional<size_t> Allocator::find_place(size_t extent, size_t alignment) const {
+  auto hole = free_by_size_.lower_bound({extent, 0});
+  for (int tries = 0; tries < tight_tries && hole != free_by_size_.end(); ++tries, ++hole) {
+    const auto [length, start] = *hole;
+    if (round_up(start, alignment) + extent <= start + length) return round_up(start, alignment);
+  }
+  hole = free_by_size_.lower_bound({extent + alignment - granule, 0});
+  if (hole != free_by_size_.end()) return round_up(hole->second, alignment);
+  // size_needed() promises this place.
+  const size_t last = round_up(end_of_last_block(), alignment);
+  return last + extent <= size_ ? std::optional(last) : std::nullopt;
+}
+
+size_t Allocator::end_of_last_block() const {
+  return live_.empty() ? 0 : live_.rbegin()->first + extent_of(live_.rbegin()->second);
+}
+
+void Allocator::take(size_t offset, size_t extent) {
+  const auto hole = std::prev(free_.upper_bound(offset));
+  const auto [start, length] = *hole;
+  remove_hole(hole);
+  add_hole(start, offset - start);
+  add_hole(offset + extent, start + length - offset - extent);
+}
+
+void Allocator::give_back(size_t offset, size_t extent) {
+  if (const auto next = free_.find(offset + extent); next != free_.end()) {
+    extent += next->second;
+    remove_hole(next);
+  }
+  if (auto before = free_.lower_bound(offset); before != free_.begin()) {
+    --before;
+    if (before->first + before->second == offset) {
+      offset = before->first;
+      extent += before->second;
+      remove_hole(before);
+    }
+  }
+  add_hole(offset, extent);
+}
+
+void Allocator::add_hole(size_t offset, size_t extent) {
+  if (extent == 0) return;
+  free_.emplace(offset, extent);
+  free_by_size_.emplace(extent, offset);
+}
+
+void Allocator::remove_hole(Hole hole) {
+  free_by_size_.erase({hole->second, hole->first});
+  free_.erase(hole);
+}
+
+}  // namespace transom

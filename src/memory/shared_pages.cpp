@@ -1,0 +1,132 @@
+#include "memory/shared_pages.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdint>
+#include <cstring>
+
+#include "base/error.h"
+#include "memory/memory_file.h"
+
+namespace transom {
+namespace {
+
+constexpr int read_write = PROT_READ | PROT_WRITE;
+
+class SignalsBlocked : Immovable {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+// Tells which anonymous pages have been touched. Reading a huge .bss to find out would cost a
+// fault for each page.
+class PageMap {
+ public:
+  // Asked with rising addresses.
+  bool touched(const std::byte* page) {
+    const size_t number = reinterpret_cast<uintptr_t>(page) / page_size_;
+    if (number - first_ >= count_) {
+      const ssize_t got = pread(file_.get(), entries_.data(), sizeof entries_,
+                                static_cast<off_t>(number * sizeof(uint64_t)));
+      first_ = number;
+      count_ = got > 0 ? static_cast<size_t>(got) / sizeof(uint64_t) : 0;
+    }
+    constexpr uint64_t present_or_swapped = uint64_t{3} << 62;
+    return count_ == 0 || (entries_[number - first_] & present_or_swapped) != 0;
+  }
+
+ private:
+  Descriptor file_{open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC)};
+  size_t page_size_ = page_size();
+  size_t first_ = 0;
+  size_t count_ = 0;
+  std::array<uint64_t, 2048> entries_{};
+};
+
+bool all_zero(const std::byte* bytes, size_t size) {
+  return bytes[0] == std::byte{0} && std::memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
+void write_used_pages(int descriptor, std::span<const std::byte> pages, size_t initialized) {
+  PageMap map;
+  const size_t page = page_size();
+  for (size_t at = 0; at < pages.size(); at += page) {
+    if ((at >= initialized && !map.touched(&pages[at])) || all_zero(&pages[at], page)) continue;
+    if (pwrite(descriptor, &pages[at], page, static_cast<off_t>(at)) !=
+        static_cast<ssize_t>(page)) {
+      fail("cannot copy them into shared memory: ", Errno{errno});
+    }
+  }
+}
+
+}  // namespace
+
+SharedPages::SharedPages(std::span<std::byte> pages, size_t initialized) : pages_(pages) {
+  Descriptor file = create_memory_file("transom-static");
+  lengthen_memory_file(file.get(), pages.size());
+  struct stat status {};
+  if (fstat(file.get(), &status) != 0) fail("cannot examine a memory file: ", Errno{errno});
+  device_ = status.st_dev;
+  inode_ = status.st_ino;
+
+  // From the copy to the mmap nothing may write a global: no signal handler, and no malloc, whose
+  // state is in these pages if the executable brings its own.
+  const SignalsBlocked blocked;
+  write_used_pages(file.get(), pages, initialized);
+  if (mmap(pages.data(), pages.size(), read_write, MAP_SHARED | MAP_FIXED, file.get(), 0) ==
+      MAP_FAILED) {
+    fail("cannot map shared memory over them: ", Errno{errno});
+  }
+  descriptor_ = file.release();
+}
+
+int SharedPages::descriptor() const {
+  struct stat status {};
+  const bool ours =
+      fstat(descriptor_, &status) == 0 && status.st_dev == device_ && status.st_ino == inode_;
+  return ours ? descriptor_ : -1;
+}
+
+void* SharedPages::copy() const noexcept {
+  void* copy =
+      mmap(nullptr, pages_.size(), read_write, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (copy == MAP_FAILED) return nullptr;
+  const int file = descriptor();
+  if (file < 0) return std::memcpy(copy, pages_.data(), pages_.size());
+  // Reading a hole through the mapping would fill it.
+  for (off_t start = 0, end = 0; (start = lseek(file, end, SEEK_DATA)) >= 0;) {
+    end = lseek(file, start, SEEK_HOLE);
+    std::memcpy(static_cast<std::byte*>(copy) + start, pages_.data() + start,
+                static_cast<size_t>(end - start));
+  }
+  return copy;
+}
+
+void SharedPages::discard(void* copy) const noexcept {
+  if (copy != nullptr) munmap(copy, pages_.size());
+}
+
+bool SharedPages::make_private(void* copy) noexcept {
+  const Descriptor file(descriptor());
+  descriptor_ = -1;
+  const size_t size = pages_.size();
+  return (copy != nullptr
+              ? mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, pages_.data())
+              : mmap(pages_.data(), size, read_write, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE,
+                     file.get(), 0)) != MAP_FAILED;
+}
+
+}  // namespace transom

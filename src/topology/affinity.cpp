@@ -1,0 +1,85 @@
+// The part of topology.h that every job needs, and that therefore does without hwloc.
+#include <linux/mempolicy.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "base/text.h"
+#include "base/words.h"
+#include "topology/system_files.h"
+#include "topology/topology.h"
+
+namespace transom {
+namespace {
+
+// Rounded down, since PEs that spin on a fraction of a core are throttled.
+std::optional<uint64_t> quota_in_cores(const std::string& cgroup) {
+  std::string text = read_file(cgroup + "/cpu.max");
+  if (text.empty()) {
+    text = read_file(cgroup + "/cpu.cfs_quota_us") + read_file(cgroup + "/cpu.cfs_period_us");
+  }
+  const auto words = split(text, " \n");
+  if (words.size() != 2) return std::nullopt;
+  const auto quota = leading_number(words[0]);  // "max" or "-1" without one
+  const auto period = leading_number(words[1]);
+  if (!quota || !period || *period == 0) return std::nullopt;
+  return *quota / *period;
+}
+
+// `list` reads "0-3,8".
+int count_among(const cpu_set_t& cpus, std::string_view list) {
+  int count = 0;
+  for (const std::string_view range : split(list, ",\n")) {
+    const uint64_t first = leading_number(range).value_or(0);
+    const uint64_t last = leading_number(range.substr(range.find('-') + 1)).value_or(0);
+    for (uint64_t cpu = first; cpu <= last; ++cpu) count += CPU_ISSET(cpu, &cpus) ? 1 : 0;
+  }
+  return count;
+}
+
+}  // namespace
+
+cpu_set_t allowed_cpus() {
+  cpu_set_t cpus;
+  CPU_ZERO(&cpus);
+  if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) {
+    // The machine has more CPUs than the set holds.
+    for (size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) CPU_SET(cpu, &cpus);
+  }
+  return cpus;
+}
+
+unsigned usable_cores(const cpu_set_t& cpus, const std::string& root) {
+  auto cores = static_cast<uint64_t>(CPU_COUNT(&cpus));
+  for (const std::string& cgroup : cgroup_directories("cpu", root)) {
+    cores = std::min(cores, quota_in_cores(cgroup).value_or(cores));
+  }
+  return std::max(1U, static_cast<unsigned>(cores));
+}
+
+void prefer_local_memory(std::span<std::byte> range) {
+  const std::string nodes = "/sys/devices/system/node/";
+  if (read_file(nodes + "online").find_first_of(",-") == std::string::npos) return;
+
+  int policy = MPOL_DEFAULT;
+  if (syscall(SYS_get_mempolicy, &policy, nullptr, 0, nullptr, 0) != 0) return;
+  if (policy != MPOL_DEFAULT) return;
+
+  constexpr size_t word_bits = sizeof(unsigned long) * CHAR_BIT;
+  std::array<unsigned long, 16> mask{};
+  unsigned node = 0;
+  if (syscall(SYS_getcpu, nullptr, &node, nullptr) != 0 || node >= mask.size() * word_bits) return;
+  const cpu_set_t cpus = allowed_cpus();
+  if (count_among(cpus, read_file(concat(nodes, "node", node, "/cpulist"))) < CPU_COUNT(&cpus)) {
+    return;
+  }
+  mask[node / word_bits] = 1UL << (node % word_bits);
+  // Only a preference, so a refusal is no error. The kernel reads one bit fewer than it is told.
+  syscall(SYS_mbind, range.data(), range.size(), MPOL_PREFERRED, mask.data(),
+          mask.size() * word_bits + 1, 0);
+}
+
+}  // namespace transom
