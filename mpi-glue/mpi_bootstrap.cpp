@@ -1,0 +1,122 @@
+// The bootstrap of the installed library. It calls PMPI_ names, so that a profiler sees only the
+// program's own communication.
+#include <mpi.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "bootstrap/alone.h"
+#include "bootstrap/bootstrap.h"
+#include "mpi_lifetime.h"
+#include "topology/system_files.h"
+
+namespace transom {
+namespace {
+
+void check(int result, const char* call) {
+  if (result == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  PMPI_Error_string(result, text.data(), &length);
+  fail(call, " failed: ", text.data(), "; check that a plain MPI program runs on these hosts");
+}
+
+// MPI's own waits may spin, which costs a time slice per step when PEs outnumber cores.
+void finish(MPI_Request request, const char* call) {
+  for (int done = 0;; sched_yield()) {
+    check(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), call);
+    if (done != 0) return;
+  }
+}
+
+// Apart from the program's messages. It is kept until MPI ends.
+MPI_Comm own_communicator() {
+  static MPI_Comm communicator = MPI_COMM_NULL;
+  if (communicator == MPI_COMM_NULL) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    check(PMPI_Comm_idup(MPI_COMM_WORLD, &communicator, &request), "MPI_Comm_idup");
+    finish(request, "MPI_Comm_idup");
+    PMPI_Comm_set_errhandler(communicator, MPI_ERRORS_RETURN);
+  }
+  return communicator;
+}
+
+// MPI learns of a launcher only through such variables.
+bool launched() {
+  static constexpr std::array prefixes{"PMI_",  "PMIX_RANK=", "OMPI_COMM_WORLD_", "SLURM_STEP_ID=",
+                                       "ALPS_", "PALS_",      "FLUX_JOB_ID=",     "JSM_"};
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    for (const char* prefix : prefixes) {
+      if (std::string_view(*entry).starts_with(prefix)) return true;
+    }
+  }
+  return false;
+}
+
+uint64_t launcher_says(const char* name) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): we never change it
+  return text == nullptr ? 0 : leading_number(text).value_or(0);
+}
+
+// Under another MPI's launcher each process takes itself for a whole job.
+void check_launcher_matches() {
+  const uint64_t started = launcher_says("PMI_SIZE") + launcher_says("OMPI_COMM_WORLD_SIZE");
+  if (started <= 1) return;
+  fail("the launcher started ", started,
+       " processes but MPI sees one, so it belongs to another MPI; start the job with oshrun");
+}
+
+class MpiBootstrap final : public Bootstrap {
+ public:
+  MpiBootstrap() {
+    PMPI_Comm_rank(communicator_, &rank_);
+    PMPI_Comm_size(communicator_, &size_);
+    if (size_ == 1) check_launcher_matches();
+    if (rank_ == 0 && mpi_.forestalls_program()) {
+      log_line(rank_,
+               "OpenSHMEM has started MPI, so a later MPI_Init by this program will fail; call "
+               "MPI_Init first and MPI_Finalize last, or in C link Transom before MPI");
+    }
+  }
+
+  int rank() const override { return rank_; }
+  int size() const override { return size_; }
+
+  void allgather(std::span<const std::byte> mine, std::span<std::byte> all) override {
+    if (mine.size() > INT_MAX) fail("cannot exchange ", Bytes{mine.size()}, " through MPI");
+    const int count = static_cast<int>(mine.size());
+    MPI_Request request = MPI_REQUEST_NULL;
+    check(PMPI_Iallgather(mine.data(), count, MPI_BYTE, all.data(), count, MPI_BYTE, communicator_,
+                          &request),
+          "MPI_Iallgather");
+    finish(request, "MPI_Iallgather");
+  }
+
+  // A launcher takes a plain exit with status 0 before MPI_Finalize for a failure.
+  [[noreturn]] void abort(int status) override {
+    if (MpiUse::running()) PMPI_Abort(MPI_COMM_WORLD, status);
+    _exit(status);
+  }
+
+ private:
+  MpiUse mpi_;
+  MPI_Comm communicator_ = own_communicator();
+  int rank_ = 0;
+  int size_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Bootstrap> open_bootstrap() {
+  // Started alone, MPI would spawn a daemon, look for ssh, and may warn of devices on stderr.
+  if (!launched() && !MpiUse::running()) return std::make_unique<Alone>();
+  return std::make_unique<MpiBootstrap>();
+}
+
+}  // namespace transom
