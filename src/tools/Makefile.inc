@@ -26,3 +26,8 @@ $(wrappers) $(installed_wrappers): src/tools/oshcc.in src/tools/oshrun.in Makefi
 	    -e 's|[@]MPIRUN@|$(MPIRUN)|' -e 's|[@]MPI_NAME@|$(MPI_NAME)|' \
 	    -e 's|[@]VERSION@|$(VERSION)|' $(srcdir)/src/tools/$$template.in >$@.tmp && \
 	chmod +x $@.tmp && mv $@.tmp $@
+
+bin_PROGRAMS += bin/transom-info
+bin_transom_info_SOURCES = src/tools/transom_info.cpp
+bin_transom_info_LDADD = libinternal.la $(internal_libs)
+bin_transom_info_LDFLAGS =

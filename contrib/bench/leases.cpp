@@ -1,0 +1,96 @@
+// Times two ways to let a peer at 256 MiB and to shut it out again: a lease on memory that stays
+// registered, and a registration of its own. It needs an RDMA device, and connects it to itself.
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <vector>
+
+#include "base/log.h"
+#include "base/settings_table.h"
+#include "transport/rdma.h"
+
+namespace transom {
+namespace {
+
+constexpr size_t lent_size = 256 * MiB;
+constexpr int rounds = 9;
+
+using Clock = std::chrono::steady_clock;
+
+// No message is sent, so only a broken connection is ever heard of.
+class Listener final : public Receiver {
+ public:
+  void receive(std::span<const std::byte> /*bytes*/) override {}
+  std::span<std::byte> landing() override { return {}; }
+  void landed(size_t /*size*/) override {}
+  void noticed(uint32_t /*notice*/) override {}
+  void writable() override {}
+  void closed(const std::string& cause) override { health.set_failed(cause); }
+
+  Health health;
+};
+
+double microseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::micro>(Clock::now() - start).count();
+}
+
+void print_median(const char* name, std::vector<double> times) {
+  std::ranges::sort(times);
+  std::printf("%s,private,%zu,%.3f\n", name, lent_size, times[times.size() / 2]);
+}
+
+void run() {
+  std::vector<std::string> warnings;
+  const Settings settings = read_settings(environ, warnings);
+  for (const std::string& warning : warnings) log_line(no_pe, warning);
+
+  std::vector<std::byte> memory(lent_size);
+  Counters counters(false);
+  Poller poller;
+  Listener listener;
+  const auto fabric = open_fabric(settings, counters, poller);
+  const auto parent = fabric->register_memory(memory, Access::local, Paging::pinned);
+  const auto near = fabric->open_conduit(1);
+  const auto far = fabric->open_conduit(1);
+  near->deliver_to(listener);
+  far->deliver_to(listener);
+  near->connect(far->endpoints());
+  far->connect(near->endpoints());
+  const auto lease = fabric->make_lease();
+
+  const auto make_progress = [&] {
+    if (!fabric->poll()) sched_yield();  // a software device works in kernel threads
+    listener.health.check();
+  };
+  std::vector<double> lending;
+  std::vector<double> registering;
+  for (int round = 0; round < rounds; round++) {
+    auto start = Clock::now();
+    lease->grant(*near, 0, parent, memory, Right::write);
+    while (!lease->ready()) make_progress();
+    while (!lease->revoke()) make_progress();
+    lending.push_back(microseconds_since(start));
+
+    start = Clock::now();
+    fabric->register_memory(memory, Access::symmetric, Paging::pinned).reset();
+    registering.push_back(microseconds_since(start));
+  }
+  std::puts("benchmark,memory,size,latency_us");
+  print_median("lease", lending);
+  print_median("register", registering);
+}
+
+}  // namespace
+}  // namespace transom
+
+int main() {
+  try {
+    transom::run();
+  } catch (const std::exception& error) {
+    transom::log_line(transom::no_pe, error.what());
+    return 1;
+  }
+}

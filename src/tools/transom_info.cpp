@@ -1,0 +1,97 @@
+// transom-info: what this build of Transom is, and what it finds on this host.
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/log.h"
+#include "base/settings_table.h"
+#include "base/text.h"
+#include "config.h"
+#include "topology/topology.h"
+#include "transport/rdma.h"
+#include "transport/socket/interfaces.h"
+
+namespace transom {
+namespace {
+
+std::string describe_build(const Settings& /*settings*/) {
+  return "version     " PACKAGE_STRING "\ncompiler    " __VERSION__
+         "\nMPI         " TRANSOM_BUILD_MPI ", started by " TRANSOM_BUILD_MPIRUN
+         "\nhwloc       " TRANSOM_BUILD_HWLOC "\nverbs       " TRANSOM_BUILD_VERBS
+         "\nsanitizer   " TRANSOM_BUILD_SANITIZER "\n";
+}
+
+std::string describe_topology(const Settings& /*settings*/) { return Topology().describe(); }
+
+struct Section {
+  std::string_view name;
+  std::string (*describe)(const Settings&);
+};
+
+constexpr std::array<Section, 5> sections{{
+    {"build", describe_build},
+    {"topology", describe_topology},
+    {"devices", describe_devices},
+    {"interfaces", describe_interfaces},
+    {"settings", describe_settings},
+}};
+
+constexpr const char* usage = R"(usage: transom-info [SECTION...]
+
+Shows these sections, or the ones that are named:
+
+  build        the version, and what it was built with
+  topology     this host's packages, NUMA nodes, caches and cores
+  devices      each RDMA device with its features, or the reason why it is unusable
+  interfaces   the addresses that TCP may use
+  settings     every setting with its value, default and meaning
+)";
+
+void print(const Section& section, const Settings& settings) {
+  std::string text = concat(section.name, "\n");
+  bool line_starts = true;
+  for (const char letter : section.describe(settings)) {
+    if (line_starts && letter != '\n') text += "  ";
+    text += letter;
+    line_starts = letter == '\n';
+  }
+  std::puts(text.c_str());
+}
+
+int run(const std::vector<std::string_view>& arguments) {
+  std::vector<Section> chosen;
+  for (const std::string_view argument : arguments) {
+    if (argument == "--help" || argument == "-h") return std::fputs(usage, stdout) < 0;
+    if (argument == "--version") return std::puts(PACKAGE_STRING) < 0;
+    const auto* section = std::ranges::find(sections, argument, &Section::name);
+    if (section == sections.end()) {
+      log_line(no_pe, concat("there is no section '", argument, "'; see transom-info --help"));
+      return 2;
+    }
+    chosen.push_back(*section);
+  }
+  if (chosen.empty()) chosen.assign(sections.begin(), sections.end());
+
+  std::vector<std::string> warnings;
+  const Settings settings = read_settings(environ, warnings);
+  for (const std::string& warning : warnings) log_line(no_pe, warning);
+  for (const Section& section : chosen) print(section, settings);
+  return 0;
+}
+
+}  // namespace
+}  // namespace transom
+
+int main(int argc, char** argv) {
+  try {
+    return transom::run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    transom::log_line(transom::no_pe, error.what());
+    return 1;
+  }
+}
