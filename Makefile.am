@@ -73,6 +73,7 @@ include tests/fault/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/api/Makefile.inc
 include tests/job/Makefile.inc
+include tests/tools/Makefile.inc
 else
 check-local:
 	@echo "make check needs GoogleTest; install it (Debian: libgtest-dev) and configure again" >&2

@@ -1,0 +1,3 @@
+EXTRA_DIST += examples/profiler.c
+EXTRA_DIST += examples/put_get.c
+EXTRA_DIST += examples/ring.c
