@@ -44,5 +44,5 @@ run_tests() {
       *) echo "[  FAILED  ] $name"; failed=1 ;;
     esac
   done
-  exit $failed
+  return $failed
 }
