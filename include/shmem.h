@@ -67,7 +67,7 @@ typedef struct {
 
 /* Deprecated: the work arrays of collectives on active sets. */
 #define SHMEM_SYNC_VALUE 0L
-#define SHMEM_SYNC_SIZE 32
+#define SHMEM_SYNC_SIZE 160
 #define SHMEM_BARRIER_SYNC_SIZE SHMEM_SYNC_SIZE
 #define SHMEM_BCAST_SYNC_SIZE SHMEM_SYNC_SIZE
 #define SHMEM_REDUCE_SYNC_SIZE SHMEM_SYNC_SIZE

@@ -1,1 +1,15 @@
+internal_sources += src/collective/alltoall.cpp
+internal_sources += src/collective/broadcast.cpp
+internal_sources += src/collective/collect.cpp
+internal_sources += src/collective/collective.h
+internal_sources += src/collective/kernels.cpp
+internal_sources += src/collective/kernels.h
 internal_sources += src/collective/operation.h
+internal_sources += src/collective/reduce.cpp
+internal_sources += src/collective/scan.cpp
+internal_sources += src/collective/schedule.cpp
+internal_sources += src/collective/schedule.h
+internal_sources += src/collective/slice_reader.cpp
+internal_sources += src/collective/slice_reader.h
+internal_sources += src/collective/steps.cpp
+internal_sources += src/collective/steps.h

@@ -33,17 +33,6 @@ uint64_t load_flag(const std::byte* flag) {
   return __atomic_load_n(reinterpret_cast<const uint64_t*>(flag), __ATOMIC_ACQUIRE);
 }
 
-// A call of memcpy between a value's store and its flag's lets the poller take the line away.
-void copy_value(std::byte* to, const std::byte* from, size_t size) {
-  if (size == word) {
-    std::memcpy(to, from, word);
-  } else if (size == word / 2) {
-    std::memcpy(to, from, word / 2);
-  } else if (size != 0) {
-    std::memcpy(to, from, size);
-  }
-}
-
 }  // namespace
 
 BoardGeometry::BoardGeometry(Shape shape, int members, size_t size)
@@ -110,6 +99,11 @@ void Board::round(std::span<std::byte> value, Combine combine) {
 void Board::sync_host() {
   rise(within_, {}, nullptr);
   descend(within_, {});
+}
+
+void Board::enter_host() {
+  store_flag(own_ + arrival_offset, rounds_ + 1);
+  sync_host();
 }
 
 void Board::sync_leaders() {

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 
 #include "base/bytes.h"
@@ -20,6 +21,17 @@ class Node;
 // out = left (op) right, over `size` bytes of any alignment. `out` may be either operand.
 using Combine = void (*)(std::byte* out, const std::byte* left, const std::byte* right,
                          size_t size);
+
+// memcpy, without its call for the sizes that most values have. `size` may be 0, with any pointers.
+inline void copy_value(std::byte* to, const std::byte* from, size_t size) {
+  if (size == sizeof(uint64_t)) {
+    std::memcpy(to, from, sizeof(uint64_t));
+  } else if (size == sizeof(uint32_t)) {
+    std::memcpy(to, from, sizeof(uint32_t));
+  } else if (size != 0) {
+    std::memcpy(to, from, size);
+  }
+}
 
 // Where a board lies: at the same place on every member, and zero at first.
 struct BoardSite {
@@ -42,14 +54,6 @@ struct BoardGeometry {
   size_t capacity;  // of a cell's value; at least 8
 };
 
-// One PE's part in one step of a schedule: whom it sends to, and whom it receives from.
-struct Hop {
-  static constexpr int nobody = -1;
-
-  int to = nobody;
-  int from = nobody;
-};
-
 class Board : Immovable {
  public:
   Board(Node& node, Context& context, const Layout& layout, int members, BoardSite site);
@@ -63,6 +67,9 @@ class Board : Immovable {
   void sync() { round({}, nullptr); }
   void sync_host();
   void sync_leaders();
+
+  // sync_host() as the first step of a collective that goes on to a round of all members.
+  void enter_host();
 
   // For data of any size. Sends `data` to `landing` on world PE hop.to as soon as that PE is in the
   // same step, and waits until hop.from has filled `landing` here. A round must come before a

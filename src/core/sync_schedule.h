@@ -30,6 +30,14 @@ struct Level {
   std::vector<Exchange<End>> exchanges;
 };
 
+// One PE's part in one step of a schedule: whom it sends to, and whom it receives from.
+struct Hop {
+  static constexpr int nobody = -1;
+
+  int to = nobody;
+  int from = nobody;
+};
+
 // What every member of a group knows of it.
 struct Shape {
   int hosts;

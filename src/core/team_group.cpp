@@ -29,9 +29,10 @@ Group::Group(const Fabric& fabric, const Members& members, BoardSite site)
     : fabric_(fabric),
       memory_(fabric.node.memory()),
       members_(members),
-      rank_(members.rank_of(fabric.node.pe())),
+      pe_(fabric.node.pe()),
+      rank_(members.rank_of(pe_)),
       stranger_(find_stranger(members, fabric.node.directory())),
-      layout_(members, fabric.hosts, fabric.node.pe()),
+      layout_(members, fabric.hosts, pe_),
       board_(fabric.node, fabric.context, layout_, members.size(), site) {}
 
 void Group::agree_on_max(std::span<uint64_t> values) {

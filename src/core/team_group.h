@@ -25,6 +25,7 @@ class Group : Immovable {
 
   int size() const { return members_.size(); }
   int rank() const { return rank_; }
+  int pe() const { return pe_; }  // this PE, in the world
   int world_pe(int rank) const { return members_.world_pe(rank); }
   int rank_of(int world_pe) const { return members_.rank_of(world_pe); }  // -1 for an outsider
   const Members& members() const { return members_; }
@@ -59,6 +60,7 @@ class Group : Immovable {
   const Fabric& fabric_;
   const SymmetricMemory& memory_;
   Members members_;
+  int pe_;
   int rank_;
   int stranger_;
   Layout layout_;

@@ -1,0 +1,199 @@
+#include "api/collectives.h"
+
+#include "api/arguments.h"
+#include "api/boundary.h"
+#include "api/groups.h"
+#include "base/error.h"
+#include "collective/collective.h"
+#include "collective/kernels.h"
+#include "collective/steps.h"
+
+namespace transom::api {
+namespace {
+
+// The checks of a collective, which are the same for a team and for an active set.
+class Call {
+ public:
+  Call(Runtime& runtime, Group& group, void* dest, const void* source)
+      : runtime_(runtime), group_(group), dest_(dest), source_(source) {}
+
+  void broadcast(size_t count, size_t width, int root, RootDest root_dest) const {
+    if (root < 0 || root >= group_.size()) {
+      fail("PE_root is ", root, ", and ", group_.size(), " PEs take part; pass its number among ",
+           "them, from 0 to ", group_.size() - 1);
+    }
+    if (count == 0) return;
+    const size_t size = checked_size(count, width);
+    const Address to = dest(size);
+    transom::broadcast(group_, to, source(size), size, root, root_dest);
+  }
+
+  void collect(size_t count, size_t width) const {
+    const size_t size = checked_size(count, width);
+    const std::byte* block = size == 0 ? nullptr : group_.own(source(size));
+    const Share share = find_share(group_, size);
+    if (share.total != 0) transom::collect(group_, dest(share.total), block, share);
+  }
+
+  void fcollect(size_t count, size_t width) const {
+    if (count == 0) return;
+    const size_t size = checked_size(count, width);
+    const Share share{.offset = size * static_cast<size_t>(group_.rank()),
+                      .size = size,
+                      .total = checked_size(size, members())};
+    const Address to = dest(share.total);
+    transom::collect(group_, to, group_.own(source(size)), share);
+  }
+
+  void alltoall(size_t count, size_t width) const {
+    if (count == 0) return;
+    const size_t block = checked_size(count, width);
+    const size_t size = checked_size(block, members());
+    const Address to = dest(size);
+    transom::alltoall(group_, to, group_.own(source(size)), block);
+  }
+
+  void alltoalls(ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t width) const {
+    if (count == 0) return;
+    const size_t elements = checked_size(count, members());
+    const Address to = dest(checked_extent("dst", dest_stride, 1, elements, width));
+    const Address from = source(checked_extent("sst", source_stride, 1, elements, width));
+    alltoall_strided(group_, to, from,
+                     {.count = count,
+                      .width = width,
+                      .dest_stride = static_cast<size_t>(dest_stride) * width,
+                      .source_stride = static_cast<size_t>(source_stride) * width});
+  }
+
+  void reduce(size_t count, Operation operation) const {
+    if (count == 0) return;
+    const size_t size = checked_size(count, width_of(operation.element));
+    const auto [to, from] = same_or_disjoint(size);
+    transom::reduce(group_, to, from, size, kernel_for(operation));
+  }
+
+  void scan(size_t count, Element element, ScanKind kind) const {
+    if (count == 0) return;
+    const size_t size = checked_size(count, width_of(element));
+    const auto [to, from] = same_or_disjoint(size);
+    transom::scan(group_, to, from, size, kernel_for({ReduceOp::sum, element}), kind);
+  }
+
+ private:
+  size_t members() const { return static_cast<size_t>(group_.size()); }
+
+  Address dest(size_t size) const {
+    return symmetric_in(runtime_, group_, "dest", dest_, size, Access::write);
+  }
+
+  Address source(size_t size) const {
+    return symmetric_in(runtime_, group_, "source", source_, size, Access::read);
+  }
+
+  std::pair<Address, Address> same_or_disjoint(size_t size) const {
+    const Address to = dest(size);
+    const Address from = source(size);
+    if (dest_ != source_ && overlap(group_.own(to), size, group_.own(from), size)) {
+      fail("dest ", static_cast<const void*>(dest_), " and source ", source_,
+           " overlap in part of their ", Bytes{size}, "; pass one array as both, or two apart");
+    }
+    return {to, from};
+  }
+
+  Runtime& runtime_;
+  Group& group_;
+  void* dest_;
+  const void* source_;
+};
+
+// `pes` is a team's handle or an active set.
+template <class Pes, class Body>
+int run(const char* call, const Pes& pes, void* dest, const void* source, Body&& body) noexcept {
+  guarded(call,
+          [&](Runtime& runtime) { body(Call(runtime, group_of(runtime, pes), dest, source)); });
+  return 0;
+}
+
+}  // namespace
+
+int broadcast(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+              size_t width, int root) noexcept {
+  return run(call, team, dest, source,
+             [&](const Call& it) { it.broadcast(count, width, root, RootDest::written); });
+}
+
+int collect(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+            size_t width) noexcept {
+  return run(call, team, dest, source, [&](const Call& it) { it.collect(count, width); });
+}
+
+int fcollect(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+             size_t width) noexcept {
+  return run(call, team, dest, source, [&](const Call& it) { it.fcollect(count, width); });
+}
+
+int alltoall(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+             size_t width) noexcept {
+  return run(call, team, dest, source, [&](const Call& it) { it.alltoall(count, width); });
+}
+
+int alltoalls(const char* call, shmem_team_t team, void* dest, const void* source,
+              ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t width) noexcept {
+  return run(call, team, dest, source,
+             [&](const Call& it) { it.alltoalls(dest_stride, source_stride, count, width); });
+}
+
+int reduce(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+           Operation operation) noexcept {
+  return run(call, team, dest, source, [&](const Call& it) { it.reduce(count, operation); });
+}
+
+int inscan(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+           Element element) noexcept {
+  return run(call, team, dest, source,
+             [&](const Call& it) { it.scan(count, element, ScanKind::inclusive); });
+}
+
+int exscan(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+           Element element) noexcept {
+  return run(call, team, dest, source,
+             [&](const Call& it) { it.scan(count, element, ScanKind::exclusive); });
+}
+
+void broadcast(const char* call, const ActiveSet& set, void* dest, const void* source, size_t count,
+               size_t width, int root) noexcept {
+  run(call, set, dest, source,
+      [&](const Call& it) { it.broadcast(count, width, root, RootDest::untouched); });
+}
+
+void collect(const char* call, const ActiveSet& set, void* dest, const void* source, size_t count,
+             size_t width) noexcept {
+  run(call, set, dest, source, [&](const Call& it) { it.collect(count, width); });
+}
+
+void fcollect(const char* call, const ActiveSet& set, void* dest, const void* source, size_t count,
+              size_t width) noexcept {
+  run(call, set, dest, source, [&](const Call& it) { it.fcollect(count, width); });
+}
+
+void alltoall(const char* call, const ActiveSet& set, void* dest, const void* source, size_t count,
+              size_t width) noexcept {
+  run(call, set, dest, source, [&](const Call& it) { it.alltoall(count, width); });
+}
+
+void alltoalls(const char* call, const ActiveSet& set, void* dest, const void* source,
+               ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count,
+               size_t width) noexcept {
+  run(call, set, dest, source,
+      [&](const Call& it) { it.alltoalls(dest_stride, source_stride, count, width); });
+}
+
+void reduce(const char* call, const ActiveSet& set, void* dest, const void* source, int count,
+            Operation operation) noexcept {
+  run(call, set, dest, source, [&](const Call& it) {
+    if (count < 0) fail("nreduce is ", count, "; pass the number of elements, 0 or more");
+    it.reduce(static_cast<size_t>(count), operation);
+  });
+}
+
+}  // namespace transom::api

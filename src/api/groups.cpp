@@ -1,0 +1,64 @@
+#include "api/groups.h"
+
+#include <limits>
+#include <string>
+
+#include "base/error.h"
+
+namespace transom::api {
+namespace {
+
+static_assert(SHMEM_SYNC_SIZE * sizeof(long) == small_board_size);
+static_assert(SHMEM_SYNC_VALUE == 0);
+
+[[noreturn]] void refuse(const ActiveSet& set, const std::string& cause) {
+  fail("the active set with PE_start ", set.start, ", logPE_stride ", set.log_stride,
+       " and PE_size ", set.size, " ", cause);
+}
+
+Triplet pes_of(const ActiveSet& set, const Node& node) {
+  if (set.log_stride < 0) refuse(set, "is invalid; pass a logPE_stride of 0 or more");
+  if (set.size < 1) refuse(set, "is empty; pass a PE_size of 1 or more");
+  // No stride that overflows can reach a second PE.
+  const bool strides = set.size > 1 && set.log_stride < std::numeric_limits<int>::digits;
+  const Triplet pes{set.start, strides ? 1 << set.log_stride : 0, set.size};
+  if (!pes.fits(node.pes())) {
+    refuse(set, concat("leaves the job; keep its PEs between 0 and ", node.pes() - 1));
+  }
+  if (pes.index_of(node.pe()) < 0) refuse(set, "lacks this PE; only its members may call");
+  return pes;
+}
+
+void check_shared_with(Runtime& runtime, const Group& group, const char* name, Address address) {
+  if (group.stranger() != group.pe()) [[unlikely]] {
+    check_reachable(runtime, name, address, group.stranger());
+  }
+}
+
+}  // namespace
+
+Group& group_of(Runtime& runtime, shmem_team_t team) {
+  Team* found = team_of(runtime, team);
+  if (found == nullptr) {
+    fail("team is SHMEM_TEAM_INVALID; only the members of a team may call its collectives");
+  }
+  return *found;
+}
+
+Group& group_of(Runtime& runtime, const ActiveSet& set) {
+  const Triplet pes = pes_of(set, runtime.node());
+  const Address sync = symmetric(runtime, "pSync", set.sync, small_board_size, Access::write);
+  check_aligned("pSync", set.sync, sizeof(long));
+  Group& group = runtime.teams().active_sets().find(pes, sync);
+  check_shared_with(runtime, group, "pSync", sync);
+  return group;
+}
+
+Address symmetric_in(Runtime& runtime, const Group& group, const char* name, const void* pointer,
+                     size_t size, Access access) {
+  const Address address = symmetric(runtime, name, pointer, size, access);
+  check_shared_with(runtime, group, name, address);
+  return address;
+}
+
+}  // namespace transom::api

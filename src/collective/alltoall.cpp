@@ -1,0 +1,177 @@
+#include <algorithm>
+#include <cstring>
+
+#include "collective/collective.h"
+#include "collective/steps.h"
+#include "route/context.h"
+
+namespace transom {
+namespace {
+
+// Forwarding moves each block about log2(members) / 2 times. That pays when it saves many messages.
+constexpr size_t largest_forwarded_block = 256;
+constexpr int fewest_forwarding_members = 32;
+
+// Elements this close are cheaper to fetch with their gaps than one by one, if they are many.
+constexpr size_t widest_fetched_stride = 256;
+constexpr size_t fewest_fetched_together = 16;
+constexpr size_t fetch_size = 128 * KiB;
+
+struct Strided {
+  std::byte* start;
+  size_t stride;
+
+  Strided operator+(size_t elements) const { return {start + elements * stride, stride}; }
+};
+
+void copy_elements(Strided to, const std::byte* from, size_t from_stride, size_t count,
+                   size_t width) {
+  for (size_t i = 0; i < count; ++i) copy_value((to + i).start, from + i * from_stride, width);
+}
+
+size_t members_of(const Group& group) { return static_cast<size_t>(group.size()); }
+
+bool fits_board(Group& group, size_t block) {
+  return members_of(group) * block <= group.board().capacity() / members_of(group);
+}
+
+// Everyone learns the whole matrix of blocks in one round, and keeps its own column.
+void transpose_on_board(Group& group, std::byte* dest, const std::byte* source, size_t block) {
+  const size_t row = members_of(group) * block;
+  const auto rank = static_cast<size_t>(group.rank());
+  BoardValue matrix;
+  assemble(group, {matrix.data(), members_of(group) * row}, {rank * row, row}, source);
+  copy_elements({dest, block}, matrix.data() + rank * block, row, members_of(group), block);
+}
+
+// Bruck's algorithm. Blocks are held by how far they must go, and dest takes in each step's.
+void forward_blocks(Group& group, Address dest, const std::byte* source, size_t block) {
+  const size_t members = members_of(group);
+  const auto rank = static_cast<size_t>(group.rank());
+  const Scratch held(members * block);
+  const Scratch packed(members * block);
+  std::rotate_copy(source, source + rank * block, source + members * block, held.data());
+  const auto each_moving = [&](int step, auto&& visit) {
+    size_t size = 0;
+    for (size_t distance = 1; distance < members; ++distance) {
+      if ((distance >> step & 1) == 0) continue;
+      visit(held.data() + distance * block, size);
+      size += block;
+    }
+    return size;
+  };
+
+  group.sync();
+  for (int step = 0; step < doubling_steps(group.size()); ++step) {
+    const size_t size = each_moving(
+        step, [&](std::byte* mine, size_t at) { std::memcpy(packed.data() + at, mine, block); });
+    const Hop hop = rotation_hop(group.rank(), group.size(), step);
+    group.board().relay(step, between_pes(hop, [&](int other) { return group.world_pe(other); }),
+                        {packed.data(), size}, dest);
+    each_moving(
+        step, [&](std::byte* mine, size_t at) { std::memcpy(mine, group.own(dest + at), block); });
+  }
+  for (size_t distance = 0; distance < members; ++distance) {
+    const size_t origin = (rank + members - distance) % members;
+    std::memcpy(group.own(dest + origin * block), held.data() + distance * block, block);
+  }
+}
+
+// Each PE starts with its successor, so that they do not all write to one at a time.
+void send_blocks(Group& group, Address dest, const std::byte* source, size_t block) {
+  const Address mine = dest + static_cast<size_t>(group.rank()) * block;
+  group.sync();
+  for (int distance = 1; distance <= group.size(); ++distance) {
+    const int rank = (group.rank() + distance) % group.size();
+    const std::byte* theirs = source + static_cast<size_t>(rank) * block;
+    if (rank == group.rank()) {
+      std::memcpy(group.own(mine), theirs, block);
+    } else {
+      group.context().put(mine, theirs, block, group.world_pe(rank), Mode::nonblocking);
+    }
+  }
+  group.context().quiet();
+  group.sync();
+}
+
+// Some elements may arrive only with the context's finish().
+void fetch_elements(Group& group, Strided to, Address from, int pe, const Spacing& spacing) {
+  const auto [count, width, dest_stride, stride] = spacing;
+  if (const std::byte* there = view(group, from, pe)) {
+    return copy_elements(to, there, stride, count, width);
+  }
+  Context& context = group.context();
+  if (stride > widest_fetched_stride || count < fewest_fetched_together) {
+    context.start_batch();
+    for (size_t i = 0; i < count; ++i) {
+      context.get((to + i).start, from + i * stride, width, pe, Mode::nonblocking);
+    }
+    return context.stop_batch();
+  }
+  const size_t at_once = std::min(count, fetch_size / stride);
+  const Scratch buffer(at_once * stride);
+  for (size_t done = 0; done < count; done += at_once) {
+    const size_t now = std::min(at_once, count - done);
+    context.get(buffer.data(), from + done * stride, (now - 1) * stride + width, pe,
+                Mode::blocking);
+    copy_elements(to + done, buffer.data(), stride, now, width);
+  }
+}
+
+void fetch_blocks(Group& group, Strided to, Address source, const Spacing& spacing) {
+  const Address mine =
+      source + static_cast<size_t>(group.rank()) * spacing.count * spacing.source_stride;
+  group.sync();
+  for (int distance = 1; distance <= group.size(); ++distance) {
+    const int rank = (group.rank() + distance) % group.size();
+    fetch_elements(group, to + static_cast<size_t>(rank) * spacing.count, mine,
+                   group.world_pe(rank), spacing);
+  }
+  group.context().finish();
+  group.sync();
+}
+
+bool is_forwarded(const Group& group, size_t block) {
+  return group.layout().hosts() > 1 && group.size() >= fewest_forwarding_members &&
+         block <= largest_forwarded_block;
+}
+
+}  // namespace
+
+void alltoall(Group& group, Address dest, const std::byte* source, size_t block) {
+  if (fits_board(group, block)) return transpose_on_board(group, group.own(dest), source, block);
+  if (is_forwarded(group, block)) return forward_blocks(group, dest, source, block);
+  const size_t size = members_of(group) * block;
+  if (!overlap(group.own(dest), size, source, size)) return send_blocks(group, dest, source, block);
+  const Scratch copy(size);
+  std::memcpy(copy.data(), source, size);
+  send_blocks(group, dest, copy.data(), block);
+}
+
+void alltoall_strided(Group& group, Address dest, Address source, const Spacing& spacing) {
+  const auto [count, width, dest_stride, source_stride] = spacing;
+  const size_t block = count * width;
+  const size_t elements = members_of(group) * count;
+  const std::byte* own_source = group.own(source);
+  const Strided own_dest{group.own(dest), dest_stride};
+  const bool dest_is_dense = dest_stride == width;
+  if (dest_is_dense && source_stride == width) return alltoall(group, dest, own_source, block);
+
+  const bool sends_packed =
+      fits_board(group, block) || (dest_is_dense && is_forwarded(group, block));
+  if (!sends_packed && !overlap(own_dest.start, (elements - 1) * dest_stride + width, own_source,
+                                (elements - 1) * source_stride + width)) {
+    return fetch_blocks(group, own_dest, source, spacing);
+  }
+  const Scratch packed(elements * width);
+  if (sends_packed) {
+    copy_elements({packed.data(), width}, own_source, source_stride, elements, width);
+    if (dest_is_dense) return alltoall(group, dest, packed.data(), block);
+    transpose_on_board(group, packed.data(), packed.data(), block);
+  } else {
+    fetch_blocks(group, {packed.data(), width}, source, spacing);
+  }
+  copy_elements(own_dest, packed.data(), width, elements, width);
+}
+
+}  // namespace transom

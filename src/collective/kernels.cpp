@@ -1,0 +1,173 @@
+#include "collective/kernels.h"
+
+#include <array>
+#include <cstring>
+#include <limits>
+
+namespace transom {
+namespace {
+
+// Operands go by reference: by value, a vector's calling convention would depend on the target.
+template <ReduceOp op, class Value>
+[[gnu::always_inline]] inline void apply(Value& left, const Value& right) {
+  if constexpr (op == ReduceOp::bit_and) left &= right;
+  if constexpr (op == ReduceOp::bit_or) left |= right;
+  if constexpr (op == ReduceOp::bit_xor) left ^= right;
+  if constexpr (op == ReduceOp::max) left = left < right ? right : left;
+  if constexpr (op == ReduceOp::min) left = right < left ? right : left;
+  if constexpr (op == ReduceOp::sum) left += right;
+  if constexpr (op == ReduceOp::prod) left *= right;
+}
+
+// Combines whole `Value`s from `at` on, and returns where they end. It stores `stored` bytes of
+// each, and zeroes the rest.
+template <ReduceOp op, class Value, size_t stored = sizeof(Value)>
+[[gnu::always_inline]] inline size_t combine_values(std::byte* out, const std::byte* left,
+                                                    const std::byte* right, size_t size,
+                                                    size_t at = 0) {
+  for (; at + sizeof(Value) <= size; at += sizeof(Value)) {
+    Value one;
+    Value other;
+    std::memcpy(&one, left + at, sizeof one);
+    std::memcpy(&other, right + at, sizeof other);
+    apply<op>(one, other);
+    std::memcpy(out + at, &one, stored);
+    if constexpr (stored < sizeof(Value)) std::memset(out + at + stored, 0, sizeof(Value) - stored);
+  }
+  return at;
+}
+
+// The tail goes through vectors of one lane, which unlike short integers are not promoted to int.
+template <ReduceOp op, class Type, size_t bytes>
+[[gnu::always_inline]] inline void combine_vectors(std::byte* out, const std::byte* left,
+                                                   const std::byte* right, size_t size) {
+  using Vector [[gnu::vector_size(bytes)]] = Type;
+  using Lane [[gnu::vector_size(sizeof(Type))]] = Type;
+  const size_t tail = combine_values<op, Vector>(out, left, right, size);
+  combine_values<op, Lane>(out, left, right, size, tail);
+}
+
+template <ReduceOp op, class Type>
+void narrow_kernel(std::byte* out, const std::byte* left, const std::byte* right, size_t size) {
+  combine_vectors<op, Type, 16>(out, left, right, size);
+}
+
+#if defined(__x86_64__)
+
+// Memory bounds these loops, so AVX-512 would add nothing.
+template <ReduceOp op, class Type>
+[[gnu::target("avx2")]] void wide_kernel(std::byte* out, const std::byte* left,
+                                         const std::byte* right, size_t size) {
+  combine_vectors<op, Type, 32>(out, left, right, size);
+}
+
+bool has_wide_vectors() { return __builtin_cpu_supports("avx2"); }
+
+#else
+
+template <ReduceOp op, class Type>
+constexpr Combine wide_kernel = narrow_kernel<op, Type>;
+
+bool has_wide_vectors() { return false; }
+
+#endif
+
+template <ReduceOp op, class Type>
+Combine vector_kernel(Vectors vectors) {
+  if (vectors == Vectors::wide) return wide_kernel<op, Type>;
+  return narrow_kernel<op, Type>;
+}
+
+// x87 numbers have six bytes of padding, which would differ between PEs unless they were zeroed.
+template <ReduceOp op>
+void long_real_kernel(std::byte* out, const std::byte* left, const std::byte* right, size_t size) {
+  constexpr size_t stored = std::numeric_limits<long double>::digits == 64 ? 10 : sizeof(0.0L);
+  combine_values<op, long double, stored>(out, left, right, size);
+}
+
+template <class Complex>
+void complex_product(std::byte* out, const std::byte* left, const std::byte* right, size_t size) {
+  combine_values<ReduceOp::prod, Complex>(out, left, right, size);
+}
+
+__extension__ using Complex32 = _Complex float;
+__extension__ using Complex64 = _Complex double;
+
+// Signed sums and products have the bits of unsigned ones, which may overflow.
+template <ReduceOp op, class Signed>
+using IntegerFor = std::conditional_t<op == ReduceOp::max || op == ReduceOp::min, Signed,
+                                      std::make_unsigned_t<Signed>>;
+
+template <ReduceOp op>
+Combine arithmetic_kernel(Element element, Vectors vectors) {
+  switch (element) {
+    case Element::int8: return vector_kernel<op, IntegerFor<op, int8_t>>(vectors);
+    case Element::int16: return vector_kernel<op, IntegerFor<op, int16_t>>(vectors);
+    case Element::int32: return vector_kernel<op, IntegerFor<op, int32_t>>(vectors);
+    case Element::int64: return vector_kernel<op, IntegerFor<op, int64_t>>(vectors);
+    case Element::uint8: return vector_kernel<op, uint8_t>(vectors);
+    case Element::uint16: return vector_kernel<op, uint16_t>(vectors);
+    case Element::uint32: return vector_kernel<op, uint32_t>(vectors);
+    case Element::uint64: return vector_kernel<op, uint64_t>(vectors);
+    case Element::real32: return vector_kernel<op, float>(vectors);
+    case Element::real64: return vector_kernel<op, double>(vectors);
+    case Element::long_real: return long_real_kernel<op>;
+    case Element::complex32:
+      if (op == ReduceOp::prod) return complex_product<Complex32>;
+      return op == ReduceOp::sum ? vector_kernel<op, float>(vectors) : nullptr;
+    case Element::complex64:
+      if (op == ReduceOp::prod) return complex_product<Complex64>;
+      return op == ReduceOp::sum ? vector_kernel<op, double>(vectors) : nullptr;
+  }
+  return nullptr;
+}
+
+template <ReduceOp op>
+Combine bitwise_kernel(Element element, Vectors vectors) {
+  switch (element) {
+    case Element::int8:
+    case Element::uint8: return vector_kernel<op, uint8_t>(vectors);
+    case Element::int16:
+    case Element::uint16: return vector_kernel<op, uint16_t>(vectors);
+    case Element::int32:
+    case Element::uint32: return vector_kernel<op, uint32_t>(vectors);
+    case Element::int64:
+    case Element::uint64: return vector_kernel<op, uint64_t>(vectors);
+    default: return nullptr;
+  }
+}
+
+}  // namespace
+
+Vectors best_vectors() { return has_wide_vectors() ? Vectors::wide : Vectors::narrow; }
+
+// Whole words before single bytes, since most small values are a word or two.
+void merge_bytes(std::byte* out, const std::byte* left, const std::byte* right, size_t size) {
+  using Vector [[gnu::vector_size(16)]] = uint64_t;
+  size_t at = combine_values<ReduceOp::bit_or, Vector>(out, left, right, size);
+  at = combine_values<ReduceOp::bit_or, uint64_t>(out, left, right, size, at);
+  combine_values<ReduceOp::bit_or, uint8_t>(out, left, right, size, at);
+}
+
+size_t width_of(Element element) {
+  static constexpr std::array<uint8_t, 13> widths{1, 2, 4, 8, 1, 2, 4, 8, 4, 8, sizeof(0.0L),
+                                                  8, 16};
+  static_assert(widths.size() == static_cast<size_t>(Element::complex64) + 1);
+  return widths[static_cast<size_t>(element)];
+}
+
+Combine kernel_for(Operation operation, Vectors vectors) {
+  const Element element = operation.element;
+  switch (operation.op) {
+    case ReduceOp::bit_and: return bitwise_kernel<ReduceOp::bit_and>(element, vectors);
+    case ReduceOp::bit_or: return bitwise_kernel<ReduceOp::bit_or>(element, vectors);
+    case ReduceOp::bit_xor: return bitwise_kernel<ReduceOp::bit_xor>(element, vectors);
+    case ReduceOp::max: return arithmetic_kernel<ReduceOp::max>(element, vectors);
+    case ReduceOp::min: return arithmetic_kernel<ReduceOp::min>(element, vectors);
+    case ReduceOp::sum: return arithmetic_kernel<ReduceOp::sum>(element, vectors);
+    case ReduceOp::prod: return arithmetic_kernel<ReduceOp::prod>(element, vectors);
+  }
+  return nullptr;
+}
+
+}  // namespace transom

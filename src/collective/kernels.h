@@ -1,0 +1,24 @@
+// The arithmetic of reductions, in the widest vectors that the CPU has.
+#pragma once
+
+#include <cstddef>
+
+#include "collective/operation.h"
+#include "core/sync_board.h"
+
+namespace transom {
+
+// The two give the same bits, so the hosts of a job may differ.
+enum class Vectors : uint8_t { narrow, wide };
+
+Vectors best_vectors();
+
+size_t width_of(Element element);
+
+// Integers wrap around. Null for an operation that the element lacks.
+Combine kernel_for(Operation operation, Vectors vectors = best_vectors());
+
+// A bitwise or, which assembles data from PEs that each give zeros for all but their own part.
+void merge_bytes(std::byte* out, const std::byte* left, const std::byte* right, size_t size);
+
+}  // namespace transom

@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <vector>
+
+#include "collective/collective.h"
+#include "collective/slice_reader.h"
+#include "route/context.h"
+
+namespace transom {
+namespace {
+
+// The array at one place on some PEs.
+struct Arrays {
+  Address address;
+  std::span<const int> pes;
+};
+
+// Combines one slice of the sources, in their order, into the dests. No other PE touches that slice
+// meanwhile, so the two may be the same; and all get the same bits, since one PE computes them.
+void combine_slice(Group& group, Arrays dests, Arrays sources, Slice slice, Combine combine) {
+  if (slice.size == 0) return;
+  SliceReader reader(group, sources.pes, sources.address, slice);
+  const Scratch scratch(reader.largest_block());
+  while (reader.advance()) {
+    const auto [offset, size] = reader.block();
+    const std::byte* result = reader.read(0);
+    for (size_t index = 1; index < sources.pes.size(); ++index) {
+      combine(scratch.data(), result, reader.read(index), size);
+      result = scratch.data();
+    }
+    for (const int pe : dests.pes) store(group, dests.address + offset, result, size, pe);
+  }
+  group.context().quiet();
+}
+
+// Each leader combines one slice and sends it to the others, so a host sends and receives less
+// than twice the array. Each starts to read at its own host, so that not all wait for the first.
+void combine_slices_of_leaders(Group& group, Address dest, size_t size, Combine combine) {
+  const Layout& layout = group.layout();
+  std::vector<int> leaders(layout.leaders.size());
+  std::ranges::rotate_copy(layout.leaders, layout.leaders.begin() + layout.host, leaders.begin());
+  const Slice slice = slice_of(size, layout.host, layout.hosts());
+  combine_slice(group, {dest, std::span(leaders).first(1)}, {dest, leaders}, slice, combine);
+
+  const Address result = dest + slice.offset;
+  for (const int pe : std::span(leaders).subspan(1)) {
+    group.context().put(result, group.own(result), slice.size, pe, Mode::nonblocking);
+  }
+  group.context().quiet();
+  group.board().sync_leaders();
+}
+
+void reduce_large(Group& group, Address dest, Address source, size_t size, Combine combine) {
+  const Layout& layout = group.layout();
+  const std::span locals(layout.locals);
+  const bool alone = layout.hosts() == 1;
+  group.board().enter_host();
+  combine_slice(group, {dest, alone ? locals : locals.first(1)}, {source, locals},
+                slice_of(size, layout.place, static_cast<int>(locals.size())), combine);
+  group.sync();
+  if (alone) return;
+
+  if (layout.leads() && is_large(size, layout.hosts())) {
+    combine_slices_of_leaders(group, dest, size, combine);
+  } else if (layout.leads()) {
+    combine_leaders(group, dest, size, combine);
+  }
+  hand_out(group, dest, dest, size, layout.leader());
+}
+
+}  // namespace
+
+void reduce(Group& group, Address dest, Address source, size_t size, Combine combine) {
+  if (size > group.board().capacity()) return reduce_large(group, dest, source, size, combine);
+  BoardValue value;
+  copy_value(value.data(), group.own(source), size);
+  group.board().round({value.data(), size}, combine);
+  copy_value(group.own(dest), value.data(), size);
+}
+
+}  // namespace transom

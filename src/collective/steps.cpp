@@ -1,0 +1,58 @@
+#include "collective/steps.h"
+
+#include <cstring>
+#include <functional>
+
+#include "collective/kernels.h"
+#include "route/context.h"
+
+namespace transom {
+
+bool overlap(const std::byte* one, size_t one_size, const std::byte* other, size_t other_size) {
+  const std::less<> before;
+  return before(one, other + other_size) && before(other, one + one_size);
+}
+
+const std::byte* view(const Group& group, Address address, int pe) {
+  return pe == group.pe() ? group.own(address) : group.memory().mapped(address, pe);
+}
+
+void store(Group& group, Address to, const std::byte* from, size_t size, int pe) {
+  if (pe != group.pe()) return group.context().put(to, from, size, pe, Mode::blocking);
+  if (from != group.own(to)) std::memcpy(group.own(to), from, size);
+}
+
+void assemble(Group& group, std::span<std::byte> whole, Slice part, const std::byte* source) {
+  std::memset(whole.data(), 0, whole.size());
+  copy_value(whole.data() + part.offset, source, part.size);
+  group.board().round(whole, merge_bytes);
+}
+
+void combine_leaders(Group& group, Address place, size_t size, Combine combine) {
+  const Layout& layout = group.layout();
+  const auto leader_of = [&](int host) { return layout.leaders[static_cast<size_t>(host)]; };
+  // The value moves aside, so that `place` can take in the partners'.
+  std::byte* landing = group.own(place);
+  const Scratch value(size);
+  std::memcpy(value.data(), landing, size);
+  for (int step = 0; step < butterfly_steps(layout.hosts()); ++step) {
+    const auto [hop, is_result] = butterfly_hop(layout.host, layout.hosts(), step);
+    group.board().relay(step, between_pes(hop, leader_of), {value.data(), size}, place);
+    if (hop.from == Hop::nobody) continue;
+    if (is_result) return;
+    // Partners take the operands in the same order, and so get the same bits.
+    const bool mine_first = layout.host < hop.from;
+    combine(value.data(), mine_first ? value.data() : landing, mine_first ? landing : value.data(),
+            size);
+  }
+  std::memcpy(landing, value.data(), size);
+}
+
+void hand_out(Group& group, Address dest, Address from, size_t size, int holder) {
+  group.board().sync_host();
+  if (group.pe() != holder)
+    group.context().get(group.own(dest), from, size, holder, Mode::blocking);
+  group.board().sync_host();
+}
+
+}  // namespace transom
