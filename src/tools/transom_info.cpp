@@ -12,6 +12,7 @@
 #include "base/settings_table.h"
 #include "base/text.h"
 #include "config.h"
+#include "memory/arena.h"
 #include "topology/topology.h"
 #include "transport/rdma.h"
 #include "transport/socket/interfaces.h"
@@ -26,7 +27,9 @@ std::string describe_build(const Settings& /*settings*/) {
          "\nsanitizer   " TRANSOM_BUILD_SANITIZER "\n";
 }
 
-std::string describe_topology(const Settings& /*settings*/) { return Topology().describe(); }
+std::string describe_topology(const Settings& /*settings*/) {
+  return concat(Topology().describe(), describe_huge_pages());
+}
 
 struct Section {
   std::string_view name;
