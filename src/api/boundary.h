@@ -12,7 +12,7 @@
 // Follows the definition of p<name>, and makes <name> a weak alias that a profiler may replace.
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator
 #define TRANSOM_ALIAS(name) \
-  extern "C" decltype(p##name) name __attribute__((weak, alias("p" #name)))
+  extern "C" decltype(p##name) name __attribute__((weak, nothrow, alias("p" #name)))
 
 namespace transom::api {
 

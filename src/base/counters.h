@@ -4,7 +4,9 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 
 namespace transom {
 
@@ -26,6 +28,8 @@ enum class Counter : uint8_t {
 };
 
 inline constexpr size_t counter_count = static_cast<size_t>(Counter::leases_revoked) + 1;
+
+std::optional<Counter> counter_named(std::string_view name);
 
 class Counters {
  public:

@@ -30,16 +30,15 @@ class ContextTable : Immovable {
   void destroy_all();
 
   // Starting or stopping twice is as doing it once.
-  void set_batching(ContextId id, bool batching);
+  static void set_batching(ContextId id, bool batching);
 
   // Leaves no handle valid, and touches nothing but the table: a forked child may call it.
   static void disable() noexcept;
 
  private:
   struct Entry {
-    std::unique_ptr<Context> context;  // null for the default one, which the runtime owns
-    std::vector<PeerBases> peers;      // empty where world_peers_ serves
-    bool batching = false;
+    std::unique_ptr<Context> context;
+    std::vector<PeerBases> peers;  // empty where world_peers_ serves
   };
 
   std::vector<PeerBases> bases_of(const Team& team) const;

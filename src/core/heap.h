@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string>
 
+#include "base/error.h"
 #include "base/owned.h"
 #include "memory/allocator.h"
 
@@ -30,11 +30,15 @@ class Heap : Immovable {
  private:
   enum class Request : uint8_t { allocate, reallocate, release };
 
+  struct Block {
+    size_t offset;
+    size_t size;
+  };
+
   void agree(Request request, size_t size, size_t detail);
   std::optional<size_t> grow_and_allocate(size_t size, size_t alignment);
-  bool grow(size_t needed, size_t size);
-  void explain(size_t size, const std::string& cause, bool reports);
-  size_t offset_of(const void* block) const;
+  void explain(size_t size, const JobError& failure);
+  Block find(const void* block) const;
   size_t heap_size() const;
 
   Node& node_;

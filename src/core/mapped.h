@@ -32,6 +32,7 @@ struct alignas(cache_line) ContextSlot {
   const PeerBases* peers;  // by rank in the team
   Context* context;
   Team* team;
+  bool batching;  // a session is open
 };
 
 struct MappedTable {

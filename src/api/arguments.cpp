@@ -1,0 +1,118 @@
+#include "api/arguments.h"
+
+#include "api/boundary.h"
+#include "base/error.h"
+
+namespace transom::api {
+
+Team* team_of(Runtime& runtime, shmem_team_t team) {
+  if (team == SHMEM_TEAM_WORLD) return &runtime.teams().world();
+  if (team == SHMEM_TEAM_SHARED) return &runtime.teams().shared();
+  if (team == SHMEM_TEAM_INVALID) return nullptr;
+  if (Team* found = runtime.teams().find(team)) return found;
+  fail("the team ", static_cast<const void*>(team),
+       " is not valid; it was destroyed, or no split returned it");
+}
+
+shmem_team_t handle_of(Runtime& runtime, Team& team) {
+  if (&team == &runtime.teams().world()) return SHMEM_TEAM_WORLD;
+  if (&team == &runtime.teams().shared()) return SHMEM_TEAM_SHARED;
+  return reinterpret_cast<shmem_team_t>(&team);
+}
+
+const ContextSlot& context_of(shmem_ctx_t ctx) {
+  if (ctx == SHMEM_CTX_INVALID) {
+    fail("the context is SHMEM_CTX_INVALID; check the result of the call that was to create it");
+  }
+  const ContextSlot& slot = slot_for(id_of(ctx));
+  if (slot.id != id_of(ctx)) {
+    fail("the context ", static_cast<const void*>(ctx),
+         " is not valid; it or its team was destroyed, or it was never created");
+  }
+  return slot;
+}
+
+int checked_pe(const Team& team, int pe) {
+  if (pe < 0 || pe >= team.size()) {
+    fail("PE ", pe, " is out of range; use a PE from 0 to ", team.size() - 1);
+  }
+  return team.world_pe(pe);
+}
+
+size_t checked_size(size_t count, size_t width) {
+  size_t size = 0;
+  if (__builtin_mul_overflow(count, width, &size)) {
+    fail(count, " elements of ", width,
+         " bytes are more than memory holds; is the count negative?");
+  }
+  return size;
+}
+
+size_t checked_extent(const char* name, ptrdiff_t stride, size_t block, size_t count,
+                      size_t width) {
+  if (stride < 1 || static_cast<size_t>(stride) < block) {
+    fail("the stride ", name, " is ", stride, "; it must be at least ", block);
+  }
+  size_t elements = 0;
+  if (__builtin_mul_overflow(count - 1, static_cast<size_t>(stride), &elements) ||
+      __builtin_add_overflow(elements, block, &elements)) {
+    fail(count, " blocks with the stride ", name, " of ", stride, " reach past the end of memory");
+  }
+  return checked_size(elements, width);
+}
+
+void check_not_null(const char* name, const void* pointer) {
+  if (pointer == nullptr) fail(name, " is NULL; pass the address of a buffer");
+}
+
+void check_aligned(const char* name, const void* pointer, size_t width) {
+  if (reinterpret_cast<uintptr_t>(pointer) % width != 0) {
+    fail(name, " (", pointer, ") is misaligned; its address must be a multiple of ", width);
+  }
+}
+
+void check_flags(const char* name, long flags, long known, const char* choices) {
+  if ((flags & ~known) != 0) fail(name, " is ", flags, "; use 0 or ", choices);
+}
+
+Address symmetric(Runtime& runtime, const char* name, const void* pointer, size_t size,
+                  Access access) {
+  check_not_null(name, pointer);
+  const SymmetricMemory& memory = runtime.node().memory();
+  const std::optional<Address> address = memory.locate(pointer);
+  if (!address || address->segment == SegmentId::control) {
+    fail(name, " (", pointer, ") is not symmetric; use memory from shmem_malloc, or a global or ",
+         "static variable of the executable");
+  }
+  const Segment& segment = memory[address->segment];
+  if (!segment.contains(address->offset, size)) {
+    fail(name, " (", pointer, ") is not symmetric for all of ", size,
+         " bytes: ", address->segment == SegmentId::heap ? "the heap" : "static data",
+         " ends after ", segment.size() - address->offset, "; check the count");
+  }
+  if (access == Access::write && !segment.writable()) {
+    fail(name, " (", pointer, ") is read-only; a const variable can only be a source");
+  }
+  return *address;
+}
+
+void check_reachable(Runtime& runtime, const char* name, Address address, int pe) {
+  const Directory& directory = runtime.node().directory();
+  if (address.segment >= SegmentId::first_static && !directory.same_executable(pe)) {
+    fail(name, " is a global or static variable, and ", directory.name_of(pe),
+         " runs a different executable; use memory from shmem_malloc");
+  }
+}
+
+Target::Target(Runtime& runtime, shmem_ctx_t ctx, int pe) : Target(runtime, context_of(ctx), pe) {}
+
+Target::Target(Runtime& runtime, const ContextSlot& slot, int pe)
+    : runtime_(runtime), context_(*slot.context), pe_(checked_pe(*slot.team, pe)) {}
+
+Address Target::place(const char* name, const void* pointer, size_t size, Access access) const {
+  const Address address = symmetric(runtime_, name, pointer, size, access);
+  check_reachable(runtime_, name, address, pe_);
+  return address;
+}
+
+}  // namespace transom::api

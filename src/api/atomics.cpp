@@ -1,0 +1,25 @@
+#include "api/atomics.h"
+
+#include "api/arguments.h"
+
+namespace transom::api {
+
+void route_atomic(const char* call, shmem_ctx_t ctx, const void* word, const Atomic& atomic,
+                  void* old, int pe, Mode mode) noexcept {
+  guarded(call, [&](Runtime& runtime) {
+    const Target target(runtime, ctx, pe);
+    const bool reads_only = atomic.op == AtomicOp::fetch;
+    const char* name = reads_only ? "source" : "dest";
+    const Address place =
+        target.place(name, word, atomic.width, reads_only ? Access::read : Access::write);
+    check_aligned(name, word, atomic.width);
+    if (mode == Mode::nonblocking) check_not_null("fetch", old);
+    // A NIC fetches by adding 0, which a constant's page refuses; and a constant needs no atomic.
+    if (!runtime.node().memory()[place.segment].writable()) {
+      return target.context().get(old, place, atomic.width, target.pe(), mode);
+    }
+    target.context().atomic(place, atomic, old, target.pe(), mode);
+  });
+}
+
+}  // namespace transom::api

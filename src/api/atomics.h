@@ -1,0 +1,93 @@
+// Atomic operations. As in rma.h, the mapped route is inlined and the rest is one jump away.
+#pragma once
+
+#include <bit>
+
+#include "api/boundary.h"
+#include "api/word.h"
+#include "base/atomic.h"
+#include "base/bytes.h"
+#include "base/mode.h"
+
+namespace transom::api {
+
+// Any route, with every check. A blocking one with a null `old` fetches nothing.
+void route_atomic(const char* call, shmem_ctx_t ctx, const void* word, const Atomic& atomic,
+                  void* old, int pe, Mode mode) noexcept;
+
+// Finds `pe`'s copy of a word, if this CPU may update it.
+template <class Word>
+[[gnu::always_inline]] inline bool find_word(shmem_ctx_t ctx, const void* word, int pe,
+                                             Word*& there) {
+  std::byte* bytes = nullptr;
+  if (reinterpret_cast<uintptr_t>(word) % sizeof(Word) != 0 ||
+      (sizeof(Word) == sizeof(uint64_t) && !mapped_table.cpu_does_wide_atomics) ||
+      !find_mapped(id_of(ctx), word, sizeof(Word), pe, bytes)) [[unlikely]] {
+    return false;
+  }
+  there = reinterpret_cast<Word*>(bytes);
+  return true;
+}
+
+template <AtomicOp op, class Word>
+[[gnu::noinline]] Word fetch_elsewhere(const void* word, Word operand, int pe, Word compare,
+                                       shmem_ctx_t ctx, const char* call) noexcept {
+  Word old = 0;
+  route_atomic(call, ctx, word, {op, sizeof old, operand, compare}, &old, pe, Mode::blocking);
+  return old;
+}
+
+template <AtomicOp op, class Word>
+[[gnu::noinline]] void post_elsewhere(void* word, Word operand, int pe, shmem_ctx_t ctx,
+                                      const char* call) noexcept {
+  route_atomic(call, ctx, word, {op, sizeof operand, operand}, nullptr, pe, Mode::blocking);
+}
+
+template <AtomicOp op, class Type>
+[[gnu::always_inline]] inline Type fetch_atomic(const char* call, shmem_ctx_t ctx, const Type* word,
+                                                int pe, Type value = {}, Type condition = {}) {
+  using Word = WordOf<Type>;
+  const auto operand = std::bit_cast<Word>(value);
+  const auto compare = std::bit_cast<Word>(condition);
+  Word* there = nullptr;
+  if (find_word(ctx, word, pe, there)) [[likely]] {
+    return std::bit_cast<Type>(execute(op, there, operand, compare));
+  }
+  return std::bit_cast<Type>(fetch_elsewhere<op>(word, operand, pe, compare, ctx, call));
+}
+
+template <AtomicOp op, class Type>
+[[gnu::always_inline]] inline void fetch_atomic_nbi(const char* call, shmem_ctx_t ctx, Type* fetch,
+                                                    const Type* word, int pe, Type value = {},
+                                                    Type condition = {}) {
+  using Word = WordOf<Type>;
+  const auto operand = std::bit_cast<Word>(value);
+  const auto compare = std::bit_cast<Word>(condition);
+  Word* there = nullptr;
+  if (fetch != nullptr && find_word(ctx, word, pe, there)) [[likely]] {
+    *fetch = std::bit_cast<Type>(execute(op, there, operand, compare));
+    return;
+  }
+  route_atomic(call, ctx, word, {op, sizeof operand, operand, compare}, fetch, pe,
+               Mode::nonblocking);
+}
+
+template <AtomicOp op, class Type>
+[[gnu::always_inline]] inline void post_atomic(const char* call, shmem_ctx_t ctx, Type* word,
+                                               int pe, Type value) {
+  using Word = WordOf<Type>;
+  const auto operand = std::bit_cast<Word>(value);
+  Word* there = nullptr;
+  if (!find_word(ctx, word, pe, there)) [[unlikely]] {
+    return post_elsewhere<op>(word, operand, pe, ctx, call);
+  }
+  if constexpr (op == AtomicOp::swap) {
+    // Nobody wants the old value, so a store does, and needs no locked instruction. Release: pairs
+    // with the acquire load of a wait on this word.
+    __atomic_store_n(there, operand, __ATOMIC_RELEASE);
+  } else {
+    execute(op, there, operand, Word{});
+  }
+}
+
+}  // namespace transom::api

@@ -1,0 +1,85 @@
+// The symmetric heap. A size of 0 or a null block involves no other PE.
+#include <bit>
+
+#include "api/arguments.h"
+#include "api/boundary.h"
+#include "base/error.h"
+
+using namespace transom;
+using namespace transom::api;
+
+namespace {
+
+constexpr size_t any_type = alignof(std::max_align_t);
+
+void* allocate(const char* call, size_t size, size_t alignment, bool zeroed = false) noexcept {
+  return guarded(call, [&](Runtime& runtime) -> void* {
+    if (size == 0) return nullptr;
+    if (!std::has_single_bit(alignment)) {
+      fail("the alignment is ", alignment, "; it must be a power of two");
+    }
+    return runtime.heap().allocate(size, alignment, zeroed);
+  });
+}
+
+void release(const char* call, void* block) noexcept {
+  guarded(call, [&](Runtime& runtime) {
+    if (block != nullptr) runtime.heap().release(block);
+  });
+}
+
+void* reallocate(const char* call, void* block, size_t size) noexcept {
+  if (block == nullptr) return allocate(call, size, any_type);
+  if (size == 0) {
+    release(call, block);
+    return nullptr;
+  }
+  return guarded(call, [&](Runtime& runtime) { return runtime.heap().reallocate(block, size); });
+}
+
+}  // namespace
+
+void* pshmem_malloc(size_t size) { return allocate("shmem_malloc", size, any_type); }
+TRANSOM_ALIAS(shmem_malloc);
+
+// Both hints name words that other PEs hammer, so such a block gets cache lines of its own.
+void* pshmem_malloc_with_hints(size_t size, long hints) {
+  constexpr const char* call = "shmem_malloc_with_hints";
+  guarded_any_time(call, [&] {
+    check_flags("hints", hints, SHMEM_MALLOC_ATOMICS_REMOTE | SHMEM_MALLOC_SIGNAL_REMOTE,
+                "any of SHMEM_MALLOC_ATOMICS_REMOTE and SHMEM_MALLOC_SIGNAL_REMOTE");
+  });
+  if (hints == 0 || size > SIZE_MAX - cache_line) return allocate(call, size, any_type);
+  return allocate(call, round_up(size, cache_line), cache_line);
+}
+TRANSOM_ALIAS(shmem_malloc_with_hints);
+
+void* pshmem_calloc(size_t count, size_t size) {
+  size_t total = 0;
+  if (__builtin_mul_overflow(count, size, &total)) total = SIZE_MAX;
+  return allocate("shmem_calloc", total, any_type, true);
+}
+TRANSOM_ALIAS(shmem_calloc);
+
+void* pshmem_align(size_t alignment, size_t size) {
+  return allocate("shmem_align", size, alignment);
+}
+TRANSOM_ALIAS(shmem_align);
+
+void* pshmem_realloc(void* ptr, size_t size) { return reallocate("shmem_realloc", ptr, size); }
+TRANSOM_ALIAS(shmem_realloc);
+
+void pshmem_free(void* ptr) { release("shmem_free", ptr); }
+TRANSOM_ALIAS(shmem_free);
+
+void* pshmalloc(size_t size) { return allocate("shmalloc", size, any_type); }
+TRANSOM_ALIAS(shmalloc);
+
+void* pshmemalign(size_t alignment, size_t size) { return allocate("shmemalign", size, alignment); }
+TRANSOM_ALIAS(shmemalign);
+
+void* pshrealloc(void* ptr, size_t size) { return reallocate("shrealloc", ptr, size); }
+TRANSOM_ALIAS(shrealloc);
+
+void pshfree(void* ptr) { release("shfree", ptr); }
+TRANSOM_ALIAS(shfree);

@@ -1,0 +1,58 @@
+// Fence and quiet.
+#include "api/arguments.h"
+#include "api/boundary.h"
+
+using namespace transom;
+using namespace transom::api;
+
+namespace {
+
+[[gnu::noinline]] void check_unusable(const char* call, shmem_ctx_t ctx) noexcept {
+  guarded(call, [&](Runtime& /*runtime*/) {
+    if (ctx != SHMEM_CTX_INVALID) context_of(ctx);
+  });
+}
+
+template <void (Context::*operation)()>
+[[gnu::always_inline]] inline void order(const char* call, shmem_ctx_t ctx) noexcept {
+  const ContextSlot& slot = slot_for(id_of(ctx));
+  if (slot.id != id_of(ctx) || slot.context == nullptr) [[unlikely]] {
+    return check_unusable(call, ctx);
+  }
+  guarded_any_time(call, [&] { (slot.context->*operation)(); });
+}
+
+void quiet_pes(const char* call, shmem_ctx_t ctx, const int* pes, size_t count) noexcept {
+  guarded(call, [&](Runtime& runtime) {
+    if (ctx == SHMEM_CTX_INVALID || count == 0) return;
+    check_not_null("target_pes", pes);
+    for (const int pe : std::span(pes, count)) {
+      const Target target(runtime, ctx, pe);
+      target.context().quiet(target.pe());
+    }
+  });
+}
+
+}  // namespace
+
+void pshmem_fence() { order<&Context::fence>("shmem_fence", SHMEM_CTX_DEFAULT); }
+TRANSOM_ALIAS(shmem_fence);
+
+void pshmem_ctx_fence(shmem_ctx_t ctx) { order<&Context::fence>("shmem_ctx_fence", ctx); }
+TRANSOM_ALIAS(shmem_ctx_fence);
+
+void pshmem_quiet() { order<&Context::quiet>("shmem_quiet", SHMEM_CTX_DEFAULT); }
+TRANSOM_ALIAS(shmem_quiet);
+
+void pshmem_ctx_quiet(shmem_ctx_t ctx) { order<&Context::quiet>("shmem_ctx_quiet", ctx); }
+TRANSOM_ALIAS(shmem_ctx_quiet);
+
+void pshmem_pe_quiet(const int* target_pes, size_t npes) {
+  quiet_pes("shmem_pe_quiet", SHMEM_CTX_DEFAULT, target_pes, npes);
+}
+TRANSOM_ALIAS(shmem_pe_quiet);
+
+void pshmem_ctx_pe_quiet(shmem_ctx_t ctx, const int* target_pes, size_t npes) {
+  quiet_pes("shmem_ctx_pe_quiet", ctx, target_pes, npes);
+}
+TRANSOM_ALIAS(shmem_ctx_pe_quiet);

@@ -1,0 +1,79 @@
+#include "api/rma.h"
+
+#include "api/arguments.h"
+#include "core/strided.h"
+
+namespace transom::api {
+namespace {
+
+struct CheckedBlocks {
+  Blocks blocks;
+  size_t dest_extent;
+  size_t source_extent;
+};
+
+CheckedBlocks check(const Strides& strides) {
+  const auto [dest, source, block, count, width] = strides;
+  return {{static_cast<size_t>(dest) * width, static_cast<size_t>(source) * width, block * width,
+           count},
+          checked_extent("dst", dest, block, count, width),
+          checked_extent("sst", source, block, count, width)};
+}
+
+}  // namespace
+
+void put_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source, size_t count,
+               size_t width, int pe, Mode mode) noexcept {
+  guarded(call, [&](Runtime& runtime) {
+    const Target target(runtime, ctx, pe);
+    const size_t size = checked_size(count, width);
+    if (size == 0) return;
+    const Address to = target.place("dest", dest, size, Access::write);
+    check_not_null("source", source);
+    target.context().put(to, source, size, target.pe(), mode);
+  });
+}
+
+void get_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source, size_t count,
+               size_t width, int pe, Mode mode) noexcept {
+  guarded(call, [&](Runtime& runtime) {
+    const Target target(runtime, ctx, pe);
+    const size_t size = checked_size(count, width);
+    if (size == 0) return;
+    const Address from = target.place("source", source, size, Access::read);
+    check_not_null("dest", dest);
+    target.context().get(dest, from, size, target.pe(), mode);
+  });
+}
+
+void put_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* source,
+                const Strides& strides, int pe) noexcept {
+  guarded(call, [&](Runtime& runtime) {
+    const Target target(runtime, ctx, pe);
+    if (strides.block == 0 || strides.count == 0) return;
+    const CheckedBlocks checked = check(strides);
+    const Address to = target.place("dest", dest, checked.dest_extent, Access::write);
+    check_not_null("source", source);
+    if (std::byte* there = runtime.node().memory().mapped(to, target.pe())) {
+      return copy_blocks(there, source, checked.blocks);
+    }
+    transom::put_blocks(target.context(), to, source, checked.blocks, target.pe());
+  });
+}
+
+void get_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* source,
+                const Strides& strides, int pe) noexcept {
+  guarded(call, [&](Runtime& runtime) {
+    const Target target(runtime, ctx, pe);
+    if (strides.block == 0 || strides.count == 0) return;
+    const CheckedBlocks checked = check(strides);
+    const Address from = target.place("source", source, checked.source_extent, Access::read);
+    check_not_null("dest", dest);
+    if (const std::byte* there = runtime.node().memory().mapped(from, target.pe())) {
+      return copy_blocks(dest, there, checked.blocks);
+    }
+    transom::get_blocks(target.context(), dest, from, checked.blocks, target.pe());
+  });
+}
+
+}  // namespace transom::api

@@ -1,0 +1,105 @@
+// Puts and gets. The mapped route is inlined into each generated function; everything else, errors
+// too, is one jump away, with arguments that fit in registers so that no stack frame is needed.
+#pragma once
+
+#include <bit>
+
+#include "api/boundary.h"
+#include "api/word.h"
+#include "base/bytes.h"
+#include "base/mode.h"
+
+namespace transom::api {
+
+// Any route, with every check.
+void put_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source, size_t count,
+               size_t width, int pe, Mode mode) noexcept;
+void get_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source, size_t count,
+               size_t width, int pe, Mode mode) noexcept;
+
+template <size_t width, Mode mode>
+[[gnu::noinline]] void put_elsewhere(void* dest, const void* source, size_t count, int pe,
+                                     shmem_ctx_t ctx, const char* call) noexcept {
+  put_bytes(call, ctx, dest, source, count, width, pe, mode);
+}
+
+template <size_t width, Mode mode>
+[[gnu::noinline]] void get_elsewhere(void* dest, const void* source, size_t count, int pe,
+                                     shmem_ctx_t ctx, const char* call) noexcept {
+  get_bytes(call, ctx, dest, source, count, width, pe, mode);
+}
+
+template <class Word>
+[[gnu::noinline]] void put_word_elsewhere(void* dest, Word word, int pe, shmem_ctx_t ctx,
+                                          const char* call) noexcept {
+  put_bytes(call, ctx, dest, &word, 1, sizeof word, pe, Mode::blocking);
+}
+
+template <class Type>
+[[gnu::noinline]] Type get_value_elsewhere(const void* source, int pe, shmem_ctx_t ctx,
+                                           const char* call) noexcept {
+  Type value{};
+  get_bytes(call, ctx, &value, source, 1, sizeof value, pe, Mode::blocking);
+  return value;
+}
+
+template <size_t width, Mode mode>
+[[gnu::always_inline]] inline void put(const char* call, shmem_ctx_t ctx, void* dest,
+                                       const void* source, size_t count, int pe) {
+  std::byte* there = nullptr;
+  if (count <= SIZE_MAX / width && source != nullptr &&
+      find_mapped(id_of(ctx), dest, count * width, pe, there)) [[likely]] {
+    return store_bytes(there, source, count * width);
+  }
+  put_elsewhere<width, mode>(dest, source, count, pe, ctx, call);
+}
+
+template <size_t width, Mode mode>
+[[gnu::always_inline]] inline void get(const char* call, shmem_ctx_t ctx, void* dest,
+                                       const void* source, size_t count, int pe) {
+  std::byte* there = nullptr;
+  if (count <= SIZE_MAX / width && dest != nullptr &&
+      find_mapped(id_of(ctx), source, count * width, pe, there)) [[likely]] {
+    return load_bytes(dest, there, count * width);
+  }
+  get_elsewhere<width, mode>(dest, source, count, pe, ctx, call);
+}
+
+template <class Type>
+[[gnu::always_inline]] inline void put_value(const char* call, shmem_ctx_t ctx, Type* dest,
+                                             Type value, int pe) {
+  const auto word = std::bit_cast<WordOf<Type>>(value);
+  std::byte* there = nullptr;
+  if (find_mapped(id_of(ctx), dest, sizeof word, pe, there)) [[likely]] {
+    return store_bytes(there, &word, sizeof word);
+  }
+  put_word_elsewhere(dest, word, pe, ctx, call);
+}
+
+template <class Type>
+[[gnu::always_inline]] inline Type get_value(const char* call, shmem_ctx_t ctx, const Type* source,
+                                             int pe) {
+  std::byte* there = nullptr;
+  if (find_mapped(id_of(ctx), source, sizeof(Type), pe, there)) [[likely]] {
+    Type value{};
+    load_bytes(&value, there, sizeof value);
+    return value;
+  }
+  return get_value_elsewhere<Type>(source, pe, ctx, call);
+}
+
+// In elements, as the program gave it, but for `width`.
+struct Strides {
+  ptrdiff_t dest;
+  ptrdiff_t source;
+  size_t block;
+  size_t count;
+  size_t width;
+};
+
+void put_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* source,
+                const Strides& strides, int pe) noexcept;
+void get_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* source,
+                const Strides& strides, int pe) noexcept;
+
+}  // namespace transom::api

@@ -1,0 +1,150 @@
+// Starting, ending, and questions about the job.
+#include <cstring>
+
+#include "api/arguments.h"
+#include "api/boundary.h"
+#include "base/error.h"
+
+using namespace transom;
+using namespace transom::api;
+
+static_assert(SHMEM_THREAD_SINGLE == static_cast<int>(ThreadLevel::single) &&
+              SHMEM_THREAD_FUNNELED == static_cast<int>(ThreadLevel::funneled) &&
+              SHMEM_THREAD_SERIALIZED == static_cast<int>(ThreadLevel::serialized) &&
+              SHMEM_THREAD_MULTIPLE == static_cast<int>(ThreadLevel::multiple));
+static_assert(sizeof SHMEM_VENDOR_STRING <= SHMEM_MAX_NAME_LEN);
+
+namespace {
+
+int my_pe(const char* call) noexcept {
+  return guarded(call, [](Runtime& runtime) { return runtime.node().pe(); });
+}
+
+int n_pes(const char* call) noexcept {
+  return guarded(call, [](Runtime& runtime) { return runtime.node().pes(); });
+}
+
+// The place that `pointer` names, if `pe` has it too.
+std::optional<Address> shared_with(const Node& node, const void* pointer, int pe) {
+  if (pe < 0 || pe >= node.pes()) return std::nullopt;
+  const std::optional<Address> address = node.memory().locate(pointer);
+  if (!address || address->segment == SegmentId::heap) return address;
+  if (address->segment == SegmentId::control || !node.directory().same_executable(pe)) {
+    return std::nullopt;
+  }
+  return address;
+}
+
+}  // namespace
+
+void pshmem_init() {
+  guarded_any_time("shmem_init", [] { initialize("shmem_init", ThreadLevel::serialized); });
+}
+TRANSOM_ALIAS(shmem_init);
+
+int pshmem_init_thread(int requested, int* provided) {
+  constexpr const char* call = "shmem_init_thread";
+  return guarded_any_time(call, [&] {
+    if (requested < SHMEM_THREAD_SINGLE || requested > SHMEM_THREAD_MULTIPLE) {
+      fail("the thread level is ", requested,
+           "; use SHMEM_THREAD_SINGLE, _FUNNELED, _SERIALIZED or _MULTIPLE");
+    }
+    const ThreadLevel level = initialize(call, static_cast<ThreadLevel>(requested));
+    if (provided != nullptr) *provided = static_cast<int>(level);
+    return 0;
+  });
+}
+TRANSOM_ALIAS(shmem_init_thread);
+
+void pstart_pes(int /*npes*/) {
+  guarded_any_time("start_pes", [] { initialize_until_exit("start_pes"); });
+}
+TRANSOM_ALIAS(start_pes);
+
+void pshmem_finalize() { guarded_any_time("shmem_finalize", finalize); }
+TRANSOM_ALIAS(shmem_finalize);
+
+void pshmem_global_exit(int status) {
+  try {
+    exit_job(status);
+  } catch (const std::exception& error) {
+    fail_job("shmem_global_exit", error);
+  }
+}
+TRANSOM_ALIAS(shmem_global_exit);
+
+void pshmem_query_initialized(int* initialized) {
+  guarded_any_time("shmem_query_initialized", [&] {
+    check_not_null("initialized", initialized);
+    *initialized = is_initialized() ? 1 : 0;
+  });
+}
+TRANSOM_ALIAS(shmem_query_initialized);
+
+void pshmem_query_thread(int* provided) {
+  guarded_any_time("shmem_query_thread", [&] {
+    check_not_null("provided", provided);
+    *provided = static_cast<int>(thread_level());
+  });
+}
+TRANSOM_ALIAS(shmem_query_thread);
+
+int pshmem_my_pe() { return my_pe("shmem_my_pe"); }
+TRANSOM_ALIAS(shmem_my_pe);
+
+int pshmem_n_pes() { return n_pes("shmem_n_pes"); }
+TRANSOM_ALIAS(shmem_n_pes);
+
+int p_my_pe() { return my_pe("_my_pe"); }
+TRANSOM_ALIAS(_my_pe);
+
+int p_num_pes() { return n_pes("_num_pes"); }
+TRANSOM_ALIAS(_num_pes);
+
+int pshmem_pe_accessible(int pe) {
+  return guarded("shmem_pe_accessible", [&](Runtime& runtime) {
+    const Directory& directory = runtime.node().directory();
+    return pe >= 0 && pe < directory.pes() && directory.same_executable(pe) ? 1 : 0;
+  });
+}
+TRANSOM_ALIAS(shmem_pe_accessible);
+
+int pshmem_addr_accessible(const void* addr, int pe) {
+  return guarded("shmem_addr_accessible",
+                 [&](Runtime& runtime) { return shared_with(runtime.node(), addr, pe) ? 1 : 0; });
+}
+TRANSOM_ALIAS(shmem_addr_accessible);
+
+void* pshmem_ptr(const void* dest, int pe) {
+  std::byte* there = nullptr;
+  if (find_mapped(ContextId::standard, dest, 1, pe, there)) [[likely]] {
+    return there;
+  }
+  return guarded("shmem_ptr", [&](Runtime& runtime) -> void* {
+    const std::optional<Address> address = shared_with(runtime.node(), dest, pe);
+    return address ? runtime.node().memory().mapped(*address, pe) : nullptr;
+  });
+}
+TRANSOM_ALIAS(shmem_ptr);
+
+void pshmem_info_get_version(int* major, int* minor) {
+  guarded_any_time("shmem_info_get_version", [&] {
+    check_not_null("major", major);
+    check_not_null("minor", minor);
+    *major = SHMEM_MAJOR_VERSION;
+    *minor = SHMEM_MINOR_VERSION;
+  });
+}
+TRANSOM_ALIAS(shmem_info_get_version);
+
+void pshmem_info_get_name(char* name) {
+  guarded_any_time("shmem_info_get_name", [&] {
+    check_not_null("name", name);
+    std::memcpy(name, SHMEM_VENDOR_STRING, sizeof SHMEM_VENDOR_STRING);
+  });
+}
+TRANSOM_ALIAS(shmem_info_get_name);
+
+// It exists for profilers to replace.
+void pshmem_pcontrol(int /*level*/, ...) {}
+TRANSOM_ALIAS(shmem_pcontrol);

@@ -1,0 +1,105 @@
+#include "api/signals.h"
+
+#include "api/arguments.h"
+#include "api/atomics.h"
+#include "api/waits.h"
+#include "base/cpu.h"
+#include "base/error.h"
+
+namespace transom::api {
+namespace {
+
+[[gnu::always_inline]] inline void update(uint64_t* word, uint64_t value, int op) {
+  if (op == SHMEM_SIGNAL_SET) {
+    // Release: publishes the data to the acquire load of a wait on this word.
+    __atomic_store_n(word, value, __ATOMIC_RELEASE);
+  } else {
+    execute(AtomicOp::add, word, value, uint64_t{0});
+  }
+}
+
+void route_signal(Runtime& runtime, shmem_ctx_t ctx, void* dest, const void* source, size_t size,
+                  const SignalArguments& signal, int pe, Mode mode) {
+  const Target target(runtime, ctx, pe);
+  if (signal.op != SHMEM_SIGNAL_SET && signal.op != SHMEM_SIGNAL_ADD) {
+    fail("sig_op is ", signal.op, "; use SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD");
+  }
+  const Address word = target.place("sig_addr", signal.word, sizeof(uint64_t), Access::write);
+  check_aligned("sig_addr", signal.word, sizeof(uint64_t));
+  Address to = word;
+  if (size > 0) {
+    to = target.place("dest", dest, size, Access::write);
+    check_not_null("source", source);
+  }
+  const SignalOp op = signal.op == SHMEM_SIGNAL_SET ? SignalOp::set : SignalOp::add;
+  target.context().put_signal(to, source, size, {word, signal.value, op}, target.pe(), mode);
+}
+
+[[gnu::always_inline]] inline void send_signal(const char* call, shmem_ctx_t ctx, uint64_t* word,
+                                               uint64_t value, int op, int pe) {
+  uint64_t* there = nullptr;
+  if (find_word(ctx, word, pe, there)) [[likely]] {
+    return update(there, value, op);
+  }
+  put_signal(call, ctx, nullptr, nullptr, 0, 1, {word, value, op}, pe, Mode::blocking);
+}
+
+}  // namespace
+
+void put_signal(const char* call, shmem_ctx_t ctx, void* dest, const void* source, size_t count,
+                size_t width, const SignalArguments& signal, int pe, Mode mode) noexcept {
+  size_t size = 0;
+  std::byte* data = nullptr;
+  uint64_t* word = nullptr;
+  if (!__builtin_mul_overflow(count, width, &size) && source != nullptr &&
+      (signal.op == SHMEM_SIGNAL_SET || signal.op == SHMEM_SIGNAL_ADD) &&
+      find_mapped(id_of(ctx), dest, size, pe, data) && find_word(ctx, signal.word, pe, word))
+      [[likely]] {
+    store_bytes(data, source, size);
+    return update(word, signal.value, signal.op);
+  }
+  guarded(call, [&](Runtime& runtime) {
+    route_signal(runtime, ctx, dest, source, checked_size(count, width), signal, pe, mode);
+  });
+}
+
+}  // namespace transom::api
+
+using namespace transom;
+using namespace transom::api;
+
+void pshmem_signal_add(uint64_t* sig_addr, uint64_t signal, int pe) {
+  send_signal("shmem_signal_add", SHMEM_CTX_DEFAULT, sig_addr, signal, SHMEM_SIGNAL_ADD, pe);
+}
+TRANSOM_ALIAS(shmem_signal_add);
+
+void pshmem_ctx_signal_add(shmem_ctx_t ctx, uint64_t* sig_addr, uint64_t signal, int pe) {
+  send_signal("shmem_ctx_signal_add", ctx, sig_addr, signal, SHMEM_SIGNAL_ADD, pe);
+}
+TRANSOM_ALIAS(shmem_ctx_signal_add);
+
+void pshmem_signal_set(uint64_t* sig_addr, uint64_t signal, int pe) {
+  send_signal("shmem_signal_set", SHMEM_CTX_DEFAULT, sig_addr, signal, SHMEM_SIGNAL_SET, pe);
+}
+TRANSOM_ALIAS(shmem_signal_set);
+
+void pshmem_ctx_signal_set(shmem_ctx_t ctx, uint64_t* sig_addr, uint64_t signal, int pe) {
+  send_signal("shmem_ctx_signal_set", ctx, sig_addr, signal, SHMEM_SIGNAL_SET, pe);
+}
+TRANSOM_ALIAS(shmem_ctx_signal_set);
+
+uint64_t pshmem_signal_fetch(const uint64_t* sig_addr) {
+  return guarded("shmem_signal_fetch", [&](Runtime& runtime) {
+    check_words(runtime, "sig_addr", sig_addr, 1, sizeof *sig_addr);
+    // Programs call it in a loop.
+    let_others_work(runtime.node().progress());
+    // Acquire: pairs with the release of the signal's update.
+    return __atomic_load_n(sig_addr, __ATOMIC_ACQUIRE);
+  });
+}
+TRANSOM_ALIAS(shmem_signal_fetch);
+
+uint64_t pshmem_signal_wait_until(uint64_t* sig_addr, int cmp, uint64_t cmp_value) {
+  return wait_for_value("shmem_signal_wait_until", watch_one(sig_addr, cmp, cmp_value, "sig_addr"));
+}
+TRANSOM_ALIAS(shmem_signal_wait_until);

@@ -1,0 +1,107 @@
+#include "api/waits.h"
+
+#include "api/arguments.h"
+#include "api/boundary.h"
+#include "base/error.h"
+
+namespace transom::api {
+namespace {
+
+Comparison comparison_of(int cmp) {
+  switch (cmp) {
+    case SHMEM_CMP_EQ: return {.less = false, .equal = true, .greater = false};
+    case SHMEM_CMP_NE: return {.less = true, .equal = false, .greater = true};
+    case SHMEM_CMP_GT: return {.less = false, .equal = false, .greater = true};
+    case SHMEM_CMP_GE: return {.less = false, .equal = true, .greater = true};
+    case SHMEM_CMP_LT: return {.less = true, .equal = false, .greater = false};
+    case SHMEM_CMP_LE: return {.less = true, .equal = true, .greater = false};
+    default: fail("cmp is ", cmp, "; use SHMEM_CMP_EQ, _NE, _GT, _GE, _LT or _LE");
+  }
+}
+
+// Runs body(const WaitSet&, Progress&).
+template <class Body>
+auto watching(const char* call, const Watch& watch, Body&& body) noexcept {
+  return guarded(call, [&](Runtime& runtime) {
+    WaitSet set = watch.set;
+    set.comparison = comparison_of(watch.cmp);
+    if (set.count > 0) {
+      check_words(runtime, watch.name, set.words, set.count, set.width);
+      check_not_null("cmp_values", set.values);
+    }
+    return body(set, runtime.node().progress());
+  });
+}
+
+}  // namespace
+
+void check_words(Runtime& runtime, const char* name, const void* words, size_t count,
+                 size_t width) {
+  const size_t size = checked_size(count, width);
+  std::byte* here = nullptr;
+  if (!find_mapped(ContextId::standard, words, size, runtime.node().pe(), here)) {
+    symmetric(runtime, name, words, size, Access::read);
+  }
+  check_aligned(name, words, width);
+}
+
+// A word need be satisfied only once, so none is looked at again.
+void wait_all(const char* call, const Watch& watch) noexcept {
+  watching(call, watch, [](const WaitSet& set, Progress& progress) {
+    size_t next = 0;
+    wait_until(progress, [&] { return (next = set.first_pending(next)) == set.count; });
+  });
+}
+
+size_t wait_any(const char* call, const Watch& watch) noexcept {
+  return watching(call, watch, [](const WaitSet& set, Progress& progress) {
+    size_t index = SIZE_MAX;
+    if (!set.empty()) wait_until(progress, [&] { return (index = set.find_any()) != SIZE_MAX; });
+    return index;
+  });
+}
+
+size_t wait_some(const char* call, const Watch& watch, size_t* indices) noexcept {
+  return watching(call, watch, [&](const WaitSet& set, Progress& progress) {
+    size_t found = 0;
+    if (set.empty()) return found;
+    check_not_null("indices", indices);
+    wait_until(progress, [&] { return (found = set.find_some(indices)) > 0; });
+    return found;
+  });
+}
+
+uint64_t wait_for_value(const char* call, const Watch& watch) noexcept {
+  return watching(call, watch, [](const WaitSet& set, Progress& progress) {
+    std::optional<uint64_t> value;
+    wait_until(progress, [&] { return (value = set.satisfied(0)).has_value(); });
+    return value.value_or(0);
+  });
+}
+
+int test_all(const char* call, const Watch& watch) noexcept {
+  return watching(call, watch, [](const WaitSet& set, Progress& progress) {
+    if (set.first_pending(0) == set.count) return 1;
+    let_others_work(progress);
+    return 0;
+  });
+}
+
+size_t test_any(const char* call, const Watch& watch) noexcept {
+  return watching(call, watch, [](const WaitSet& set, Progress& progress) {
+    const size_t index = set.find_any();
+    if (index == SIZE_MAX) let_others_work(progress);
+    return index;
+  });
+}
+
+size_t test_some(const char* call, const Watch& watch, size_t* indices) noexcept {
+  return watching(call, watch, [&](const WaitSet& set, Progress& progress) {
+    if (!set.empty()) check_not_null("indices", indices);
+    const size_t found = set.find_some(indices);
+    if (found == 0) let_others_work(progress);
+    return found;
+  });
+}
+
+}  // namespace transom::api

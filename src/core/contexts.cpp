@@ -1,0 +1,118 @@
+#include "core/contexts.h"
+
+#include "base/error.h"
+#include "core/team.h"
+#include "route/context.h"
+#include "route/node.h"
+
+namespace transom {
+
+constinit MappedTable mapped_table{};
+
+namespace {
+
+// It outlives a runtime, so that a handle from before a finalize stays invalid.
+uintptr_t next_serial = 1;
+
+void occupy(ContextId id, Team& team, Context& context, const std::vector<PeerBases>& peers) {
+  slot_for(id) = {id, static_cast<unsigned>(peers.size()), peers.data(), &context, &team, false};
+}
+
+// The segment with .data and .bss, if the executable has one.
+const Segment* variables_of(const SymmetricMemory& memory) {
+  if (memory.count() <= static_cast<size_t>(SegmentId::first_static)) return nullptr;
+  const Segment& segment = memory[SegmentId::first_static];
+  return segment.writable() ? &segment : nullptr;
+}
+
+}  // namespace
+
+ContextTable::ContextTable(Node& node, Team& world, Context& standard)
+    : node_(node), world_(world), world_peers_(bases_of(world)) {
+  const Segment& heap = node.memory()[SegmentId::heap];
+  mapped_table.heap_base = reinterpret_cast<uintptr_t>(heap.base());
+  mapped_table.heap_size = heap.size();
+  if (const Segment* variables = variables_of(node.memory())) {
+    mapped_table.statics_base = reinterpret_cast<uintptr_t>(variables->base());
+    mapped_table.statics_size = variables->size();
+  }
+  mapped_table.cpu_does_wide_atomics = !node.uses_nic_atomics();
+  occupy(ContextId::standard, world, standard, world_peers_);
+}
+
+ContextTable::~ContextTable() { disable(); }
+
+ContextId ContextTable::create(Team& team, bool shared) {
+  const std::lock_guard lock(mutex_);
+  size_t index = context_slots - capacity;
+  while (index < context_slots && mapped_table.slots[index].context != nullptr) ++index;
+  if (index == context_slots) fail("this PE has ", capacity, " contexts; destroy some first");
+
+  const ContextId id{next_serial++ * context_slots + index};
+  const bool in_world = &team == &world_;
+  Entry made{node_.open_context(shared), in_world ? std::vector<PeerBases>() : bases_of(team)};
+  const Entry& entry = entries_[id] = std::move(made);
+  occupy(id, team, *entry.context, in_world ? world_peers_ : entry.peers);
+  return id;
+}
+
+void ContextTable::destroy(ContextId id) {
+  set_batching(id, false);
+  slot_for(id).context->quiet();
+  const std::lock_guard lock(mutex_);
+  slot_for(id) = {};
+  entries_.erase(id);
+}
+
+void ContextTable::destroy_all_of(const Team& team) {
+  for (const ContextId id : created(&team)) destroy(id);
+}
+
+void ContextTable::destroy_all() {
+  for (const ContextId id : created(nullptr)) destroy(id);
+  set_batching(ContextId::standard, false);
+}
+
+void ContextTable::set_batching(ContextId id, bool batching) {
+  ContextSlot& slot = slot_for(id);
+  if (std::atomic_ref(slot.batching).exchange(batching) == batching) return;
+  Context& context = *slot.context;
+  if (batching) {
+    context.start_batch();
+  } else {
+    context.stop_batch();
+  }
+}
+
+void ContextTable::disable() noexcept {
+  mapped_table.heap_size = 0;
+  mapped_table.statics_size = 0;
+  for (ContextSlot& slot : mapped_table.slots) {
+    // Pages of slots that were never used stay unallocated.
+    if (slot.context != nullptr) slot = {};
+  }
+}
+
+std::vector<PeerBases> ContextTable::bases_of(const Team& team) const {
+  const Segment* variables = variables_of(node_.memory());
+  std::vector<PeerBases> peers;
+  for (int rank = 0; rank < team.size(); ++rank) {
+    const int pe = team.world_pe(rank);
+    const bool has_variables = variables != nullptr && node_.directory().same_executable(pe);
+    peers.push_back({node_.memory()[SegmentId::heap].bases()[static_cast<size_t>(pe)],
+                     has_variables ? variables->bases()[static_cast<size_t>(pe)] : nullptr});
+  }
+  return peers;
+}
+
+// Those of `team`, or of every team.
+std::vector<ContextId> ContextTable::created(const Team* team) {
+  const std::lock_guard lock(mutex_);
+  std::vector<ContextId> ids;
+  for (const auto& [id, entry] : entries_) {
+    if (team == nullptr || slot_for(id).team == team) ids.push_back(id);
+  }
+  return ids;
+}
+
+}  // namespace transom

@@ -1,0 +1,79 @@
+#include "core/lock.h"
+
+#include "base/error.h"
+#include "route/context.h"
+#include "route/node.h"
+
+namespace transom {
+namespace {
+
+// The word's first half is the tail, which counts only on the home PE. Its second is each PE's own
+// state: this bit, and the PE that is next. Both halves name a PE by its number plus one.
+constexpr uint32_t held = uint32_t{1} << 31;
+
+int pe_named(uint32_t name) { return static_cast<int>(name) - 1; }
+
+}  // namespace
+
+QueueLock::QueueLock(Node& node, Context& context, Address word)
+    : node_(node),
+      context_(context),
+      tail_(word),
+      state_(word + sizeof(uint32_t)),
+      // The locks of an array are spread over the PEs.
+      home_(static_cast<int>(word.offset / sizeof(uint64_t) % static_cast<uint64_t>(node.pes()))),
+      me_(static_cast<uint32_t>(node.pe()) + 1) {}
+
+void QueueLock::acquire() {
+  if (state() != 0) {
+    fail("this PE holds the lock already, or it was not 0 before its first use; ",
+         "a lock is not reentrant");
+  }
+  const uint32_t previous = update_tail(AtomicOp::swap, me_);
+  if (previous == 0) return update_state(node_.pe(), AtomicOp::bit_or, held);
+  update_state(pe_named(previous), AtomicOp::bit_or, me_);
+  wait_until(node_.progress(), [&] { return (state() & held) != 0; });
+}
+
+bool QueueLock::try_acquire() {
+  if (update_tail(AtomicOp::compare_swap, me_, 0) != 0) return false;
+  update_state(node_.pe(), AtomicOp::bit_or, held);
+  return true;
+}
+
+void QueueLock::release() {
+  if ((state() & held) == 0) fail("this PE does not hold the lock; set it before clearing it");
+  context_.quiet();
+  update_state(node_.pe(), AtomicOp::bit_and, ~held);
+  if (state() == 0 && update_tail(AtomicOp::compare_swap, 0, me_) == me_) return;
+
+  // A PE has joined the queue, and is about to say so.
+  uint32_t next = 0;
+  wait_until(node_.progress(), [&] { return (next = state()) != 0; });
+  update_state(node_.pe(), AtomicOp::swap, 0);
+  update_state(pe_named(next), AtomicOp::bit_or, held);
+}
+
+uint32_t QueueLock::update_tail(AtomicOp op, uint32_t operand, uint32_t compare) {
+  uint32_t old = 0;
+  context_.atomic(tail_, {op, sizeof old, operand, compare}, &old, home_, Mode::blocking);
+  if (old > static_cast<uint32_t>(node_.pes())) {
+    fail("the lock holds ", old, " on PE ", home_,
+         "; set it to 0 on every PE before its first use");
+  }
+  return old;
+}
+
+void QueueLock::update_state(int pe, AtomicOp op, uint32_t operand) {
+  context_.atomic(state_, {op, sizeof operand, operand}, nullptr, pe, Mode::blocking);
+  // A session must not hold this back: a PE is waiting for it.
+  context_.finish();
+}
+
+uint32_t QueueLock::state() const {
+  const auto* word = reinterpret_cast<const uint32_t*>(node_.memory().mapped(state_, node_.pe()));
+  // Acquire: pairs with the last holder's atomic, which followed its quiet.
+  return __atomic_load_n(word, __ATOMIC_ACQUIRE);
+}
+
+}  // namespace transom

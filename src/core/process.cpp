@@ -1,0 +1,191 @@
+#include "core/process.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <mutex>
+#include <thread>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "core/flush.h"
+#include "core/runtime.h"
+
+namespace transom {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How long a PE leaves to the one that reports their common failure.
+constexpr auto report_time = 3s;
+// How long a thread leaves to whoever is ending the job.
+constexpr auto ending_time = 15s;
+
+// No destructor may run at exit: the service thread is still there, and a forked child shares
+// what the runtime owns.
+struct Process {
+  std::mutex mutex;  // of starting and finalizing
+  unsigned depth = 0;
+  Bootstrap* bootstrap = nullptr;
+  std::atomic<Runtime*> runtime = nullptr;
+  std::atomic<ThreadLevel> level = ThreadLevel::single;
+  std::atomic<bool> ending = false;
+  bool ever_started = false;
+  bool finalizes_at_exit = false;
+  bool forked = false;
+};
+
+constinit Process process;
+
+[[noreturn]] void await_the_end() {
+  std::this_thread::sleep_for(ending_time);
+  _exit(EXIT_FAILURE);
+}
+
+[[noreturn]] void end_with(const std::string& cause) {
+  flush_output();
+  if (Runtime* current = process.runtime) current->node().end_job(cause);
+  log_line(no_pe, cause);
+  _exit(EXIT_FAILURE);
+}
+
+void on_peer_failure(const std::string& cause) {
+  if (!process.ending.exchange(true)) end_with(cause);
+}
+
+// From here on, PEs that vanish are no news.
+void on_peer_exit() {
+  process.ending = true;
+  flush_output();
+}
+
+void on_fork_in_child() {
+  if (process.runtime.exchange(nullptr) == nullptr) return;
+  process.forked = true;
+  ContextTable::disable();
+}
+
+// With a status other than 0 the others may be anywhere, so nothing collective can be done; the
+// launcher ends them.
+void on_process_exit(int status, void* /*unused*/) {
+  if (!is_initialized()) return;
+  if (process.ending) await_the_end();
+  if (status != 0) return;
+  try {
+    if (!process.finalizes_at_exit) {
+      fail("the program ended without shmem_finalize, so other PEs may still need this one; ",
+           "call it once for each shmem_init, or end early with shmem_global_exit");
+    }
+    while (is_initialized()) finalize();
+  } catch (const std::exception& error) {
+    fail_job("exit", error);
+  }
+}
+
+Runtime* start_runtime(const char* call, Bootstrap& bootstrap, bool concurrent) {
+  try {
+    return new Runtime(bootstrap, concurrent, on_peer_failure, on_peer_exit);
+  } catch (const JobError& error) {
+    flush_output();
+    if (error.reports()) log_line(bootstrap.rank(), concat(call, ": ", error.what()));
+    // The first PE to exit has the others killed, so none does before the cause is out.
+    allgather(bootstrap, char{});
+    _exit(EXIT_FAILURE);
+  } catch (const std::exception& error) {
+    flush_output();
+    log_line(bootstrap.rank(), concat(call, ": ", error.what()));
+    bootstrap.abort(EXIT_FAILURE);
+    __builtin_unreachable();
+  }
+}
+
+void start(const char* call, ThreadLevel level) {
+  process.bootstrap = open_bootstrap().release();
+  process.runtime = start_runtime(call, *process.bootstrap, level == ThreadLevel::multiple);
+  process.level = level;
+  if (std::exchange(process.ever_started, true)) return;
+  // After the bootstrap's own exit handler, so as to run before it.
+  if (on_exit(on_process_exit, nullptr) != 0 ||
+      pthread_atfork(nullptr, nullptr, on_fork_in_child) != 0) {
+    throw std::bad_alloc();
+  }
+}
+
+void check_not_forked() {
+  if (process.forked) fail("a forked child is not a PE; only its parent may call OpenSHMEM");
+}
+
+}  // namespace
+
+ThreadLevel initialize(const char* call, ThreadLevel requested) {
+  check_not_forked();
+  const std::lock_guard lock(process.mutex);
+  if (process.depth++ == 0) start(call, requested);
+  // The levels below `multiple` are alike to the library, so a later call can have any of them.
+  process.level = std::max(process.level.load(), std::min(requested, ThreadLevel::serialized));
+  return process.level;
+}
+
+void initialize_until_exit(const char* call) {
+  if (process.finalizes_at_exit) return;
+  initialize(call, ThreadLevel::serialized);
+  process.finalizes_at_exit = true;
+}
+
+void finalize() {
+  // A child gets here through exit handlers that it inherited.
+  if (process.forked) return;
+  const std::lock_guard lock(process.mutex);
+  Runtime& current = runtime();
+  if (--process.depth > 0) return current.barrier();
+  current.leave();
+  delete process.runtime.exchange(nullptr);
+  delete std::exchange(process.bootstrap, nullptr);
+  process.finalizes_at_exit = false;
+}
+
+bool is_initialized() noexcept { return process.runtime != nullptr; }
+
+ThreadLevel thread_level() {
+  runtime();
+  return process.level;
+}
+
+Runtime& runtime() {
+  if (Runtime* current = process.runtime) [[likely]] {
+    return *current;
+  }
+  check_not_forked();
+  if (process.ever_started) fail("called after the last shmem_finalize; call shmem_init again");
+  fail("called before shmem_init; call shmem_init first");
+}
+
+void exit_job(int status) {
+  Runtime& current = runtime();
+  process.ending = true;
+  flush_output();
+  current.node().announce_exit();
+  process.bootstrap->abort(status);
+  __builtin_unreachable();
+}
+
+void fail_job(const char* call, const std::exception& error) noexcept {
+  const std::string cause = concat(call, ": ", error.what());
+  if (process.forked) {
+    // The buffered output is a copy of the parent's.
+    log_line(no_pe, cause);
+    _exit(EXIT_FAILURE);
+  }
+  const auto* common = dynamic_cast<const JobError*>(&error);
+  if (common != nullptr && !common->reports()) {
+    flush_output();
+    std::this_thread::sleep_for(report_time);
+  }
+  if (process.ending.exchange(true)) await_the_end();
+  end_with(cause);
+}
+
+}  // namespace transom

@@ -1,0 +1,48 @@
+// Integers of this PE that other PEs update, and a condition on each.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+namespace transom {
+
+class Progress;
+
+// The orders of a word against its value that satisfy a comparison.
+struct Comparison {
+  bool less;
+  bool equal;
+  bool greater;
+};
+
+struct WaitSet {
+  const void* words;
+  size_t count;
+  const int* excluded;  // nonzero for a word that is not in the set; may be null
+  const void* values;
+  bool value_each;  // otherwise one value serves every word
+  uint8_t width;    // of a word and of a value: 2, 4 or 8 bytes
+  bool is_signed;
+  Comparison comparison;
+
+  bool includes(size_t index) const { return excluded == nullptr || excluded[index] == 0; }
+  bool empty() const;
+
+  // The word, if it satisfies the comparison. What was ordered before its update is then visible.
+  std::optional<uint64_t> satisfied(size_t index) const;
+
+  // The first word from `start` on that is in the set and is not satisfied, or else `count`.
+  size_t first_pending(size_t start) const;
+
+  // A satisfied word of the set, or else SIZE_MAX. Repeated calls report every one in time.
+  size_t find_any() const;
+
+  // Lists every satisfied word of the set, and returns how many there are.
+  size_t find_some(size_t* indices) const;
+};
+
+// One turn of a waiting loop that the program has written itself, around a call that only looks.
+void let_others_work(Progress& progress);
+
+}  // namespace transom
