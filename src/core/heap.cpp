@@ -82,7 +82,6 @@ void Heap::agree(Request request, size_t size, size_t detail) {
   context_.quiet();
   const auto kind = static_cast<uint64_t>(request);
   std::array<uint64_t, 6> votes{kind, ~kind, size, ~size, detail, ~detail};
-  static_assert(votes.size() <= Team::max_agreement);
   world_.agree_on_max(votes);
 
   const auto check = [&](size_t index, const char* what, const char* cure) {

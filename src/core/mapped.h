@@ -55,9 +55,10 @@ struct MappedTable {
 [[gnu::always_inline]] inline bool find_mapped(ContextId id, const void* pointer, size_t size,
                                                int pe, std::byte*& there) {
   const ContextSlot& slot = slot_for(id);
-  const bool is_standard = __builtin_constant_p(id) && id == ContextId::standard;
   const auto rank = static_cast<unsigned>(pe);
-  if ((!is_standard && slot.id != id) || rank >= slot.pes) [[unlikely]] {
+  // The default context's slot holds no other, so calls without a context skip that test.
+  if ((!(__builtin_constant_p(id) && id == ContextId::standard) && slot.id != id) ||
+      rank >= slot.pes) [[unlikely]] {
     return false;
   }
   const auto address = reinterpret_cast<uintptr_t>(pointer);

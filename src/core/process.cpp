@@ -35,6 +35,7 @@ struct Process {
   std::atomic<bool> ending = false;
   bool ever_started = false;
   bool finalizes_at_exit = false;
+  bool exits_with_success = false;
   bool forked = false;
 };
 
@@ -73,16 +74,19 @@ void on_fork_in_child() {
 void on_process_exit(int status, void* /*unused*/) {
   if (!is_initialized()) return;
   if (process.ending) await_the_end();
-  if (status != 0) return;
+  process.exits_with_success = (status & 0xff) == 0;
   try {
-    if (!process.finalizes_at_exit) {
-      fail("the program ended without shmem_finalize, so other PEs may still need this one; ",
-           "call it once for each shmem_init, or end early with shmem_global_exit");
-    }
-    while (is_initialized()) finalize();
+    while (process.exits_with_success && process.finalizes_at_exit) finalize();
   } catch (const std::exception& error) {
     fail_job("exit", error);
   }
+}
+
+// It runs after the program's exit handlers and static destructors, any of which may finalize.
+[[gnu::destructor]] void check_finalized() {
+  if (!is_initialized() || !process.exits_with_success) return;
+  fail_job("exit", Error("the program ended without shmem_finalize, while other PEs may need this "
+                         "one; call it once for each shmem_init, or use shmem_global_exit"));
 }
 
 Runtime* start_runtime(const char* call, Bootstrap& bootstrap, bool concurrent) {

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/settings_table.h"
 #include "bootstrap/agreement.h"
+#include "memory/arena.h"
 
 namespace transom {
 
@@ -41,6 +42,7 @@ void Runtime::introduce() const {
   if (first && settings_.info) log_line(no_pe, "settings:\n" + describe_settings(settings_));
   if (settings_.debug || (first && settings_.info)) {
     log_line(node_.pe(), node_.describe());
+    log_line(node_.pe(), describe_huge_pages());
     const std::string& why = static_data().why_private;
     if (!why.empty()) log_line(node_.pe(), "other PEs cannot map its global variables: " + why);
   }
