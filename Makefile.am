@@ -13,7 +13,7 @@ check_SCRIPTS =
 EXTRA_PROGRAMS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = autogen.sh src/libtransom.map
+EXTRA_DIST = autogen.sh docs src/libtransom.map
 
 common_cppflags = -I$(srcdir)/src -I$(srcdir)/include $(HWLOC_CFLAGS) $(VERBS_CFLAGS)
 common_flags = -pthread $(WARNING_FLAGS) $(SANITIZER_FLAGS)
@@ -74,6 +74,11 @@ include tests/fuzz/Makefile.inc
 include tests/api/Makefile.inc
 include tests/job/Makefile.inc
 include tests/tools/Makefile.inc
+
+# For contrib/check, which runs them itself.
+test-programs: $(check_PROGRAMS) $(check_SCRIPTS)
+.PHONY: test-programs
+EXTRA_DIST += tests/matrix
 else
 check-local:
 	@echo "make check needs GoogleTest; install it (Debian: libgtest-dev) and configure again" >&2

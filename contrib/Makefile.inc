@@ -1,4 +1,5 @@
 EXTRA_DIST += contrib/bench/compare
+EXTRA_DIST += contrib/check
 EXTRA_DIST += contrib/demo
 EXTRA_DIST += contrib/lab
 EXTRA_DIST += contrib/packages.sh

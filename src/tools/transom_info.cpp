@@ -28,7 +28,7 @@ std::string describe_build(const Settings& /*settings*/) {
 }
 
 std::string describe_topology(const Settings& /*settings*/) {
-  return concat(Topology().describe(), describe_huge_pages());
+  return concat(Topology().describe(), describe_huge_pages(), "\n");
 }
 
 struct Section {
