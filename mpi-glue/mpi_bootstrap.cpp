@@ -35,7 +35,8 @@ void finish(MPI_Request request, const char* call) {
   }
 }
 
-// Apart from the program's messages. It is kept until MPI ends.
+// Apart from the program's messages. It is made at first use, so that a PE that fails alone can
+// still open a bootstrap to end the job, and is kept until MPI ends.
 MPI_Comm own_communicator() {
   static MPI_Comm communicator = MPI_COMM_NULL;
   if (communicator == MPI_COMM_NULL) {
@@ -75,8 +76,8 @@ void check_launcher_matches() {
 class MpiBootstrap final : public Bootstrap {
  public:
   MpiBootstrap() {
-    PMPI_Comm_rank(communicator_, &rank_);
-    PMPI_Comm_size(communicator_, &size_);
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+    PMPI_Comm_size(MPI_COMM_WORLD, &size_);
     if (size_ == 1) check_launcher_matches();
     if (rank_ == 0 && mpi_.forestalls_program()) {
       log_line(rank_,
@@ -92,8 +93,8 @@ class MpiBootstrap final : public Bootstrap {
     if (mine.size() > INT_MAX) fail("cannot exchange ", Bytes{mine.size()}, " through MPI");
     const int count = static_cast<int>(mine.size());
     MPI_Request request = MPI_REQUEST_NULL;
-    check(PMPI_Iallgather(mine.data(), count, MPI_BYTE, all.data(), count, MPI_BYTE, communicator_,
-                          &request),
+    check(PMPI_Iallgather(mine.data(), count, MPI_BYTE, all.data(), count, MPI_BYTE,
+                          own_communicator(), &request),
           "MPI_Iallgather");
     finish(request, "MPI_Iallgather");
   }
@@ -106,7 +107,6 @@ class MpiBootstrap final : public Bootstrap {
 
  private:
   MpiUse mpi_;
-  MPI_Comm communicator_ = own_communicator();
   int rank_ = 0;
   int size_ = 0;
 };

@@ -28,5 +28,8 @@ tests_support_libspmd_a_SOURCES = tests/support/spmd_main.cpp
 check_LIBRARIES += tests/support/libcommand.a
 tests_support_libcommand_a_SOURCES = tests/support/command.cpp
 tests_support_libcommand_a_SOURCES += tests/support/command.h
+tests_support_libcommand_a_SOURCES += tests/support/scratch.cpp
+tests_support_libcommand_a_SOURCES += tests/support/scratch.h
+tests_support_libcommand_a_SOURCES += tests/support/text_checks.h
 tests_support_libcommand_a_CPPFLAGS = $(AM_CPPFLAGS) -DBUILD_DIRECTORY='"$(abs_builddir)"' \
 	-DSOURCE_DIRECTORY='"$(abs_srcdir)"'

@@ -1,0 +1,17 @@
+# tests/unit/unit_test needs no arguments, device or launcher.
+check_PROGRAMS += tests/unit/unit_test
+TESTS += tests/unit/unit_test
+tests_unit_unit_test_SOURCES = \
+	tests/unit/allocator_test.cpp \
+	tests/unit/arena_test.cpp \
+	tests/unit/base_test.cpp \
+	tests/unit/child.h \
+	tests/unit/machine_test.cpp \
+	tests/unit/settings_test.cpp \
+	tests/unit/static_data_test.cpp
+tests_unit_unit_test_CPPFLAGS = $(AM_CPPFLAGS)
+if SANITIZED
+tests_unit_unit_test_CPPFLAGS += -DSANITIZED
+endif
+tests_unit_unit_test_LDADD = tests/support/libcommand.a libinternal.la $(internal_libs) \
+	-lgtest_main $(GTEST_LIBS)

@@ -1,0 +1,165 @@
+#include "base/settings_table.h"
+#include "support/command.h"
+#include "support/text_checks.h"
+#include "topology/system_files.h"
+
+namespace transom::test {
+namespace {
+
+Settings read(const Words& variables, Words& warnings) {
+  std::vector<const char*> environment(variables.size() + 1);
+  for (size_t i = 0; i < variables.size(); ++i) environment[i] = variables[i].c_str();
+  return read_settings(environment.data(), warnings);
+}
+
+Settings read(const Words& variables) {
+  Words warnings;
+  Settings settings = read(variables, warnings);
+  EXPECT_EQ(warnings, Words{});
+  return settings;
+}
+
+TEST(Settings, EachNameSetsItsField) {
+  const Words variables{"SHMEM_SYMMETRIC_SIZE=3G",
+                        "TRANSOM_STATS=on",
+                        "TRANSOM_TRANSPORTS=verbs,tcp",
+                        "TRANSOM_ATOMICS=nic",
+                        "TRANSOM_QUEUE_DEPTH=4096",
+                        "TRANSOM_PEER_TIMEOUT=5",
+                        "TRANSOM_TCP_INTERFACES=Eth0,10.1.0.0/16,fd00::/8",
+                        "TRANSOM_TCP_PORTS=7000-7099",
+                        "TRANSOM_VERBS_DEVICES=mlx5_0:2,rxe0",
+                        "TRANSOM_VERBS_GID_INDEX=3",
+                        "TRANSOM_RAILS=2",
+                        "TRANSOM_REGISTRATION=on-demand",
+                        "TRANSOM_ZERO_COPY_THRESHOLD=1M",
+                        "TRANSOM_RENDEZVOUS=push",
+                        "TRANSOM_RENDEZVOUS_THRESHOLD=1025",
+                        "TRANSOM_STAGING_SIZE=64",
+                        "TRANSOM_STAGING_DEPTH=1",
+                        "TRANSOM_LEASES=registration"};
+  const Settings got = read(variables);
+  EXPECT_EQ(got.symmetric_size, 3 * GiB);
+  EXPECT_TRUE(got.stats);
+  EXPECT_TRUE(!got.transports.shm && got.transports.verbs && got.transports.tcp &&
+              got.transports.chosen);
+  EXPECT_EQ(got.atomics, AtomicsPolicy::nic);
+  EXPECT_EQ(got.queue_depth, 4096U);
+  EXPECT_EQ(got.peer_timeout, 5U);
+  EXPECT_EQ(got.tcp_interfaces, (Words{"Eth0", "10.1.0.0/16", "fd00::/8"}));
+  EXPECT_TRUE(got.tcp_ports.first == 7000 && got.tcp_ports.last == 7099);
+  EXPECT_EQ(got.verbs_devices, (Words{"mlx5_0:2", "rxe0"}));
+  EXPECT_EQ(got.verbs_gid_index, 3U);
+  EXPECT_EQ(got.rails, 2U);
+  EXPECT_EQ(got.registration, RegistrationPolicy::on_demand);
+  EXPECT_EQ(got.zero_copy_threshold, MiB);
+  EXPECT_EQ(got.rendezvous, RendezvousScheme::push);
+  EXPECT_EQ(got.rendezvous_threshold, 1025U);
+  EXPECT_EQ(got.staging_size, 64U);
+  EXPECT_EQ(got.staging_depth, 1U);
+  EXPECT_EQ(got.leases, LeaseKind::registration);
+  EXPECT_TRUE(mentions(describe_settings(got), variables));
+}
+
+TEST(Settings, SizesAreAsTheSpecificationSays) {
+  for (const auto& [text, size] :
+       std::initializer_list<std::pair<const char*, size_t>>{{"3.1M", 3250586},
+                                                             {".5m", 512 * KiB},
+                                                             {"20kk", 20 * KiB},
+                                                             {"1G", GiB},
+                                                             {"0", 0},
+                                                             {"2t", 2048 * GiB},
+                                                             {"1e3", 1000},
+                                                             {"0.1", 1},
+                                                             {" 64 MiB ", 64 * MiB}}) {
+    for (const char* name :
+         {"SHMEM_SYMMETRIC_SIZE=", "SMA_SYMMETRIC_SIZE=", "SHMEM_SYMMETRIC_HEAP_SIZE="}) {
+      EXPECT_EQ(read({concat(name, text)}).symmetric_size, size) << name << text;
+    }
+  }
+  EXPECT_EQ(read({"SMA_SYMMETRIC_SIZE=abc", "SHMEM_SYMMETRIC_SIZE=2"}).symmetric_size, 2U);
+  EXPECT_EQ(read({"SHMEM_SYMMETRIC_SIZE=", "SMA_SYMMETRIC_SIZE=1"}).symmetric_size, 1U);
+}
+
+TEST(Settings, BadValuesAreRefusedByNameWithACure) {
+  for (const char* variable : {"SHMEM_SYMMETRIC_SIZE=abc",    "SHMEM_SYMMETRIC_SIZE=-1",
+                               "SHMEM_SYMMETRIC_SIZE=1,5G",   "SHMEM_SYMMETRIC_SIZE=1e99",
+                               "SHMEM_SYMMETRIC_SIZE=1e999",  "SMA_SYMMETRIC_SIZE=nan",
+                               "SMA_SYMMETRIC_SIZE=inf",      "SMA_SYMMETRIC_SIZE=G",
+                               "SMA_SYMMETRIC_SIZE=0x10",     "TRANSOM_STATS=maybe",
+                               "TRANSOM_ATOMICS=cpu,nic",     "TRANSOM_QUEUE_DEPTH=0",
+                               "TRANSOM_QUEUE_DEPTH=4097",    "TRANSOM_QUEUE_DEPTH=4294967297",
+                               "TRANSOM_RAILS=1.5",           "TRANSOM_PEER_TIMEOUT=-1",
+                               "TRANSOM_TCP_PORTS=9-8",       "TRANSOM_TCP_PORTS=65536",
+                               "TRANSOM_TCP_PORTS=7000-",     "TRANSOM_TCP_PORTS=-7000",
+                               "TRANSOM_VERBS_GID_INDEX=256", "TRANSOM_STAGING_SIZE=63",
+                               "TRANSOM_STAGING_SIZE=65M",    "TRANSOM_STAGING_DEPTH=65"}) {
+    EXPECT_TRUE(mentions(error_of([&] { read({variable}); }), {variable, ": use "}));
+  }
+  for (const char* variable : {"TRANSOM_TRANSPORTS=shm,udp", "TRANSOM_TCP_INTERFACES=10.0.0.0/33",
+                               "TRANSOM_TCP_INTERFACES=eth0/8", "TRANSOM_VERBS_DEVICES=mlx5_0:0",
+                               "TRANSOM_VERBS_DEVICES=:1"}) {
+    EXPECT_TRUE(mentions(error_of([&] { read({variable}); }), {variable, "; list "}));
+  }
+}
+
+TEST(Settings, CaseAndSpacesDoNotMatter) {
+  EXPECT_EQ(describe_settings(read({"TRANSOM_TRANSPORTS= TCP, shm", "TRANSOM_STATS=Yes",
+                                    "TRANSOM_REGISTRATION=On_Demand ", "TRANSOM_TCP_PORTS=7 - 9"})),
+            describe_settings(read({"TRANSOM_TRANSPORTS=shm,tcp", "TRANSOM_STATS=1",
+                                    "TRANSOM_REGISTRATION=on-demand", "TRANSOM_TCP_PORTS=7-9"})));
+}
+
+TEST(Settings, EmptyIsUnsetExceptWhereAnyValueTurnsOn) {
+  Words empty;
+  for (const Setting& setting : settings_table()) empty.push_back(concat(setting.names[0], "="));
+  Settings expected;
+  expected.version = expected.info = expected.debug = true;
+  EXPECT_EQ(describe_settings(read(empty)), describe_settings(expected));
+  EXPECT_EQ(describe_settings(read({"SMA_VERSION=0", "SMA_INFO=no", "SMA_DEBUG="})),
+            describe_settings(expected));
+}
+
+TEST(Settings, EveryPrintedDefaultCanBeTyped) {
+  const Settings defaults;
+  for (const Setting& setting : settings_table()) {
+    if (setting.value.empty_is_set) continue;
+    EXPECT_EQ(
+        describe_settings(read({concat(setting.names[0], "=", setting.value.print(defaults))})),
+        describe_settings(defaults));
+  }
+}
+
+TEST(Settings, MisspeltNamesGetTheNearest) {
+  for (const auto& [typed, nearest] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"TRANSOM_TRANSPORT", "TRANSOM_TRANSPORTS"},
+           {"transom_stats", "TRANSOM_STATS"},
+           {"TRANSON_RAILS", "TRANSOM_RAILS"},
+           {"TRANSOM_DEBUG", "SHMEM_DEBUG"},
+           {"TRANSOM_GID_INDEX", "TRANSOM_VERBS_GID_INDEX"},
+           {"SHMEM_SYMETRIC_SIZE", "SHMEM_SYMMETRIC_SIZE"}}) {
+    Words warnings;
+    EXPECT_EQ(describe_settings(read({concat(typed, "=1")}, warnings)), describe_settings({}));
+    EXPECT_EQ(
+        warnings,
+        Words{concat(typed, " is not a setting and is ignored; the nearest name is ", nearest)});
+  }
+}
+
+TEST(Settings, OtherProgramsVariablesAreLeftAlone) {
+  Words warnings;
+  read({"SHMEM_OFI_PROVIDER=tcp", "SHMEM_CC=gcc", "TRANSFORMERS_CACHE=/x", "PATH=/bin", "odd"},
+       warnings);
+  EXPECT_EQ(warnings, Words{});
+}
+
+TEST(Settings, TheManualHasTheCurrentTable) {
+  const std::string table = settings_in_markdown();
+  EXPECT_NE(read_file(source_path("docs/settings.md")).find("\n\n" + table + "\n"),
+            std::string::npos)
+      << "docs/settings.md is stale; replace its table with this one:\n"
+      << table;
+}
+
+}  // namespace
+}  // namespace transom::test
