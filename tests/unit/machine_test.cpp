@@ -1,4 +1,5 @@
 // Limits and topology, on machines that are described by files.
+#include "base/bytes.h"
 #include "memory/limits.h"
 #include "support/scratch.h"
 #include "support/text_checks.h"
@@ -137,7 +138,8 @@ TEST(Topology, TheNicOfOurOwnPackageIsNearest) {
       concat(
           "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!DOCTYPE topology SYSTEM \"hwloc2.dtd\">\n"
           "<topology version=\"2.0\">\n<object type=\"Machine\" os_index=\"0\" cpuset=\"0xf...f\" "
-          "complete_cpuset=\"0xf...f\" nodeset=\"0x3\" complete_nodeset=\"0x3\">\n",
+          "complete_cpuset=\"0xf...f\" nodeset=\"0x3\" complete_nodeset=\"0x3\" "
+          "allowed_cpuset=\"0xf...f\" allowed_nodeset=\"0x3\">\n",
           package(0, cpu, "near"), package(1, cpu + 1, "far"), "</object>\n</topology>\n"));
   in_child([&] {
     cpu_set_t one;

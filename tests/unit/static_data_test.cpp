@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "base/bytes.h"
 #include "memory/arena.h"
 #include "support/text_checks.h"
 #include "topology/system_files.h"
