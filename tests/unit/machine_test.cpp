@@ -124,7 +124,7 @@ std::string package(int number, int cpu, const char* nic) {
   return concat("<object type=\"Package\" os_index=\"", number, "\"", sets, ">\n",
                 "<object type=\"NUMANode\" os_index=\"", number, "\"", sets, "/>\n",
                 "<object type=\"PU\" os_index=\"", cpu, "\"", sets, "/>\n",
-                "<object type=\"PCIDevice\" pci_busid=\"0000:0", number,
+                "<object type=\"PCIDev\" pci_busid=\"0000:0", number,
                 ":00.0\" pci_type=\"0207 [15b3:1017] [15b3:0007] 00\">\n",
                 "<object type=\"OSDev\" name=\"", nic,
                 "\" osdev_type=\"3\"/>\n</object>\n</object>\n");
