@@ -1,0 +1,39 @@
+# one_sided_test runs on any number of PEs and over any transport:
+#   tests/support/launch -n 3 tests/api/one_sided_test     or     oshrun -n 3 ..._test_mpi
+# API_TEST_PERCENT=2 cuts its repetitions, for a guest or a sanitizer. TRANSOM_STATS=1 adds tests of
+# the counters; with TRANSOM_TRANSPORTS=verbs those need 2 PEs or more, and a pinned heap.
+check_PROGRAMS += tests/api/one_sided_test
+tests_api_one_sided_test_SOURCES = tests/api/contention_test.cpp
+tests_api_one_sided_test_SOURCES += tests/api/counters_test.cpp
+tests_api_one_sided_test_SOURCES += tests/api/ordering_test.cpp
+tests_api_one_sided_test_SOURCES += tests/api/random_test.cpp
+tests_api_one_sided_test_SOURCES += tests/api/resources_test.cpp
+tests_api_one_sided_test_SOURCES += tests/api/rma_test.cpp
+tests_api_one_sided_test_SOURCES += tests/api/spmd.cpp
+tests_api_one_sided_test_SOURCES += tests/api/spmd.h
+tests_api_one_sided_test_SOURCES += tests/api/typed_calls.h
+tests_api_one_sided_test_SOURCES += tests/api/typed_calls.inc
+tests_api_one_sided_test_SOURCES += tests/api/typed_calls_c.c
+tests_api_one_sided_test_SOURCES += tests/api/typed_calls_cxx.cpp
+tests_api_one_sided_test_SOURCES += tests/api/typed_test.cpp
+tests_api_one_sided_test_LDADD = tests/support/libspmd.a $(launched_libs) $(GTEST_LIBS)
+
+check_PROGRAMS += tests/api/one_sided_test_mpi
+tests_api_one_sided_test_mpi_SOURCES = $(tests_api_one_sided_test_SOURCES)
+tests_api_one_sided_test_mpi_LDADD = tests/support/libspmd.a libtransom.la $(GTEST_LIBS)
+
+# These two run alone, and start what they need.
+check_PROGRAMS += tests/api/misuse tests/api/misuse_test
+tests_api_misuse_SOURCES = tests/api/misuse.c
+nodist_EXTRA_tests_api_misuse_SOURCES = linked_as.cpp
+tests_api_misuse_LDADD = $(launched_libs)
+tests_api_misuse_test_SOURCES = tests/api/misuse_test.cpp
+tests_api_misuse_test_LDADD = tests/support/libcommand.a libinternal.la $(internal_libs) \
+	-lgtest_main $(GTEST_LIBS)
+TESTS += tests/api/interface_test.sh
+TESTS += tests/api/misuse_test
+EXTRA_DIST += tests/api/interface_test.sh
+
+# Alone it is a job of one PE.
+TESTS += tests/api/one_sided_test
+

@@ -1,0 +1,139 @@
+// What operations cost, by the counters of TRANSOM_STATS. Each test exists only under the settings
+// that it is about. PE 0 works on the last PE while the others wait.
+#include <shmemx.h>
+
+#include <functional>
+#include <map>
+
+#include "api/spmd.h"
+
+namespace transom::test {
+namespace {
+
+using Counts = std::map<std::string, uint64_t>;
+
+Counts read_counters() {
+  Counts counts;
+  for (const char* name : {"verbs_bytes", "work_requests", "completions", "registrations",
+                           "bounce_bytes", "tcp_bytes", "messages", "rendezvous"}) {
+    EXPECT_EQ(shmemx_query_counter(name, &counts[name]), 0) << name;
+  }
+  return counts;
+}
+
+// Of the second run, since the first may make connections.
+Counts cost_of(const std::function<void()>& work) {
+  work();
+  shmem_quiet();
+  const Counts before = read_counters();
+  work();
+  shmem_quiet();
+  Counts cost = read_counters();
+  for (auto& [name, count] : cost) count -= before.at(name);
+  return cost;
+}
+
+constexpr size_t large = 512 * KiB;
+
+struct Buffers {
+  uint8_t* there;
+  uint8_t* here;  // in the heap too
+  int pe;
+};
+
+void bytes_travel_by_the_chosen_route(const Buffers& b) {
+  Counts cost = cost_of([&] { shmem_putmem(b.there, b.here, large, b.pe); });
+  const bool mapped = shmem_ptr(b.there, b.pe) != nullptr;
+  const std::string transports = variable("TRANSOM_TRANSPORTS");
+  if (mapped) {
+    for (const auto& [name, count] : cost) EXPECT_EQ(count, 0) << name;
+  } else if (transports == "tcp") {
+    EXPECT_GE(cost["tcp_bytes"], large);
+    EXPECT_EQ(cost["verbs_bytes"], 0);
+  } else {
+    EXPECT_GT(cost["verbs_bytes"] + (transports == "verbs" ? 0 : cost["tcp_bytes"]), 0);
+  }
+  uint64_t untouched = 7;
+  EXPECT_NE(shmemx_query_counter("verbs_byte", &untouched), 0);
+  EXPECT_EQ(untouched, 7);
+}
+
+void a_small_put_is_one_work_request(const Buffers& b) {
+  constexpr uint64_t puts = 1024;
+  Counts cost = cost_of([&] {
+    for (uint64_t i = 0; i < puts; ++i)
+      shmem_uint64_p(reinterpret_cast<uint64_t*>(b.there) + 2 * i, i, b.pe);
+  });
+  // The quiet adds one read.
+  EXPECT_GE(cost["work_requests"], puts);
+  EXPECT_LE(cost["work_requests"], puts + 1);
+  EXPECT_LE(cost["completions"], puts / 32 + 1);
+  EXPECT_EQ(cost["messages"] + cost["bounce_bytes"], 0);
+}
+
+void expect_zero_copy(const Buffers& b, uint8_t* local) {
+  for (const size_t size : {4 * KiB, large}) {
+    Counts cost = cost_of([&] {
+      shmem_putmem(b.there, local, size, b.pe);
+      shmem_getmem(local, b.there, size, b.pe);
+    });
+    EXPECT_GE(cost["verbs_bytes"], 2 * size);
+    for (const char* name : {"registrations", "bounce_bytes", "messages", "rendezvous"}) {
+      EXPECT_EQ(cost[name], 0) << name << " for " << size << " bytes";
+    }
+  }
+}
+
+void heap_to_heap_needs_no_registration_or_copy(const Buffers& b) { expect_zero_copy(b, b.here); }
+
+void a_registered_buffer_needs_none_either(const Buffers& b) {
+  Data buffer(large);
+  ASSERT_EQ(shmemx_buffer_register(buffer.data(), large, 0), 0);
+  expect_zero_copy(b, buffer.data());
+  ASSERT_EQ(shmemx_buffer_release(buffer.data()), 0);
+  EXPECT_GT(cost_of([&] { shmem_putmem(b.there, buffer.data(), large, b.pe); })["registrations"],
+            0);
+}
+
+void a_strided_get_does_not_wait_for_each_element(const Buffers& b) {
+  constexpr size_t count = 512;
+  Counts cost = cost_of([&] { shmem_iget64(b.here, b.there, 2, 3, count, b.pe); });
+  EXPECT_GT(cost["work_requests"], 0);
+  EXPECT_LE(cost["completions"], count / 8);
+}
+
+class OnFirstPe : public testing::Test {
+ public:
+  explicit OnFirstPe(void (*check)(const Buffers&)) : check_(check) {}
+
+  void TestBody() override {
+    const Symmetric<uint8_t> there(large);
+    const Symmetric<uint8_t> here(large);
+    if (me() == 0) check_({there.data(), here.data(), pes() - 1});
+  }
+
+ private:
+  void (*check_)(const Buffers&);
+};
+
+void add(const char* name, void (*check)(const Buffers&)) {
+  testing::RegisterTest("Counters", name, nullptr, nullptr, __FILE__, __LINE__,
+                        [check]() -> testing::Test* { return new OnFirstPe(check); });
+}
+
+const bool added = [] {
+  if (variable("TRANSOM_STATS").empty()) return false;
+  add("BytesTravelByTheChosenRoute", bytes_travel_by_the_chosen_route);
+  if (variable("TRANSOM_TRANSPORTS") != "verbs" || variable("TRANSOM_REGISTRATION") == "staged" ||
+      !variable("TRANSOM_QUEUE_DEPTH").empty()) {
+    return true;
+  }
+  add("ASmallPutIsOneWorkRequest", a_small_put_is_one_work_request);
+  add("HeapToHeapNeedsNoRegistrationOrCopy", heap_to_heap_needs_no_registration_or_copy);
+  add("ARegisteredBufferNeedsNoneEither", a_registered_buffer_needs_none_either);
+  add("AStridedGetDoesNotWaitForEachElement", a_strided_get_does_not_wait_for_each_element);
+  return true;
+}();
+
+}  // namespace
+}  // namespace transom::test

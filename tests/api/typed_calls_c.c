@@ -1,0 +1,3 @@
+/* With the generic macros of C11. */
+#define TABLE calls_from_c
+#include "api/typed_calls.inc"
