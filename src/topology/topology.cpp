@@ -47,6 +47,8 @@ Topology::Topology() : machine_(std::make_unique<Machine>()) {
   hwloc_topology_t topology = nullptr;
   if (hwloc_topology_init(&topology) != 0) fail("cannot start hwloc: ", Errno{errno});
   machine_->topology.reset(topology);
+  // Without the CPUs that a scheduler withheld, our package would seem to be the whole machine.
+  hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
   hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
   // These plugins would load GPU drivers, or connect to an X server, in every PE.
   for (const char* plugin : {"cuda", "nvml", "opencl", "rsmi", "levelzero", "gl"}) {

@@ -1,4 +1,6 @@
 // Limits and topology, on machines that are described by files.
+#include <array>
+
 #include "base/bytes.h"
 #include "memory/limits.h"
 #include "support/scratch.h"
@@ -113,34 +115,44 @@ TEST(Topology, SeesTheThreadsBinding) {
   });
 }
 
-// hwloc's XML for a package with one CPU and one RDMA device.
-std::string package(int number, int cpu, const char* nic) {
-  std::string mask =
-      concat("0x", std::string_view("1248").substr(cpu % 4, 1), std::string(cpu % 32 / 4, '0'));
-  for (int word = 0; word < cpu / 32; ++word) mask += ",0x0";
-  const std::string sets =
-      concat(" cpuset=\"", mask, "\" complete_cpuset=\"", mask, "\" nodeset=\"0x", number + 1,
-             "\" complete_nodeset=\"0x", number + 1, "\"");
-  return concat("<object type=\"Package\" os_index=\"", number, "\"", sets, ">\n",
-                "<object type=\"NUMANode\" os_index=\"", number, "\"", sets, "/>\n",
-                "<object type=\"PU\" os_index=\"", cpu, "\"", sets, "/>\n",
-                "<object type=\"PCIDev\" pci_busid=\"0000:0", number,
-                ":00.0\" pci_type=\"0207 [15b3:1017] [15b3:0007] 00\">\n",
-                "<object type=\"OSDev\" name=\"", nic,
-                "\" osdev_type=\"3\"/>\n</object>\n</object>\n");
+// An object's CPUs and NUMA nodes, as attributes in hwloc's XML.
+std::string sets(int first_cpu, int last_cpu, const char* nodes, const Words& kinds) {
+  std::string cpus;
+  for (int word = last_cpu / 32; word >= 0; --word) {
+    unsigned bits = 0;
+    for (int cpu = first_cpu; cpu <= last_cpu; ++cpu) bits |= cpu / 32 == word ? 1U << cpu % 32 : 0;
+    std::array<char, 16> digits{};
+    std::snprintf(digits.data(), digits.size(), "0x%08x", bits);
+    cpus += concat(cpus.empty() ? "" : ",", digits.data());
+  }
+  std::string text;
+  for (const std::string& kind : kinds) {
+    text += concat(" ", kind, "cpuset=\"", cpus, "\" ", kind, "nodeset=\"", nodes, "\"");
+  }
+  return text;
 }
 
+// One CPU and one RDMA device.
+std::string package(int number, int cpu, const char* nic) {
+  const auto object = [&](const char* type, int index) {
+    return concat("<object type=\"", type, "\" os_index=\"", index, "\"",
+                  sets(cpu, cpu, number == 0 ? "0x1" : "0x2", {"", "complete_"}));
+  };
+  return concat(object("Package", number), ">", object("NUMANode", number), "/>", object("PU", cpu),
+                R"(/><object type="PCIDev" pci_type="0207 [15b3:1017] [15b3:0007] 00" )",
+                R"(pci_busid="0000:0)", number, R"(:00.0"><object type="OSDev" name=")", nic,
+                R"(" osdev_type="3"/></object></object>)");
+}
+
+// The other package is not allowed, as under a scheduler that gave the job only this one.
 TEST(Topology, TheNicOfOurOwnPackageIsNearest) {
   const Scratch scratch;
   const int cpu = sched_getcpu();
   scratch.write(
       "machine.xml",
-      concat(
-          "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!DOCTYPE topology SYSTEM \"hwloc2.dtd\">\n"
-          "<topology version=\"2.0\">\n<object type=\"Machine\" os_index=\"0\" cpuset=\"0xf...f\" "
-          "complete_cpuset=\"0xf...f\" nodeset=\"0x3\" complete_nodeset=\"0x3\" "
-          "allowed_cpuset=\"0xf...f\" allowed_nodeset=\"0x3\">\n",
-          package(0, cpu, "near"), package(1, cpu + 1, "far"), "</object>\n</topology>\n"));
+      concat(R"(<topology version="2.0"><object type="Machine" os_index="0")",
+             sets(cpu, cpu + 1, "0x3", {"", "complete_"}), sets(cpu, cpu, "0x1", {"allowed_"}), ">",
+             package(0, cpu, "near"), package(1, cpu + 1, "far"), "</object></topology>\n"));
   in_child([&] {
     cpu_set_t one;
     CPU_ZERO(&one);
