@@ -35,6 +35,8 @@ def instantiate(family: Family, element: Type, ctx: bool) -> Function:
     head, _, parameters = signature.removesuffix(")").partition("(")
     name = re.split(r"[ *]", head)[-1]
     result = head.removesuffix(name)
+    if element in family.extra:
+        name = name.replace("shmem_", "shmemx_", 1)
     if ctx:
         name = name.replace("shmem_", "shmem_ctx_", 1)
         parameters = f"shmem_ctx_t ctx, {parameters}".removesuffix(", void")

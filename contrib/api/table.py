@@ -26,6 +26,7 @@ class Family:
     body: str = ""
     ctx: bool = False  # has a shmem_ctx_ twin
     generic: bool = False  # has a C11 generic and C++ overloads, named without NAME_
+    extra: tuple[Type, ...] = ()  # those of `types` that 1.6 lacks; they are named shmemx_
 
 
 def _named(text: str) -> tuple[Type, ...]:
@@ -77,7 +78,8 @@ EXTENDED_AMO = _named("float double") + AMO
 BITWISE_AMO = _named("uint ulong ulonglong int32 int64 uint32 uint64")
 OLD_AMO = _named("int long longlong")
 OLD_EXTENDED_AMO = _named("float double") + OLD_AMO
-WAIT = _named("short ushort") + AMO
+SHORTS = _named("short ushort")
+WAIT = SHORTS + AMO
 OLD_INTEGER = _named("short") + OLD_AMO
 OLD_REAL = OLD_INTEGER + _named("float double longdouble")
 BITWISE_REDUCE = _named(
@@ -221,7 +223,8 @@ def _waits() -> list[Family]:
                     f"{indices}const int *status, int cmp, {values})"
                 )
                 body = f"{verb}_{which}(CALL, {watch}{passed})"
-                families.append(Family(signature, AMO, body, generic=True))
+                # Programs written for other libraries use the generic names on shorts.
+                families.append(Family(signature, WAIT, body, generic=True, extra=SHORTS))
     return families
 
 

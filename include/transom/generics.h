@@ -1041,6 +1041,8 @@
   unsigned long long *: shmem_ulonglong_test)(__VA_ARGS__)
 
 #define shmem_wait_until_all(...) _Generic((TRANSOM_FIRST(__VA_ARGS__)), \
+  short *: shmemx_short_wait_until_all, \
+  unsigned short *: shmemx_ushort_wait_until_all, \
   int *: shmem_int_wait_until_all, \
   long *: shmem_long_wait_until_all, \
   long long *: shmem_longlong_wait_until_all, \
@@ -1049,6 +1051,8 @@
   unsigned long long *: shmem_ulonglong_wait_until_all)(__VA_ARGS__)
 
 #define shmem_wait_until_all_vector(...) _Generic((TRANSOM_FIRST(__VA_ARGS__)), \
+  short *: shmemx_short_wait_until_all_vector, \
+  unsigned short *: shmemx_ushort_wait_until_all_vector, \
   int *: shmem_int_wait_until_all_vector, \
   long *: shmem_long_wait_until_all_vector, \
   long long *: shmem_longlong_wait_until_all_vector, \
@@ -1057,6 +1061,8 @@
   unsigned long long *: shmem_ulonglong_wait_until_all_vector)(__VA_ARGS__)
 
 #define shmem_wait_until_any(...) _Generic((TRANSOM_FIRST(__VA_ARGS__)), \
+  short *: shmemx_short_wait_until_any, \
+  unsigned short *: shmemx_ushort_wait_until_any, \
   int *: shmem_int_wait_until_any, \
   long *: shmem_long_wait_until_any, \
   long long *: shmem_longlong_wait_until_any, \
@@ -1065,6 +1071,8 @@
   unsigned long long *: shmem_ulonglong_wait_until_any)(__VA_ARGS__)
 
 #define shmem_wait_until_any_vector(...) _Generic((TRANSOM_FIRST(__VA_ARGS__)), \
+  short *: shmemx_short_wait_until_any_vector, \
+  unsigned short *: shmemx_ushort_wait_until_any_vector, \
   int *: shmem_int_wait_until_any_vector, \
   long *: shmem_long_wait_until_any_vector, \
   long long *: shmem_longlong_wait_until_any_vector, \
@@ -1073,6 +1081,8 @@
   unsigned long long *: shmem_ulonglong_wait_until_any_vector)(__VA_ARGS__)
 
 #define shmem_wait_until_some(...) _Generic((TRANSOM_FIRST(__VA_ARGS__)), \
+  short *: shmemx_short_wait_until_some, \
+  unsigned short *: shmemx_ushort_wait_until_some, \
   int *: shmem_int_wait_until_some, \
   long *: shmem_long_wait_until_some, \
   long long *: shmem_longlong_wait_until_some, \
@@ -1081,6 +1091,8 @@
   unsigned long long *: shmem_ulonglong_wait_until_some)(__VA_ARGS__)
 
 #define shmem_wait_until_some_vector(...) _Generic((TRANSOM_FIRST(__VA_ARGS__)), \
+  short *: shmemx_short_wait_until_some_vector, \
+  unsigned short *: shmemx_ushort_wait_until_some_vector, \
   int *: shmem_int_wait_until_some_vector, \
   long *: shmem_long_wait_until_some_vector, \
   long long *: shmem_longlong_wait_until_some_vector, \
@@ -1089,6 +1101,8 @@
   unsigned long long *: shmem_ulonglong_wait_until_some_vector)(__VA_ARGS__)
 
 #define shmem_test_all(...) _Generic((TRANSOM_FIRST(__VA_ARGS__)), \
+  short *: shmemx_short_test_all, \
+  unsigned short *: shmemx_ushort_test_all, \
   int *: shmem_int_test_all, \
   long *: shmem_long_test_all, \
   long long *: shmem_longlong_test_all, \
@@ -1097,6 +1111,8 @@
   unsigned long long *: shmem_ulonglong_test_all)(__VA_ARGS__)
 
 #define shmem_test_all_vector(...) _Generic((TRANSOM_FIRST(__VA_ARGS__)), \
+  short *: shmemx_short_test_all_vector, \
+  unsigned short *: shmemx_ushort_test_all_vector, \
   int *: shmem_int_test_all_vector, \
   long *: shmem_long_test_all_vector, \
   long long *: shmem_longlong_test_all_vector, \
@@ -1105,6 +1121,8 @@
   unsigned long long *: shmem_ulonglong_test_all_vector)(__VA_ARGS__)
 
 #define shmem_test_any(...) _Generic((TRANSOM_FIRST(__VA_ARGS__)), \
+  short *: shmemx_short_test_any, \
+  unsigned short *: shmemx_ushort_test_any, \
   int *: shmem_int_test_any, \
   long *: shmem_long_test_any, \
   long long *: shmem_longlong_test_any, \
@@ -1113,6 +1131,8 @@
   unsigned long long *: shmem_ulonglong_test_any)(__VA_ARGS__)
 
 #define shmem_test_any_vector(...) _Generic((TRANSOM_FIRST(__VA_ARGS__)), \
+  short *: shmemx_short_test_any_vector, \
+  unsigned short *: shmemx_ushort_test_any_vector, \
   int *: shmem_int_test_any_vector, \
   long *: shmem_long_test_any_vector, \
   long long *: shmem_longlong_test_any_vector, \
@@ -1121,6 +1141,8 @@
   unsigned long long *: shmem_ulonglong_test_any_vector)(__VA_ARGS__)
 
 #define shmem_test_some(...) _Generic((TRANSOM_FIRST(__VA_ARGS__)), \
+  short *: shmemx_short_test_some, \
+  unsigned short *: shmemx_ushort_test_some, \
   int *: shmem_int_test_some, \
   long *: shmem_long_test_some, \
   long long *: shmem_longlong_test_some, \
@@ -1129,6 +1151,8 @@
   unsigned long long *: shmem_ulonglong_test_some)(__VA_ARGS__)
 
 #define shmem_test_some_vector(...) _Generic((TRANSOM_FIRST(__VA_ARGS__)), \
+  short *: shmemx_short_test_some_vector, \
+  unsigned short *: shmemx_ushort_test_some_vector, \
   int *: shmem_int_test_some_vector, \
   long *: shmem_long_test_some_vector, \
   long long *: shmem_longlong_test_some_vector, \

@@ -11,8 +11,9 @@
   UNTYPED(keep, shmem_##name##call, shmem_ctx_##name##call, __VA_ARGS__) \
   SPELLED(GENERIC, keep shmem##call(__VA_ARGS__))                        \
   SPELLED(GENERIC_CTX, keep shmem##call(c->ctx, __VA_ARGS__))
-#define LOCAL(keep, name, call, ...)                   \
-  SPELLED(NAMED, keep shmem_##name##call(__VA_ARGS__)) \
+/* Here `name` starts with _, or with x_ for an extension. */
+#define LOCAL(keep, name, call, ...)                  \
+  SPELLED(NAMED, keep shmem##name##call(__VA_ARGS__)) \
   SPELLED(GENERIC, keep shmem##call(__VA_ARGS__))
 #define OLD(keep, name, call, ...)                          \
   SPELLED(DEPRECATED, keep shmem_##name##call(__VA_ARGS__)) \
@@ -114,8 +115,7 @@
           WHEN(c->waits, LOCAL(, name, _wait_until, (T*)c->words, c->cmp, *(const T*)c->values)) \
               WHEN(!c->waits,                                                                    \
                    LOCAL(*result =, name, _test, (T*)c->words, c->cmp, *(const T*)c->values))))
-#define ARRAYS(name, T)                                                                        \
-  SCALAR(name, T)                                                                              \
+#define ARRAY_FORMS(name, T)                                                                   \
   WHEN(c->waits, OP(ALL, EITHER(, name, T, _wait_until_all, WORDS(T), c->status))              \
                      OP(ANY, EITHER(*result =, name, T, _wait_until_any, WORDS(T), c->status)) \
                          OP(SOME, EITHER(*result =, name, T, _wait_until_some, WORDS(T),       \
@@ -123,6 +123,8 @@
   OP(ALL, EITHER(*result =, name, T, _test_all, WORDS(T), c->status))                          \
   OP(ANY, EITHER(*result =, name, T, _test_any, WORDS(T), c->status))                          \
   OP(SOME, EITHER(*result =, name, T, _test_some, WORDS(T), c->indices, c->status))
+#define ARRAYS(name, T) SCALAR(_##name, T) ARRAY_FORMS(_##name, T)
+#define SHORTS(name, T) SCALAR(_##name, T) ARRAY_FORMS(x_##name, T)
 #define OLD_WAIT(name, T)                                                \
   WHEN(c->op == ONE && c->waits && !c->vector && c->cmp == SHMEM_CMP_NE, \
        SPELLED(DEPRECATED, shmem_##name##_wait((T*)c->words, *(const T*)c->values)))
@@ -136,12 +138,12 @@
   X(longdouble, long double, NONE, NONE, NONE, NONE)               \
   X(char, char, NONE, NONE, NONE, NONE)                            \
   X(schar, signed char, NONE, NONE, NONE, NONE)                    \
-  X(short, short, NONE, NONE, SCALAR, OLD_WAIT)                    \
+  X(short, short, NONE, NONE, SHORTS, OLD_WAIT)                    \
   X(int, int, STANDARD, OLD_STANDARD, ARRAYS, OLD_WAIT)            \
   X(long, long, STANDARD, OLD_STANDARD, ARRAYS, OLD_WAIT)          \
   X(longlong, long long, STANDARD, OLD_STANDARD, ARRAYS, OLD_WAIT) \
   X(uchar, unsigned char, NONE, NONE, NONE, NONE)                  \
-  X(ushort, unsigned short, NONE, NONE, SCALAR, NONE)              \
+  X(ushort, unsigned short, NONE, NONE, SHORTS, NONE)              \
   X(uint, unsigned int, BITWISE, NONE, ARRAYS, NONE)               \
   X(ulong, unsigned long, BITWISE, NONE, ARRAYS, NONE)             \
   X(ulonglong, unsigned long long, BITWISE, NONE, ARRAYS, NONE)    \

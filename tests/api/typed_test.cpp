@@ -291,7 +291,7 @@ TEST(Typed, EveryWaitAndTestComparesAsItsTypeDoes) {
     }
     return calls;
   });
-  EXPECT_EQ(made.generic_c, 14 * 2 + 12 * 12);
+  EXPECT_EQ(made.generic_c, 14 * (2 + 12));
   EXPECT_EQ(made.generic_cxx, made.generic_c);
   EXPECT_EQ(made.named, made.generic_c + 4);
 }

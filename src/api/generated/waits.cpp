@@ -74,6 +74,10 @@ void pshmem_wait_until(long *ivar, int cmp, long cmp_value) { api::wait_all("shm
 TRANSOM_ALIAS(shmem_wait_until);
 void pshmem_wait(long *ivar, long cmp_value) { api::wait_all("shmem_wait", api::watch_one(ivar, SHMEM_CMP_NE, cmp_value)); }
 TRANSOM_ALIAS(shmem_wait);
+void pshmemx_short_wait_until_all(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { api::wait_all("shmemx_short_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+TRANSOM_ALIAS(shmemx_short_wait_until_all);
+void pshmemx_ushort_wait_until_all(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { api::wait_all("shmemx_ushort_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+TRANSOM_ALIAS(shmemx_ushort_wait_until_all);
 void pshmem_int_wait_until_all(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { api::wait_all("shmem_int_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int_wait_until_all);
 void pshmem_long_wait_until_all(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { api::wait_all("shmem_long_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
@@ -98,6 +102,10 @@ void pshmem_size_wait_until_all(size_t *ivars, size_t nelems, const int *status,
 TRANSOM_ALIAS(shmem_size_wait_until_all);
 void pshmem_ptrdiff_wait_until_all(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { api::wait_all("shmem_ptrdiff_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ptrdiff_wait_until_all);
+void pshmemx_short_wait_until_all_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { api::wait_all("shmemx_short_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+TRANSOM_ALIAS(shmemx_short_wait_until_all_vector);
+void pshmemx_ushort_wait_until_all_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { api::wait_all("shmemx_ushort_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+TRANSOM_ALIAS(shmemx_ushort_wait_until_all_vector);
 void pshmem_int_wait_until_all_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { api::wait_all("shmem_int_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int_wait_until_all_vector);
 void pshmem_long_wait_until_all_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { api::wait_all("shmem_long_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
@@ -122,6 +130,10 @@ void pshmem_size_wait_until_all_vector(size_t *ivars, size_t nelems, const int *
 TRANSOM_ALIAS(shmem_size_wait_until_all_vector);
 void pshmem_ptrdiff_wait_until_all_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { api::wait_all("shmem_ptrdiff_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ptrdiff_wait_until_all_vector);
+size_t pshmemx_short_wait_until_any(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { return api::wait_any("shmemx_short_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+TRANSOM_ALIAS(shmemx_short_wait_until_any);
+size_t pshmemx_ushort_wait_until_any(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { return api::wait_any("shmemx_ushort_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+TRANSOM_ALIAS(shmemx_ushort_wait_until_any);
 size_t pshmem_int_wait_until_any(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { return api::wait_any("shmem_int_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int_wait_until_any);
 size_t pshmem_long_wait_until_any(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { return api::wait_any("shmem_long_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
@@ -146,6 +158,10 @@ size_t pshmem_size_wait_until_any(size_t *ivars, size_t nelems, const int *statu
 TRANSOM_ALIAS(shmem_size_wait_until_any);
 size_t pshmem_ptrdiff_wait_until_any(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { return api::wait_any("shmem_ptrdiff_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ptrdiff_wait_until_any);
+size_t pshmemx_short_wait_until_any_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { return api::wait_any("shmemx_short_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+TRANSOM_ALIAS(shmemx_short_wait_until_any_vector);
+size_t pshmemx_ushort_wait_until_any_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { return api::wait_any("shmemx_ushort_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+TRANSOM_ALIAS(shmemx_ushort_wait_until_any_vector);
 size_t pshmem_int_wait_until_any_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { return api::wait_any("shmem_int_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int_wait_until_any_vector);
 size_t pshmem_long_wait_until_any_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { return api::wait_any("shmem_long_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
@@ -170,6 +186,10 @@ size_t pshmem_size_wait_until_any_vector(size_t *ivars, size_t nelems, const int
 TRANSOM_ALIAS(shmem_size_wait_until_any_vector);
 size_t pshmem_ptrdiff_wait_until_any_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { return api::wait_any("shmem_ptrdiff_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ptrdiff_wait_until_any_vector);
+size_t pshmemx_short_wait_until_some(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, short cmp_value) { return api::wait_some("shmemx_short_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+TRANSOM_ALIAS(shmemx_short_wait_until_some);
+size_t pshmemx_ushort_wait_until_some(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned short cmp_value) { return api::wait_some("shmemx_ushort_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+TRANSOM_ALIAS(shmemx_ushort_wait_until_some);
 size_t pshmem_int_wait_until_some(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int cmp_value) { return api::wait_some("shmem_int_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_int_wait_until_some);
 size_t pshmem_long_wait_until_some(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long cmp_value) { return api::wait_some("shmem_long_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
@@ -194,6 +214,10 @@ size_t pshmem_size_wait_until_some(size_t *ivars, size_t nelems, size_t *indices
 TRANSOM_ALIAS(shmem_size_wait_until_some);
 size_t pshmem_ptrdiff_wait_until_some(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, ptrdiff_t cmp_value) { return api::wait_some("shmem_ptrdiff_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_ptrdiff_wait_until_some);
+size_t pshmemx_short_wait_until_some_vector(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const short *cmp_values) { return api::wait_some("shmemx_short_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+TRANSOM_ALIAS(shmemx_short_wait_until_some_vector);
+size_t pshmemx_ushort_wait_until_some_vector(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned short *cmp_values) { return api::wait_some("shmemx_ushort_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+TRANSOM_ALIAS(shmemx_ushort_wait_until_some_vector);
 size_t pshmem_int_wait_until_some_vector(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int *cmp_values) { return api::wait_some("shmem_int_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_int_wait_until_some_vector);
 size_t pshmem_long_wait_until_some_vector(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long *cmp_values) { return api::wait_some("shmem_long_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
@@ -218,6 +242,10 @@ size_t pshmem_size_wait_until_some_vector(size_t *ivars, size_t nelems, size_t *
 TRANSOM_ALIAS(shmem_size_wait_until_some_vector);
 size_t pshmem_ptrdiff_wait_until_some_vector(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const ptrdiff_t *cmp_values) { return api::wait_some("shmem_ptrdiff_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_ptrdiff_wait_until_some_vector);
+int pshmemx_short_test_all(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { return api::test_all("shmemx_short_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+TRANSOM_ALIAS(shmemx_short_test_all);
+int pshmemx_ushort_test_all(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { return api::test_all("shmemx_ushort_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+TRANSOM_ALIAS(shmemx_ushort_test_all);
 int pshmem_int_test_all(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { return api::test_all("shmem_int_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int_test_all);
 int pshmem_long_test_all(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { return api::test_all("shmem_long_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
@@ -242,6 +270,10 @@ int pshmem_size_test_all(size_t *ivars, size_t nelems, const int *status, int cm
 TRANSOM_ALIAS(shmem_size_test_all);
 int pshmem_ptrdiff_test_all(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { return api::test_all("shmem_ptrdiff_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ptrdiff_test_all);
+int pshmemx_short_test_all_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { return api::test_all("shmemx_short_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+TRANSOM_ALIAS(shmemx_short_test_all_vector);
+int pshmemx_ushort_test_all_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { return api::test_all("shmemx_ushort_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+TRANSOM_ALIAS(shmemx_ushort_test_all_vector);
 int pshmem_int_test_all_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { return api::test_all("shmem_int_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int_test_all_vector);
 int pshmem_long_test_all_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { return api::test_all("shmem_long_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
@@ -266,6 +298,10 @@ int pshmem_size_test_all_vector(size_t *ivars, size_t nelems, const int *status,
 TRANSOM_ALIAS(shmem_size_test_all_vector);
 int pshmem_ptrdiff_test_all_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { return api::test_all("shmem_ptrdiff_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ptrdiff_test_all_vector);
+size_t pshmemx_short_test_any(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { return api::test_any("shmemx_short_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+TRANSOM_ALIAS(shmemx_short_test_any);
+size_t pshmemx_ushort_test_any(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { return api::test_any("shmemx_ushort_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+TRANSOM_ALIAS(shmemx_ushort_test_any);
 size_t pshmem_int_test_any(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { return api::test_any("shmem_int_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int_test_any);
 size_t pshmem_long_test_any(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { return api::test_any("shmem_long_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
@@ -290,6 +326,10 @@ size_t pshmem_size_test_any(size_t *ivars, size_t nelems, const int *status, int
 TRANSOM_ALIAS(shmem_size_test_any);
 size_t pshmem_ptrdiff_test_any(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { return api::test_any("shmem_ptrdiff_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ptrdiff_test_any);
+size_t pshmemx_short_test_any_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { return api::test_any("shmemx_short_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+TRANSOM_ALIAS(shmemx_short_test_any_vector);
+size_t pshmemx_ushort_test_any_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { return api::test_any("shmemx_ushort_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+TRANSOM_ALIAS(shmemx_ushort_test_any_vector);
 size_t pshmem_int_test_any_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { return api::test_any("shmem_int_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int_test_any_vector);
 size_t pshmem_long_test_any_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { return api::test_any("shmem_long_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
@@ -314,6 +354,10 @@ size_t pshmem_size_test_any_vector(size_t *ivars, size_t nelems, const int *stat
 TRANSOM_ALIAS(shmem_size_test_any_vector);
 size_t pshmem_ptrdiff_test_any_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { return api::test_any("shmem_ptrdiff_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ptrdiff_test_any_vector);
+size_t pshmemx_short_test_some(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, short cmp_value) { return api::test_some("shmemx_short_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+TRANSOM_ALIAS(shmemx_short_test_some);
+size_t pshmemx_ushort_test_some(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned short cmp_value) { return api::test_some("shmemx_ushort_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+TRANSOM_ALIAS(shmemx_ushort_test_some);
 size_t pshmem_int_test_some(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int cmp_value) { return api::test_some("shmem_int_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_int_test_some);
 size_t pshmem_long_test_some(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long cmp_value) { return api::test_some("shmem_long_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
@@ -338,6 +382,10 @@ size_t pshmem_size_test_some(size_t *ivars, size_t nelems, size_t *indices, cons
 TRANSOM_ALIAS(shmem_size_test_some);
 size_t pshmem_ptrdiff_test_some(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, ptrdiff_t cmp_value) { return api::test_some("shmem_ptrdiff_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_ptrdiff_test_some);
+size_t pshmemx_short_test_some_vector(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const short *cmp_values) { return api::test_some("shmemx_short_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+TRANSOM_ALIAS(shmemx_short_test_some_vector);
+size_t pshmemx_ushort_test_some_vector(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned short *cmp_values) { return api::test_some("shmemx_ushort_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+TRANSOM_ALIAS(shmemx_ushort_test_some_vector);
 size_t pshmem_int_test_some_vector(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int *cmp_values) { return api::test_some("shmem_int_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_int_test_some_vector);
 size_t pshmem_long_test_some_vector(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long *cmp_values) { return api::test_some("shmem_long_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
