@@ -53,6 +53,20 @@ constinit Process process;
   _exit(EXIT_FAILURE);
 }
 
+// Every PE has most likely made the same mistake, so the first gets a head start in reporting it.
+[[noreturn]] void end_uninitialized(const std::string& cause) {
+  flush_output();
+  try {
+    Bootstrap* bootstrap = open_bootstrap().release();
+    if (bootstrap->rank() != 0) std::this_thread::sleep_for(report_time);
+    log_line(bootstrap->rank(), cause);
+    bootstrap->abort(EXIT_FAILURE);
+  } catch (const std::exception&) {
+    log_line(no_pe, cause);
+  }
+  _exit(EXIT_FAILURE);
+}
+
 void on_peer_failure(const std::string& cause) {
   if (!process.ending.exchange(true)) end_with(cause);
 }
@@ -189,6 +203,7 @@ void fail_job(const char* call, const std::exception& error) noexcept {
     std::this_thread::sleep_for(report_time);
   }
   if (process.ending.exchange(true)) await_the_end();
+  if (process.bootstrap == nullptr) end_uninitialized(cause);
   end_with(cause);
 }
 
