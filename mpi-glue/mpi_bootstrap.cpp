@@ -61,7 +61,7 @@ bool launched() {
 }
 
 uint64_t launcher_says(const char* name) {
-  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): we never change it
+  const char* text = std::getenv(name);
   return text == nullptr ? 0 : leading_number(text).value_or(0);
 }
 

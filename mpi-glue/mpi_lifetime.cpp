@@ -71,8 +71,7 @@ bool program_bypasses_us() {
   const bool bypasses = dlsym(RTLD_DEFAULT, "mpi_init_") != nullptr ||
                         object_holding(dlsym(RTLD_DEFAULT, "MPI_Init")) ==
                             object_holding(dlsym(RTLD_DEFAULT, "PMPI_Init"));
-  dlerror();  // NOLINT(concurrency-mt-unsafe): clears this thread's error, which is not the
-              // program's
+  dlerror();  // a failed look-up is not the program's error
   return bypasses;
 }
 

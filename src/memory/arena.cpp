@@ -28,7 +28,6 @@ std::string huge_page_mode() {
 }
 
 Mapping reserve_near(uintptr_t hint, size_t size) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): a hint points to nothing
   void* base = mmap(reinterpret_cast<void*>(hint), size, PROT_NONE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (base == MAP_FAILED) {

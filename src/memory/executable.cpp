@@ -50,7 +50,6 @@ void add_needed_libraries(const link_map& object, std::vector<std::string_view>&
   if (strings < object.l_addr) strings += object.l_addr;
   for (const auto* entry = object.l_ld; entry->d_tag != DT_NULL; ++entry) {
     if (entry->d_tag != DT_NEEDED) continue;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): ELF gives addresses as numbers
     names.push_back(file_name(reinterpret_cast<const char*>(strings + entry->d_un.d_val)));
   }
 }
@@ -153,7 +152,6 @@ const Executable::Header* Executable::find(uint32_t type) const {
 }
 
 std::byte* Executable::address(uintptr_t linked) const {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): ELF gives addresses as numbers
   return reinterpret_cast<std::byte*>(bias_ + linked);
 }
 

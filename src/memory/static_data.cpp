@@ -62,8 +62,7 @@ bool sanitizer_present() {
   for (const char* symbol : {"__asan_init", "__hwasan_init", "__msan_init", "__tsan_init"}) {
     if (dlsym(RTLD_DEFAULT, symbol) != nullptr) return true;
   }
-  dlerror();  // NOLINT(concurrency-mt-unsafe): clears this thread's error, which is not the
-              // program's
+  dlerror();  // a failed look-up is not the program's error
   return false;
 }
 

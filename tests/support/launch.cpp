@@ -44,7 +44,6 @@ void enter_host(const std::string& host) {
     pthread_sigmask(SIG_SETMASK, &none, nullptr);
     if (!process.host.empty()) enter_host(process.host);
     fcntl(socket, F_SETFD, 0);
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): the launcher has one thread
     for (std::string& variable : process.variables) putenv(variable.data());
     std::vector<char*> arguments(process.command.size() + 1);
     std::transform(process.command.begin(), process.command.end(), arguments.begin(),

@@ -15,7 +15,7 @@ namespace {
 using Kind = launch::Request::Kind;
 
 std::optional<int> variable(const char* name) {
-  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing changes it
+  const char* text = std::getenv(name);
   return text == nullptr ? std::nullopt : std::optional(std::stoi(text));
 }
 

@@ -113,7 +113,7 @@ class Model {
 };
 
 TEST(Allocator, RandomUseNeverOverlapsOrLeaks) {
-  std::mt19937_64 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the run must repeat
+  std::mt19937_64 random(1);
   Model model;
   for (int step = 0; step < 50000 && !HasFailure(); ++step) {
     const size_t scale = size_t{1} << random() % 14;

@@ -158,10 +158,8 @@ TEST(Topology, TheNicOfOurOwnPackageIsNearest) {
     CPU_ZERO(&one);
     CPU_SET(cpu, &one);
     ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
-    // NOLINTBEGIN(concurrency-mt-unsafe): the child has one thread
     setenv("HWLOC_XMLFILE", (scratch / "machine.xml").c_str(), 1);
     setenv("HWLOC_THISSYSTEM", "1", 1);
-    // NOLINTEND(concurrency-mt-unsafe)
     const Topology topology;
     EXPECT_LT(topology.distance_to_nic("near"), topology.distance_to_nic("far"));
     EXPECT_LT(topology.distance_to_nic("far"), topology.distance_to_nic("rxe0"));
