@@ -9,10 +9,14 @@
 #include "core/mapped.h"
 #include "core/process.h"
 
+// GCC finds that a definition throws nothing and wants its alias to say so, which clang forbids.
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmissing-attributes"
+#endif
+
 // Follows the definition of p<name>, and makes <name> a weak alias that a profiler may replace.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator
 #define TRANSOM_ALIAS(name) \
-  extern "C" decltype(p##name) name __attribute__((weak, nothrow, alias("p" #name)))
+  extern "C" decltype(p##name) name __attribute__((weak, alias("p" #name)))
 
 namespace transom::api {
 

@@ -20,7 +20,6 @@ int create(const char* call, shmem_team_t handle, long options, shmem_ctx_t* ctx
     const bool shared = thread_level() == ThreadLevel::multiple &&
                         (options & (SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE)) == 0;
     try {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): a handle is never dereferenced
       *ctx = reinterpret_cast<shmem_ctx_t>(runtime.contexts().create(*team, shared));
       return 0;
     } catch (const std::exception& error) {

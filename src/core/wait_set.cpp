@@ -55,7 +55,6 @@ size_t WaitSet::first_pending(size_t start) const {
 // that alternate between two can bring it back to the same place for ever.
 size_t WaitSet::find_any() const {
   if (count == 0) return SIZE_MAX;
-  // NOLINTNEXTLINE(cert-msc32-c,cert-msc51-cpp): any sequence will do
   thread_local std::minstd_rand random;
   size_t index = std::uniform_int_distribution<size_t>(0, count - 1)(random);
   for (size_t left = count; left > 0; --left) {

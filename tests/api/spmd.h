@@ -25,7 +25,7 @@ inline int next_pe() { return (me() + 1) % pes(); }
 inline int previous_pe() { return (me() + pes() - 1) % pes(); }
 
 inline std::string variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no test sets one
+  const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
 
