@@ -24,6 +24,26 @@ class JobError : public Error {
   bool reports_;
 };
 
+// For steps that must all be taken, even if one throws.
+class FirstError {
+ public:
+  template <class Step>
+  void attempt(Step&& step) noexcept {
+    try {
+      step();
+    } catch (...) {
+      if (!first_) first_ = std::current_exception();
+    }
+  }
+
+  void rethrow() const {
+    if (first_) std::rethrow_exception(first_);
+  }
+
+ private:
+  std::exception_ptr first_;
+};
+
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
   throw Error(concat(parts...));

@@ -20,7 +20,8 @@ void Backoff::give_way() {
   if (idle_since_ == Clock::time_point{}) idle_since_ = now;
   const auto idle = now - idle_since_;
   if (idle >= yield_time) {
-    progress_.sleep(std::min<std::chrono::nanoseconds>(idle / 64, longest_sleep));
+    drowsy_ = true;
+    if (progress_.sleep(std::min<std::chrono::nanoseconds>(idle / 64, longest_sleep))) reset();
   } else if (idle >= spin_time || progress_.crowded()) {
     sched_yield();
   } else {

@@ -17,8 +17,8 @@ class Progress : Immovable {
   // Serves what has arrived and sends what is held back. Returns whether anything moved.
   bool poll() { return connected_.load(std::memory_order_relaxed) && poll_connections(); }
 
-  // Returns early when there is something to serve.
-  virtual void sleep(std::chrono::nanoseconds longest) = 0;
+  // Leaves the serving to the service thread meanwhile. Returns whether that had anything to do.
+  virtual bool sleep(std::chrono::nanoseconds time) = 0;
 
   // With more PEs than cores, whoever we wait for may need this core.
   bool crowded() const { return crowded_; }
@@ -42,7 +42,7 @@ class Backoff {
   explicit Backoff(Progress& progress) : progress_(progress) {}
 
   void pause() {
-    if (progress_.poll()) return reset();
+    if (!drowsy_ && progress_.poll()) return reset();
     if (++spins_ < spins_per_look && !progress_.crowded()) return relax_cpu();
     give_way();
   }
@@ -51,6 +51,7 @@ class Backoff {
   void reset() {
     spins_ = 0;
     idle_since_ = {};
+    drowsy_ = false;
   }
 
  private:
@@ -61,6 +62,7 @@ class Backoff {
 
   Progress& progress_;
   unsigned spins_ = 0;
+  bool drowsy_ = false;
   Clock::time_point idle_since_;
 };
 

@@ -41,7 +41,8 @@ class Channel : Immovable {
 
   void deliver_to(Receiver& receiver) { receiver_ = &receiver; }
 
-  // Takes what it has room for, and returns how many bytes that was. Throws if the peer is lost.
+  // Takes what it has room for, and returns how many bytes that was. A lost peer is
+  // reported by throwing, or to the receiver.
   virtual size_t send(std::span<const iovec> parts) = 0;
 
   // Cuts the peer off. The receiver hears nothing more.

@@ -21,11 +21,12 @@ bool Poller::poll() {
   return count > 0;
 }
 
-void Poller::sleep(std::optional<std::chrono::nanoseconds> longest, int also) const {
+bool Poller::sleep(std::optional<std::chrono::nanoseconds> longest, int also) const {
   std::array<pollfd, 2> descriptors{{{epoll_.get(), POLLIN, 0}, {also, POLLIN, 0}}};
   const auto span = longest.value_or(std::chrono::nanoseconds{}).count();
   const timespec timeout{span / std::nano::den, span % std::nano::den};
   ppoll(descriptors.data(), descriptors.size(), longest ? &timeout : nullptr, nullptr);
+  return descriptors[1].revents != 0;
 }
 
 Watch::Watch(Poller& poller, int descriptor, Watcher& watcher)

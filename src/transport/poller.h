@@ -27,8 +27,9 @@ class Poller : Immovable {
   // Calls the watchers that are ready, and returns whether there were any.
   bool poll();
 
-  // Returns once a watched descriptor or `also` is ready, or `longest` has passed.
-  void sleep(std::optional<std::chrono::nanoseconds> longest, int also = -1) const;
+  // Returns once a watched descriptor or `also` is ready, or `longest` has passed. The result
+  // says whether `also` is ready.
+  bool sleep(std::optional<std::chrono::nanoseconds> longest, int also) const;
 
  private:
   friend class Watch;

@@ -90,6 +90,9 @@ class Conduit : public Channel {
   // Does nothing the second time, so both ends may start at once.
   virtual void connect(const Endpoints& peer) = 0;
 
+  // Like cut(), but fails every step at once. For a PE that will not poll again.
+  virtual void abort() noexcept = 0;
+
   virtual unsigned rails() const = 0;
 
   // The most that one read() or write() moves.
@@ -138,6 +141,8 @@ class Fabric : Immovable {
 
   virtual Abilities abilities() const = 0;
   virtual bool pages_on_demand() const = 0;
+  // If not, each lease pins its range a second time.
+  virtual bool lends_by_window() const = 0;
   virtual std::string describe() const = 0;
 
   // Throws with the limit, the need and the cure.

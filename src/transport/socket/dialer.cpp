@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/error.h"
@@ -22,16 +23,21 @@ Dialer::Dialer(const std::vector<SocketAddress>& addresses, const Secret& secret
 std::optional<Answer> Dialer::step() {
   // Before the last look, so that a caller that was itself held up does not blame the peer.
   const auto now = Clock::now();
-  bool hope = false;
-  for (Attempt& attempt : attempts_) {
+  const bool hope = std::any_of(attempts_.begin(), attempts_.end(), [](const auto& one) {
+    return one.stage != Attempt::Stage::hopeless;
+  });
+  // While one Hello is out the others wait: a second could only make a second connection.
+  const auto introduced = std::find_if(attempts_.begin(), attempts_.end(), [](const auto& one) {
+    return one.stage == Attempt::Stage::welcome;
+  });
+  const auto first = introduced == attempts_.end() ? attempts_.begin() : introduced;
+  for (Attempt& attempt : std::span(first, attempts_.end())) {
     if (attempt.start == Clock::time_point{}) attempt.start = now;
     if (advance(attempt)) {
       return Answer{attempt.welcome.verdict, std::move(attempt.socket),
                     std::move(attempt.descriptors)};
     }
     if (attempt.stage == Attempt::Stage::hopeless) continue;
-    hope = true;
-    // One that has greeted us is merely slow. Calling again could only make a second connection.
     if (attempt.stage == Attempt::Stage::welcome || now - attempt.start < head_start) break;
   }
   if (hope && now < deadline_) return std::nullopt;

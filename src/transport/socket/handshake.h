@@ -24,9 +24,14 @@ inline constexpr uint32_t protocol_version = 1;
 enum class Purpose : uint32_t {
   link,    // carries messages
   memory,  // the Welcome brings the listener's memfds
-  report,  // asks PE 0 for the right to print why the job ends
   exit,    // shmem_global_exit
+  // These ask PE 0 for the right to print something once for the whole job.
+  staging_notice,
+  paging_notice,
+  report,  // why the job ends
 };
+
+inline constexpr size_t purpose_count = static_cast<size_t>(Purpose::report) + 1;
 
 enum class Verdict : uint64_t { yes, no };
 

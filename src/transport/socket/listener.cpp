@@ -76,6 +76,7 @@ void Listener::Stranger::ready(bool /*writable*/) {
 bool Listener::Stranger::proven() const {
   const Identity& us = listener_.identity_;
   return hello_.version == protocol_version &&
+         static_cast<size_t>(hello_.purpose) < purpose_count &&
          hello_.proof == proof_of(us.secret, greeting_, hello_) && hello_.to == us.pe &&
          hello_.from >= 0 && hello_.from < us.pes && hello_.from != us.pe;
 }

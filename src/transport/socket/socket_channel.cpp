@@ -10,10 +10,11 @@
 
 namespace transom {
 
-SocketChannel::SocketChannel(SocketCommons& commons, Descriptor socket)
+SocketChannel::SocketChannel(SocketCommons& commons, Descriptor socket, bool carries_data)
     : commons_(commons),
       socket_(std::move(socket)),
-      tcp_(SocketAddress(socket_).family() != AF_UNIX) {
+      tcp_(SocketAddress(socket_).family() != AF_UNIX),
+      carries_data_(carries_data) {
   // The protocol coalesces for itself, and knows when a reply is awaited.
   const int on = 1;
   if (tcp_) setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -35,16 +36,22 @@ size_t SocketChannel::send(std::span<const iovec> parts) {
   if (result < 0 && errno != EAGAIN && errno != EINTR) fail("sending failed: ", Errno{errno});
   const size_t sent = result < 0 ? 0 : result;
   commons_.counters.add(Counter::socket_sends);
-  if (tcp_) commons_.counters.add(Counter::tcp_bytes, sent);
+  if (tcp_ && carries_data_) commons_.counters.add(Counter::tcp_bytes, sent);
   size_t offered = 0;
   for (const iovec& part : parts) offered += part.iov_len;
-  if (watch_) watch_->want_writable(sent < offered);
+  full_ = sent < offered;
+  if (watch_) watch_->want_writable(full_);
   return sent;
 }
 
 void SocketChannel::cut() noexcept {
   stop_reading();
   shutdown(socket_.get(), SHUT_RDWR);
+}
+
+bool SocketChannel::poll() {
+  if (full_) return commons_.poller.poll();
+  return read();
 }
 
 bool SocketChannel::read() {
@@ -61,7 +68,7 @@ bool SocketChannel::read() {
     receiver().closed(cause);
     return true;
   }
-  commons_.latest = this;
+  if (carries_data_) commons_.latest = this;
   if (direct) {
     receiver().landed(count);
   } else {

@@ -22,16 +22,18 @@ struct SocketCommons {
 
 class SocketChannel final : public Channel, Watcher {
  public:
-  SocketChannel(SocketCommons& commons, Descriptor socket);
+  // One that only sets connections up is never the `latest`.
+  SocketChannel(SocketCommons& commons, Descriptor socket, bool carries_data);
   ~SocketChannel() override;
 
   size_t send(std::span<const iovec> parts) override;
   void cut() noexcept override;
 
-  // Delivers what has arrived, without asking the poller first. Returns whether anything had.
-  bool read();
+  // Does what the poller would have it do, without asking. Returns whether anything arrived.
+  bool poll();
 
  private:
+  bool read();
   void ready(bool writable) override;
   void stop_reading() noexcept;
 
@@ -39,6 +41,8 @@ class SocketChannel final : public Channel, Watcher {
   Descriptor socket_;
   std::optional<Watch> watch_;
   bool tcp_;
+  bool full_ = false;
+  bool carries_data_;
 };
 
 }  // namespace transom

@@ -1,0 +1,67 @@
+// Turns puts, gets and atomics to one peer into work requests.
+#pragma once
+
+#include "transport/verbs/lane.h"
+
+namespace transom::verbs {
+
+class VerbsCircuit final : public Circuit {
+ public:
+  VerbsCircuit(LaneCommons& lane, unsigned rails, const Health& peer,
+               const Lane::Exchange& exchange);
+
+  void write(const RemotePlace& to, const std::byte* from, size_t size, Mode mode) override;
+  void read(std::byte* to, const RemotePlace& from, size_t size, Mode mode) override;
+  void atomic(const RemotePlace& word, const Atomic& atomic, void* old, Mode mode) override;
+  void fence() override;
+  void start_drain(Completion completion) override;
+  void await_drain(Completion completion) override;
+
+ private:
+  using Ticket = SendQueue::Ticket;
+
+  // The circuit on one rail.
+  struct Track {
+    Track(VerbsCircuit& circuit, unsigned rail, const Health& peer);
+
+    SendQueue queue;
+    unsigned rail;
+    Ticket last_buffer = 0;  // the last request that uses a buffer of the caller's
+    Ticket last_fetch = 0;   // the last READ or atomic, which later requests could overtake
+    bool fenced = false;     // the next request must wait for those
+    // A WRITE's completion does not say that memory has it; a READ behind it does.
+    std::optional<std::pair<uint64_t, RemoteKey>> unflushed;
+
+    bool idle() const { return !unflushed && queue.reached(queue.last()); }
+  };
+
+  struct Transfer {
+    ibv_wr_opcode opcode;
+    std::byte* local;
+    RemotePlace remote;
+    size_t size;
+    Mode mode;
+  };
+
+  static Ticket post(Track& track, WorkRequest& request, bool signal);
+  void transfer(Transfer transfer);
+  std::shared_ptr<const Region> register_once(const Transfer& part) const;
+  void move_in_place(const Transfer& part, const std::shared_ptr<const Region>& region);
+  void bounce(const Transfer& part);
+  void post_atomic(ibv_wr_opcode opcode, const RemotePlace& word, uint64_t compare_or_add,
+                   uint64_t swap, void* old, Mode mode);
+  uint64_t update_by_swapping(const RemotePlace& word, const Atomic& atomic);
+  void drain(Completion completion);
+  void fail_tracks(const std::string& cause);
+
+  LaneCommons& lane_;
+  std::deque<Track> tracks_;
+  Track* first_ = nullptr;
+  size_t max_inline_ = 0;
+  size_t max_message_ = SIZE_MAX;
+  // A fence stands behind work on the first rail, which the other rails would not wait for.
+  bool stripes_must_wait_ = false;
+  Health health_;
+};
+
+}  // namespace transom::verbs

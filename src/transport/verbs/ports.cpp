@@ -1,0 +1,189 @@
+#include "transport/verbs/ports.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <map>
+#include <tuple>
+
+#include "topology/topology.h"
+#include "transport/socket/interfaces.h"
+
+namespace transom::verbs {
+namespace {
+
+IpAddress address_of(const ibv_gid_entry& entry) { return load_unaligned<IpAddress>(&entry.gid); }
+
+// Containers that share a NIC see each other's GIDs, and can use only their own.
+bool is_ours(const ibv_gid_entry& entry, const std::vector<Interface>& interfaces) {
+  return std::any_of(interfaces.begin(), interfaces.end(),
+                     [&](const Interface& one) { return one.address == address_of(entry); });
+}
+
+std::vector<ibv_gid_entry> gids_of(const Port& port) {
+  std::vector<ibv_gid_entry> table(size_t{port.device.orig_attr.phys_port_cnt} *
+                                   std::max(port.attributes.gid_tbl_len, 1));
+  const ssize_t count = ibv_query_gid_table(port.context.get(), table.data(), table.size(), 0);
+  if (count < 0) fail("cannot read its GID table: ", Errno{static_cast<int>(-count)});
+  table.resize(count);
+  std::erase_if(table, [&](const ibv_gid_entry& entry) { return entry.port_num != port.number; });
+  return table;
+}
+
+ibv_gid_entry choose_gid(const Port& port, const Settings& settings) {
+  std::vector<ibv_gid_entry> table = gids_of(port);
+  if (const auto index = settings.verbs_gid_index) {
+    std::erase_if(table, [&](const ibv_gid_entry& entry) { return entry.gid_index != *index; });
+    if (table.empty()) fail("it has no GID ", *index, "; change or unset TRANSOM_VERBS_GID_INDEX");
+  } else if (port.network() == Network::roce) {
+    const std::vector<Interface> interfaces = local_interfaces();
+    std::erase_if(table, [&](const ibv_gid_entry& entry) { return !is_ours(entry, interfaces); });
+  }
+  if (table.empty()) {
+    fail("none of its GIDs is an address of this network namespace; give its interface an address");
+  }
+  if (port.network() == Network::infiniband) return table.front();
+  const auto merit = [](const ibv_gid_entry& entry) {
+    const IpAddress address = address_of(entry);
+    return std::tuple(entry.gid_type == IBV_GID_TYPE_ROCE_V2, address.is_v4(),
+                      !address.is_link_local());
+  };
+  return *std::max_element(table.begin(), table.end(), [&](const auto& one, const auto& other) {
+    return merit(one) < merit(other);
+  });
+}
+
+void examine(Port& port, const Settings& settings) {
+  if (const int error = ibv_query_port(port.context.get(), port.number, &port.attributes)) {
+    fail("cannot query it: ", Errno{error});
+  }
+  if (port.attributes.state != IBV_PORT_ACTIVE) {
+    fail("its state is ", ibv_port_state_str(port.attributes.state),
+         "; check the cable, the interface and the subnet manager");
+  }
+  port.gid = choose_gid(port, settings);
+}
+
+void open_device(Port& port, ibv_device& device) {
+  if (device.transport_type == IBV_TRANSPORT_IWARP) fail("iWARP is not supported; use TCP");
+  if (device.transport_type != IBV_TRANSPORT_IB) fail("it has no reliable connections; use TCP");
+  ibv_context* context = ibv_open_device(&device);
+  if (context == nullptr) {
+    fail("cannot open it: ", Errno{errno}, "; check the permissions of /dev/infiniband");
+  }
+  port.context.reset(context, ibv_close_device);
+  if (const int error = ibv_query_device_ex(context, nullptr, &port.device)) {
+    fail("cannot query it: ", Errno{error});
+  }
+  if (port.device.orig_attr.max_srq == 0) fail("it has no shared receive queues; use TCP");
+}
+
+template <class Examination>
+bool passes(Port& port, Examination&& examination) {
+  try {
+    examination();
+  } catch (const Error& error) {
+    port.problem = error.what();
+  }
+  return port.problem.empty();
+}
+
+std::vector<Port> named_ports(const std::vector<Port>& all, const Settings& settings) {
+  std::vector<Port> named;
+  for (const std::string& wish : settings.verbs_devices) {
+    const size_t before = named.size();
+    std::copy_if(all.begin(), all.end(), std::back_inserter(named),
+                 [&](const Port& port) { return wish == port.device_name || wish == port.name(); });
+    if (named.size() == before) {
+      fail("TRANSOM_VERBS_DEVICES names ", wish, ", which this host lacks; see transom-info");
+    }
+  }
+  return named;
+}
+
+// Equals stay in the order of their names. Spreading a host's PEs over them could put two PEs on
+// networks that do not meet.
+void sort_by_nearness(std::vector<Port>& ports) {
+  const Topology topology;
+  std::map<std::string, unsigned> distance;
+  for (const Port& port : ports) {
+    distance[port.device_name] = topology.distance_to_nic(port.device_name);
+  }
+  std::stable_sort(ports.begin(), ports.end(), [&](const Port& one, const Port& other) {
+    return std::tuple(one.network(), distance[one.device_name], other.speed()) <
+           std::tuple(other.network(), distance[other.device_name], one.speed());
+  });
+}
+
+}  // namespace
+
+Network Port::network() const {
+  return attributes.link_layer == IBV_LINK_LAYER_ETHERNET ? Network::roce : Network::infiniband;
+}
+
+bool Port::pages_on_demand() const {
+  const uint32_t needed = IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_SEND |
+                          (has_atomics() ? IBV_ODP_SUPPORT_ATOMIC : 0);
+  return (device.odp_caps.general_caps & IBV_ODP_SUPPORT) != 0 &&
+         (device.odp_caps.per_transport_caps.rc_odp_caps & needed) == needed;
+}
+
+unsigned Port::speed() const {
+  // Each attribute has one bit set, in the order of these tables.
+  static constexpr std::array<unsigned, 8> lanes{1, 4, 8, 12, 2};
+  static constexpr std::array<unsigned, 8> rates{2500,  5000,  10000, 10000,
+                                                 14000, 25000, 50000, 100000};
+  if (attributes.active_width == 0 || attributes.active_speed == 0) return 0;
+  return lanes[std::countr_zero(attributes.active_width)] *
+         rates[std::countr_zero(attributes.active_speed)];
+}
+
+std::string Port::describe() const {
+  const std::string address =
+      network() == Network::infiniband
+          ? concat("InfiniBand, LID ", attributes.lid)
+          : concat(gid.gid_type == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "RoCE v1", ", GID ",
+                   gid.gid_index, " (", address_of(gid).text(), ")");
+  return concat(address, ", ", speed(), " Mbit/s, MTU ", 128 << attributes.active_mtu);
+}
+
+std::vector<Port> survey_ports(const Settings& settings) {
+  int count = 0;
+  const Owned<ibv_device*, ibv_free_device_list> devices(ibv_get_device_list(&count));
+  std::vector<Port> ports;
+  for (ibv_device* device : std::span(devices.get(), devices ? count : 0)) {
+    Port model;
+    model.device_name = ibv_get_device_name(device);
+    model.number = 1;
+    if (!passes(model, [&] { open_device(model, *device); })) {
+      ports.push_back(model);
+      continue;
+    }
+    for (unsigned number = 1; number <= model.device.orig_attr.phys_port_cnt; ++number) {
+      Port& port = ports.emplace_back(model);
+      port.number = number;
+      passes(port, [&] { examine(port, settings); });
+    }
+  }
+  std::stable_sort(ports.begin(), ports.end(), [](const Port& one, const Port& other) {
+    return one.device_name < other.device_name;
+  });
+  return ports;
+}
+
+std::vector<Port> rank_ports(const Settings& settings) {
+  std::vector<Port> ports = survey_ports(settings);
+  if (ports.empty()) fail("this host has no RDMA device; load its driver, or use TCP");
+  if (!settings.verbs_devices.empty()) ports = named_ports(ports, settings);
+  std::string problems;
+  for (const Port& port : ports) {
+    problems += concat(problems.empty() ? "" : ". ", port.name(), ": ", port.problem);
+  }
+  std::erase_if(ports, [](const Port& port) { return !port.problem.empty(); });
+  if (ports.empty()) fail(problems);
+  if (settings.verbs_devices.empty() && ports.size() > 1) sort_by_nearness(ports);
+  const Network network = ports.front().network();
+  std::erase_if(ports, [&](const Port& port) { return port.network() != network; });
+  return ports;
+}
+
+}  // namespace transom::verbs

@@ -1,0 +1,44 @@
+// The RDMA ports of this host: which can be used, and by which address.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "transport/rdma.h"
+
+namespace transom::verbs {
+
+struct Port {
+  std::string device_name;
+  uint8_t number = 0;
+  // Why it cannot be used, with the cure. If this is not empty, what follows may be.
+  std::string problem;
+
+  std::shared_ptr<ibv_context> context;
+  ibv_device_attr_ex device{};
+  ibv_port_attr attributes{};
+  ibv_gid_entry gid{};
+
+  std::string name() const { return concat(device_name, ":", number); }
+  Network network() const;
+  bool pages_on_demand() const;
+  bool has_atomics() const { return device.orig_attr.atomic_cap != IBV_ATOMIC_NONE; }
+
+  // In Mbit/s.
+  unsigned speed() const;
+
+  // "RoCE v2, GID 1 (192.0.2.1), 100 Gbit/s, MTU 4096"
+  std::string describe() const;
+};
+
+// Every port of every device, by name.
+std::vector<Port> survey_ports(const Settings& settings);
+
+// The usable ports, best first: as TRANSOM_VERBS_DEVICES lists them, or else the nearest and then
+// the fastest. All are on one kind of network. Throws with each port's problem if there are none.
+std::vector<Port> rank_ports(const Settings& settings);
+
+}  // namespace transom::verbs

@@ -1,0 +1,65 @@
+#include "transport/verbs/probe.h"
+
+#include <sched.h>
+
+#include <optional>
+
+#include "memory/arena.h"
+#include "transport/verbs/queue_pair.h"
+
+namespace transom::verbs {
+namespace {
+
+// A queue pair that is connected to itself, and runs one request at a time.
+class Loop {
+ public:
+  explicit Loop(const Rail& rail) : completions_(rail, 1), pair_(rail, completions_, 1) {
+    pair_.connect(pair_.endpoint());
+  }
+
+  // Returns what went wrong, if anything did.
+  std::optional<std::string> run(WorkRequest request) {
+    request.send.send_flags = IBV_SEND_SIGNALED;
+    if (const int error = pair_.post(request.linked())) return concat(Errno{error});
+    const auto deadline = Clock::now() + std::chrono::seconds(pair_.rail().settings().peer_timeout);
+    ibv_wc_status status{};
+    while (!completions_.poll([&](const ibv_wc& completion) { status = completion.status; })) {
+      if (Clock::now() > deadline) return "it never completed";
+      sched_yield();
+    }
+    if (status == IBV_WC_SUCCESS) return std::nullopt;
+    return ibv_wc_status_str(status);
+  }
+
+ private:
+  CompletionQueue completions_;
+  QueuePair pair_;
+};
+
+}  // namespace
+
+Findings probe(const Rail& rail) {
+  constexpr unsigned window_flags = IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+  const bool claims_windows = (rail.limits().device_cap_flags & window_flags) != 0;
+  const Mapping memory = map_private(rail.settings().staging_size);
+  const auto parent =
+      rail.register_memory(memory.range(), IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
+                                               (claims_windows ? IBV_ACCESS_MW_BIND : 0));
+  Loop loop(rail);
+  WorkRequest write(IBV_WR_RDMA_WRITE, memory.data(), 1, LocalKey{parent->lkey});
+  write.at(reinterpret_cast<uintptr_t>(memory.data() + 1), RemoteKey{parent->rkey});
+  if (const auto trouble = loop.run(write)) {
+    fail(rail.port().name(), " cannot write to itself: ", *trouble,
+         "; check its GID with transom-info");
+  }
+
+  if (!claims_windows) return {.windows = false};
+  const Window window(ibv_alloc_mw(rail.domain(), IBV_MW_TYPE_2));
+  if (!window) return {.windows = false};
+  const WorkRequest bind = bind_request(*window, *parent, memory.range(), Right::write);
+  if (loop.run(bind)) return {.windows = false};
+  window->rkey = bind.send.bind_mw.rkey;
+  return {.windows = !loop.run(invalidate_request(*window))};
+}
+
+}  // namespace transom::verbs

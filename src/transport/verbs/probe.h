@@ -1,0 +1,15 @@
+// Finds out what a port can do by doing it, since some devices claim more.
+#pragma once
+
+#include "transport/verbs/rail.h"
+
+namespace transom::verbs {
+
+struct Findings {
+  bool windows;
+};
+
+// Throws if the port cannot carry a write to itself.
+Findings probe(const Rail& rail);
+
+}  // namespace transom::verbs

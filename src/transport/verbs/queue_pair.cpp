@@ -1,0 +1,153 @@
+#include "transport/verbs/queue_pair.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "transport/socket/handshake.h"
+
+namespace transom::verbs {
+namespace {
+
+constexpr uint32_t packet_number_mask = 0xffffff;
+constexpr uint8_t retries = 7;
+// A receiver that is slow or held in a debugger is not dead. The control connection tells which.
+constexpr uint8_t retry_for_ever = 7;
+constexpr uint8_t wait_for_receiver = 10;  // 0.32 ms
+
+// The NIC waits 4.096 us << code for an acknowledgement, eight times. This gives the largest code,
+// from 67 ms to 1.07 s, that notices a silent host well within the peer timeout.
+uint8_t acknowledgement_timeout(unsigned peer_timeout) {
+  return std::clamp<unsigned>(12 + std::bit_width(peer_timeout), 14, 18);
+}
+
+}  // namespace
+
+CompletionQueue::CompletionQueue(const Rail& rail, unsigned entries, ibv_comp_channel* channel)
+    : rail_(rail),
+      queue_(ibv_create_cq(rail.context(), static_cast<int>(entries), nullptr, channel, 0)) {
+  if (!queue_) rail.fail_to("create a completion queue", errno);
+}
+
+QueuePair::QueuePair(const Rail& rail, const CompletionQueue& completions, unsigned depth,
+                     ibv_srq* receives)
+    : rail_(rail),
+      depth_(std::min<unsigned>(depth, rail.limits().max_qp_wr)),
+      max_message_(rail.port().attributes.max_msg_sz),
+      // Random, so that late packets of an earlier pair with this number do not fit.
+      first_packet_(random_word() & packet_number_mask) {
+  // No attribute gives the inline limit. These fill whole blocks of mlx5's send queue.
+  for (const uint32_t max_inline : {220, 92, 28, 0}) {
+    ibv_qp_init_attr wish{};
+    wish.send_cq = wish.recv_cq = completions.get();
+    wish.srq = receives;
+    wish.cap = {.max_send_wr = depth_,
+                .max_recv_wr = 0,
+                .max_send_sge = 1,
+                .max_recv_sge = 0,
+                .max_inline_data = max_inline};
+    wish.qp_type = IBV_QPT_RC;
+    pair_.reset(ibv_create_qp(rail.domain(), &wish));
+    max_inline_ = max_inline;
+    if (pair_) break;
+  }
+  if (!pair_) rail.fail_to("create a reliable connection", errno);
+  rail.counters().add(Counter::queue_pairs);
+
+  ibv_qp_attr initial{};
+  initial.qp_state = IBV_QPS_INIT;
+  initial.port_num = rail.port().number;
+  initial.qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
+                            (rail.port().has_atomics() ? IBV_ACCESS_REMOTE_ATOMIC : 0);
+  modify(initial, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+}
+
+Endpoint QueuePair::endpoint() const {
+  const Port& port = rail_.port();
+  const int reads =
+      std::min({rail_.limits().max_qp_rd_atom, rail_.limits().max_qp_init_rd_atom, 128});
+  return {.gid = load_unaligned<std::array<uint8_t, 16>>(&port.gid.gid),
+          .queue_pair = number(),
+          .first_packet = first_packet_,
+          .max_message = port.attributes.max_msg_sz,
+          .lid = port.attributes.lid,
+          .mtu = static_cast<uint8_t>(port.attributes.active_mtu),
+          .max_reads = static_cast<uint8_t>(reads)};
+}
+
+void QueuePair::connect(const Endpoint& peer) {
+  if (peer.max_message == 0) fail("the peer's NIC claims that it can carry no message");
+  const Endpoint ours = endpoint();
+  max_message_ = std::min(ours.max_message, peer.max_message);
+
+  ibv_qp_attr attributes{};
+  attributes.qp_state = IBV_QPS_RTR;
+  attributes.ah_attr = path_to(peer);
+  attributes.path_mtu = static_cast<ibv_mtu>(std::min(ours.mtu, peer.mtu));
+  attributes.dest_qp_num = peer.queue_pair;
+  attributes.rq_psn = peer.first_packet;
+  attributes.max_dest_rd_atomic = std::min(ours.max_reads, peer.max_reads);
+  attributes.min_rnr_timer = wait_for_receiver;
+  modify(attributes, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                         IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+
+  attributes.qp_state = IBV_QPS_RTS;
+  attributes.sq_psn = first_packet_;
+  attributes.max_rd_atomic = attributes.max_dest_rd_atomic;
+  attributes.timeout = acknowledgement_timeout(rail_.settings().peer_timeout);
+  attributes.retry_cnt = retries;
+  attributes.rnr_retry = retry_for_ever;
+  modify(attributes, IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT |
+                         IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY);
+}
+
+bool QueuePair::break_off() noexcept {
+  ibv_qp_attr attributes{};
+  attributes.qp_state = IBV_QPS_ERR;
+  return ibv_modify_qp(pair_.get(), &attributes, IBV_QP_STATE) == 0;
+}
+
+std::string QueuePair::explain(ibv_wc_status status) const {
+  return concat(rail_.port().name(), " reports \"", ibv_wc_status_str(status), "\"",
+                status == IBV_WC_RETRY_EXC_ERR
+                    ? ": the peer is dead, or the RDMA network does not reach it; check the link, "
+                      "or set TRANSOM_TRANSPORTS=shm,tcp"
+                    : "");
+}
+
+void QueuePair::modify(ibv_qp_attr attributes, int mask) {
+  if (const int error = ibv_modify_qp(pair_.get(), &attributes, mask)) {
+    rail_.fail_to("set up a reliable connection", error);
+  }
+}
+
+ibv_ah_attr QueuePair::path_to(const Endpoint& peer) const {
+  const Port& port = rail_.port();
+  ibv_ah_attr path{};
+  path.port_num = port.number;
+  path.dlid = peer.lid;
+  if (port.network() == Network::roce || (port.attributes.flags & IBV_QPF_GRH_REQUIRED) != 0) {
+    path.is_global = 1;
+    path.grh.dgid = load_unaligned<ibv_gid>(&peer.gid);
+    path.grh.sgid_index = port.gid.gid_index;
+    path.grh.hop_limit = 64;
+  }
+  return path;
+}
+
+WorkRequest bind_request(ibv_mw& window, ibv_mr& parent, std::span<std::byte> range, Right right) {
+  WorkRequest request(IBV_WR_BIND_MW, nullptr, 0, {});
+  request.send.bind_mw.mw = &window;
+  request.send.bind_mw.rkey = ibv_inc_rkey(window.rkey);
+  request.send.bind_mw.bind_info = {
+      &parent, reinterpret_cast<uintptr_t>(range.data()), range.size(),
+      right == Right::read ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE};
+  return request;
+}
+
+WorkRequest invalidate_request(const ibv_mw& window) {
+  WorkRequest request(IBV_WR_LOCAL_INV, nullptr, 0, {});
+  request.send.invalidate_rkey = window.rkey;
+  return request;
+}
+
+}  // namespace transom::verbs

@@ -1,0 +1,102 @@
+// Owners of completion queues and reliable connections.
+#pragma once
+
+#include "transport/verbs/rail.h"
+
+namespace transom::verbs {
+
+class CompletionQueue {
+ public:
+  CompletionQueue(const Rail& rail, unsigned entries, ibv_comp_channel* channel = nullptr);
+
+  ibv_cq* get() const { return queue_.get(); }
+
+  // Hands over every completion that is there, and returns whether there were any.
+  template <class Handler>
+  bool poll(Handler&& handle) {
+    std::array<ibv_wc, 16> batch;
+    for (bool any = false;; any = true) {
+      const int count = ibv_poll_cq(queue_.get(), batch.size(), batch.data());
+      if (count < 0) fail("cannot poll a completion queue of ", rail_.port().name(), "; see dmesg");
+      for (const ibv_wc& completion : std::span(batch.data(), count)) handle(completion);
+      if (count < std::ssize(batch)) return any || count > 0;
+    }
+  }
+
+ private:
+  const Rail& rail_;
+  Owned<ibv_cq, ibv_destroy_cq> queue_;
+};
+
+class QueuePair {
+ public:
+  // The depth is a wish: see depth(). Receives come from `receives`, or there are none.
+  QueuePair(const Rail& rail, const CompletionQueue& completions, unsigned depth,
+            ibv_srq* receives = nullptr);
+
+  const Rail& rail() const { return rail_; }
+  uint32_t number() const { return pair_->qp_num; }
+  unsigned depth() const { return depth_; }
+  size_t max_inline() const { return max_inline_; }
+  size_t max_message() const { return max_message_; }
+
+  Endpoint endpoint() const;
+  void connect(const Endpoint& peer);
+
+  // Returns 0 or an errno. The caller knows that there is room for the whole chain.
+  int post(ibv_send_wr& first) noexcept {
+    ibv_send_wr* refused = nullptr;
+    return ibv_post_send(pair_.get(), &first, &refused);
+  }
+
+  // Moves it to the error state, where the peer is refused and every request completes unsent.
+  bool break_off() noexcept;
+
+  // Why a request failed, with the likely cure.
+  std::string explain(ibv_wc_status status) const;
+
+ private:
+  void modify(ibv_qp_attr attributes, int mask);
+  ibv_ah_attr path_to(const Endpoint& peer) const;
+
+  const Rail& rail_;
+  unsigned depth_;
+  size_t max_inline_ = 0;
+  size_t max_message_;
+  uint32_t first_packet_;
+  Owned<ibv_qp, ibv_destroy_qp> pair_;
+};
+
+// A send request with its one buffer.
+struct WorkRequest {
+  ibv_send_wr send{};
+  ibv_sge buffer{};
+
+  WorkRequest() = default;
+  WorkRequest(ibv_wr_opcode opcode, const void* local, size_t size, LocalKey key)
+      : buffer{reinterpret_cast<uintptr_t>(local), static_cast<uint32_t>(size),
+               static_cast<uint32_t>(key)} {
+    send.opcode = opcode;
+  }
+
+  WorkRequest& at(uint64_t address, RemoteKey key) {
+    send.wr.rdma = {address, static_cast<uint32_t>(key)};
+    return *this;
+  }
+
+  // Joins the two parts where they lie now. An empty buffer is left out: to mlx5, 0 means 2 GiB.
+  ibv_send_wr& linked() {
+    send.sg_list = &buffer;
+    send.num_sge = buffer.length == 0 ? 0 : 1;
+    return send;
+  }
+};
+
+// ibv_dealloc_mw is static, so it cannot name a type that several files share.
+inline void free_window(ibv_mw* window) { ibv_dealloc_mw(window); }
+using Window = Owned<ibv_mw, free_window>;
+
+WorkRequest bind_request(ibv_mw& window, ibv_mr& parent, std::span<std::byte> range, Right right);
+WorkRequest invalidate_request(const ibv_mw& window);
+
+}  // namespace transom::verbs

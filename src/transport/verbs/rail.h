@@ -1,0 +1,56 @@
+// One open port, with the protection domain that all our keys and queues on it share.
+#pragma once
+
+#include <deque>
+
+#include "transport/verbs/ports.h"
+
+namespace transom::verbs {
+
+class Rail : Immovable {
+ public:
+  // Proves the port with real work, and throws if that fails.
+  Rail(Port port, const Settings& settings, Counters& counters);
+
+  const Port& port() const { return port_; }
+  const ibv_device_attr& limits() const { return port_.device.orig_attr; }
+  ibv_context* context() const { return port_.context.get(); }
+  ibv_pd* domain() const { return domain_.get(); }
+  const Settings& settings() const { return settings_; }
+  Counters& counters() const { return counters_; }
+
+  // Whether a type 2B window the size of a fragment was really bound and invalidated.
+  bool has_windows() const { return has_windows_; }
+
+  Owned<ibv_mr, ibv_dereg_mr> register_memory(std::span<std::byte> range, unsigned access) const;
+
+  // The port's address and abilities, for people.
+  std::string describe() const;
+
+  // Throws "cannot <what> on <port>: <error>", with the cure for a lack of lockable memory.
+  [[noreturn]] void fail_to(const std::string& what, int error) const;
+
+ private:
+  Port port_;
+  const Settings& settings_;
+  Counters& counters_;
+  Owned<ibv_pd, ibv_dealloc_pd> domain_;
+  bool has_windows_;
+};
+
+using Rails = std::deque<Rail>;
+
+// A registration on each rail.
+class VerbsRegion final : public Region {
+ public:
+  VerbsRegion(const Rails& rails, std::span<std::byte> range, Access access, Paging paging);
+
+  // The parent for a window on `rail`, or null where there can be none.
+  ibv_mr* bindable(unsigned rail) const { return bindable_[rail]; }
+
+ private:
+  std::array<Owned<ibv_mr, ibv_dereg_mr>, max_rails> registrations_;
+  std::array<ibv_mr*, max_rails> bindable_{};
+};
+
+}  // namespace transom::verbs

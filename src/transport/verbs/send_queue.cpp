@@ -1,0 +1,165 @@
+#include "transport/verbs/send_queue.h"
+
+#include <algorithm>
+
+namespace transom::verbs {
+namespace {
+
+unsigned pool_capacity(const Rails& rails) {
+  unsigned capacity = std::max(2048U, 2 * rails.front().settings().queue_depth);
+  for (const Rail& rail : rails) capacity = std::min<unsigned>(capacity, rail.limits().max_cqe);
+  return capacity;
+}
+
+}  // namespace
+
+SendPool::SendPool(const Rails& rails, Progress& progress)
+    : progress_(progress), capacity_(pool_capacity(rails)) {
+  for (const Rail& rail : rails) completions_.emplace_back(rail, capacity_);
+}
+
+bool SendPool::poll() {
+  bool moved = false;
+  for (CompletionQueue& completions : completions_) {
+    moved |= completions.poll([this](const ibv_wc& completion) {
+      if (SendQueue* queue = queues_[completion.wr_id >> 32]) queue->complete(completion);
+    });
+  }
+  return moved;
+}
+
+void SendPool::set_batching(bool batching) {
+  batching_ = batching;
+  if (!batching) post_chain();
+}
+
+void SendPool::chain(SendQueue& queue, const WorkRequest& request) {
+  if (chained_to_ != &queue) post_chain();
+  chained_to_ = &queue;
+  Link& link = chain_[chain_length_++];
+  link.request = request;
+  if ((request.send.send_flags & IBV_SEND_INLINE) != 0) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): verbs holds pointers as integers
+    std::copy_n(reinterpret_cast<const std::byte*>(request.buffer.addr), request.buffer.length,
+                link.inline_data.begin());
+    link.request.buffer.addr = reinterpret_cast<uintptr_t>(link.inline_data.data());
+  }
+  if (chain_length_ == chain_.size()) post_chain();
+}
+
+void SendPool::post_chain() {
+  ibv_send_wr* first = nullptr;
+  for (; chain_length_ > 0; --chain_length_) {
+    ibv_send_wr& request = chain_[chain_length_ - 1].request.linked();
+    request.next = std::exchange(first, &request);
+  }
+  if (first != nullptr) chained_to_->ring(*first);
+}
+
+SendQueue::SendQueue(SendPool& pool, const Rail& rail, unsigned rail_index, const Health& peer,
+                     std::function<void(const std::string&)> on_failure)
+    : pool_(pool),
+      peer_(peer),
+      on_failure_(std::move(on_failure)),
+      counters_(rail.counters()),
+      pair_(std::in_place, rail, pool.completions_[rail_index],
+            std::min(rail.settings().queue_depth, std::max(pool.capacity_ / 2, 1U))),
+      index_(pool.queues_.size()),
+      depth_(pair_->depth()),
+      signal_interval_(std::max(depth_ / 4, 1U)) {
+  pool.queues_.push_back(this);
+}
+
+SendQueue::~SendQueue() { close(); }
+
+template <class Done>
+void SendQueue::wait(Done&& done) {
+  pool_.post_chain();
+  for (Backoff backoff(pool_.progress_);; backoff.pause()) {
+    if (pool_.poll()) backoff.reset();
+    if (!pair_ || done()) return;
+    if (peer_.failed()) {
+      on_failure_(peer_.cause());
+      pool_.poll();  // what the closed queues left must not take room that is now counted as free
+      return;
+    }
+  }
+}
+
+SendQueue::Ticket SendQueue::post(WorkRequest& request, bool signal) {
+  if (!has_room()) [[unlikely]] {
+    wait([this] { return has_room(); });
+  }
+  if (!pair_) [[unlikely]] {
+    return posted_;
+  }
+  ++posted_;
+  ++pool_.outstanding_;
+  request.send.wr_id = index_ << 32 | static_cast<uint32_t>(posted_);
+  // Unsignalled requests hold their room until a later one on the same queue completes. These two
+  // rules keep them from filling either a queue or the pool.
+  const bool due =
+      posted_ - signalled_ >= signal_interval_ || pool_.outstanding_ > pool_.capacity_ / 2;
+  if (signal || due) {
+    request.send.send_flags |= IBV_SEND_SIGNALED;
+    signalled_ = posted_;
+  }
+  counters_.add(Counter::work_requests);
+  counters_.add(Counter::verbs_bytes, request.buffer.length);
+  if (pool_.batching_) [[unlikely]] {
+    pool_.chain(*this, request);
+  } else {
+    ring(request.linked());
+  }
+  return posted_;
+}
+
+void SendQueue::ring(ibv_send_wr& first) {
+  if (!pair_) return;
+  if (const int error = pair_->post(first)) [[unlikely]] {
+    on_failure_(concat("cannot post to ", pair_->rail().port().name(), ": ", Errno{error}));
+    pool_.poll();
+  }
+}
+
+void SendQueue::on_completion(Landing landing) {
+  if (pair_) landings_.push_back(std::move(landing));
+}
+
+void SendQueue::solicit(Ticket ticket) {
+  if (signalled_ < ticket && !reached(ticket)) {
+    WorkRequest nothing(IBV_WR_RDMA_WRITE, nullptr, 0, {});  // an empty write needs no key
+    post(nothing, true);
+  }
+  pool_.post_chain();
+}
+
+void SendQueue::await(Ticket ticket) {
+  if (reached(ticket)) return;
+  solicit(ticket);
+  wait([&] { return reached(ticket); });
+}
+
+void SendQueue::complete(const ibv_wc& completion) {
+  counters_.add(Counter::completions);
+  if (completion.status != IBV_WC_SUCCESS) return on_failure_(pair_->explain(completion.status));
+  const uint32_t count =
+      static_cast<uint32_t>(completion.wr_id) - static_cast<uint32_t>(completed_);
+  completed_ += count;
+  pool_.outstanding_ -= count;
+  for (; !landings_.empty() && reached(landings_.front().ticket); landings_.pop_front()) {
+    const Landing& landing = landings_.front();
+    std::copy_n(landing.from, landing.to.size(), landing.to.begin());
+  }
+}
+
+void SendQueue::close() noexcept {
+  pair_.reset();
+  pool_.queues_[index_] = nullptr;
+  if (pool_.chained_to_ == this) pool_.chain_length_ = 0;
+  pool_.outstanding_ -= posted_ - completed_;
+  completed_ = posted_;
+  landings_.clear();
+}
+
+}  // namespace transom::verbs
