@@ -1,0 +1,182 @@
+#include "protocol/engine.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "base/error.h"
+
+namespace transom {
+namespace {
+
+// Since Linux 6.12 a thread that asks for short time slices preempts others when it wakes, so a
+// PE that computes answers in microseconds. Older kernels ignore the wish.
+void ask_for_short_slices() {
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  attributes.runtime = std::chrono::nanoseconds(std::chrono::microseconds(100)).count();
+  if (attributes.policy == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+// A thread inherits the signal mask, and the program's signals are not for ours.
+class SignalsBlocked : Immovable {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+Engine::Engine(bool crowded) : Progress(crowded), wakeup_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!wakeup_) fail("cannot create an event descriptor: ", Errno{errno}, "; raise ulimit -n");
+}
+
+void Engine::start(Duties& duties, const cpu_set_t& cpus) {
+  duties_ = &duties;
+  const SignalsBlocked blocked;
+  try {
+    thread_ = std::thread([this, cpus] {
+      pthread_setname_np(pthread_self(), "transom");
+      sched_setaffinity(0, sizeof cpus, &cpus);
+      ask_for_short_slices();
+      serve();
+    });
+  } catch (const std::system_error& error) {
+    fail("cannot start the service thread: ", error.what(), "; check ulimit -u and ulimit -v");
+  }
+}
+
+void Engine::stop() noexcept {
+  if (!thread_.joinable()) return;
+  stopping_ = true;
+  eventfd_write(wakeup_.get(), 1);
+  thread_.join();
+}
+
+void Engine::lock() {
+  if (mutex_.try_lock()) return;
+  queued_.fetch_add(1, std::memory_order_relaxed);
+  mutex_.lock();
+  queued_.fetch_sub(1, std::memory_order_relaxed);
+}
+
+void Engine::remind() {
+  reminded_ = true;
+  if (service_ == Service::watching) wake();
+}
+
+void Engine::defer(std::function<void()> action) {
+  deferred_.push_back(std::move(action));
+  has_errands_ = true;
+  wake();
+}
+
+void Engine::add_chore(Chore& chore) {
+  chores_.push_back(&chore);
+  has_errands_ = true;
+  remind();
+}
+
+void Engine::remove_chore(Chore& chore) { std::erase(chores_, &chore); }
+
+bool Engine::sleep(std::chrono::nanoseconds time) {
+  const uint64_t before = served_.load(std::memory_order_relaxed);
+  std::this_thread::sleep_for(time);
+  return served_.load(std::memory_order_relaxed) != before;
+}
+
+bool Engine::poll_connections() {
+  if (queued_.load(std::memory_order_relaxed) != 0 || !mutex_.try_lock()) return false;
+  const std::lock_guard lock(mutex_, std::adopt_lock);
+  polls_.store(polls() + 1, std::memory_order_relaxed);
+  // Otherwise every message that we take would also wake it, for nothing.
+  if (service_ != Service::elsewhere) wake();
+  return duties_->poll(false);
+}
+
+void Engine::serve() {
+  for (uint64_t seen = 0;;) {
+    if (has_errands_) run_errands();
+    if (stopping_) return;
+    if (const uint64_t now = polls(); now != seen) {
+      seen = now;
+      stand_by();
+    } else {
+      watch();
+    }
+  }
+}
+
+// A waiting thread does not say when it leaves, which would cost it a system call per operation.
+void Engine::stand_by() {
+  eventfd_t unused = 0;
+  pollfd wakeup{wakeup_.get(), POLLIN, 0};
+  const timespec time{0, std::chrono::nanoseconds(tick).count()};
+  while (ppoll(&wakeup, 1, &time, nullptr) > 0) {
+    eventfd_read(wakeup_.get(), &unused);
+    if (stopping_ || has_errands_) return;
+  }
+}
+
+void Engine::watch() {
+  std::optional<Clock::duration> timeout;
+  {
+    const std::lock_guard lock(*this);
+    service_ = Service::elsewhere;
+    bool moved = duties_->poll(true);
+    if (!moved) {
+      timeout = duties_->prepare_to_sleep();
+      moved = duties_->poll(true);  // what came just before that would wake nobody
+    }
+    if (moved) {
+      served_.fetch_add(1, std::memory_order_relaxed);
+      timeout = Clock::duration::zero();
+    } else if (std::exchange(reminded_, false) || has_errands_) {
+      // More is likely to be held back soon, and a tick is cheaper than being woken each time.
+      service_ = Service::watching_and_ticking;
+      timeout = tick;
+    } else {
+      service_ = Service::watching;
+    }
+  }
+  if (timeout == Clock::duration::zero()) {
+    while (queued_.load(std::memory_order_relaxed) != 0) sched_yield();
+  } else if (poller_.sleep(timeout, wakeup_.get())) {
+    eventfd_t unused = 0;
+    eventfd_read(wakeup_.get(), &unused);
+  }
+}
+
+void Engine::run_errands() {
+  std::vector<std::function<void()>> actions;
+  {
+    const std::lock_guard lock(*this);
+    for (Chore* chore : chores_) chore->tick();
+    actions.swap(deferred_);
+    has_errands_ = !chores_.empty();
+  }
+  for (const auto& action : actions) action();
+}
+
+void Engine::wake() {
+  service_ = Service::elsewhere;
+  eventfd_write(wakeup_.get(), 1);
+}
+
+}  // namespace transom

@@ -1,0 +1,169 @@
+#include "protocol/link.h"
+
+namespace transom {
+
+// Requests wait while the outbox holds more copies than this.
+constexpr size_t request_room = 64 * KiB;
+
+Link::Link(Channel& channel, Owner& owner, const SymmetricMemory& memory, unsigned credits)
+    : channel_(channel), owner_(owner), memory_(memory), credits_(credits), awaited_(credits) {
+  channel.deliver_to(*this);
+}
+
+bool Link::has_room() const {
+  return awaited_.size() < credits_ && outbox_.copied() < request_room;
+}
+
+Link::Ticket Link::request(Header header, std::span<const std::byte> payload,
+                           std::span<std::byte> result) {
+  append(header, payload, copy_limit);
+  ++requested_;
+  if (header.wants_reply != 0) {
+    awaited_.push({requested_, result});
+    last_asked_ = requested_;
+  }
+  return requested_;
+}
+
+void Link::tell(Header header, std::span<const std::byte> payload) {
+  append(header, payload, small_payload);
+}
+
+void Link::append(Header header, std::span<const std::byte> payload, size_t limit) {
+  header.size = payload.size();
+  outbox_.copy(bytes_of(header));
+  if (payload.size() <= limit) {
+    outbox_.copy(payload);
+  } else {
+    outbox_.refer(payload);
+  }
+}
+
+template <class Work>
+void Link::guarded(Work&& work) noexcept {
+  try {
+    if (!cut_) work();
+  } catch (const std::exception& error) {
+    owner_.lost(error.what());
+  }
+}
+
+void Link::flush() noexcept {
+  if (outbox_.empty() || blocked_) return;
+  guarded([&] {
+    outbox_.flush(channel_);
+    blocked_ = !outbox_.empty();
+    sent_.store(outbox_.sent(), std::memory_order_release);
+  });
+}
+
+void Link::writable() {
+  blocked_ = false;
+  flush();
+}
+
+void Link::cut() noexcept {
+  cut_ = true;
+  channel_.cut();
+}
+
+void Link::receive(std::span<const std::byte> bytes) {
+  guarded([&] { reader_.feed(bytes); });
+  flush();
+}
+
+void Link::landed(size_t size) {
+  guarded([&] { reader_.landed(size); });
+  flush();
+}
+
+void Link::noticed(uint32_t notice) {
+  guarded([&] { owner_.take_notice(FragmentId{notice}); });
+}
+
+std::byte* Link::destination(const Header& header) {
+  if (header.kind == Kind::put) return resolve(header, header.size, true);
+  if (awaited_.empty() || awaited_.front().ticket != header.subject) {
+    fail("it answered request ", header.subject, " out of turn");
+  }
+  const std::span<std::byte> result = awaited_.front().result;
+  if (header.size != (header.status == Status::ok ? result.size() : 0)) {
+    fail("it answered with ", header.size, " bytes where ", result.size(), " are due");
+  }
+  return result.data();
+}
+
+bool Link::take(const Header& header, std::span<const std::byte> payload) {
+  if (header.kind < Kind::reply) {
+    serve(header, payload);
+  } else if (header.kind == Kind::reply) {
+    take_reply(header);
+  } else if (header.kind == Kind::goodbye) {
+    heard_goodbye_ = true;
+  } else {
+    owner_.take_rendezvous(header, payload);
+  }
+  // A peer that keeps to its credits cannot make us hold more than this.
+  constexpr size_t frame = sizeof(Header) + small_payload;
+  if (outbox_.copied() > request_room + copy_limit + frame * (credits_ + max_staging_depth)) {
+    fail("it makes requests faster than it reads the replies");
+  }
+  return !cut_;
+}
+
+void Link::take_reply(const Header& header) {
+  awaited_.pop();
+  if (header.status != Status::ok) owner_.refused(header.status);
+  answered_.store(header.subject, std::memory_order_release);
+}
+
+void Link::serve(const Header& header, std::span<const std::byte> payload) {
+  std::array<std::byte, small_payload> scratch;
+  std::span<const std::byte> result;
+  if (header.kind == Kind::get) {
+    result = serve_get(header, body_of<uint64_t>(payload), scratch.data());
+  } else if (header.kind == Kind::atomic) {
+    result = serve_atomic(header, body_of<AtomicBody>(payload), scratch.data());
+  } else if (header.kind == Kind::call) {
+    scratch.fill({});
+    owner_.answer_call(payload, scratch);
+    result = scratch;
+  }
+  ++served_;
+  if (header.wants_reply == 0) return;
+  const Status status = std::exchange(refusal_, Status::ok);
+  append({.kind = Kind::reply, .status = status, .subject = served_},
+         status == Status::ok ? result : result.first(0), small_payload);
+}
+
+std::span<const std::byte> Link::serve_get(const Header& header, uint64_t size,
+                                           std::byte* scratch) {
+  if (size > max_payload) fail("it asked for a frame of ", size, " bytes");
+  const std::byte* data = resolve(header, size, false);
+  if (data == nullptr) return {};
+  if (size > small_payload) return {data, size};
+  load_bytes(scratch, data, size);
+  return {scratch, size};
+}
+
+std::span<const std::byte> Link::serve_atomic(const Header& header, const AtomicBody& body,
+                                              std::byte* scratch) {
+  if (body.op > static_cast<uint32_t>(AtomicOp::bit_xor) || (body.width != 4 && body.width != 8) ||
+      header.subject % body.width != 0) {
+    fail("it asked for an atomic operation that does not exist");
+  }
+  const Atomic atomic{static_cast<AtomicOp>(body.op), static_cast<uint8_t>(body.width),
+                      body.operand, body.compare};
+  std::byte* word = resolve(header, body.width, atomic.op != AtomicOp::fetch);
+  if (word == nullptr) return {};
+  execute(atomic, word, scratch);
+  return {scratch, body.width};
+}
+
+std::byte* Link::resolve(const Header& header, uint64_t size, bool write) {
+  std::byte* place = memory_.resolve(header.address(), size, write);
+  if (place == nullptr) refusal_ = Status::bad_range;
+  return place;
+}
+
+}  // namespace transom

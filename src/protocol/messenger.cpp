@@ -1,0 +1,137 @@
+#include "protocol/messenger.h"
+
+#include <algorithm>
+
+namespace transom {
+
+// Requests that follow a send this closely, with no wait between, are a stream. A send takes a few
+// microseconds, so a stream spends most of its time gathering.
+constexpr std::chrono::microseconds stream_gap{100};
+constexpr size_t enough_to_send = 32 * KiB;
+
+Messenger::Messenger(Engine& engine, Owner& owner, const SymmetricMemory& memory,
+                     const Settings& settings, Counters& counters, Fabric* fabric,
+                     std::unique_ptr<Rendezvous> rendezvous,
+                     std::function<void(const std::string&)> on_failure)
+    : engine_(engine),
+      owner_(owner),
+      memory_(memory),
+      settings_(settings),
+      counters_(counters),
+      fabric_(fabric),
+      on_failure_(std::move(on_failure)),
+      sockets_{engine.poller(), counters},
+      rendezvous_(std::move(rendezvous)) {}
+
+Peer& Messenger::add(int pe, std::string name) {
+  Peer& peer = peers_.try_emplace(pe, *this, pe, std::move(name)).first->second;
+  if (health_.failed()) peer.fail(health_.cause());
+  return peer;
+}
+
+void Messenger::welcome(Peer& peer, bool carries_data) {
+  if (carries_data) ++data_sockets_;
+  engine_.start_polling();
+  if (leaving_) {
+    peer.control()->tell({.kind = Kind::goodbye});
+    peer.control()->flush();
+  }
+}
+
+void Messenger::dispatch(Peer& peer, Link& link, Urgency urgency) {
+  const bool hold = urgency == Urgency::later ||
+                    (urgency == Urgency::soon && peer.polls_at_last_send == engine_.polls() &&
+                     Clock::now() - peer.last_send < stream_gap);
+  if (hold && link.unsent() < enough_to_send) {
+    if (std::exchange(peer.held, &link) == nullptr) holding_.push_back(&peer);
+    engine_.remind();
+    return;
+  }
+  link.flush();
+  if (urgency == Urgency::soon) {
+    peer.last_send = Clock::now();
+    peer.polls_at_last_send = engine_.polls();
+  }
+}
+
+void Messenger::send_held() {
+  for (Peer* peer : holding_) std::exchange(peer->held, nullptr)->flush();
+  holding_.clear();
+}
+
+void Messenger::leave() {
+  {
+    const std::lock_guard lock(engine_);
+    leaving_ = departures_expected_ = true;
+    for (auto& [pe, peer] : peers_) {
+      if (peer.control() != nullptr) welcome(peer, false);
+    }
+  }
+  wait_until(engine_, [&] {
+    const std::lock_guard lock(engine_);
+    return std::all_of(peers_.begin(), peers_.end(), [](auto& entry) {
+      const Link* link = entry.second.control();
+      return link == nullptr || entry.second.health().failed() ||
+             (link->heard_goodbye() && link->unsent() == 0);
+    });
+  });
+}
+
+bool Messenger::poll(bool thorough) noexcept {
+  if (health_.failed()) return false;
+  try {
+    send_held();
+    bool moved = poll_sockets(thorough);
+    if (fabric_ != nullptr) {
+      moved |= fabric_->poll();
+      moved |= advance_rendezvous();
+    }
+    return moved;
+  } catch (const std::exception& error) {
+    break_down(error.what());
+    return true;
+  }
+}
+
+// Asking the poller first would add a system call to every message's way. So mostly we read the
+// socket that spoke last; and where verbs carries the data, we seldom look at sockets at all.
+bool Messenger::poll_sockets(bool thorough) {
+  const unsigned period = data_sockets_ > 1 ? 2 : 32;
+  if (thorough || ++turn_ % period == 0 || engine_.crowded()) return engine_.poller().poll();
+  if (sockets_.latest != nullptr) return sockets_.latest->poll();
+  return data_sockets_ > 0 && engine_.poller().poll();
+}
+
+bool Messenger::advance_rendezvous() {
+  const bool moved = rendezvous_->target.advance();
+  return rendezvous_->origin.advance() || moved;
+}
+
+std::optional<Clock::duration> Messenger::prepare_to_sleep() noexcept {
+  try {
+    if (fabric_ != nullptr && !health_.failed()) fabric_->arm();
+  } catch (const Error& error) {
+    break_down(error.what());
+  }
+  if (owner_.tidy()) return std::chrono::seconds(1);
+  return std::nullopt;
+}
+
+void Messenger::report(const std::string& cause) noexcept {
+  if (departures_expected_ || std::exchange(reported_, true)) return;
+  engine_.defer([this, cause] { on_failure_(cause); });
+}
+
+// Something that all peers depend on has failed.
+void Messenger::break_down(const std::string& cause) noexcept {
+  health_.set_failed(cause);
+  for (auto& [pe, peer] : peers_) {
+    if (peer.conduit() != nullptr) peer.conduit()->abort();
+    peer.fail(cause);
+  }
+  if (rendezvous_) advance_rendezvous();
+  report(cause);
+  engine_.retire();
+}
+
+}  // namespace transom

@@ -1,0 +1,101 @@
+// A PE's peers and all its work by message, as the engine drives them.
+#pragma once
+
+#include <map>
+
+#include "protocol/engine.h"
+#include "protocol/rendezvous_origin.h"
+#include "protocol/rendezvous_target.h"
+
+namespace transom {
+
+// When requests leave.
+enum class Urgency : uint8_t {
+  now,
+  soon,   // now, unless they are part of a stream
+  later,  // with the next that leave, or at the deadline
+};
+
+// The caller holds the engine's lock, unless it says otherwise.
+class Messenger final : public Engine::Duties, Immovable {
+ public:
+  // The layer that sets up connections.
+  class Owner {
+   public:
+    virtual void answer_call(Peer& peer, std::span<const std::byte> call,
+                             std::span<std::byte> result) = 0;
+    // Returns whether it wants to be called again in a while.
+    virtual bool tidy() = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  struct Rendezvous {
+    Rendezvous(Fabric& fabric, const Registry& registry, const SymmetricMemory& memory,
+               const Settings& settings, Counters& counters)
+        : origin(fabric, registry, settings, counters),
+          target(fabric, memory, settings, counters) {}
+
+    RendezvousOrigin origin;
+    RendezvousTarget target;
+  };
+
+  // Both `fabric` and `rendezvous` are null without a NIC. `on_failure` runs on the service thread.
+  Messenger(Engine& engine, Owner& owner, const SymmetricMemory& memory, const Settings& settings,
+            Counters& counters, Fabric* fabric, std::unique_ptr<Rendezvous> rendezvous,
+            std::function<void(const std::string&)> on_failure);
+
+  Engine& engine() { return engine_; }
+  Counters& counters() { return counters_; }
+  RendezvousOrigin& rendezvous() { return rendezvous_->origin; }
+
+  // Finds the peer, if it has been added before.
+  Peer& add(int pe, std::string name);
+
+  // Sends the requests that wait in `link`, or sees to it that they leave in time.
+  void dispatch(Peer& peer, Link& link, Urgency urgency);
+
+  void send_held();
+
+  // From now on a peer that goes away is no failure of the job's.
+  void expect_departures() { departures_expected_ = true; }
+
+  // Without the lock: says goodbye to every peer, and serves them until they have all said it too.
+  // Only then may connections close: until then a peer may be waiting for our NIC's
+  // acknowledgement.
+  void leave();
+
+  bool poll(bool thorough) noexcept override;
+  std::optional<Clock::duration> prepare_to_sleep() noexcept override;
+
+ private:
+  friend class Peer;
+
+  void welcome(Peer& peer, bool carries_data);
+  void report(const std::string& cause) noexcept;
+  bool poll_sockets(bool thorough);
+  bool advance_rendezvous();
+  void break_down(const std::string& cause) noexcept;
+
+  Engine& engine_;
+  Owner& owner_;
+  const SymmetricMemory& memory_;
+  const Settings& settings_;
+  Counters& counters_;
+  Fabric* fabric_;
+  std::function<void(const std::string&)> on_failure_;
+
+  SocketCommons sockets_;
+  std::map<int, Peer> peers_;  // only those that were used
+  std::unique_ptr<Rendezvous> rendezvous_;
+  std::vector<Peer*> holding_;
+  unsigned data_sockets_ = 0;
+  unsigned turn_ = 0;
+  bool leaving_ = false;
+  bool departures_expected_ = false;
+  bool reported_ = false;
+  Health health_;
+};
+
+}  // namespace transom

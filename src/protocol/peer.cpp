@@ -1,0 +1,85 @@
+#include "protocol/peer.h"
+
+#include "protocol/messenger.h"
+
+namespace transom {
+
+Peer::Peer(Messenger& messenger, int pe, std::string name)
+    : messenger_(messenger), pe_(pe), name_(std::move(name)) {}
+
+void Peer::refuse(const std::string& cause) {
+  last_refusal_ = cause;
+  refusals_.fetch_add(1, std::memory_order_release);
+}
+
+void Peer::connect(Descriptor socket, bool carries_data) {
+  socket_.emplace(messenger_.sockets_, std::move(socket), carries_data);
+  control_.emplace(*socket_, static_cast<Link::Owner&>(*this), messenger_.memory_,
+                   messenger_.settings_.queue_depth);
+  messenger_.welcome(*this, carries_data);
+}
+
+Conduit& Peer::open_conduit(unsigned rails) {
+  health_.check();
+  if (!conduit_) {
+    conduit_ = messenger_.fabric_->open_conduit(rails);
+    conduit_link_.emplace(*conduit_, static_cast<Link::Owner&>(*this), messenger_.memory_,
+                          messenger_.settings_.queue_depth);
+  }
+  return *conduit_;
+}
+
+void Peer::send(const Header& header, std::span<const std::byte> payload) {
+  conduit_link_->tell(header, payload);
+  conduit_link_->flush();
+}
+
+void Peer::fail(const std::string& cause) noexcept {
+  if (health_.failed()) return;
+  if (control_) control_->cut();
+  if (conduit_link_) conduit_link_->cut();
+  if (messenger_.fabric_ != nullptr) messenger_.fabric_->cut_circuits_from(pe_);
+  health_.set_failed(cause);
+  if (messenger_.rendezvous_) messenger_.rendezvous_->origin.cancel(*this);
+  messenger_.engine_.remind();  // its fragments have to be wound up
+}
+
+void Peer::answer_call(std::span<const std::byte> call, std::span<std::byte> result) {
+  messenger_.owner_.answer_call(*this, call, result);
+}
+
+void Peer::take_rendezvous(const Header& header, std::span<const std::byte> payload) {
+  if (!conduit_) transom::fail("it asks for a rendezvous without an RDMA connection");
+  if (header.kind < Kind::rtr) {
+    messenger_.rendezvous_->target.take(*this, header, body_of<Offer>(payload));
+  } else {
+    messenger_.rendezvous_->origin.take(*this, header, payload);
+  }
+}
+
+void Peer::take_notice(FragmentId id) {
+  if (StagingPool::side_of(id) == Side::target) {
+    messenger_.rendezvous_->target.take_notice(*this, id);
+  } else {
+    messenger_.rendezvous_->origin.take_notice(*this, id);
+  }
+}
+
+void Peer::refused(Status status) { refuse(explain_refusal(*this, status)); }
+
+void Peer::lost(const std::string& cause) noexcept {
+  if (health_.failed()) return;
+  fail(concat("lost ", name_, ": ", cause));
+  messenger_.report(health_.cause());
+}
+
+std::string explain_refusal(const Peer& peer, Status status) {
+  return concat(
+      peer.name(), " refused a transfer: ",
+      status == Status::bad_range
+          ? "the range is not symmetric memory there; make the same allocations on every PE"
+          : "it has no memory to lend for it; raise ulimit -l there, or set "
+            "TRANSOM_RENDEZVOUS=copy");
+}
+
+}  // namespace transom

@@ -1,0 +1,78 @@
+// The side of a rendezvous that asked for it. It cuts transfers into fragments, each with a
+// handshake of its own, and keeps as many under way as it has slots.
+#pragma once
+
+#include "protocol/staging.h"
+
+namespace transom {
+
+// The bytes of one context's transfers to one peer that are still under way. Any thread may read
+// them; the release that lowers one follows the last use of the buffer.
+struct Ledger {
+  std::atomic<uint64_t> holding_buffer = 0;
+  std::atomic<uint64_t> unfinished = 0;
+};
+
+struct Transfer {
+  Peer* peer = nullptr;
+  Ledger* ledger = nullptr;
+  bool put = false;
+  std::span<std::byte> local;
+  Address remote{};
+};
+
+class RendezvousOrigin {
+ public:
+  RendezvousOrigin(Fabric& fabric, const Registry& registry, const Settings& settings,
+                   Counters& counters);
+
+  bool has_room() const { return waiting_.size() < max_waiting; }
+  void start(const Transfer& transfer);
+
+  // Drops what has not started. advance() winds up the fragments of a failed peer.
+  void cancel(const Peer& peer);
+
+  // An rtr, ats or done.
+  void take(Peer& peer, const Header& header, std::span<const std::byte> payload);
+  void take_notice(Peer& peer, FragmentId id);
+
+  // Does all that can be done now. Returns whether that was anything.
+  bool advance();
+
+ private:
+  static constexpr size_t max_waiting = 256;
+
+  enum class Stage : uint8_t {
+    lending,   // the key is not live yet
+    offered,   // the target may touch our memory, or is to say where to write
+    released,  // it no longer does
+    concluded,
+  };
+
+  struct Fragment {
+    Transfer part;
+    Kind kind{};
+    Stage stage{};
+    bool succeeded = false;
+    bool staged = false;
+    bool holds_buffer = false;
+    std::span<std::byte> exposed;  // the buffer itself, or the slot in its place
+    std::shared_ptr<const Region> region;
+    LentPlace place;
+  };
+
+  void launch();
+  void lend(Slot& slot, Fragment& fragment);
+  bool advance(Slot& slot, Fragment& fragment);
+  static void release_buffer(Fragment& fragment);
+
+  Counters& counters_;
+  Registry::View registry_;
+  Kind put_kind_;
+  StagingPool pool_;
+  std::vector<Fragment> fragments_;  // by slot
+  Ring<Transfer> waiting_{max_waiting};
+  unsigned next_rail_ = 0;
+};
+
+}  // namespace transom

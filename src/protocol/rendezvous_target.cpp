@@ -1,0 +1,96 @@
+#include "protocol/rendezvous_target.h"
+
+namespace transom {
+
+RendezvousTarget::RendezvousTarget(Fabric& fabric, const SymmetricMemory& memory,
+                                   const Settings& settings, Counters& counters)
+    : memory_(memory),
+      counters_(counters),
+      pool_(fabric, settings, Side::target),
+      fragments_(pool_.depth()) {}
+
+void RendezvousTarget::take(Peer& peer, const Header& header, const Offer& offer) {
+  const Conduit& conduit = *peer.conduit();
+  if (offer.size == 0 || offer.size > std::min(pool_[0].memory.size(), conduit.max_transfer()) ||
+      offer.place.rail >= conduit.rails() || peer.offers_waiting == pool_.depth()) {
+    fail("it offers more than was agreed");
+  }
+  Fragment request{&peer, header.kind, header.wants_reply != 0, {}, offer};
+  std::byte* memory = memory_.resolve(header.address(), offer.size, header.kind != Kind::rtr_req);
+  if (memory == nullptr) return answer(request, Kind::done, Status::bad_range);
+  request.memory = {memory, offer.size};
+  waiting_.push_back(request);
+  ++peer.offers_waiting;
+}
+
+void RendezvousTarget::take_notice(Peer& peer, FragmentId id) {
+  Fragment& fragment = fragments_[pool_.find(peer, id)];
+  if (fragment.stage != Stage::lent) fail("it wrote a fragment that was not asked for");
+  fragment.stage = Stage::moving;
+}
+
+bool RendezvousTarget::advance() {
+  bool moved = false;
+  // First, so that the NIC has work while we copy.
+  for (; !waiting_.empty() && !pool_.full(); waiting_.pop_front()) {
+    --waiting_.front().peer->offers_waiting;
+    if (!waiting_.front().peer->health().failed()) launch(waiting_.front());
+    moved = true;
+  }
+  for (size_t i = 0; i < pool_.depth() && !pool_.idle(); ++i) {
+    if (pool_[i].peer != nullptr) moved |= advance(pool_[i], fragments_[i]);
+  }
+  return moved;
+}
+
+void RendezvousTarget::launch(const Fragment& request) {
+  const size_t index = pool_.take(*request.peer);
+  Slot& slot = pool_[index];
+  Fragment& fragment = fragments_[index] = request;
+  Conduit& conduit = *request.peer->conduit();
+  const std::span<std::byte> staging = slot.memory.first(request.memory.size());
+  LentPlace& place = fragment.offer.place;
+  if (request.kind == Kind::rts_pull) {
+    conduit.read(staging, *pool_.region(), place, slot.step);
+  } else if (request.kind == Kind::rtr_req) {
+    std::memcpy(staging.data(), request.memory.data(), staging.size());
+    counters_.add(Counter::staged_bytes, staging.size());
+    conduit.write(place, staging, *pool_.region(), static_cast<uint32_t>(request.offer.id),
+                  slot.step);
+  } else {
+    try {
+      place = slot.lease->grant(conduit, place.rail, pool_.region(), staging, Right::write);
+      fragment.stage = Stage::lending;
+    } catch (const Error&) {
+      pool_.release(slot);
+      answer(request, Kind::done, Status::no_memory);
+    }
+  }
+}
+
+bool RendezvousTarget::advance(Slot& slot, Fragment& fragment) {
+  const bool failed = slot.peer->health().failed();
+  if (!failed && fragment.stage != Stage::moving) {
+    if (fragment.stage == Stage::lent || !slot.lease->ready()) return false;
+    fragment.stage = Stage::lent;
+    slot.peer->send({.kind = Kind::rtr, .subject = static_cast<uint32_t>(fragment.offer.id)},
+                    bytes_of(Offer{slot.id, fragment.offer.size, fragment.offer.place}));
+    return true;
+  }
+  if (!slot.reclaim()) return false;
+  if (!slot.peer->health().failed() && fragment.kind != Kind::rtr_req) {
+    if (fragment.kind == Kind::rts_pull && fragment.wants_ats) answer(fragment, Kind::ats);
+    store_bytes(fragment.memory.data(), slot.memory.data(), fragment.memory.size());
+    counters_.add(Counter::staged_bytes, fragment.memory.size());
+    answer(fragment, Kind::done);
+  }
+  pool_.release(slot);
+  return true;
+}
+
+void RendezvousTarget::answer(const Fragment& fragment, Kind kind, Status status) {
+  fragment.peer->send(
+      {.kind = kind, .status = status, .subject = static_cast<uint32_t>(fragment.offer.id)});
+}
+
+}  // namespace transom

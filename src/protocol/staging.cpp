@@ -1,0 +1,56 @@
+#include "protocol/staging.h"
+
+#include "memory/arena.h"
+
+namespace transom {
+
+constexpr uint32_t index_mask = 0x7f;
+constexpr uint32_t target_bit = 0x80;
+constexpr uint32_t generation_step = 0x100;
+
+StagingPool::StagingPool(Fabric& fabric, const Settings& settings, Side side)
+    : memory_(map_private(settings.staging_size * settings.staging_depth)),
+      region_(fabric.register_memory(memory_.range(), Access::local, Paging::pinned)),
+      slots_(settings.staging_depth) {
+  for (uint32_t i = 0; i < slots_.size(); ++i) {
+    slots_[i].id = FragmentId{i | (side == Side::target ? target_bit : 0)};
+    slots_[i].memory = memory_.range().subspan(i * settings.staging_size, settings.staging_size);
+    slots_[i].lease = fabric.make_lease();
+  }
+}
+
+StagingPool::~StagingPool() {
+  for (const Slot& slot : slots_) {
+    if (slot.step.pending) slot.peer->conduit()->abort();
+  }
+}
+
+// In turn, so that a window's key comes round again as late as it can.
+size_t StagingPool::take(Peer& peer) {
+  while (slots_[next_].peer != nullptr) next_ = (next_ + 1) % depth();
+  Slot& slot = slots_[next_];
+  slot.peer = &peer;
+  slot.step = {};
+  slot.id = FragmentId{static_cast<uint32_t>(slot.id) + generation_step};
+  ++in_use_;
+  return std::exchange(next_, (next_ + 1) % depth());
+}
+
+void StagingPool::release(Slot& slot) {
+  slot.peer = nullptr;
+  --in_use_;
+}
+
+size_t StagingPool::find(const Peer& peer, FragmentId id) const {
+  const size_t index = static_cast<uint32_t>(id) & index_mask;
+  if (index >= depth() || slots_[index].id != id || slots_[index].peer != &peer) {
+    fail("it speaks of a fragment that is not under way");
+  }
+  return index;
+}
+
+Side StagingPool::side_of(FragmentId id) {
+  return (static_cast<uint32_t>(id) & target_bit) != 0 ? Side::target : Side::origin;
+}
+
+}  // namespace transom
