@@ -13,25 +13,22 @@ namespace {
 struct Outcome {
   std::optional<JobError> failure;  // of the first PE that failed
   bool succeeded_here = false;
-  bool true_everywhere = false;
 };
 
-Outcome attempt(Team& world, const std::function<bool()>& step) {
+Outcome attempt(Team& world, const std::function<void()>& step) {
   Outcome outcome;
   std::string cause = "another PE cannot have the memory";
-  bool answer = false;
   try {
-    answer = step();
+    step();
     outcome.succeeded_here = true;
   } catch (const std::exception& error) {
     cause = error.what();
   }
   // The lowest rank has the largest complement, and no rank's is 0.
   const uint64_t me = ~static_cast<uint64_t>(world.rank());
-  std::array<uint64_t, 2> votes{outcome.succeeded_here ? 0 : me, answer ? 0U : 1U};
+  std::array<uint64_t, 1> votes{outcome.succeeded_here ? 0 : me};
   world.agree_on_max(votes);
   if (votes[0] != 0) outcome.failure.emplace(cause, votes[0] == me);
-  outcome.true_everywhere = votes[1] == 0;
   return outcome;
 }
 
@@ -42,13 +39,12 @@ std::optional<JobError> grow_together(Node& node, Team& world, SegmentId segment
   const Outcome checked = attempt(world, [&] {
     check_memory_available(size - node.memory()[segment].size(),
                            node.directory().pes_on_this_host());
-    return true;
   });
   if (checked.failure) return checked.failure;
 
-  const Outcome prepared = attempt(world, [&] { return node.prepare_growth(segment, size); });
+  const Outcome prepared = attempt(world, [&] { node.prepare_growth(segment, size); });
   if (!prepared.failure) {
-    node.commit_growth(segment, prepared.true_everywhere);
+    node.commit_growth(segment);
   } else if (prepared.succeeded_here) {
     node.cancel_growth(segment);
   }

@@ -2,13 +2,23 @@
 // route. PEs are the world's and addresses are valid: callers check both. A failure throws.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <memory>
+#include <mutex>
+#include <vector>
 
 #include "base/atomic.h"
+#include "base/cpu.h"
 #include "base/mode.h"
 #include "memory/segment.h"
+#include "protocol/chore.h"
+#include "route/node.h"
 
 namespace transom {
+
+class Lane;
+class Path;
 
 enum class SignalOp : uint8_t { set, add };
 
@@ -18,30 +28,73 @@ struct Signal {
   SignalOp op;
 };
 
-class Context : Immovable {
+class Context final : Chore, Immovable {
  public:
+  Context(Node::Parts& node, bool shared);
+  // Completes what is outstanding, but cannot report a failure: call quiet() for that.
+  ~Context();
+
   void put(Address to, const void* from, size_t size, int pe, Mode mode);
   void get(void* to, Address from, size_t size, int pe, Mode mode);
 
   // The old value goes to `old` unless that is null; then nothing is waited for.
   void atomic(Address word, const Atomic& atomic, void* old, int pe, Mode mode);
 
-  // The signal lands after the data, and leaves at once. `size` may be 0.
+  // The signal lands after the data, and outside a batch leaves at once. `size` may be 0.
   void put_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
                   Mode mode);
 
   // Waits until sources are free and results are there, but not for puts to arrive.
-  void finish();
+  void finish() {
+    if (busy()) drain(Completion::local);
+  }
 
-  // Inline, and no more than a CPU fence while only the mapped route has been used.
-  void fence();
-  void quiet();
+  void fence() {
+    release_fence();  // orders mapped stores for the acquire load of a wait
+    if (busy()) [[unlikely]] {
+      fence_paths();
+    }
+  }
+
+  void quiet() {
+    full_fence();  // mapped stores are visible before any later load or store
+    if (busy()) [[unlikely]] {
+      drain(Completion::remote);
+    }
+  }
+
   void quiet(int pe);
 
-  // Between the two, small operations are gathered and sent together. Batches nest, and any wait
-  // sends what was gathered.
+  // Between the two, small operations are gathered and sent together. Batches nest. Any wait on
+  // the context sends what was gathered, and so does the service thread within a millisecond.
   void start_batch();
   void stop_batch();
+
+ private:
+  friend class Path;
+
+  // Acquire: pairs with drain(), so a thread that finds nothing to wait for sees its results.
+  bool busy() const { return busy_.load(std::memory_order_acquire); }
+
+  std::unique_lock<std::mutex> guard();
+  Path& path(int pe);
+  Path& use(int pe);
+  Lane& lane();
+  void fence_paths();
+  void drain(Completion completion);
+  void tick() noexcept override;
+
+  std::atomic<bool> busy_ = false;  // some path is listed
+  bool shared_;
+  Node::Parts& node_;
+  const SymmetricMemory& memory_;
+  std::mutex mutex_;
+  std::unique_ptr<Lane> lane_;                // from the node's pool, on first use
+  std::vector<std::unique_ptr<Path>> paths_;  // by PE, on first use
+  std::vector<Path*> listed_;                 // those used since the last quiet
+  bool neighbour_used_ = false;
+  uint64_t fences_ = 0;
+  unsigned batches_ = 0;
 };
 
 }  // namespace transom

@@ -13,13 +13,11 @@
 #include "memory/segment.h"
 #include "memory/static_data.h"
 #include "route/directory.h"
+#include "route/grant.h"
 
 namespace transom {
 
 class Context;
-
-// How the NIC reaches some memory.
-enum class Grant : uint8_t { unregistered, pinned, on_demand, staged };
 
 class Node : Immovable {
  public:
@@ -47,16 +45,16 @@ class Node : Immovable {
   // The transports, devices and grants in use, in lines for people.
   std::string describe() const;
 
-  // A context that is not `shared` takes no lock, and serves one thread at a time. Throws when the
-  // NIC has no room for another. Contexts end before their node does.
+  // A context that is not `shared` takes no lock, and serves one thread at a time. Contexts
+  // end before their node does.
   std::unique_ptr<Context> open_context(bool shared);
 
   // The heap and the control segment grow by a piece at a time, in three steps that the caller
   // makes collective: every PE prepares; all commit or all cancel; all wait for each other.
-  // prepare_growth() throws if it cannot, and returns whether the NIC reaches the new piece.
+  // prepare_growth() throws if it cannot.
   size_t capacity(SegmentId segment) const;  // the same on every PE
-  bool prepare_growth(SegmentId segment, size_t size);
-  void commit_growth(SegmentId segment, bool registered_everywhere);
+  void prepare_growth(SegmentId segment, size_t size);
+  void commit_growth(SegmentId segment);
   void cancel_growth(SegmentId segment) noexcept;
 
   // Keeps a registration of the user's own buffer, so that transfers use it without a copy.

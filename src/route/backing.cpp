@@ -1,0 +1,65 @@
+#include "route/backing.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "memory/limits.h"
+#include "memory/memory_file.h"
+
+namespace transom {
+
+constexpr size_t max_control_capacity = 256 * MiB;
+
+Backing::Backing(Bootstrap& bootstrap, const Directory& directory, const Settings& settings,
+                 const StaticData& statics, size_t control_size, SymmetricMemory& memory)
+    : directory_(directory), memory_(memory) {
+  const int host_pes = directory.pes_on_this_host();
+  const auto capacities =
+      allgather(bootstrap, heap_capacity(host_pes, settings.transports.shm ? host_pes : 1));
+  const size_t capacity = *std::min_element(capacities.begin(), capacities.end());
+  control_size = round_up(control_size, page_size());
+  size_t heap_size = 0;
+  together(bootstrap, [&] {
+    if (settings.symmetric_size > capacity) {
+      const std::string advice = address_limit_advice();
+      fail("SHMEM_SYMMETRIC_SIZE asks for ", Bytes{settings.symmetric_size},
+           ", but each PE's share of its host is ", Bytes{capacity},
+           "; lower it, or unset it to let the heap grow as needed", advice);
+    }
+    heap_size = round_up(settings.symmetric_size, huge_page_size);
+    check_memory_available(heap_size + control_size, host_pes);
+  });
+  together(bootstrap, [&] {
+    const size_t control_capacity = round_up(
+        std::max(std::min(capacity / 8, max_control_capacity), control_size), huge_page_size);
+    heap_.emplace("transom-heap", capacity, GiB);
+    control_.emplace("transom-control", control_capacity, huge_page_size);
+    if (heap_size > 0) heap_->grow(heap_size);
+    if (control_size > 0) control_->grow(control_size);
+  });
+  for (const Arena* arena : {&*heap_, &*control_}) {
+    memory.add({arena->base(), arena->size()}, true);
+    descriptors_.push_back(arena->descriptor());
+  }
+  for (const StaticRange& range : statics.ranges) {
+    const bool no_gap = descriptors_.size() == memory.count();
+    memory.add(range.range, range.writable);
+    if (no_gap && range.descriptor >= 0) descriptors_.push_back(range.descriptor);
+  }
+}
+
+void Backing::attach(int pe, const std::vector<Descriptor>& descriptors) {
+  constexpr auto arenas = static_cast<size_t>(SegmentId::first_static);
+  if (descriptors.size() < arenas) {
+    fail("the memory of ", directory_.name_of(pe), " did not arrive; raise ulimit -n");
+  }
+  const size_t count =
+      directory_.same_executable(pe) ? std::min(descriptors.size(), memory_.count()) : arenas;
+  for (size_t i = 0; i < count; ++i) {
+    const auto id = static_cast<SegmentId>(i);
+    const size_t size = i < arenas ? arena(id).capacity() : memory_[id].size();
+    memory_[id].attach(pe, map_shared(descriptors[i].get(), size));
+  }
+}
+
+}  // namespace transom

@@ -1,0 +1,184 @@
+#include "route/connector.h"
+
+#include <algorithm>
+
+#include "protocol/courier.h"
+
+namespace transom {
+
+struct Connector::Call {
+  Topic topic;
+  Address address{};
+  Endpoints endpoints{};
+};
+
+// A result starts with a word that says whether the rest is the answer or the text of an error.
+constexpr size_t result_start = 8;
+static_assert(result_start + std::max(sizeof(Piece), sizeof(Endpoints)) <= small_payload);
+
+Connector::Connector(Census& census, Networks& networks, Engine& engine,
+                     const SymmetricMemory& memory, const Pieces& pieces, const Settings& settings,
+                     Counters& counters, std::function<void(Visitor)> on_errand,
+                     std::function<void(const std::string&)> on_failure)
+    : census_(census),
+      networks_(networks),
+      engine_(engine),
+      pieces_(pieces),
+      timeout_(settings.peer_timeout),
+      on_errand_(std::move(on_errand)),
+      messenger_(engine, *this, memory, settings, counters, networks.fabric(),
+                 networks.take_rendezvous(), std::move(on_failure)) {
+  const Listener::Identity identity{census.directory.pe(), census.directory.pes(), census.secret};
+  std::array sockets{std::move(census.unix_socket), networks.take_tcp_socket()};
+  for (Descriptor& socket : sockets) {
+    if (!socket) continue;
+    listeners_.emplace_back(engine.poller(), std::move(socket), identity, networks.own_addresses(),
+                            [this](Visitor visitor) { admit(std::move(visitor)); });
+  }
+}
+
+Peer& Connector::peer(int pe) {
+  const std::lock_guard lock(engine_);
+  return messenger_.add(pe, census_.directory.name_of(pe));
+}
+
+Dialer Connector::dial(int pe, Purpose purpose, Clock::duration timeout) const {
+  return {networks_.addresses(pe, purpose), census_.secret,
+          Hello{.purpose = purpose, .from = census_.directory.pe(), .to = pe}, timeout};
+}
+
+Link& Connector::control_link(Peer& peer) {
+  const std::lock_guard setup(peer.setup);
+  std::unique_lock lock(engine_);
+  peer.health().check();
+  if (peer.control() != nullptr) return *peer.control();
+  peer.dialling = true;
+  lock.unlock();
+  try {
+    connect(peer);
+  } catch (const Error& error) {
+    lock.lock();
+    peer.fail(concat("cannot connect to ", peer.name(), " (", error.what(),
+                     "); if it is alive, check firewalls, TRANSOM_TCP_INTERFACES and "
+                     "TRANSOM_TCP_PORTS"));
+    fail(peer.health().cause());
+  }
+  lock.lock();
+  return *peer.control();
+}
+
+// When two PEs call each other at once, the lower one's call stands and the other is refused.
+void Connector::connect(Peer& peer) {
+  const auto deadline = Clock::now() + timeout_;
+  Dialer dialer = dial(peer.pe(), Purpose::link, timeout_);
+  std::optional<Answer> answer;
+  wait_until(engine_, [&] {
+    if (!answer) answer = dialer.step();
+    const std::lock_guard lock(engine_);
+    peer.health().check();
+    if (answer && answer->verdict == Verdict::yes) adopt(peer, std::move(answer->socket));
+    if (peer.control() != nullptr) return true;
+    if (answer && Clock::now() > deadline) fail("it is calling us, and does not get through");
+    return false;
+  });
+}
+
+void Connector::admit(Visitor visitor) {
+  if (visitor.purpose() != Purpose::link) return on_errand_(std::move(visitor));
+  Peer& peer = messenger_.add(visitor.pe(), census_.directory.name_of(visitor.pe()));
+  if (peer.health().failed() || peer.control() != nullptr ||
+      (peer.dialling && census_.directory.pe() < peer.pe())) {
+    visitor.answer(Verdict::no);
+  } else if (Descriptor socket = visitor.answer(Verdict::yes)) {
+    adopt(peer, std::move(socket));
+  }
+}
+
+void Connector::adopt(Peer& peer, Descriptor socket) {
+  if (peer.control() != nullptr) return;
+  peer.connect(std::move(socket), networks_.carrier(peer.pe()) != Carrier::verbs);
+}
+
+template <class Result>
+Result Connector::call(Peer& peer, const Call& call) {
+  std::array<std::byte, small_payload> result{};
+  if (peer.pe() == census_.directory.pe()) {
+    const std::lock_guard lock(engine_);
+    answer_call(peer, bytes_of(call), result);
+  } else {
+    Courier(messenger_, peer, control_link(peer)).call(bytes_of(call), result);
+  }
+  if (result[0] == std::byte{0}) return load_unaligned<Result>(&result[result_start]);
+  result.back() = std::byte{0};
+  fail("cannot connect to ", peer.name(),
+       ", which says: ", reinterpret_cast<const char*>(&result[result_start]));
+}
+
+// Both ends make their half of the conduit for whichever asks first. Each then asks for itself,
+// since the answer is what tells it that the other half is ready to receive.
+Link& Connector::data_link(Peer& peer) {
+  if (networks_.carrier(peer.pe()) != Carrier::verbs) return control_link(peer);
+  std::unique_lock lock(engine_);
+  if (!peer.conduit_confirmed) {
+    const Endpoints ours = peer.open_conduit(networks_.rails(peer.pe())).endpoints();
+    lock.unlock();
+    const auto theirs = call<Endpoints>(peer, {.topic = Topic::conduit, .endpoints = ours});
+    lock.lock();
+    peer.conduit()->connect(theirs);
+    peer.conduit_confirmed = true;
+  }
+  return *peer.conduit_link();
+}
+
+Piece Connector::piece(Peer& peer, Address address) {
+  std::unique_lock lock(engine_);
+  for (auto [known, end] = known_pieces_.equal_range(peer.pe()); known != end; ++known) {
+    if (known->second.contains(address)) return known->second;
+  }
+  lock.unlock();
+  const auto piece = call<Piece>(peer, {.topic = Topic::piece, .address = address});
+  if (!piece.contains(address)) fail(explain_refusal(peer, Status::bad_range));
+  lock.lock();
+  known_pieces_.emplace(peer.pe(), piece);
+  return piece;
+}
+
+Circuit& Connector::circuit(Peer& peer, Lane& lane) {
+  return lane.circuit(peer.pe(), networks_.rails(peer.pe()), peer.health(),
+                      [&](const Endpoints& ours) {
+                        return call<Endpoints>(peer, {.topic = Topic::circuit, .endpoints = ours});
+                      });
+}
+
+void Connector::answer_call(Peer& peer, std::span<const std::byte> call,
+                            std::span<std::byte> result) {
+  const auto parsed = body_of<Call>(call);
+  try {
+    answer(peer, parsed, result.subspan(result_start));
+  } catch (const Error& error) {
+    result[0] = std::byte{1};
+    std::string_view(error.what())
+        .copy(reinterpret_cast<char*>(&result[result_start]), result.size() - result_start);
+  }
+}
+
+void Connector::answer(Peer& peer, const Call& call, std::span<std::byte> result) {
+  const auto reply = [&](const auto& value) { std::memcpy(result.data(), &value, sizeof value); };
+  if (call.topic == Topic::piece) return reply(pieces_.describe(call.address));
+  Fabric* fabric = networks_.fabric();
+  if (fabric == nullptr || call.endpoints.rails != networks_.rails(peer.pe())) {
+    fail("it has no such RDMA rails");
+  }
+  if (call.topic == Topic::circuit) return reply(fabric->accept(peer.pe(), call.endpoints));
+  Conduit& conduit = peer.open_conduit(call.endpoints.rails);
+  conduit.connect(call.endpoints);
+  reply(conduit.endpoints());
+}
+
+bool Connector::tidy() {
+  bool waiting = false;
+  for (Listener& listener : listeners_) waiting |= listener.drop_silent();
+  return waiting;
+}
+
+}  // namespace transom

@@ -1,0 +1,181 @@
+#include "route/context.h"
+
+#include "route/path.h"
+
+namespace transom {
+namespace {
+
+Urgency urgency_of(Address address, bool batching, bool awaited) {
+  if (awaited) return Urgency::now;
+  if (batching) return Urgency::later;
+  // Some PE is waiting for whatever is written there.
+  return address.segment == SegmentId::control ? Urgency::now : Urgency::soon;
+}
+
+}  // namespace
+
+Context::Context(Node::Parts& node, bool shared)
+    : shared_(shared), node_(node), memory_(node.memory) {}
+
+Context::~Context() {
+  while (batches_ > 0) stop_batch();
+  FirstError().attempt([&] { quiet(); });
+  if (lane_) node_.lanes.give_back(std::move(lane_));
+}
+
+// In a batch even a private context is locked, against tick().
+inline std::unique_lock<std::mutex> Context::guard() {
+  return shared_ || batches_ > 0 ? std::unique_lock(mutex_) : std::unique_lock<std::mutex>();
+}
+
+inline Path& Context::path(int pe) {
+  if (paths_.empty()) [[unlikely]] {
+    paths_.resize(node_.census.directory.pes());
+  }
+  std::unique_ptr<Path>& path = paths_[pe];
+  if (!path) [[unlikely]] {
+    path = std::make_unique<Path>(node_, *this, pe);
+  }
+  return *path;
+}
+
+inline Path& Context::use(int pe) {
+  Path& path = this->path(pe);
+  if (!path.listed) {
+    listed_.push_back(&path);
+    path.listed = true;
+    busy_.store(true, std::memory_order_relaxed);
+  }
+  if (std::exchange(path.fences_seen, fences_) != fences_) path.fence();
+  neighbour_used_ |= path.neighbour();
+  return path;
+}
+
+Lane& Context::lane() {
+  if (!lane_) {
+    lane_ = node_.lanes.take();
+    lane_->set_batching(batches_ > 0);
+  }
+  return *lane_;
+}
+
+void Context::put(Address to, const void* from, size_t size, int pe, Mode mode) {
+  if (size == 0) return;
+  if (std::byte* there = memory_.mapped(to, pe)) return store_bytes(there, from, size);
+  const auto lock = guard();
+  use(pe).put(to, {static_cast<const std::byte*>(from), size}, mode,
+              urgency_of(to, batches_ > 0, false));
+}
+
+void Context::get(void* to, Address from, size_t size, int pe, Mode mode) {
+  if (size == 0) return;
+  if (const std::byte* there = memory_.mapped(from, pe)) return load_bytes(to, there, size);
+  const auto lock = guard();
+  use(pe).get({static_cast<std::byte*>(to), size}, from, mode,
+              urgency_of(from, batches_ > 0, mode == Mode::blocking));
+}
+
+void Context::atomic(Address word, const Atomic& atomic, void* old, int pe, Mode mode) {
+  std::byte* there = memory_.mapped(word, pe);
+  if (there != nullptr && !node_.networks.nic_atomics()) return execute(atomic, there, old);
+  const auto lock = guard();
+  if (there != nullptr && !path(pe).nic_executes(word, atomic)) return execute(atomic, there, old);
+  use(pe).atomic(word, atomic, old, mode,
+                 urgency_of(word, batches_ > 0, old != nullptr && mode == Mode::blocking));
+}
+
+void Context::put_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
+                         Mode mode) {
+  const Atomic add{AtomicOp::add, sizeof signal.value, signal.value};
+  std::byte* word = memory_.mapped(signal.address, pe);
+  const auto signal_here = [&] {
+    release_fence();  // the data, for the acquire load of the wait for the signal
+    if (signal.op == SignalOp::add) return execute(add, word, nullptr);
+    store_bytes(word, &signal.value, sizeof signal.value);
+  };
+  const bool may_need_nic = signal.op == SignalOp::add && node_.networks.nic_atomics();
+  const bool data_travels = size > 0 && memory_.mapped(to, pe) == nullptr;
+  if (!data_travels) {
+    put(to, from, size, pe, mode);
+    if (word != nullptr && !may_need_nic) return signal_here();
+    release_fence();
+  }
+
+  const auto lock = guard();
+  Path& path = use(pe);
+  if (data_travels) {
+    path.put(to, {static_cast<const std::byte*>(from), size}, Mode::nonblocking, Urgency::later);
+    path.fence();
+  }
+  const Urgency urgency = batches_ > 0 ? Urgency::later : Urgency::now;
+  if (word != nullptr && !(may_need_nic && path.nic_executes(signal.address, add))) {
+    path.drain(Completion::remote);
+    signal_here();
+  } else if (signal.op == SignalOp::add) {
+    path.atomic(signal.address, add, nullptr, mode, urgency);
+  } else {
+    path.put(signal.address, bytes_of(signal.value), Mode::blocking, urgency);
+  }
+  if (data_travels && mode == Mode::blocking) path.drain(Completion::local);
+}
+
+// Paths notice the new count when they are next used. A mapped store would not.
+void Context::fence_paths() {
+  const auto lock = guard();
+  ++fences_;
+  if (!std::exchange(neighbour_used_, false)) return;
+  FirstError errors;
+  for (Path* path : listed_) {
+    if (path->neighbour()) errors.attempt([&] { path->drain(Completion::remote); });
+  }
+  errors.rethrow();
+}
+
+void Context::drain(Completion completion) {
+  const auto lock = guard();
+  for (Path* path : listed_) path->start_drain(completion);
+  FirstError errors;
+  for (Path* path : listed_) errors.attempt([&] { path->await_drain(completion); });
+  if (completion == Completion::remote) {
+    for (Path* path : listed_) path->listed = false;
+    listed_.clear();
+    neighbour_used_ = false;
+    busy_.store(false, std::memory_order_release);
+  }
+  errors.rethrow();
+}
+
+void Context::quiet(int pe) {
+  full_fence();
+  if (!busy()) return;
+  const auto lock = guard();
+  if (paths_[pe]) paths_[pe]->drain(Completion::remote);
+}
+
+void Context::start_batch() {
+  const std::lock_guard lock(mutex_);
+  if (batches_++ > 0 || node_.networks.fabric() == nullptr) return;
+  if (lane_) lane_->set_batching(true);
+  const std::lock_guard engine(node_.engine);
+  node_.engine.add_chore(*this);
+}
+
+void Context::stop_batch() {
+  const std::lock_guard lock(mutex_);
+  if (batches_ == 0 || --batches_ > 0) return;
+  if (lane_) lane_->set_batching(false);
+  if (node_.networks.fabric() == nullptr && !busy()) return;
+  const std::lock_guard engine(node_.engine);
+  node_.engine.remove_chore(*this);
+  node_.connector.messenger().send_held();
+}
+
+// A program may start a batch, put, and then wait for the answer without touching the context.
+void Context::tick() noexcept {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || !lane_) return;
+  lane_->set_batching(false);
+  lane_->set_batching(true);
+}
+
+}  // namespace transom

@@ -1,0 +1,20 @@
+#include "route/directory.h"
+
+#include "base/text.h"
+
+namespace transom {
+
+Directory::Directory(int pe, std::vector<Entry> entries, std::vector<std::string> host_names,
+                     bool shared_memory)
+    : pe_(pe),
+      entries_(std::move(entries)),
+      host_names_(std::move(host_names)),
+      shared_memory_(shared_memory) {
+  for (int other = 0; other < pes(); ++other) pes_on_this_host_ += on_this_host(other) ? 1 : 0;
+}
+
+std::string Directory::name_of(int pe) const {
+  return concat("PE ", pe, " on ", host_names_[host_of(pe)]);
+}
+
+}  // namespace transom

@@ -1,0 +1,131 @@
+#include "route/node.h"
+
+#include "route/context.h"
+#include "route/node_parts.h"
+
+namespace transom {
+namespace {
+
+void map_neighbours(Node::Parts& node) {
+  const Directory& directory = node.census.directory;
+  // Each starts with the PE after it, so that they do not all call the same one.
+  for (int distance = 1; distance < directory.pes(); ++distance) {
+    const int pe = (directory.pe() + distance) % directory.pes();
+    if (!directory.share_memory(directory.pe(), pe)) continue;
+    try {
+      const std::chrono::seconds timeout(node.settings.peer_timeout);
+      node.backing.attach(pe, node.connector.dial(pe, Purpose::memory, timeout).wait().descriptors);
+    } catch (const Error& error) {
+      fail("cannot map the memory of ", directory.name_of(pe), ": ", error.what());
+    }
+  }
+}
+
+// Under a memlock limit, the first are the likeliest to be pinned.
+void register_segments(Node::Parts& node) {
+  for (size_t i = 1; i <= node.memory.count(); ++i) {
+    const auto id = static_cast<SegmentId>(i % node.memory.count());  // the heap last
+    if (node.memory[id].writable()) node.pieces.add({id, 0}, node.memory[id].size());
+  }
+}
+
+}  // namespace
+
+Node::Parts::Parts(Bootstrap& bootstrap, Settings settings, const StaticData& statics,
+                   size_t control_size, FailureHandler on_failure, ExitHandler on_exit)
+    : settings(std::move(settings)),
+      counters(this->settings.stats),
+      census(take_census(bootstrap, this->settings, statics.identity)),
+      memory(bootstrap.rank(), bootstrap.size()),
+      backing(bootstrap, census.directory, this->settings, statics, control_size, memory),
+      engine(census.crowded),
+      networks(bootstrap, census, this->settings, memory, counters, engine.poller()),
+      pieces(networks.fabric(), networks.registry(), memory, this->settings,
+             [this](Purpose matter, const std::string& text) { herald.notify(matter, text); }),
+      connector(
+          census, networks, engine, memory, pieces, this->settings, counters,
+          [this](Visitor visitor) { receive(std::move(visitor)); }, std::move(on_failure)),
+      herald(census.directory, engine, connector, std::move(on_exit)),
+      lanes(networks.fabric(), networks.registry(), engine) {}
+
+void Node::Parts::receive(Visitor visitor) {
+  if (visitor.purpose() != Purpose::memory) return herald.receive(std::move(visitor));
+  if (census.directory.share_memory(census.directory.pe(), visitor.pe())) {
+    visitor.answer(Verdict::yes, backing.descriptors());
+  }
+}
+
+Node::Node(Bootstrap& bootstrap, const Settings& settings, const StaticData& statics,
+           size_t control_size, FailureHandler on_failure, ExitHandler on_exit)
+    : parts_(std::make_unique<Parts>(bootstrap, settings, statics, control_size,
+                                     std::move(on_failure), std::move(on_exit))) {
+  together(bootstrap, [&] {
+    parts_->lanes.open_first();
+    parts_->engine.start(parts_->connector.messenger(), parts_->census.cpus);
+  });
+  together(bootstrap, [&] {
+    map_neighbours(*parts_);
+    register_segments(*parts_);
+  });
+}
+
+Node::~Node() = default;
+
+const Directory& Node::directory() const { return parts_->census.directory; }
+const SymmetricMemory& Node::memory() const { return parts_->memory; }
+const Counters& Node::counters() const { return parts_->counters; }
+Progress& Node::progress() { return parts_->engine; }
+bool Node::uses_nic_atomics() const { return parts_->networks.nic_atomics(); }
+
+std::string Node::describe() const {
+  std::string text = parts_->networks.describe();
+  text.pop_back();  // the last line's end
+  return text;
+}
+
+std::unique_ptr<Context> Node::open_context(bool shared) {
+  return std::make_unique<Context>(*parts_, shared);
+}
+
+size_t Node::capacity(SegmentId segment) const { return parts_->backing.arena(segment).capacity(); }
+
+void Node::prepare_growth(SegmentId segment, size_t size) {
+  const size_t old_size = memory()[segment].size();
+  Arena& arena = parts_->backing.arena(segment);
+  arena.grow(size);
+  try {
+    parts_->pieces.add({segment, old_size}, size - old_size);
+  } catch (...) {
+    arena.shrink(old_size);
+    throw;
+  }
+}
+
+void Node::commit_growth(SegmentId segment) {
+  parts_->memory[segment].resize(parts_->backing.arena(segment).size());
+}
+
+void Node::cancel_growth(SegmentId segment) noexcept {
+  const size_t old_size = memory()[segment].size();
+  parts_->pieces.remove({segment, old_size});
+  parts_->backing.arena(segment).shrink(old_size);
+}
+
+Grant Node::register_buffer(std::span<std::byte> buffer, bool on_demand) {
+  return parts_->pieces.register_buffer(buffer, on_demand);
+}
+
+void Node::release_buffer(const void* start) { parts_->pieces.release_buffer(start); }
+Grant Node::grant_at(const void* pointer) const { return parts_->pieces.grant_at(pointer); }
+
+void Node::leave() { parts_->connector.messenger().leave(); }
+void Node::announce_exit() { parts_->herald.announce_exit(); }
+void Node::end_job(const std::string& cause) noexcept { parts_->herald.end_job(cause); }
+
+void Node::abandon(int pe, const std::string& cause) {
+  Peer& peer = parts_->connector.peer(pe);
+  const std::lock_guard lock(parts_->engine);
+  peer.fail(cause);
+}
+
+}  // namespace transom

@@ -1,0 +1,68 @@
+// One context's operations to one peer that the mapped route cannot serve. It sends each by the
+// direct or the assisted route, and keeps fences across the two.
+#pragma once
+
+#include <optional>
+
+#include "protocol/courier.h"
+#include "route/context.h"
+#include "route/node_parts.h"
+
+namespace transom {
+
+class Path : Immovable {
+ public:
+  Path(Node::Parts& node, Context& context, int pe);
+
+  void put(Address to, std::span<const std::byte> data, Mode mode, Urgency urgency);
+  void get(std::span<std::byte> to, Address from, Mode mode, Urgency urgency);
+  void atomic(Address word, const Atomic& atomic, void* old, Mode mode, Urgency urgency);
+
+  // Whether the peer's NIC is the executor of such an atomic, for every PE of the job.
+  bool nic_executes(Address word, const Atomic& atomic);
+
+  // Costs nothing yet: the next operation decides whether it must wait.
+  void fence();
+
+  // In two halves, so that one round trip serves many peers. Only the second throws.
+  void start_drain(Completion completion);
+  void await_drain(Completion completion);
+  void drain(Completion completion);
+
+  // Whether the mapped route reaches the peer too, and so could overtake this path.
+  bool neighbour() const { return neighbour_; }
+
+  // For the context.
+  bool listed = false;
+  uint64_t fences_seen = 0;
+
+ private:
+  // Operations keep their order within the first two, and in no other case.
+  enum Way : uint8_t { direct = 1, message = 2, rendezvous = 4 };
+
+  template <class Direct, class Assisted>
+  void split(Address remote, size_t size, Direct&& directly, Assisted&& assisted);
+  template <class Work>
+  void on_circuit(Work&& work);
+  Circuit& circuit();
+  Courier& courier();
+  const Piece& piece_at(Address address);
+  void enter(Way way);
+  bool wants_rendezvous(size_t size) const;
+
+  Node::Parts& node_;
+  Context& context_;
+  Peer& peer_;
+  bool verbs_;
+  bool neighbour_;
+  uint8_t outstanding_ = 0;   // the ways with work that is not known to be done
+  uint8_t before_fence_ = 0;  // those of them that later work must follow
+  bool circuit_fenced_ = true;
+
+  Piece latest_piece_;
+  std::vector<Piece> pieces_;
+  Circuit* circuit_ = nullptr;
+  std::optional<Courier> courier_;
+};
+
+}  // namespace transom

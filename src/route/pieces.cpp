@@ -1,0 +1,135 @@
+#include "route/pieces.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "memory/arena.h"
+
+namespace transom {
+
+Pieces::Pieces(Fabric* fabric, Registry& registry, const SymmetricMemory& memory,
+               const Settings& settings, Notify notify)
+    : fabric_(fabric),
+      registry_(registry),
+      memory_(memory),
+      settings_(settings),
+      notify_(std::move(notify)) {}
+
+void Pieces::add(Address start, size_t size) {
+  if (fabric_ == nullptr || size == 0) return;
+  const std::span range(memory_[start.segment].base() + start.offset, size);
+  auto region = register_piece(range, start.segment);
+  const Piece piece{start.offset, start.offset + size, region ? region->remote() : RemotePlace{},
+                    start.segment, region ? uint8_t{1} : uint8_t{0}};
+  registry_.add(range, std::move(region));
+  const std::lock_guard lock(mutex_);
+  pieces_.push_back(piece);
+}
+
+void Pieces::remove(Address start) noexcept {
+  registry_.remove(memory_[start.segment].base() + start.offset);
+  const std::lock_guard lock(mutex_);
+  std::erase_if(pieces_, [&](const Piece& piece) { return piece.contains(start); });
+}
+
+Piece Pieces::describe(Address address) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::find_if(pieces_.begin(), pieces_.end(),
+                                  [&](const Piece& piece) { return piece.contains(address); });
+  if (found != pieces_.end()) return *found;
+  // Constants, or a bad address. A heap may yet grow there, so the answer must not be kept.
+  const bool fixed = address.segment >= SegmentId::first_static;
+  return {
+      .begin = fixed ? 0 : UINT64_MAX, .end = UINT64_MAX, .place = {}, .segment = address.segment};
+}
+
+std::shared_ptr<const Region> Pieces::register_piece(std::span<std::byte> range,
+                                                     SegmentId segment) {
+  const RegistrationPolicy policy = settings_.registration;
+  // Barriers must not pay for page faults or handshakes.
+  const bool control = segment == SegmentId::control;
+  if (policy == RegistrationPolicy::staged && !control) return nullptr;
+  try {
+    // The limit may not bind us, and MPI counts against it too, so only trying can tell what fits.
+    const bool sparing = policy != RegistrationPolicy::pinned && !control && headroom() > 0;
+    const Mapping spare = sparing ? map_private(headroom()) : Mapping{};
+    const bool on_demand = policy == RegistrationPolicy::on_demand && !control;
+    auto region = register_range(range, Access::symmetric, on_demand);
+    if (sparing && region->paging() == Paging::pinned) {
+      try {
+        fabric_->register_memory(spare.range(), Access::local, Paging::pinned);
+      } catch (const Error& error) {
+        fail("after ", Bytes{range.size()}, " more, ", error.what());
+      }
+    }
+    return region;
+  } catch (const Error& error) {
+    if (policy == RegistrationPolicy::pinned) {
+      fail(error.what(), ", or let TRANSOM_REGISTRATION=auto stage what cannot be pinned");
+    }
+    notify_(Purpose::staging_notice,
+            concat("symmetric memory that cannot be pinned is staged, which is slower: ",
+                   error.what(), " for full speed"));
+    return nullptr;
+  }
+}
+
+// What pinning a piece must leave of a memlock limit, for the queues, rings and leases to come.
+size_t Pieces::headroom() const {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return 0;
+  const size_t leases = 2 * settings_.staging_depth * settings_.staging_size;
+  return 1 * MiB + (fabric_->lends_by_window() ? 0 : leases);
+}
+
+std::shared_ptr<const Region> Pieces::register_range(std::span<std::byte> range, Access access,
+                                                     bool on_demand) {
+  if (on_demand && !fabric_->pages_on_demand()) {
+    notify_(Purpose::paging_notice,
+            "on-demand registration was asked for, but the NIC or its kernel driver cannot page on "
+            "demand; pinning instead");
+    on_demand = false;
+  }
+  return fabric_->register_memory(range, access, on_demand ? Paging::on_demand : Paging::pinned);
+}
+
+Grant Pieces::register_buffer(std::span<std::byte> buffer, bool on_demand) {
+  if (memory_.locate(buffer.data()) || memory_.locate(&buffer.back())) {
+    fail("the buffer at ", buffer.data(),
+         " is symmetric memory, which the runtime registers; use it as it is");
+  }
+  std::shared_ptr<const Region> region;
+  if (fabric_ != nullptr) {
+    try {
+      region = register_range(buffer, Access::local, on_demand);
+    } catch (const Error&) {
+      // It may be read-only. Any other cause shows again.
+      region = register_range(buffer, Access::source, on_demand);
+    }
+  }
+  registry_.add(buffer, std::move(region));
+  {
+    const std::lock_guard lock(mutex_);
+    buffers_.insert(buffer.data());
+  }
+  return grant_at(buffer.data());
+}
+
+void Pieces::release_buffer(const void* start) {
+  const std::lock_guard lock(mutex_);
+  if (buffers_.erase(start) == 0) {
+    fail("no registered buffer starts at ", start, "; pass the address that was registered");
+  }
+  registry_.remove(start);
+}
+
+Grant Pieces::grant_at(const void* pointer) const {
+  const Registry::Extent extent = Registry::View(registry_).find(pointer, 1, false);
+  if (extent.region) {
+    return extent.region->paging() == Paging::pinned ? Grant::pinned : Grant::on_demand;
+  }
+  return fabric_ != nullptr && memory_.locate(pointer) ? Grant::staged : Grant::unregistered;
+}
+
+}  // namespace transom
