@@ -77,7 +77,9 @@ include tests/tools/Makefile.inc
 
 # For contrib/check, which runs them itself.
 test-programs: $(check_PROGRAMS) $(check_SCRIPTS)
-.PHONY: test-programs
+list-tests:
+	@echo $(TESTS)
+.PHONY: test-programs list-tests
 EXTRA_DIST += tests/matrix
 else
 check-local:
