@@ -68,9 +68,9 @@ static bool check_broadcast(const Trial* trial) {
 
 static bool check_reduce(const Trial* trial) {
   for (size_t i = 0; i < words(trial); i++) {
-    long total = 0;
+    unsigned long total = 0;  // it wraps with many PEs
     for (int pe = 0; pe < trial->pes; pe++) total += pattern(pe, i);
-    if (((const long*)trial->dest)[i] != total) return false;
+    if (((const unsigned long*)trial->dest)[i] != total) return false;
   }
   return true;
 }

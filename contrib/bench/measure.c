@@ -27,8 +27,11 @@ void die(const char* format, ...) {
   abort();
 }
 
-// Differs between PEs and between words, has no zero first byte, and can be summed over PEs.
-long pattern(int pe, size_t word) { return (long)((word << 20) + ((size_t)pe << 1) + 1); }
+// Differs between PEs and between words. No byte is zero, so a byte that did not arrive shows.
+long pattern(int pe, size_t word) {
+  const unsigned long mixed = (word * 0x10001 + (size_t)pe + 1) * 0x9e3779b97f4a7c15;
+  return (long)(mixed >> 8 | 0x0101010101010101);
+}
 
 bool holds_pattern(const void* buffer, size_t size, int pe, size_t first_word) {
   for (size_t at = 0; at < size; at += sizeof(long)) {

@@ -20,11 +20,16 @@
 namespace transom {
 namespace {
 
+#ifdef __clang__
+#define COMPILER "Clang " __clang_version__
+#else
+#define COMPILER "GCC " __VERSION__
+#endif
+
 std::string describe_build(const Settings& /*settings*/) {
-  return "version     " PACKAGE_STRING "\ncompiler    " __VERSION__
-         "\nMPI         " TRANSOM_BUILD_MPI ", started by " TRANSOM_BUILD_MPIRUN
-         "\nhwloc       " TRANSOM_BUILD_HWLOC "\nverbs       " TRANSOM_BUILD_VERBS
-         "\nsanitizer   " TRANSOM_BUILD_SANITIZER "\n";
+  return "version     " PACKAGE_STRING "\ncompiler    " COMPILER "\nMPI         " TRANSOM_BUILD_MPI
+         ", started by " TRANSOM_BUILD_MPIRUN "\nhwloc       " TRANSOM_BUILD_HWLOC
+         "\nverbs       " TRANSOM_BUILD_VERBS "\nsanitizer   " TRANSOM_BUILD_SANITIZER "\n";
 }
 
 std::string describe_topology(const Settings& /*settings*/) {
