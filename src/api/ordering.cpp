@@ -19,7 +19,11 @@ template <void (Context::*operation)()>
   if (slot.id != id_of(ctx) || slot.context == nullptr) [[unlikely]] {
     return check_unusable(call, ctx);
   }
-  guarded_any_time(call, [&] { (slot.context->*operation)(); });
+  try {
+    (slot.context->*operation)();
+  } catch (const std::exception& error) {
+    fail_job(call, error);
+  }
 }
 
 void quiet_pes(const char* call, shmem_ctx_t ctx, const int* pes, size_t count) noexcept {

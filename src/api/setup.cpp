@@ -16,11 +16,18 @@ static_assert(sizeof SHMEM_VENDOR_STRING <= SHMEM_MAX_NAME_LEN);
 
 namespace {
 
+// Programs ask these two in their inner loops.
 int my_pe(const char* call) noexcept {
+  if (const Team* world = slot_for(ContextId::standard).team) [[likely]] {
+    return world->rank();
+  }
   return guarded(call, [](Runtime& runtime) { return runtime.node().pe(); });
 }
 
 int n_pes(const char* call) noexcept {
+  if (const Team* world = slot_for(ContextId::standard).team) [[likely]] {
+    return world->size();
+  }
   return guarded(call, [](Runtime& runtime) { return runtime.node().pes(); });
 }
 

@@ -59,7 +59,7 @@ constexpr std::array mistakes{
     Mistake{"thread level", "shmem_init_thread", "the thread level is 4"},
     Mistake{"both flags", "shmemx_buffer_register", "choose one", 0},
     Mistake{"empty buffer", "shmemx_buffer_register", "size is 0", 0},
-    Mistake{"symmetric buffer", "shmemx_buffer_register", "overlaps", 0},
+    Mistake{"symmetric buffer", "shmemx_buffer_register", "is symmetric memory", 0},
     Mistake{"unknown buffer", "shmemx_buffer_release", "0x", 0},
 };
 
