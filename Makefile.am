@@ -1,4 +1,5 @@
 ACLOCAL_AMFLAGS = -I m4
+ARFLAGS = cr
 
 # Each folder's Makefile.inc adds to these.
 internal_sources =

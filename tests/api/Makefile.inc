@@ -37,7 +37,3 @@ EXTRA_DIST += tests/api/interface_test.sh
 # Alone it is a job of one PE.
 TESTS += tests/api/one_sided_test
 
-
-check_PROGRAMS += tests/api/collectives_test_mpi
-tests_api_collectives_test_mpi_SOURCES = $(tests_api_collectives_test_SOURCES)
-tests_api_collectives_test_mpi_LDADD = tests/support/libspmd.a libtransom.la $(GTEST_LIBS)
