@@ -1,3 +1,5 @@
+EXTRA_DIST += contrib/api/generate.py
+EXTRA_DIST += contrib/api/table.py
 EXTRA_DIST += contrib/bench/compare
 EXTRA_DIST += contrib/check
 EXTRA_DIST += contrib/demo
