@@ -1,0 +1,66 @@
+# tests/job/job_test starts whole jobs, each in namespaces of its own (contrib/lab/isolate). It needs
+# no arguments or device; `make job-tests` builds it and all that it runs. A sanitized build leaves
+# out what needs MPI or tight limits.
+job_programs = tests/job/failing_suite tests/job/job_test tests/job/scenario
+check_PROGRAMS += $(job_programs)
+TESTS += tests/job/job_test
+
+.PHONY: job-tests
+job-tests: $(job_programs) $(wrappers) tests/support/launch
+
+tests_job_job_test_SOURCES = \
+	tests/job/input_test.cpp \
+	tests/job/jobs.cpp \
+	tests/job/jobs.h \
+	tests/job/launcher_test.cpp \
+	tests/job/network_test.cpp \
+	tests/job/process_test.cpp
+tests_job_job_test_CPPFLAGS = $(AM_CPPFLAGS)
+tests_job_job_test_LDADD = tests/support/libcommand.a libinternal.la -lgtest_main $(GTEST_LIBS)
+
+tests_job_failing_suite_SOURCES = tests/job/programs/failing_suite.cpp
+tests_job_failing_suite_LDADD = tests/support/libspmd.a $(launched_libs) $(GTEST_LIBS)
+
+scenario_sources = \
+	tests/job/programs/bad_input.c \
+	tests/job/programs/check.h \
+	tests/job/programs/endings.c \
+	tests/job/programs/memory.c \
+	tests/job/programs/process.c \
+	tests/job/programs/routes.c \
+	tests/job/programs/scenario.c \
+	tests/job/programs/scenario.h
+tests_job_scenario_SOURCES = $(scenario_sources)
+tests_job_scenario_LDADD = $(launched_libs)
+# Naming a C++ source, which need not exist, has Automake link with the C++ compiler.
+nodist_EXTRA_tests_job_scenario_SOURCES = cxx.cpp
+
+if SANITIZED
+tests_job_job_test_CPPFLAGS += -DSANITIZED
+else
+job_programs += tests/job/loader tests/job/scenario_mpi tests/job/scenario_other tests/job/with_mpi
+tests_job_job_test_SOURCES += \
+	tests/job/limits_test.cpp \
+	tests/job/linking_test.cpp \
+	tests/job/mpi_test.cpp
+endif
+
+tests_job_loader_SOURCES = tests/job/programs/loader.c
+tests_job_loader_LDADD = -ldl
+
+tests_job_scenario_mpi_SOURCES = $(scenario_sources)
+tests_job_scenario_mpi_LDADD = libtransom.la
+
+tests_job_scenario_other_SOURCES = $(scenario_sources)
+tests_job_scenario_other_LDADD = libtransom.la
+tests_job_scenario_other_LDFLAGS = $(AM_LDFLAGS) -Wl,-z,norelro
+
+tests_job_with_mpi_SOURCES = tests/job/programs/with_mpi.c
+tests_job_with_mpi_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+tests_job_with_mpi_LDADD = libtransom.la $(MPI_LIBS)
+
+# linking_test.cpp compiles these.
+EXTRA_DIST += tests/job/programs/early_thread.c
+EXTRA_DIST += tests/job/programs/globals.c
+EXTRA_DIST += tests/job/programs/mpi_profiler.c
+EXTRA_DIST += tests/job/programs/why_private.cpp

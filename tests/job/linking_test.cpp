@@ -1,0 +1,124 @@
+// Programs that are built as a user would build them, with oshcc.
+#include "job/jobs.h"
+
+namespace transom::test {
+namespace {
+
+// /run is the job's own, and so serves as its scratch directory.
+Outcome in_scratch(const std::string& script) {
+  return shell("cd /run; programs=$source/tests/job/programs\n" + script);
+}
+
+Outcome run_globals(const std::string& flags, const std::string& arguments = "") {
+  return in_scratch(
+      concat("$oshcc $programs/globals.c ", flags, "; $oshrun -n 2 ./a.out ", arguments));
+}
+
+TEST(Linking, GlobalsAreMappedInEveryKindOfExecutable) {
+  for (const char* flags : {"-fPIE -pie -O2", "-fno-PIE -no-pie", "-fPIE -pie -Wl,-z,relro,-z,now",
+                            "-Wl,-z,norelro,--build-id=none", "-Wl,-z,max-page-size=0x200000"}) {
+    EXPECT_TRUE(succeeded(run_globals(flags))) << flags;
+  }
+}
+
+TEST(Linking, WithLld) {
+  if (shell("command -v ld.lld").status != 0) GTEST_SKIP() << "lld is not installed";
+  EXPECT_TRUE(succeeded(run_globals("-fuse-ld=lld -Wl,-z,now")));
+  EXPECT_TRUE(succeeded(run_globals("-fuse-ld=lld -fno-PIE -no-pie")));
+}
+
+#ifdef __x86_64__
+TEST(Linking, HugeUntouchedArraysTakeNoMemory) {
+  EXPECT_TRUE(succeeded(run_globals("-mcmodel=medium -DZEROS=0x18000000L")));
+}
+#endif
+
+TEST(Linking, GlobalsThatCannotBeMappedStillWorkAndInfoSaysWhy) {
+  const std::string run = "; SHMEM_INFO=1 $oshrun -n 2 ./a.out private";
+  for (const auto& [script, reason] : std::initializer_list<std::pair<std::string, const char*>>{
+           {"$oshcc -shared -fPIC -Wl,--as-needed $programs/early_thread.c -o /run/early.so\n"
+            "$oshcc $programs/globals.c -Wl,--no-as-needed -ltransom /run/early.so" +
+                run,
+            "started threads"},
+           {"export ASAN_OPTIONS=detect_leaks=0; $oshcc -fsanitize=address $programs/globals.c" +
+                run,
+            "sanitizer"},
+           {"$oshcc $programs/globals.c" + run + " closed", "closed"}}) {
+    const Outcome job = in_scratch(script);
+    EXPECT_EQ(job.status, 0) << job;
+    EXPECT_TRUE(mentions(job.errors, {reason}));
+  }
+}
+
+TEST(Linking, AStaticCLibraryKeepsGlobalsPrivate) {
+  const Outcome job = in_scratch(
+      "command=$($build/bin/oshc++ -show)\n"
+      "${command%% -I*} -std=c++20 -static -pthread -I$source/src $programs/why_private.cpp "
+      "$build/.libs/libinternal.a -ldl; ./a.out");
+  if (mentions(job.errors, {"cannot find -l"}))
+    GTEST_SKIP() << "static libraries are not installed";
+  EXPECT_TRUE(mentions(job.output, {"linked statically"})) << job;
+}
+
+TEST(Linking, TwoExecutablesShareTheHeapButNoGlobals) {
+  const std::string start = "other=$build/tests/job/scenario_other; $oshrun -n 1 $scenario_mpi ";
+  EXPECT_TRUE(succeeded(shell(start + "heap_only : -n 1 $other heap_only")));
+  EXPECT_TRUE(refused(shell(start + "hello : -n 1 $other hello"),
+                      {"shmem_long_p:", "different executable", "shmem_malloc"}));
+}
+
+TEST(Linking, WithoutBuildIdsExecutablesAreToldApartByContent) {
+  const Outcome job = in_scratch(
+      "$oshcc -Wl,--build-id=none $programs/globals.c -o one; cp one copy\n"
+      "$oshrun -n 1 ./one : -n 1 ./copy; echo copies agree\n"
+      "sed 's/initialized = 5/initialized = 4/' $programs/globals.c >globals.c\n"
+      "$oshcc -Wl,--build-id=none -I$programs globals.c -o two\n"
+      "$oshrun -n 1 ./one : -n 1 ./two");
+  EXPECT_TRUE(mentions(job.output, {"copies agree"})) << job;
+  EXPECT_TRUE(refused(job, {"different executable"}));
+}
+
+TEST(Linking, WithNoLauncherThereIsOneSilentPe) {
+  for (const char* script : {"env -i $scenario_mpi hello",
+                             "env -i $build/tests/job/loader $build/.libs/libtransom.so"}) {
+    const Outcome job = shell(script);
+    EXPECT_TRUE(succeeded(job));
+    EXPECT_EQ(job.output, "PE 0 of 1\n");
+    EXPECT_EQ(job.errors, "");
+  }
+}
+
+TEST(Linking, DlopenWorksUnderTheLauncher) {
+  const Outcome job =
+      shell("SHMEM_INFO=1 $oshrun -n 2 $build/tests/job/loader $build/.libs/libtransom.so");
+  EXPECT_EQ(job.status, 0) << job;
+  EXPECT_TRUE(mentions(job.output, {"PE 0 of 2", "PE 1 of 2"}));
+  EXPECT_TRUE(mentions(job.errors, {"loaded by dlopen"}));
+}
+
+TEST(Linking, AnMpiProfilerStillSeesMpiStartAndEnd) {
+  const Outcome job = in_scratch(
+      "$oshcc -shared -fPIC -Wl,--as-needed $programs/mpi_profiler.c -o /run/profiler.so\n"
+      "$oshcc $programs/with_mpi.c -Wl,--no-as-needed -ltransom /run/profiler.so\n"
+      "$oshrun -n 1 ./a.out SMms; $oshrun -n 1 ./a.out MSsm");
+  EXPECT_TRUE(succeeded(job));
+  EXPECT_EQ(job.output,
+            "the profiler starts\nthe profiler ends\nthe profiler starts\nthe profiler ends\n");
+}
+
+TEST(Linking, WithMpiFirstOnTheLineMpiGoesFirstAndEndsLast) {
+  // oshcc would put MPI's libraries in their right place, if it recognised them.
+  const std::string start =
+      "libraries=$($oshcc --showme:link); mpi=${libraries#*-ltransom}\n"
+      "$oshcc $programs/with_mpi.c ${mpi// -l/ -Wl,-l}; $oshrun -n 2 ./a.out ";
+  EXPECT_TRUE(succeeded(in_scratch(start + "MSsSsm")));
+  EXPECT_TRUE(succeeded(in_scratch(start + "MSms")));
+  EXPECT_TRUE(
+      said_once(in_scratch(start + "Ss"), {"call MPI_Init first", "link Transom before MPI"}));
+  const Outcome late = in_scratch(start + "MmSs");
+  EXPECT_TRUE(late.status != 0 && !late.timed_out) << late;
+  EXPECT_TRUE(mentions(late.errors, {"MPI has been finalized", "call MPI_Finalize last"}));
+}
+
+}  // namespace
+}  // namespace transom::test

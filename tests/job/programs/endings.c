@@ -1,0 +1,123 @@
+/* The ways in which a job ends. Each PE prints its process id, so that survivors can be found. */
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "scenario.h"
+
+static long flag;
+static long lock;
+
+static void start(void) {
+  shmem_init();
+  printf("process %ld\n", (long)getpid());
+  fflush(stdout);
+  exchange();
+}
+
+static void wait_for_ever(void) { shmem_long_wait_until(&flag, SHMEM_CMP_NE, 0); }
+
+static void one_exits(const char* status) {
+  start();
+  if (shmem_my_pe() == 1) exit((int)number(status));
+  wait_for_ever();
+}
+
+static void one_dies(const char* signal_number) {
+  const struct rlimit no_core = {0, 0};
+  CHECK(setrlimit(RLIMIT_CORE, &no_core) == 0);
+  start();
+  if (shmem_my_pe() == 1) raise((int)number(signal_number));
+  wait_for_ever();
+}
+
+static void kill_launcher(const char* process) {
+  start();
+  CHECK(number(process) > 1);
+  if (shmem_my_pe() == 0) CHECK(kill((pid_t)number(process), SIGKILL) == 0);
+  wait_for_ever();
+}
+
+/* PE 1 ends the job. The others are in a barrier, a lock, a read of stdin, and their own loop. */
+static void global_exit(const char* status) {
+  static char buffer[BUFSIZ];
+  CHECK(setvbuf(stdout, buffer, _IOFBF, sizeof buffer) == 0);
+  start();
+  const int me = shmem_my_pe();
+  if (me == 1) shmem_set_lock(&lock);
+  printf("last words of PE %d\n", me);
+  int silent[2];
+  CHECK(pipe(silent) == 0 && dup2(silent[0], STDIN_FILENO) == STDIN_FILENO);
+  shmem_barrier_all();
+
+  if (me == 0) shmem_barrier_all();
+  if (me == 1) {
+    usleep(100000);
+    shmem_global_exit((int)number(status));
+  }
+  if (me == 2) shmem_set_lock(&lock);
+  if (me == 3) getchar();
+  CHECK(me > 3);
+  for (;;) usleep(1000);
+}
+
+static void all_exit_globally(const char* status) {
+  start();
+  shmem_global_exit((int)number(status));
+}
+
+static void start_pes_and_return(const char* unused) {
+  (void)unused;
+  start_pes(0);
+  start_pes(0);
+  if (shmem_my_pe() != 0) return;
+  usleep(200000);
+  shmem_long_p(&flag, 7, 1);
+  shmem_quiet();
+  CHECK(shmem_long_g(&flag, 1) == 7);
+}
+
+static void start_pes_and_fail(const char* status) {
+  start_pes(0);
+  if (shmem_my_pe() == 1) exit((int)number(status));
+  wait_for_ever();
+}
+
+static void finalize_at_exit(const char* unused) {
+  (void)unused;
+  CHECK(atexit(shmem_finalize) == 0);
+  start();
+}
+
+static void fail_after_finalize(const char* status) {
+  start();
+  const int me = shmem_my_pe();
+  shmem_finalize();
+  if (me == 1) exit((int)number(status));
+}
+
+static void staggered_finalize(const char* unused) {
+  (void)unused;
+  enum { count = 20000 };
+  static long source[count];
+  static long target[count];
+  start();
+  usleep(50000 * (unsigned)shmem_my_pe());
+  for (long i = 0; i < count; ++i) {
+    source[i] = i + 1;
+    shmem_long_put_nbi(&target[i], &source[i], 1, next_pe());
+  }
+  shmem_finalize();
+  CHECK(memcmp(target, source, sizeof source) == 0);
+}
+
+const struct scenario ending_scenarios[] = {{"one_exits", one_exits},
+                                            {"one_dies", one_dies},
+                                            {"kill_launcher", kill_launcher},
+                                            {"global_exit", global_exit},
+                                            {"all_exit_globally", all_exit_globally},
+                                            {"start_pes_and_return", start_pes_and_return},
+                                            {"start_pes_and_fail", start_pes_and_fail},
+                                            {"finalize_at_exit", finalize_at_exit},
+                                            {"fail_after_finalize", fail_after_finalize},
+                                            {"staggered_finalize", staggered_finalize},
+                                            {NULL, NULL}};

@@ -1,0 +1,13 @@
+/* A profiling library of MPI, which reports the calls that reach it. */
+#include <mpi.h>
+#include <stdio.h>
+
+int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
+  puts("the profiler starts");
+  return PMPI_Init_thread(argc, argv, required, provided);
+}
+
+int MPI_Finalize(void) {
+  puts("the profiler ends");
+  return PMPI_Finalize();
+}

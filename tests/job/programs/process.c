@@ -1,0 +1,154 @@
+/* The library as part of a process: starting again, forking, and sharing cores. */
+#include <dirent.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "scenario.h"
+
+static long global = 1;
+
+static int initialized(void) {
+  int answer = -1;
+  shmem_query_initialized(&answer);
+  return answer;
+}
+
+static void nested(const char* unused) {
+  (void)unused;
+  CHECK(!initialized());
+  shmem_init();
+  long* block = shmem_calloc(1, sizeof *block);
+  shmem_init();
+  shmem_long_p(block, 5, next_pe());
+  shmem_finalize();
+  CHECK(initialized() && *block == 5);
+  exchange();
+  shmem_finalize();
+  CHECK(!initialized());
+}
+
+static int entries(const char* path) {
+  DIR* directory = opendir(path);
+  CHECK(directory != NULL);
+  int count = 0;
+  while (readdir(directory) != NULL) ++count;
+  closedir(directory);
+  return count;
+}
+
+/* With `ours`, only those of Transom's memfds. */
+static int mappings(int ours) {
+  FILE* maps = fopen("/proc/self/maps", "re");
+  CHECK(maps != NULL);
+  int count = 0;
+  for (char line[4352]; fgets(line, sizeof line, maps) != NULL;) {
+    count += !ours || strstr(line, "memfd:") != NULL;
+  }
+  fclose(maps);
+  return count;
+}
+
+/* A thread stays listed for a moment after it is joined. */
+static int threads_fall_to(int count) {
+  for (int tries = 0; tries < 10000 && entries("/proc/self/task") > count; ++tries) usleep(1000);
+  return entries("/proc/self/task") <= count;
+}
+
+static void cycle(void) {
+  shmem_init();
+  CHECK(shmem_malloc(3 << 20) != NULL);
+  shmem_long_atomic_inc(&global, next_pe());
+  exchange();
+  shmem_finalize();
+}
+
+/* Sanitizers and MPI map memory as they please, so they get the argument "memfds". */
+static void repeated(const char* counted) {
+  enum { warm_up = 3, cycles = 12 };
+  const int ours = strcmp(counted, "memfds") == 0;
+  for (int i = 0; i < warm_up; ++i) cycle();
+  const int descriptors = entries("/proc/self/fd");
+  const int threads = entries("/proc/self/task");
+  const int maps = mappings(ours);
+  for (int i = 0; i < cycles; ++i) cycle();
+  CHECK(global == 1 + warm_up + cycles);
+  CHECK(entries("/proc/self/fd") <= descriptors);
+  CHECK(threads_fall_to(threads));
+  CHECK(mappings(ours) <= maps);
+}
+
+static void expect_exit(pid_t child, int expected) {
+  int status = -1;
+  CHECK(waitpid(child, &status, 0) == child);
+  CHECK(WIFEXITED(status) && WEXITSTATUS(status) == expected);
+}
+
+static void fork_and_write(long* heap) {
+  int gate[2];
+  CHECK(pipe(gate) == 0);
+  global = *heap = 1;
+  const pid_t child = fork();
+  CHECK(child >= 0);
+  if (child == 0) {
+    char byte = 0;
+    CHECK(read(gate[0], &byte, 1) == 1);
+    CHECK(global == 1 && *heap == 1);
+    global = *heap = 3;
+    exit(0);
+  }
+  global = 2;
+  CHECK(write(gate[1], "", 1) == 1);
+  expect_exit(child, 0);
+  CHECK(global == 2 && *heap == 1);
+}
+
+/* With "start_pes" the child inherits an exit handler that would finalize. */
+static void children(const char* start) {
+  const int implicit = strcmp(start, "start_pes") == 0;
+  implicit ? start_pes(0) : shmem_init();
+  exchange();
+  fork_and_write(shmem_malloc(sizeof(long)));
+  CHECK(system("exit 5") == 5 << 8);
+
+  /* No descriptor of ours may reach another program. */
+  FILE* listing = popen("ls -l /proc/self/fd | grep -c memfd:transom", "r");
+  CHECK(listing != NULL && fgetc(listing) == '0');
+  pclose(listing);
+
+  exchange();
+  CHECK(shmem_long_g(&global, next_pe()) == 2);
+  if (!implicit) shmem_finalize();
+}
+
+static void child_calls_library(const char* unused) {
+  (void)unused;
+  shmem_init();
+  if (shmem_my_pe() == 0) {
+    const pid_t child = fork();
+    if (child == 0) shmem_long_p(&global, 9, 1);
+    CHECK(child > 0);
+    expect_exit(child, 1);
+  }
+  exchange();
+  CHECK(global == 1);
+  shmem_finalize();
+}
+
+/* A PE that spun until its time slice ended would use a millisecond or more in each barrier. */
+static void crowded_barriers(const char* unused) {
+  (void)unused;
+  enum { barriers = 200, microseconds_each = 500 };
+  shmem_init();
+  exchange();
+  const clock_t start = clock();
+  for (int i = 0; i < barriers; ++i) shmem_barrier_all();
+  CHECK(clock() - start < (clock_t)barriers * microseconds_each * (CLOCKS_PER_SEC / 1000000));
+  shmem_finalize();
+}
+
+const struct scenario process_scenarios[] = {{"nested", nested},
+                                             {"repeated", repeated},
+                                             {"children", children},
+                                             {"child_calls_library", child_calls_library},
+                                             {"crowded_barriers", crowded_barriers},
+                                             {NULL, NULL}};

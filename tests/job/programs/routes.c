@@ -1,0 +1,104 @@
+/* Which way data travels, and that it needs no help from the program. */
+#include <netdb.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "scenario.h"
+
+static long flag;
+static long word;
+
+static void print_socket(int descriptor) {
+  struct sockaddr_storage address = {0};
+  socklen_t size = sizeof address;
+  if (getsockname(descriptor, (struct sockaddr*)&address, &size) != 0) return;
+  if (address.ss_family != AF_INET && address.ss_family != AF_INET6) return;
+  const int connected = getpeername(descriptor, (struct sockaddr*)&address, &size) == 0;
+  char host[NI_MAXHOST];
+  char port[NI_MAXSERV];
+  CHECK(getnameinfo((struct sockaddr*)&address, size, host, sizeof host, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV) == 0);
+  static const char mapped[] = "::ffff:";
+  const char* plain = strncmp(host, mapped, strlen(mapped)) == 0 ? host + strlen(mapped) : host;
+  printf("PE %d %s %s\n", shmem_my_pe(), connected ? "talks to" : "has port",
+         connected ? plain : port);
+}
+
+/* Prints a line for each of its IP sockets. */
+static void sockets(const char* unused) {
+  (void)unused;
+  shmem_init();
+  exchange();
+  for (int descriptor = 0; descriptor < 1024; ++descriptor) print_socket(descriptor);
+  shmem_finalize();
+}
+
+/* PE 0 puts that many bytes to the last PE. */
+static void put_to_last(const char* bytes) {
+  shmem_init();
+  const size_t size = (size_t)number(bytes);
+  const int last = shmem_n_pes() - 1;
+  char* block = shmem_calloc(size, 1);
+  CHECK(block != NULL);
+  if (shmem_my_pe() == 0) shmem_putmem(block, memset(block, 7, size), size, last);
+  shmem_barrier_all();
+  if (shmem_my_pe() == last) CHECK(block[0] == 7 && block[size - 1] == 7);
+  shmem_finalize();
+}
+
+/* PE 1 does not call the library until PE 0 has finished with it. */
+static void absent_target(const char* sleep_microseconds) {
+  shmem_init();
+  const unsigned pause = (unsigned)number(sleep_microseconds);
+  if (shmem_my_pe() == 0) {
+    shmem_long_p(&word, 40, 1);
+    shmem_quiet();
+    CHECK(shmem_long_atomic_fetch_add(&word, 2, 1) == 40);
+    CHECK(shmem_long_g(&word, 1) == 42);
+    shmem_long_p(&flag, 1, 1);
+    shmem_quiet();
+  } else {
+    while (__atomic_load_n(&flag, __ATOMIC_ACQUIRE) == 0) {
+      if (pause != 0) usleep(pause);
+    }
+  }
+  shmem_finalize();
+}
+
+struct use {
+  long microseconds;
+  long switches;
+};
+
+static struct use use_so_far(void) {
+  struct rusage usage;
+  CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
+  return (struct use){(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 +
+                          usage.ru_utime.tv_usec + usage.ru_stime.tv_usec,
+                      usage.ru_nvcsw};
+}
+
+/* A thread that spun would use CPU time, and one that polled would fall asleep again and again.
+ * The first quiet second counts, since a late peer may still be talking to us. */
+static void idle(const char* unused) {
+  (void)unused;
+  shmem_init();
+  exchange();
+  usleep(200000);
+  int quiet = 0;
+  for (int second = 0; second < 3 && !quiet; ++second) {
+    const struct use before = use_so_far();
+    sleep(1);
+    const struct use after = use_so_far();
+    quiet =
+        after.microseconds - before.microseconds < 20000 && after.switches - before.switches <= 4;
+  }
+  CHECK(quiet);
+  shmem_finalize();
+}
+
+const struct scenario route_scenarios[] = {{"sockets", sockets},
+                                           {"put_to_last", put_to_last},
+                                           {"absent_target", absent_target},
+                                           {"idle", idle},
+                                           {NULL, NULL}};

@@ -1,0 +1,72 @@
+#include "scenario.h"
+
+enum { most_pes = 64 };
+
+static void exchange_in(long* slots) {
+  static long round;
+  const int me = shmem_my_pe();
+  const int pes = shmem_n_pes();
+  CHECK(slots != NULL && pes <= most_pes);
+  round += most_pes;
+  for (int pe = 0; pe < pes; ++pe) shmem_long_p(&slots[me], round + me, pe);
+  shmem_barrier_all();
+  for (int pe = 0; pe < pes; ++pe) {
+    CHECK(slots[pe] == round + pe);
+    CHECK(shmem_long_g(&slots[me], pe) == round + me);
+  }
+  shmem_barrier_all();
+}
+
+static void exchange_in_heap(void) {
+  long* slots = shmem_malloc(most_pes * sizeof *slots);
+  exchange_in(slots);
+  shmem_free(slots);
+}
+
+static long global_slots[most_pes];
+
+void exchange(void) {
+  exchange_in_heap();
+  exchange_in(global_slots);
+}
+
+static void hello(const char* unused) {
+  (void)unused;
+  shmem_init();
+  char vendor[SHMEM_MAX_NAME_LEN];
+  shmem_info_get_name(vendor);
+  CHECK(strstr(vendor, "Transom") != NULL);
+  exchange();
+  printf("PE %d of %d\n", shmem_my_pe(), shmem_n_pes());
+  shmem_finalize();
+}
+
+/* For a job of two different executables. */
+static void heap_only(const char* unused) {
+  (void)unused;
+  shmem_init();
+  exchange_in_heap();
+  CHECK(!shmem_addr_accessible(global_slots, next_pe()));
+  CHECK(shmem_ptr(global_slots, next_pe()) == NULL);
+  shmem_finalize();
+}
+
+int main(int argc, char** argv) {
+  static const struct scenario own[] = {{"hello", hello}, {"heap_only", heap_only}, {NULL, NULL}};
+  const struct scenario* const tables[] = {own,
+                                           bad_input_scenarios,
+                                           ending_scenarios,
+                                           memory_scenarios,
+                                           process_scenarios,
+                                           route_scenarios};
+  CHECK(argc > 1);
+  for (size_t i = 0; i < sizeof tables / sizeof(void*); ++i) {
+    for (const struct scenario* each = tables[i]; each->name != NULL; ++each) {
+      if (strcmp(each->name, argv[1]) != 0) continue;
+      each->run(argc > 2 ? argv[2] : "");
+      return 0;
+    }
+  }
+  fprintf(stderr, "there is no scenario %s\n", argv[1]);
+  return 2;
+}

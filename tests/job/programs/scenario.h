@@ -1,0 +1,27 @@
+/* One program with many behaviours: `scenario NAME [ARGUMENT]`. Each checks its own results. */
+#pragma once
+
+#include <shmem.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "check.h"
+
+struct scenario {
+  const char* name;
+  void (*run)(const char* argument); /* "" if there is none */
+};
+
+/* Each ends with a null name. */
+extern const struct scenario bad_input_scenarios[];
+extern const struct scenario ending_scenarios[];
+extern const struct scenario memory_scenarios[];
+extern const struct scenario process_scenarios[];
+extern const struct scenario route_scenarios[];
+
+/* Collective. Every PE puts to and gets from every PE, in the heap and in a global. */
+void exchange(void);
+
+static inline int next_pe(void) { return (shmem_my_pe() + 1) % shmem_n_pes(); }
+static inline int previous_pe(void) { return (shmem_my_pe() + shmem_n_pes() - 1) % shmem_n_pes(); }
+static inline long number(const char* text) { return strtol(text, NULL, 10); }
