@@ -66,24 +66,30 @@ bool sanitizer_present() {
   return false;
 }
 
-void check_move_is_safe(const Executable& executable) {
+// Null if it is safe. This cannot throw: a static executable has no unwind tables so early.
+const char* why_move_is_unsafe(const Executable& executable) {
   if (executable.statically_linked()) {
-    fail("the C library is linked statically, and fork changes its variables; link it dynamically");
+    return "the C library is linked statically, and fork changes its variables; link it "
+           "dynamically";
   }
   if (!Executable::loaded_at_start(reinterpret_cast<const void*>(&before_fork))) {
-    fail("Transom was loaded by dlopen; link the executable against it");
+    return "Transom was loaded by dlopen; link the executable against it";
   }
-  if (sanitizer_present()) fail("a sanitizer watches them");
-  if (executable.has_writable_code()) fail("they share pages with code; link without -N");
+  if (sanitizer_present()) return "a sanitizer watches them";
+  if (executable.has_writable_code()) return "they share pages with code; link without -N";
   const auto threads = keyed_number(read_file("/proc/self/status"), "Threads:");
-  if (!threads) fail("/proc is not mounted, so other threads cannot be ruled out");
+  if (!threads) return "/proc is not mounted, so other threads cannot be ruled out";
   if (*threads != 1) {
-    fail("another library started threads before Transom was loaded; link Transom after it");
+    return "another library started threads before Transom was loaded; link Transom after it";
   }
+  return nullptr;
 }
 
 void share_writable_extents(State& state) {
-  check_move_is_safe(state.executable);
+  if (const char* reason = why_move_is_unsafe(state.executable)) {
+    state.why_private = reason;
+    return;
+  }
   if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0) {
     throw std::bad_alloc();
   }
