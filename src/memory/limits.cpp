@@ -1,5 +1,6 @@
 #include "memory/limits.h"
 
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -93,6 +94,15 @@ void check_memory_available(size_t size, int host_pes, const std::string& root) 
          host_pes == 1 ? "" : concat(" for each of this host's ", host_pes, " PEs"), ": ",
          Bytes{usable}, " of ", Bytes{budget.total}, " (", budget.name, ") can be had; ",
          budget.cure);
+  }
+}
+
+void check_descriptors_available(size_t count) {
+  std::vector<Descriptor> trial;
+  while (trial.size() < count) {
+    if (trial.emplace_back(eventfd(0, EFD_CLOEXEC))) continue;
+    fail("cannot open ", count, " more descriptors within the limit of ", sysconf(_SC_OPEN_MAX),
+         "; raise it with ulimit -n");
   }
 }
 

@@ -1,10 +1,15 @@
 #include "route/node.h"
 
+#include "memory/limits.h"
 #include "route/context.h"
 #include "route/node_parts.h"
 
 namespace transom {
 namespace {
+
+// A call to a neighbour with the memfds that it brings, and a few calls from others. If the service
+// thread ran out instead, each PE would report that on its own.
+constexpr size_t descriptors_to_meet = 16;
 
 void map_neighbours(Node::Parts& node) {
   const Directory& directory = node.census.directory;
@@ -61,6 +66,7 @@ Node::Node(Bootstrap& bootstrap, const Settings& settings, const StaticData& sta
                                      std::move(on_failure), std::move(on_exit))) {
   together(bootstrap, [&] {
     parts_->lanes.open_first();
+    check_descriptors_available(descriptors_to_meet);
     parts_->engine.start(parts_->connector.messenger(), parts_->census.cpus);
   });
   together(bootstrap, [&] {

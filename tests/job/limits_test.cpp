@@ -43,14 +43,14 @@ TEST(Limits, FileSize) {
 
 TEST(Limits, OpenFiles) {
   int refusals = 0;
-  for (int limit = 5; limit <= 24; ++limit) {
+  for (int limit = 5; limit <= 32; ++limit) {
     const Outcome job = shell(concat("$launch -n 2 prlimit --nofile=", limit, " $scenario hello"));
     if (job.status == 0) continue;
     ++refusals;
     EXPECT_TRUE(refused(job, {"ulimit -n"})) << "with a limit of " << limit;
   }
   EXPECT_GT(refusals, 0);
-  EXPECT_LT(refusals, 20);
+  EXPECT_LT(refusals, 28);
 }
 
 TEST(Limits, MoreThanTheMachineHas) {
