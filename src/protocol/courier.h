@@ -10,8 +10,8 @@ class Courier : Immovable {
  public:
   Courier(Messenger& messenger, Peer& peer, Link& link);
 
-  // By message: these take effect in order. A put of at most Link::copy_limit bytes frees its
-  // source at once; for everything else, drain.
+  // By message: these take effect in order, but a get may see later puts until it is drained. A
+  // put of at most Link::copy_limit bytes frees its source at once; for everything else, drain.
   void put(Address to, std::span<const std::byte> data, Urgency urgency);
   void get(std::span<std::byte> to, Address from, Urgency urgency);
   void atomic(Address word, const Atomic& atomic, void* old, Urgency urgency);

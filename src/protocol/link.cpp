@@ -87,7 +87,7 @@ std::byte* Link::destination(const Header& header) {
     fail("it answered request ", header.subject, " out of turn");
   }
   const std::span<std::byte> result = awaited_.front().result;
-  if (header.size != (header.status == Status::ok ? result.size() : 0)) {
+  if (header.size != result.size() && (header.size != 0 || header.status == Status::ok)) {
     fail("it answered with ", header.size, " bytes where ", result.size(), " are due");
   }
   return result.data();
@@ -132,8 +132,7 @@ void Link::serve(const Header& header, std::span<const std::byte> payload) {
   ++served_;
   if (header.wants_reply == 0) return;
   const Status status = std::exchange(refusal_, Status::ok);
-  append({.kind = Kind::reply, .status = status, .subject = served_},
-         status == Status::ok ? result : result.first(0), small_payload);
+  append({.kind = Kind::reply, .status = status, .subject = served_}, result, small_payload);
 }
 
 std::span<const std::byte> Link::serve_get(const Header& header, uint64_t size,

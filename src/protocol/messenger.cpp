@@ -20,7 +20,7 @@ Messenger::Messenger(Engine& engine, Owner& owner, const SymmetricMemory& memory
       counters_(counters),
       fabric_(fabric),
       on_failure_(std::move(on_failure)),
-      sockets_{engine.poller(), counters},
+      sockets_{engine.poller(), counters, settings.peer_timeout},
       rendezvous_(std::move(rendezvous)) {}
 
 Peer& Messenger::add(int pe, std::string name) {

@@ -63,16 +63,22 @@ void Context::put(Address to, const void* from, size_t size, int pe, Mode mode) 
   if (size == 0) return;
   if (std::byte* there = memory_.mapped(to, pe)) return store_bytes(there, from, size);
   const auto lock = guard();
-  use(pe).put(to, {static_cast<const std::byte*>(from), size}, mode,
-              urgency_of(to, batches_ > 0, false));
+  Path& path = use(pe);
+  path.leaving_buffers_safe([&] {
+    path.put(to, {static_cast<const std::byte*>(from), size}, mode,
+             urgency_of(to, batches_ > 0, false));
+  });
 }
 
 void Context::get(void* to, Address from, size_t size, int pe, Mode mode) {
   if (size == 0) return;
   if (const std::byte* there = memory_.mapped(from, pe)) return load_bytes(to, there, size);
   const auto lock = guard();
-  use(pe).get({static_cast<std::byte*>(to), size}, from, mode,
-              urgency_of(from, batches_ > 0, mode == Mode::blocking));
+  Path& path = use(pe);
+  path.leaving_buffers_safe([&] {
+    path.get({static_cast<std::byte*>(to), size}, from, mode,
+             urgency_of(from, batches_ > 0, mode == Mode::blocking));
+  });
 }
 
 void Context::atomic(Address word, const Atomic& atomic, void* old, int pe, Mode mode) {
@@ -103,20 +109,22 @@ void Context::put_signal(Address to, const void* from, size_t size, const Signal
 
   const auto lock = guard();
   Path& path = use(pe);
-  if (data_travels) {
-    path.put(to, {static_cast<const std::byte*>(from), size}, Mode::nonblocking, Urgency::later);
-    path.fence();
-  }
-  const Urgency urgency = batches_ > 0 ? Urgency::later : Urgency::now;
-  if (word != nullptr && !(may_need_nic && path.nic_executes(signal.address, add))) {
-    path.drain(Completion::remote);
-    signal_here();
-  } else if (signal.op == SignalOp::add) {
-    path.atomic(signal.address, add, nullptr, mode, urgency);
-  } else {
-    path.put(signal.address, bytes_of(signal.value), Mode::blocking, urgency);
-  }
-  if (data_travels && mode == Mode::blocking) path.drain(Completion::local);
+  path.leaving_buffers_safe([&] {
+    if (data_travels) {
+      path.put(to, {static_cast<const std::byte*>(from), size}, Mode::nonblocking, Urgency::later);
+      path.fence();
+    }
+    const Urgency urgency = batches_ > 0 ? Urgency::later : Urgency::now;
+    if (word != nullptr && !(may_need_nic && path.nic_executes(signal.address, add))) {
+      path.drain(Completion::remote);
+      signal_here();
+    } else if (signal.op == SignalOp::add) {
+      path.atomic(signal.address, add, nullptr, mode, urgency);
+    } else {
+      path.put(signal.address, bytes_of(signal.value), Mode::blocking, urgency);
+    }
+    if (data_travels && mode == Mode::blocking) path.drain(Completion::local);
+  });
 }
 
 // Paths notice the new count when they are next used. A mapped store would not.

@@ -29,6 +29,17 @@ class Path : Immovable {
   void await_drain(Completion completion);
   void drain(Completion completion);
 
+  // If `work` throws, first waits until nothing that it started uses a buffer.
+  template <class Work>
+  void leaving_buffers_safe(Work&& work) {
+    try {
+      work();
+    } catch (...) {
+      FirstError().attempt([&] { drain(Completion::remote); });
+      throw;
+    }
+  }
+
   // Whether the mapped route reaches the peer too, and so could overtake this path.
   bool neighbour() const { return neighbour_; }
 

@@ -137,6 +137,10 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* given, int mask) {
   auto& queue_pair = *static_cast<QueuePair*>(qp);
   if (mask == IBV_QP_STATE && given->qp_state == IBV_QPS_ERR) {
     fail_queue_pair(queue_pair);
+  } else if (mask == IBV_QP_STATE && given->qp_state == IBV_QPS_RESET) {
+    place_all(queue_pair);
+    queue_pair.requests.clear();  // they never complete
+    queue_pair.flushing = false;
   } else if (fabric->fails(Call::modify_qp) || queue_pair.phase == IBV_QPS_ERR) {
     return errno = EINVAL;
   } else if (const char* fault = step(queue_pair, *given, mask)) {

@@ -1,8 +1,5 @@
 #include "transport/socket/socket_channel.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-
 #include <cerrno>
 
 #include "base/error.h"
@@ -15,9 +12,7 @@ SocketChannel::SocketChannel(SocketCommons& commons, Descriptor socket, bool car
       socket_(std::move(socket)),
       tcp_(SocketAddress(socket_).family() != AF_UNIX),
       carries_data_(carries_data) {
-  // The protocol coalesces for itself, and knows when a reply is awaited.
-  const int on = 1;
-  if (tcp_) setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  if (tcp_) tune_tcp(socket_, commons.peer_timeout);
   watch_.emplace(commons.poller, socket_.get(), static_cast<Watcher&>(*this));
   commons_.counters.add(Counter::connections);
 }

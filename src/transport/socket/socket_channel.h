@@ -15,6 +15,7 @@ class SocketChannel;
 struct SocketCommons {
   Poller& poller;
   Counters& counters;
+  unsigned peer_timeout;  // seconds
   // The channel that last had data, which is the likeliest to have more.
   SocketChannel* latest = nullptr;
   std::array<std::byte, size_t{32} << 10> buffer{};

@@ -1,8 +1,10 @@
 #include "transport/socket/sockets.h"
 
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/un.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
@@ -105,6 +107,18 @@ Descriptor listen_tcp(const std::optional<IpAddress>& address, PortRange ports) 
   if (ports.first == 0) fail("cannot listen on TCP: ", cause, "; check ulimit -n");
   fail("cannot listen on any TCP port from ", ports.first, " to ", ports.last, ": ", cause,
        "; give TRANSOM_TCP_PORTS a free port for each PE of the host");
+}
+
+void tune_tcp(const Descriptor& socket, unsigned timeout) {
+  // The protocol coalesces for itself, and knows when a reply is awaited.
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  // The peer's kernel answers the probes, so a PE that is slow or in a debugger is not lost.
+  constexpr int probes = 5;
+  const int pause = static_cast<int>(std::clamp(timeout / (probes + 1), 1U, 32767U));
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, pause);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, pause);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, probes);
 }
 
 bool same_user(const Descriptor& socket) {

@@ -44,6 +44,9 @@ Descriptor listen_unix(const std::string& name);
 // On `address`, or with none on every address of both families.
 Descriptor listen_tcp(const std::optional<IpAddress>& address, PortRange ports);
 
+// No delay for small sends; and an idle connection fails once its host is silent for `timeout` s.
+void tune_tcp(const Descriptor& socket, unsigned timeout);
+
 // Whether the other end of a Unix socket runs as our user.
 bool same_user(const Descriptor& socket);
 

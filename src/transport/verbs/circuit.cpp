@@ -128,7 +128,10 @@ void VerbsCircuit::bounce(const Transfer& part) {
 
 void VerbsCircuit::atomic(const RemotePlace& word, const Atomic& atomic, void* old, Mode mode) {
   switch (atomic.op) {
-    case AtomicOp::fetch: return post_atomic(IBV_WR_ATOMIC_FETCH_AND_ADD, word, 0, 0, old, mode);
+    case AtomicOp::fetch:
+      // Adding 0 would write the word back, and could undo a signal that a store has just set.
+      if (old != nullptr) read(static_cast<std::byte*>(old), word, sizeof(uint64_t), mode);
+      return;
     case AtomicOp::add:
       return post_atomic(IBV_WR_ATOMIC_FETCH_AND_ADD, word, atomic.operand, 0, old, mode);
     case AtomicOp::compare_swap:

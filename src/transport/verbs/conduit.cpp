@@ -32,9 +32,14 @@ Endpoints VerbsConduit::endpoints() const {
 
 void VerbsConduit::connect(const Endpoints& peer) {
   if (cut_ || std::exchange(connected_, true)) return;
-  for (unsigned i = 0; i < rails(); ++i) {
-    lines_[i].pair->connect(peer.on[i]);
-    max_transfer_ = std::min(max_transfer_, lines_[i].pair->max_message());
+  try {
+    for (unsigned i = 0; i < rails(); ++i) {
+      lines_[i].pair->connect(peer.on[i]);
+      max_transfer_ = std::min(max_transfer_, lines_[i].pair->max_message());
+    }
+  } catch (const Error& error) {
+    close(error.what());  // a queue pair that is half set up takes requests and never sends them
+    throw;
   }
 }
 
@@ -110,7 +115,7 @@ void VerbsConduit::post_waiting(Line& line) noexcept {
 
 void VerbsConduit::complete(unsigned rail, ibv_wc_status status) {
   Line& line = lines_[rail];
-  if (line.posted == 0) return;  // its queue pair was destroyed
+  if (line.posted == 0) return;  // its queue pair was halted
   counters_.add(Counter::completions);
   finish(line.jobs.front(), status != IBV_WC_SUCCESS);
   line.jobs.pop();
@@ -161,10 +166,11 @@ void VerbsConduit::abort() noexcept {
   for (Line& line : lines_) drop(line, true);
 }
 
-// Fails the jobs that the NIC does not hold, which is all of them once the queue pair is destroyed.
-void VerbsConduit::drop(Line& line, bool destroy) noexcept {
-  if (destroy) {
-    line.pair.reset();
+// Fails the jobs that the NIC does not hold, which is all of them once the queue pair has halted.
+// It is destroyed only as a last resort: windows that are bound to it should go first.
+void VerbsConduit::drop(Line& line, bool halt) noexcept {
+  if (halt) {
+    if (line.pair && !line.pair->halt()) line.pair.reset();
     line.posted = 0;
   }
   for (; line.jobs.size() > line.posted; line.jobs.pop_back()) finish(line.jobs.back(), true);

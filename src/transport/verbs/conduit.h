@@ -55,7 +55,7 @@ class VerbsConduit final : public Conduit {
   void enqueue(Line& line, const Job& job) noexcept;
   void post_waiting(Line& line) noexcept;
   void finish(const Job& job, bool failed) noexcept;
-  void drop(Line& line, bool destroy) noexcept;
+  void drop(Line& line, bool halt) noexcept;
   void close(const std::string& cause) noexcept;
 
   Switchboard& switchboard_;

@@ -35,6 +35,24 @@ QueuePair::QueuePair(const Rail& rail, const CompletionQueue& completions, unsig
       max_message_(rail.port().attributes.max_msg_sz),
       // Random, so that late packets of an earlier pair with this number do not fit.
       first_packet_(random_word() & packet_number_mask) {
+  create(completions, receives);
+  // Hardware pins its queues, and under a memlock limit a short one is better than none.
+  while (!pair_ && errno == ENOMEM && depth_ > 1) {
+    depth_ /= 2;
+    create(completions, receives);
+  }
+  if (!pair_) rail.fail_to("create a reliable connection", errno);
+  rail.counters().add(Counter::queue_pairs);
+
+  ibv_qp_attr initial{};
+  initial.qp_state = IBV_QPS_INIT;
+  initial.port_num = rail.port().number;
+  initial.qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
+                            (rail.port().has_atomics() ? IBV_ACCESS_REMOTE_ATOMIC : 0);
+  modify(initial, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+}
+
+void QueuePair::create(const CompletionQueue& completions, ibv_srq* receives) {
   // No attribute gives the inline limit. These fill whole blocks of mlx5's send queue.
   for (const uint32_t max_inline : {220, 92, 28, 0}) {
     ibv_qp_init_attr wish{};
@@ -46,19 +64,10 @@ QueuePair::QueuePair(const Rail& rail, const CompletionQueue& completions, unsig
                 .max_recv_sge = 0,
                 .max_inline_data = max_inline};
     wish.qp_type = IBV_QPT_RC;
-    pair_.reset(ibv_create_qp(rail.domain(), &wish));
+    pair_.reset(ibv_create_qp(rail_.domain(), &wish));
     max_inline_ = max_inline;
     if (pair_) break;
   }
-  if (!pair_) rail.fail_to("create a reliable connection", errno);
-  rail.counters().add(Counter::queue_pairs);
-
-  ibv_qp_attr initial{};
-  initial.qp_state = IBV_QPS_INIT;
-  initial.port_num = rail.port().number;
-  initial.qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
-                            (rail.port().has_atomics() ? IBV_ACCESS_REMOTE_ATOMIC : 0);
-  modify(initial, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
 }
 
 Endpoint QueuePair::endpoint() const {
@@ -100,9 +109,9 @@ void QueuePair::connect(const Endpoint& peer) {
                          IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY);
 }
 
-bool QueuePair::break_off() noexcept {
+bool QueuePair::enter(ibv_qp_state state) noexcept {
   ibv_qp_attr attributes{};
-  attributes.qp_state = IBV_QPS_ERR;
+  attributes.qp_state = state;
   return ibv_modify_qp(pair_.get(), &attributes, IBV_QP_STATE) == 0;
 }
 

@@ -50,12 +50,17 @@ class QueuePair {
   }
 
   // Moves it to the error state, where the peer is refused and every request completes unsent.
-  bool break_off() noexcept;
+  bool break_off() noexcept { return enter(IBV_QPS_ERR); }
+
+  // Stops it at once. Its requests never complete.
+  bool halt() noexcept { return enter(IBV_QPS_RESET); }
 
   // Why a request failed, with the likely cure.
   std::string explain(ibv_wc_status status) const;
 
  private:
+  void create(const CompletionQueue& completions, ibv_srq* receives);
+  bool enter(ibv_qp_state state) noexcept;
   void modify(ibv_qp_attr attributes, int mask);
   ibv_ah_attr path_to(const Endpoint& peer) const;
 
