@@ -114,7 +114,7 @@ void Board::sync_leaders() {
 void Board::rise(Level<End>& level, std::span<std::byte> value, Combine combine) {
   for (End& child : level.children) {
     const std::byte* theirs = receive(child);
-    if (!value.empty()) combine(value.data(), value.data(), theirs, value.size());
+    if (combine != nullptr) combine(value.data(), value.data(), theirs, value.size());
     discard(child, value.size());
   }
   if (level.parent) {
@@ -135,10 +135,10 @@ void Board::descend(Level<End>& level, std::span<const std::byte> value) {
 void Board::trade(Exchange<End>& exchange, std::span<std::byte> value, Combine combine) {
   for (End& other : exchange.others) send(other, value);
 
-  std::array<std::byte, max_board_value> earlier;  // NOLINT(*-member-init): written before read
+  std::array<std::byte, max_board_value> earlier;
   const std::byte* so_far = nullptr;
   const auto take = [&](const std::byte* next, std::byte* out) {
-    if (so_far != nullptr && !value.empty()) combine(out, so_far, next, value.size());
+    if (so_far != nullptr && combine != nullptr) combine(out, so_far, next, value.size());
     so_far = so_far == nullptr ? next : out;
   };
   const auto own_place = exchange.others.begin() + exchange.place;
@@ -157,9 +157,7 @@ void Board::send(End& end, std::span<const std::byte> value) {
     copy_value(end.mapped_outbox + cell + word, value.data(), value.size());
     return store_flag(end.mapped_outbox + cell, end.sent);
   }
-  const Signal signal{end.outbox + cell, end.sent, SignalOp::set};
-  context_.put_signal(signal.address + word, value.data(), value.size(), signal, end.pe,
-                      Mode::blocking);
+  signal(end.pe, end.outbox + cell, end.sent, end.outbox + cell + word, value);
 }
 
 const std::byte* Board::receive(End& end) {
@@ -176,14 +174,10 @@ void Board::discard(End& end, size_t size) {
 }
 
 void Board::relay(int step, Hop hop, std::span<const std::byte> data, Address landing) {
-  if (hop.from != Hop::nobody) {
-    const Signal ready{site_.start + ready_flag(step), 1, SignalOp::set};
-    context_.put_signal(ready.address, nullptr, 0, ready, hop.from, Mode::blocking);
-  }
+  if (hop.from != Hop::nobody) signal(hop.from, site_.start + ready_flag(step), 1, landing, {});
   if (hop.to != Hop::nobody) {
     consume(ready_flag(step));
-    const Signal landed{site_.start + landed_flag(step), 1, SignalOp::set};
-    context_.put_signal(landing, data.data(), data.size(), landed, hop.to, Mode::blocking);
+    signal(hop.to, site_.start + landed_flag(step), 1, landing, data);
   }
   if (hop.from != Hop::nobody) consume(landed_flag(step));
 }
@@ -201,6 +195,12 @@ bool Board::awaits(int pe) const {
 }
 
 void Board::erase() { std::memset(own_, 0, site_.size); }
+
+void Board::signal(int pe, Address flag, uint64_t value, Address landing,
+                   std::span<const std::byte> data) {
+  const Signal signal{.address = flag, .value = value, .op = SignalOp::set, .awaited = true};
+  context_.put_signal(landing, data.data(), data.size(), signal, pe, Mode::blocking);
+}
 
 void Board::await(const std::byte* flag, uint64_t value) {
   wait_until(node_.progress(), [=] { return load_flag(flag) == value; });

@@ -109,6 +109,8 @@ class Board : Immovable {
   const std::byte* receive(End& end);
   void discard(End& end, size_t size);
 
+  void signal(int pe, Address flag, uint64_t value, Address landing,
+              std::span<const std::byte> data);
   void await(const std::byte* flag, uint64_t value);
   void consume(size_t flag);
 

@@ -108,13 +108,14 @@ void Context::put_signal(Address to, const void* from, size_t size, const Signal
   }
 
   const auto lock = guard();
-  Path& path = use(pe);
+  const bool held = batches_ > 0 && !signal.awaited;
+  Path& path = signal.awaited ? this->path(pe) : use(pe);
   path.leaving_buffers_safe([&] {
     if (data_travels) {
       path.put(to, {static_cast<const std::byte*>(from), size}, Mode::nonblocking, Urgency::later);
       path.fence();
     }
-    const Urgency urgency = batches_ > 0 ? Urgency::later : Urgency::now;
+    const Urgency urgency = held ? Urgency::later : Urgency::now;
     if (word != nullptr && !(may_need_nic && path.nic_executes(signal.address, add))) {
       path.drain(Completion::remote);
       signal_here();
@@ -123,6 +124,7 @@ void Context::put_signal(Address to, const void* from, size_t size, const Signal
     } else {
       path.put(signal.address, bytes_of(signal.value), Mode::blocking, urgency);
     }
+    if (batches_ > 0 && !held) ring_doorbell();
     if (data_travels && mode == Mode::blocking) path.drain(Completion::local);
   });
 }
@@ -181,7 +183,12 @@ void Context::stop_batch() {
 // A program may start a batch, put, and then wait for the answer without touching the context.
 void Context::tick() noexcept {
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock || !lane_) return;
+  if (lock) ring_doorbell();
+}
+
+// Posts what the batch has gathered so far.
+void Context::ring_doorbell() {
+  if (!lane_) return;
   lane_->set_batching(false);
   lane_->set_batching(true);
 }

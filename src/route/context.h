@@ -26,6 +26,9 @@ struct Signal {
   Address address;
   uint64_t value;
   SignalOp op;
+  // For the runtime's own blocking calls: the target is sure to wait for it. So it leaves even in a
+  // batch, follows no fence, and costs the next quiet no round trip.
+  bool awaited = false;
 };
 
 class Context final : Chore, Immovable {
@@ -83,6 +86,7 @@ class Context final : Chore, Immovable {
   void fence_paths();
   void drain(Completion completion);
   void tick() noexcept override;
+  void ring_doorbell();
 
   std::atomic<bool> busy_ = false;  // some path is listed
   bool shared_;
