@@ -123,31 +123,34 @@ std::optional<Team*> Teams::split(Team& parent, Triplet ranks, TeamConfig config
   return team;
 }
 
-// Each member reserves its lowest free slot. Until those are all the same, it tries again from the
-// highest of them. No lock is held while waiting, so splits in other threads cannot deadlock this.
+// Each member reserves the first slot that it has free. Until those are all the same, it tries
+// again from the latest of them. No lock is held while waiting, so splits in other threads cannot
+// deadlock this; and each parent has its own order of slots, so they cannot keep taking each
+// other's next.
 std::optional<size_t> Teams::agree_on_slot(Team& parent, bool member) {
-  for (size_t lowest = 0; lowest < slots;) {
-    const size_t mine = member ? reserve_slot(lowest) : slots;
+  size_t key = &parent == &shared_ ? 1 : 0;
+  if (find(&parent) != nullptr) key = 2 + slot_of(&parent);
+  const auto slot_at = [key](size_t turn) {
+    return (key + turn * (1 + key % (slots - 1))) % slots;
+  };
+
+  for (size_t first = 0; first < slots;) {
+    size_t mine = member ? first : slots;
+    while (mine < slots && !reserve(slot_at(mine))) ++mine;
     std::array<uint64_t, 2> votes{};
     if (member) votes = {mine, ~mine};
     parent.agree_on_max(votes);
-    lowest = votes[0];
-    if (lowest < slots && ~votes[1] == lowest) return lowest;
-    if (mine < slots) states_[mine] = SlotState::free;
+    first = votes[0];
+    if (first < slots && ~votes[1] == first) return slot_at(first);
+    if (mine < slots) states_[slot_at(mine)] = SlotState::free;
   }
   return std::nullopt;
 }
 
-// `slots` if none is free.
-size_t Teams::reserve_slot(size_t lowest) {
-  for (size_t slot = lowest; slot < slots; ++slot) {
-    SlotState state = states_[slot];
-    if (state == SlotState::free &&
-        states_[slot].compare_exchange_strong(state, SlotState::reserved)) {
-      return slot;
-    }
-  }
-  return slots;
+bool Teams::reserve(size_t slot) {
+  SlotState state = states_[slot];
+  return state == SlotState::free &&
+         states_[slot].compare_exchange_strong(state, SlotState::reserved);
 }
 
 size_t Teams::slot_of(const void* handle) const {

@@ -33,7 +33,8 @@ class Teams : Immovable {
  public:
   // A split team has the same slot on all its members, so a split fails only when they use every
   // slot between them. The slots past 1,024 are for those that concurrent splits hold briefly.
-  static constexpr size_t slots = 1088;
+  // The number is prime, so that steps of any length visit them all.
+  static constexpr size_t slots = 1091;
 
   // The control segment's initial size.
   static size_t control_size();
@@ -71,7 +72,7 @@ class Teams : Immovable {
 
   std::optional<Team*> split(Team& parent, Triplet ranks, TeamConfig config);
   std::optional<size_t> agree_on_slot(Team& parent, bool member);
-  size_t reserve_slot(size_t lowest);
+  bool reserve(size_t slot);
   size_t slot_of(const void* handle) const;
   Team* team_in(size_t slot) const;
 
