@@ -90,17 +90,17 @@ void broadcast_large(Group& group, Address dest, Address source, size_t size, in
   };
 
   group.sync();
+  if (!copies_last) copy_own();
   if (group.layout().hosts() > 1) {
     Broadcast steps(group, dest, source, size, root);
     steps.cross_hosts();
     steps.fill_host();
-    return copy_own();
+  } else {
+    if (group.rank() != root) {
+      group.context().get(own_dest, source, size, group.world_pe(root), Mode::blocking);
+    }
+    group.sync();
   }
-  if (group.rank() != root) {
-    group.context().get(own_dest, source, size, group.world_pe(root), Mode::blocking);
-  }
-  if (!copies_last) copy_own();
-  group.sync();
   if (copies_last) copy_own();
 }
 

@@ -21,7 +21,7 @@ class Scratch {
   std::byte* data() const { return bytes_.get(); }
 
  private:
-  using Storage = std::byte[];  // NOLINT(*-avoid-c-arrays): a vector would write to every page
+  using Storage = std::byte[];  // a vector would write to every page
   std::unique_ptr<Storage> bytes_;
 };
 

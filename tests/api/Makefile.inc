@@ -37,3 +37,19 @@ EXTRA_DIST += tests/api/interface_test.sh
 # Alone it is a job of one PE.
 TESTS += tests/api/one_sided_test
 
+# collectives_test covers teams and collectives, and runs as one_sided_test does. The placement of
+# its PEs chooses the algorithms: try launch -H with h1,h1,h2,h2, with h1,h2 and with h1,h2,h1,h1,h3.
+# API_TEST_PERCENT below 50 leaves one case of each algorithm.
+check_PROGRAMS += tests/api/collectives_test
+TESTS += tests/api/collectives_test
+tests_api_collectives_test_SOURCES = tests/api/collective_model.cpp
+tests_api_collectives_test_SOURCES += tests/api/collective_model.h
+tests_api_collectives_test_SOURCES += tests/api/collective_table.cpp
+tests_api_collectives_test_SOURCES += tests/api/collective_table.h
+tests_api_collectives_test_SOURCES += tests/api/collectives_test.cpp
+tests_api_collectives_test_SOURCES += tests/api/teams_test.cpp
+tests_api_collectives_test_LDADD = tests/support/libspmd.a $(launched_libs) $(GTEST_LIBS)
+
+check_PROGRAMS += tests/api/collectives_test_mpi
+tests_api_collectives_test_mpi_SOURCES = $(tests_api_collectives_test_SOURCES)
+tests_api_collectives_test_mpi_LDADD = tests/support/libspmd.a libtransom.la $(GTEST_LIBS)

@@ -6,7 +6,9 @@ tests_unit_unit_test_SOURCES = \
 	tests/unit/arena_test.cpp \
 	tests/unit/base_test.cpp \
 	tests/unit/child.h \
+	tests/unit/collective_parts_test.cpp \
 	tests/unit/machine_test.cpp \
+	tests/unit/schedule_test.cpp \
 	tests/unit/settings_test.cpp \
 	tests/unit/static_data_test.cpp
 tests_unit_unit_test_CPPFLAGS = $(AM_CPPFLAGS)

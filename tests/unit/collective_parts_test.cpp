@@ -1,0 +1,79 @@
+#include <gtest/gtest.h>
+
+#include <array>
+#include <cstring>
+#include <vector>
+
+#include "collective/kernels.h"
+#include "core/team_layout.h"
+#include "core/team_members.h"
+
+namespace transom {
+namespace {
+
+using Pes = std::vector<int>;
+
+Pes pes_of(const Members& members) {
+  Pes pes;
+  for (int rank = 0; rank < members.size(); ++rank) {
+    pes.push_back(members.world_pe(rank));
+    EXPECT_EQ(members.rank_of(pes.back()), rank);
+  }
+  return pes;
+}
+
+TEST(Members, SubsetsOfAnIrregularSetKeepItsOrder) {
+  const Pes table{1, 2, 6, 7, 11};
+  const Members reversed = Members(table).subset({4, -1, 5});
+  EXPECT_EQ(pes_of(reversed), (Pes{11, 7, 6, 2, 1}));
+  const Members some = reversed.subset({1, 2, 2});
+  EXPECT_EQ(pes_of(some), (Pes{7, 2}));
+  for (const int outsider : {-1, 0, 1, 3, 6, 11, 12}) EXPECT_EQ(some.rank_of(outsider), -1);
+}
+
+TEST(Layout, HostsAreNumberedAndLedByTheirFirstMembers) {
+  const Pes hosts{0, 1, 0, 3, 1, 0, 0};
+  const Layout layout(Members(Triplet{4, -1, 5}), hosts, 0);
+  EXPECT_EQ(layout.leaders, (Pes{4, 3, 2}));
+  EXPECT_EQ(layout.locals, (Pes{2, 0}));
+  EXPECT_EQ(layout.host, 2);
+  EXPECT_EQ(layout.place, 1);
+  EXPECT_EQ(layout.fullest, 2);
+}
+
+// The API suite checks the best kernels' values. This ties the others to them, and checks that a
+// kernel keeps within its arrays at every length and alignment.
+TEST(Kernels, AllGiveTheBitsOfSingleElements) {
+  constexpr size_t longest = 160;
+  std::array<std::byte, longest + 4> left{};
+  std::array<std::byte, longest + 4> right{};
+  // No byte has both of its highest exponent bits set, so no operand is a NaN.
+  for (size_t i = 0; i < left.size(); ++i) {
+    left[i] = static_cast<std::byte>(i * 37 & 0xbf);
+    right[i] = static_cast<std::byte>((i * i + 91) & 0xbf);
+  }
+  size_t kernels = 0;
+  for (int op = 0; op <= static_cast<int>(ReduceOp::prod); ++op) {
+    for (int element = 0; element <= static_cast<int>(Element::complex64); ++element) {
+      const Operation operation{static_cast<ReduceOp>(op), static_cast<Element>(element)};
+      const Combine best = kernel_for(operation);
+      if (best == nullptr) continue;
+      ++kernels;
+      const size_t width = width_of(operation.element);
+      std::array<std::byte, longest + 4> expected{};
+      for (size_t size = width; size <= longest; size += width) {
+        const size_t last = size - width;
+        best(&expected[last + 1], &left[last + 2], &right[last + 3], width);
+        for (const Combine kernel : {best, kernel_for(operation, Vectors::narrow)}) {
+          std::array<std::byte, longest + 4> got{};
+          kernel(&got[1], &left[2], &right[3], size);
+          ASSERT_EQ(got, expected) << "operation " << op << " on " << size << " B of " << element;
+        }
+      }
+    }
+  }
+  EXPECT_EQ(kernels, 3 * 8 + 2 * 11 + 2 * 13);
+}
+
+}  // namespace
+}  // namespace transom
