@@ -64,17 +64,14 @@ int pshmem_ctx_get_team(shmem_ctx_t ctx, shmem_team_t* team) {
 }
 TRANSOM_ALIAS(shmem_ctx_get_team);
 
-// total_ops is of no use here: a batch leaves whenever it is full.
+// All are hints, so unknown bits are no error. total_ops is of no use: a batch leaves when full.
 void pshmem_ctx_session_start(shmem_ctx_t ctx, long options,
                               const shmem_ctx_session_config_t* config, long config_mask) {
   guarded("shmem_ctx_session_start", [&](Runtime& /*runtime*/) {
     if (ctx == SHMEM_CTX_INVALID) return;
     const ContextId id = context_of(ctx).id;
-    check_flags("options", options, SHMEM_CTX_SESSION_BATCH, "SHMEM_CTX_SESSION_BATCH");
-    check_flags("config_mask", config_mask, SHMEM_CTX_SESSION_TOTAL_OPS,
-                "SHMEM_CTX_SESSION_TOTAL_OPS");
-    if (config_mask != 0) check_not_null("config", config);
-    if (options != 0) ContextTable::set_batching(id, true);
+    if ((config_mask & SHMEM_CTX_SESSION_TOTAL_OPS) != 0) check_not_null("config", config);
+    if ((options & SHMEM_CTX_SESSION_BATCH) != 0) ContextTable::set_batching(id, true);
   });
 }
 TRANSOM_ALIAS(shmem_ctx_session_start);

@@ -42,14 +42,12 @@ void* reallocate(const char* call, void* block, size_t size) noexcept {
 void* pshmem_malloc(size_t size) { return allocate("shmem_malloc", size, any_type); }
 TRANSOM_ALIAS(shmem_malloc);
 
-// Both hints name words that other PEs hammer, so such a block gets cache lines of its own.
+// Both hints name words that other PEs hammer, so such a block gets cache lines of its own. Other
+// bits may be another library's hints, and are no error.
 void* pshmem_malloc_with_hints(size_t size, long hints) {
   constexpr const char* call = "shmem_malloc_with_hints";
-  guarded_any_time(call, [&] {
-    check_flags("hints", hints, SHMEM_MALLOC_ATOMICS_REMOTE | SHMEM_MALLOC_SIGNAL_REMOTE,
-                "any of SHMEM_MALLOC_ATOMICS_REMOTE and SHMEM_MALLOC_SIGNAL_REMOTE");
-  });
-  if (hints == 0 || size > SIZE_MAX - cache_line) return allocate(call, size, any_type);
+  const bool contended = (hints & (SHMEM_MALLOC_ATOMICS_REMOTE | SHMEM_MALLOC_SIGNAL_REMOTE)) != 0;
+  if (!contended || size > SIZE_MAX - cache_line) return allocate(call, size, any_type);
   return allocate(call, round_up(size, cache_line), cache_line);
 }
 TRANSOM_ALIAS(shmem_malloc_with_hints);

@@ -64,7 +64,6 @@ static void misuse_contexts(long* heap, shmem_team_t alone) {
 
 static void misuse_heap(long* heap) {
   if (is("alignment")) shmem_align(24, 8);
-  if (is("hints")) shmem_malloc_with_hints(8, 4);
   if (is("free inside")) shmem_free(heap + 1);
   if (is("foreign realloc")) shmem_realloc(words, 8);
 }

@@ -49,7 +49,6 @@ constexpr std::array mistakes{
     Mistake{"pe outside team", "shmem_ctx_long_g", "PE 1 is out of range; use a PE from 0 to 0"},
     Mistake{"dead context", "shmem_ctx_long_atomic_inc", "was destroyed"},
     Mistake{"alignment", "shmem_align", "the alignment is 24"},
-    Mistake{"hints", "shmem_malloc_with_hints", "hints is 4"},
     Mistake{"free inside", "shmem_free", "is not the start of a live block"},
     Mistake{"double free", "shmem_free", "freed already"},
     Mistake{"foreign realloc", "shmem_realloc", "is not in the symmetric heap"},

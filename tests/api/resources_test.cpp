@@ -101,6 +101,14 @@ TEST(Heap, WhatCannotBeHadIsNullAndHarmsNothing) {
   check_symmetric(Symmetric<uint8_t>(10).data(), 10);
 }
 
+TEST(Heap, HintsOfOtherLibrariesAreIgnored) {
+  void* block = shmem_malloc_with_hints(8, 1L << 20);
+  shmem_ctx_session_start(SHMEM_CTX_DEFAULT, 1L << 20, nullptr, 1L << 20);
+  check_symmetric(block, 8);
+  shmem_ctx_session_stop(SHMEM_CTX_DEFAULT);
+  shmem_free(block);
+}
+
 TEST(Contexts, KnowTheirTeams) {
   static shmem_ctx_t standard = SHMEM_CTX_DEFAULT;
   const ReversedContext reversed(SHMEM_CTX_SERIALIZED | SHMEM_CTX_NOSTORE);
