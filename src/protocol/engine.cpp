@@ -33,6 +33,8 @@ class SignalsBlocked : Immovable {
   SignalsBlocked() {
     sigset_t all;
     sigfillset(&all);
+    // A fault whose signal is blocked kills the process, past any crash handler.
+    for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&all, fault);
     pthread_sigmask(SIG_SETMASK, &all, &before_);
   }
   ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }

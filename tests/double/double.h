@@ -68,6 +68,9 @@ size_t remote_keys();
 
 size_t locked_bytes();
 
+// The bytes of all work requests that were posted on the device of that name.
+uint64_t bytes_carried(const std::string& device);
+
 // What can be counted, and made to fail.
 enum class Call : uint8_t {
   get_device_list,

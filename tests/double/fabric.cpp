@@ -151,6 +151,12 @@ size_t remote_keys() {
 
 size_t locked_bytes() { return Locked()->locked; }
 
+uint64_t bytes_carried(const std::string& device) {
+  const Locked fabric;
+  const auto named = [&](const Device& each) { return each.profile.name == device; };
+  return std::find_if(fabric->devices.begin(), fabric->devices.end(), named)->bytes_carried;
+}
+
 uint64_t count(Call call) { return Locked()->counts.at(static_cast<size_t>(call)); }
 
 void fail(Call call, uint64_t nth) {

@@ -28,6 +28,7 @@ struct Device : ibv_device {
   Profile profile;
   uint16_t lid;
   std::vector<ibv_gid_entry> gids;
+  uint64_t bytes_carried;
 };
 
 struct Context : verbs_context {

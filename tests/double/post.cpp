@@ -61,6 +61,7 @@ int accept(Fabric& fabric, QueuePair& queue_pair, const ibv_send_wr& work) {
     request.window_key = work.bind_mw.mw->rkey;
     request.region_key = work.bind_mw.bind_info.mr->lkey;
   }
+  device_of(queue_pair.context).bytes_carried += request.length;
   request.doomed = fabric.fails(Call::work_request);
   request.serial = fabric.counts[static_cast<size_t>(Call::work_request)];
   queue_pair.requests.push_back(std::move(request));

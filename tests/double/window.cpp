@@ -20,7 +20,6 @@ const char* fault_in_bind(const QueuePair& queue_pair, const Request& request, c
     return "the region is not writable";
   }
   if (wanted.length == 0) return "the range is empty";
-  if (wanted.length > profile_of(queue_pair.context).max_window) return "the range is too long";
   const auto start = reinterpret_cast<uintptr_t>(region->addr);
   if (wanted.addr < start || wanted.addr + wanted.length > start + region->length) {
     return "the range leaves the region";
@@ -51,7 +50,12 @@ int dealloc_mw(ibv_mw* mw) {
 }
 
 ibv_wc_status bind_window(Fabric& fabric, const QueuePair& queue_pair, const Request& request) {
-  if (profile_of(queue_pair.context).windows == Windows::unbindable) return IBV_WC_MW_BIND_ERR;
+  // No attribute tells of these two, so to try is no breach.
+  const Profile& profile = profile_of(queue_pair.context);
+  if (profile.windows == Windows::unbindable ||
+      request.work.bind_mw.bind_info.length > profile.max_window) {
+    return IBV_WC_MW_BIND_ERR;
+  }
   Window* window = fabric.windows.find(number_in(request.window_key));
   const Region* region = fabric.regions.find(number_in(request.region_key));
   if (const char* fault = fault_in_bind(queue_pair, request, window, region)) {

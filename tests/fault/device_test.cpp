@@ -1,0 +1,136 @@
+// Devices that lack something, and the resources that a job takes of one that does not.
+#include <algorithm>
+
+#include "transport/checks.h"
+#include "transport/machines.h"
+#include "transport/rdma.h"
+
+namespace transom::test {
+namespace {
+
+using Devices = CleanTest;
+using verbs_double::Link;
+using verbs_double::Profile;
+
+constexpr size_t transfer = 200 * KiB;
+
+void put_and_check(Job& job, int to, size_t size = transfer) {
+  fill(job[0].heap(0, size), size);
+  job[0].context().put(in_heap(0), job[0].heap(0, size).data(), size, to, Mode::blocking);
+  job[0].context().quiet();
+  EXPECT_TRUE(holds(job[to].heap(0, size), size));
+}
+
+std::string refusal(const Variant& variant) {
+  return error_of([&] { const Job job(2, (with::verbs() + variant).configure); });
+}
+
+struct Defect {
+  Profile profile;
+  const char* words;
+};
+
+std::vector<Defect> defects() {
+  return {{{.name = "bad0", .port_state = IBV_PORT_DOWN}, "down"},
+          {{.name = "bad0", .link = Link::iwarp}, "iWARP"},
+          {{.name = "bad0", .reliable_connections = false}, "reliable"}};
+}
+
+TEST_F(Devices, OneThatCannotBeUsedIsAnErrorWithItsReason) {
+  for (const Defect& defect : defects()) {
+    verbs_double::install({.devices = {defect.profile}});
+    const std::string error = refusal({});
+    EXPECT_TRUE(mentions(error, "bad0"));
+    EXPECT_TRUE(mentions(error, defect.words));
+    EXPECT_TRUE(mentions(describe_devices({}), defect.words));
+    EXPECT_EQ(verbs_double::live_objects(), std::vector<std::string>{});
+  }
+  verbs_double::install({.devices = {}});
+  EXPECT_TRUE(mentions(refusal({}), "device"));
+}
+
+TEST_F(Devices, OneThatCannotBeUsedIsPassedOver) {
+  for (const Defect& defect : defects()) {
+    verbs_double::install({.devices = {defect.profile, {}}});
+    Job job(2, with::verbs().configure);
+    put_and_check(job, 1);
+    job.finish();
+  }
+}
+
+TEST_F(Devices, SettingsThatTheDeviceCannotMeetAreRefused) {
+  verbs_double::install(
+      {.devices = {{.atomics = false, .windows = verbs_double::Windows::unbindable}}});
+  EXPECT_TRUE(mentions(refusal(with::windows()), "TRANSOM_LEASES"));
+  EXPECT_TRUE(mentions(refusal({"", [](Settings& s, int) { s.atomics = AtomicsPolicy::nic; }}),
+                       "TRANSOM_ATOMICS"));
+  EXPECT_TRUE(
+      mentions(refusal({"", [](Settings& s, int) { s.verbs_devices = {"absent0"}; }}), "absent0"));
+  EXPECT_TRUE(mentions(refusal({"", [](Settings& s, int) { s.verbs_gid_index = 7; }}), "GID"));
+}
+
+TEST_F(Devices, PagingThatLacksAnOperationIsNotUsed) {
+  for (const uint32_t lacking : {IBV_ODP_SUPPORT_SEND, IBV_ODP_SUPPORT_WRITE, IBV_ODP_SUPPORT_READ,
+                                 IBV_ODP_SUPPORT_ATOMIC}) {
+    verbs_double::install({.devices = {{.on_demand = verbs_double::all_on_demand & ~lacking}}});
+    testing::internal::CaptureStderr();
+    Job job(2, (with::verbs() + with::on_demand()).configure);
+    const std::string notices = testing::internal::GetCapturedStderr();
+    EXPECT_TRUE(mentions(notices, "demand"));
+    EXPECT_EQ(std::count(notices.begin(), notices.end(), '\n'), 1) << notices;
+    EXPECT_EQ(job[1].node().grant_at(job[1].heap(0, 1).data()), Grant::pinned);
+    job.finish();
+  }
+}
+
+TEST_F(Devices, PesThatCannotReachEachOtherGetAnError) {
+  verbs_double::install(on::two_rails());
+  Job job(2, (with::verbs() +
+              Variant{"", [](Settings& settings,
+                             int pe) { settings.verbs_devices = {concat("double", pe)}; }})
+                 .configure);
+  EXPECT_TRUE(mentions(error_of([&] { put_and_check(job, 1); }), "PE 1"));
+}
+
+TEST_F(Devices, ATargetWithNoKeyToLendSaysSoAndGoesOnServing) {
+  Job job(2,
+          (with::verbs() + with::staged() + with::push() + with::registration_leases()).configure);
+  put_and_check(job, 1);
+  verbs_double::fail(verbs_double::Call::reg_mr, 2);
+  EXPECT_TRUE(mentions(error_of([&] { put_and_check(job, 1); }), "no memory"));
+  put_and_check(job, 1, transfer + 1);
+  job.finish();
+}
+
+TEST_F(Devices, StagingGrowsWithNeitherTheTransferNorThePeers) {
+  constexpr int pes = 5;
+  for (const Variant& scheme : {with::pull(), with::push()}) {
+    Job job(pes, (with::verbs() + with::staged() + with::default_sizes() + scheme).configure);
+    const auto locked_after = [&](int to, size_t size) {
+      put_and_check(job, to, size);
+      job.expect_no_leases();
+      return verbs_double::locked_bytes();
+    };
+    const size_t first = locked_after(1, transfer);
+    EXPECT_EQ(locked_after(1, 8 * MiB), first);
+    for (int pe = 2; pe < pes; ++pe) locked_after(pe, transfer);
+    // Each new peer costs its queues, and less than one slot.
+    EXPECT_LT(verbs_double::locked_bytes() - first, (pes - 2) * job[0].settings().staging_size);
+    job.finish();
+  }
+}
+
+TEST_F(Devices, ALargeTransferUsesBothRails) {
+  for (const Variant& policy :
+       {with::pinned(), with::staged() + with::pull(), with::staged() + with::push()}) {
+    verbs_double::install(on::two_rails());
+    Job job(2, (with::verbs() + with::rails(2) + policy).configure);
+    put_and_check(job, 1, 2 * MiB);
+    EXPECT_GT(verbs_double::bytes_carried("double0"), MiB / 2) << policy;
+    EXPECT_GT(verbs_double::bytes_carried("double1"), MiB / 2) << policy;
+    job.finish();
+  }
+}
+
+}  // namespace
+}  // namespace transom::test

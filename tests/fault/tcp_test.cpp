@@ -1,0 +1,107 @@
+// How TCP connects, gathers small puts, and loses a peer.
+#include <sys/resource.h>
+
+#include <thread>
+
+#include "transport/checks.h"
+#include "transport/setup.h"
+
+namespace transom::test {
+namespace {
+
+using Tcp = CleanTest;
+using namespace std::chrono_literals;
+
+void put_word(Pe& from, int to, size_t offset, uint64_t value) {
+  from.context().put(in_heap(offset), &value, sizeof value, to, Mode::blocking);
+}
+
+TEST_F(Tcp, ConnectsOnFirstUseAndOnceWhenBothEndsCallAtOnce) {
+  constexpr int pes = 4;
+  for (int round = 0; round < 20 && !HasFailure(); ++round) {
+    Job job(pes, with::tcp().configure);
+    EXPECT_EQ(job.total(Counter::connections), 0U);
+    job.on_all([&](Pe& pe) {
+      for (int distance = 1; distance < pes; ++distance) {
+        const int peer = pe.number() ^ distance;
+        const size_t offset = 8 * static_cast<size_t>(pe.number());
+        job.barrier();
+        put_word(pe, peer, offset, 7);
+        pe.context().quiet();
+        EXPECT_EQ(job[peer].word(offset), 7U);
+      }
+    });
+    for (int pe = 0; pe < pes; ++pe) EXPECT_EQ(job[pe].count(Counter::connections), pes - 1U);
+    job.finish();
+  }
+}
+
+TEST_F(Tcp, SendsTheFirstPutAtOnceAndGathersAStream) {
+  Job job(2, with::tcp().configure);
+  put_word(job[0], 1, 0, 1);
+  job[0].context().quiet();
+
+  uint64_t sends = job[0].count(Counter::socket_sends);
+  put_word(job[0], 1, 0, 2);
+  EXPECT_EQ(job[0].count(Counter::socket_sends), sends + 1);
+
+  constexpr uint64_t puts = 100'000;
+  sends = job[0].count(Counter::socket_sends);
+  for (uint64_t i = 1; i <= puts; ++i) put_word(job[0], 1, 8 * i, i);
+  // The last ones were held back, and nobody asks for them.
+  EXPECT_TRUE(eventually([&] { return job[1].word(8 * puts) == puts; }));
+  EXPECT_LT(job[0].count(Counter::socket_sends) - sends, puts / 10);
+  job.finish();
+}
+
+TEST_F(Tcp, MovesLargeTransfersWithoutStaging) {
+  Job job(2, with::tcp().configure);
+  std::vector<std::byte> buffer = pattern(MiB, 1);
+  job[0].context().put(in_heap(0), buffer.data(), MiB, 1, Mode::blocking);
+  job[0].context().quiet();
+  fill(buffer, 2);
+  job[0].context().get(buffer.data(), in_heap(0), MiB, 1, Mode::blocking);
+  EXPECT_TRUE(holds(buffer, 1));
+  EXPECT_EQ(job.total(Counter::staged_bytes) + job.total(Counter::bounce_bytes), 0U);
+  job.finish();
+}
+
+TEST_F(Tcp, AnIdleServiceThreadStopsWaking) {
+  Job job(2, with::tcp().configure);
+  for (uint64_t i = 0; i < 100; ++i) put_word(job[0], 1, 0, i);
+  job[0].context().quiet();
+  const auto others_ran = [] {
+    rusage process{};
+    rusage thread{};
+    getrusage(RUSAGE_SELF, &process);
+    getrusage(RUSAGE_THREAD, &thread);
+    return process.ru_nvcsw + process.ru_nivcsw - thread.ru_nvcsw - thread.ru_nivcsw;
+  };
+  // A sanitizer has a thread of its own, which wakes ten times a second.
+  EXPECT_TRUE(eventually([&] {
+    const long before = others_ran();
+    std::this_thread::sleep_for(200ms);
+    return others_ran() - before <= 3;
+  }));
+  job.finish();
+}
+
+TEST_F(Tcp, APeerThatVanishesIsNamedAndTheOthersAreStillServed) {
+  Job job(3, with::tcp().configure);
+  put_word(job[0], 1, 0, 1);
+  job[0].context().quiet();
+  job.destroy(1);
+  EXPECT_TRUE(eventually([&] { return !job[0].failure().empty(); }));
+  EXPECT_TRUE(mentions(job[0].failure(), "PE 1"));
+  for (const int survivor : {0, 2}) {
+    uint64_t word = 0;
+    const auto get = [&] { job[survivor].context().get(&word, in_heap(0), 8, 1, Mode::blocking); };
+    EXPECT_TRUE(mentions(error_of(get), "PE 1"));
+  }
+  put_word(job[0], 2, 0, 5);
+  job[0].context().quiet(2);
+  EXPECT_EQ(job[2].word(0), 5U);
+}
+
+}  // namespace
+}  // namespace transom::test

@@ -1,0 +1,41 @@
+// A bootstrap through shared memory, for PEs that are threads or forked children of one test.
+#pragma once
+
+#include <pthread.h>
+
+#include "bootstrap/bootstrap.h"
+
+namespace transom::test {
+
+class Board : Immovable {
+ public:
+  explicit Board(int pes);
+
+  int pes() const { return pes_; }
+  void barrier();
+  void allgather(int pe, std::span<const std::byte> mine, std::span<std::byte> all);
+
+ private:
+  pthread_barrier_t* gate() const { return reinterpret_cast<pthread_barrier_t*>(shared_.data()); }
+
+  int pes_;
+  Mapping shared_;
+};
+
+class BoardBootstrap final : public Bootstrap {
+ public:
+  BoardBootstrap(Board& board, int pe) : board_(board), pe_(pe) {}
+
+  int rank() const override { return pe_; }
+  int size() const override { return board_.pes(); }
+  void allgather(std::span<const std::byte> mine, std::span<std::byte> all) override {
+    board_.allgather(pe_, mine, all);
+  }
+  [[noreturn]] void abort(int status) override { _exit(status); }
+
+ private:
+  Board& board_;
+  int pe_;
+};
+
+}  // namespace transom::test

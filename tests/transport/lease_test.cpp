@@ -1,0 +1,237 @@
+// What a lent key opens, and when it stops doing so. The borrower here plays by no protocol.
+#include <deque>
+
+#include "transport/checks.h"
+#include "transport/platform.h"
+#include "transport/rdma.h"
+
+namespace transom::test {
+namespace {
+
+constexpr size_t parent_size = 64 * KiB;
+constexpr size_t lent_offset = 4 * KiB + 3;
+constexpr size_t lent_size = 1000;
+constexpr uint64_t lenders_seed = 1;
+constexpr uint64_t borrowers_seed = 2;
+
+struct Inbox final : Receiver {
+  void receive(std::span<const std::byte> /*bytes*/) override { ADD_FAILURE() << "a message"; }
+  std::span<std::byte> landing() override { return {}; }
+  void landed(size_t /*size*/) override { ADD_FAILURE() << "a message"; }
+  void noticed(uint32_t /*notice*/) override { ++notices; }
+  void writable() override {}
+  void closed(const std::string& why) override { cause = why; }
+
+  unsigned notices = 0;
+  std::string cause;
+};
+
+// A NIC with one registered buffer.
+struct Side {
+  Side(const Variant& variant, uint64_t seed)
+      : settings(variant.settings(0)), memory(map_pattern(parent_size, seed)) {}
+
+  Settings settings;
+  Counters counters{true};
+  Poller poller;
+  Mapping memory;
+  std::unique_ptr<Fabric> fabric = open_fabric(settings, counters, poller);
+  std::shared_ptr<const Region> region =
+      fabric->register_memory(memory.range(), Access::local, Paging::pinned);
+};
+
+struct Connection {
+  Connection(Side& lender, Side& borrower)
+      : lenders(lender.fabric->open_conduit(1)), borrowers(borrower.fabric->open_conduit(1)) {
+    lenders->deliver_to(lenders_inbox);
+    borrowers->deliver_to(borrowers_inbox);
+    lenders->connect(borrowers->endpoints());
+    borrowers->connect(lenders->endpoints());
+  }
+
+  Inbox lenders_inbox;
+  Inbox borrowers_inbox;
+  std::unique_ptr<Conduit> lenders;
+  std::unique_ptr<Conduit> borrowers;
+};
+
+class Leases : public VariantTest {
+ protected:
+  void await(const std::function<bool()>& done) {
+    ASSERT_TRUE(eventually([&] {
+      lender_.fabric->poll();
+      borrower_.fabric->poll();
+      return done();
+    }));
+  }
+
+  std::span<std::byte> lent() const {
+    return lender_.memory.range().subspan(lent_offset, lent_size);
+  }
+
+  Connection& connect() { return connections_.emplace_back(lender_, borrower_); }
+
+  LentPlace grant(Lease& lease, Connection& connection, Right right) {
+    const LentPlace place = lease.grant(*connection.lenders, 0, lender_.region, lent(), right);
+    await([&] { return lease.ready(); });
+    return place;
+  }
+
+  void revoke(Lease& lease) {
+    await([&] { return lease.revoke(); });
+  }
+
+  // Whether the lender's NIC let the borrower in.
+  bool use(Connection& connection, const LentPlace& place, Right right, size_t size = lent_size) {
+    Step step;
+    const std::span<std::byte> local = borrower_.memory.range().first(size);
+    const unsigned notices = connection.lenders_inbox.notices;
+    if (right == Right::read) {
+      connection.borrowers->read(local, *borrower_.region, place, step);
+    } else {
+      connection.borrowers->write(place, local, *borrower_.region, 0, step);
+    }
+    await([&] { return !step.pending; });
+    if (right == Right::write && !step.failed) {
+      await([&] { return connection.lenders_inbox.notices > notices; });
+    }
+    return !step.failed;
+  }
+
+  void expect_refused(Connection& connection, const LentPlace& place, Right right,
+                      size_t size = lent_size) {
+    fill(lender_.memory.range(), lenders_seed);
+    fill(borrower_.memory.range(), borrowers_seed);
+    EXPECT_FALSE(use(connection, place, right, size));
+    await([&] { return !connection.borrowers_inbox.cause.empty(); });
+    EXPECT_TRUE(mentions(connection.borrowers_inbox.cause, "remote access error"));
+    EXPECT_TRUE(holds(lender_.memory.range(), lenders_seed));
+    EXPECT_TRUE(holds(borrower_.memory.range(), borrowers_seed));
+  }
+
+  Side lender_{with::verbs() + GetParam(), lenders_seed};
+  Side borrower_{with::verbs() + GetParam(), borrowers_seed};
+  std::deque<Connection> connections_;
+  std::unique_ptr<Lease> lease_ = lender_.fabric->make_lease();
+};
+
+TEST_P(Leases, ARevokedKeyIsRefusedWhileTheParentServesAnotherPeer) {
+  Connection& bystander = connect();
+  const auto bystanders_lease = lender_.fabric->make_lease();
+  const LentPlace bystanders_place = grant(*bystanders_lease, bystander, Right::read);
+  for (const Right right : {Right::write, Right::read}) {
+    Connection& connection = connect();
+    const LentPlace place = grant(*lease_, connection, right);
+    ASSERT_TRUE(use(connection, place, right));
+    EXPECT_TRUE(same(lent(), borrower_.memory.range().first(lent_size)));
+    revoke(*lease_);
+    EXPECT_EQ(connection.lenders_inbox.cause + connection.borrowers_inbox.cause, "");
+    expect_refused(connection, place, right);
+
+    ASSERT_TRUE(use(bystander, bystanders_place, Right::read));
+    EXPECT_TRUE(same(lent(), borrower_.memory.range().first(lent_size)));
+  }
+  revoke(*bystanders_lease);
+  EXPECT_EQ(lender_.counters[Counter::leases_granted], 3U);
+  EXPECT_EQ(lender_.counters[Counter::leases_revoked], 3U);
+}
+
+TEST_P(Leases, RefusesAByteOutsideItsRangeAndARightThatItDidNotGrant) {
+  struct Trespass {
+    Right granted;
+    Right used;
+    int64_t shift;
+    size_t size;
+  };
+  for (const Trespass trespass : {Trespass{Right::read, Right::write, 0, 1},
+                                  {Right::write, Right::read, 0, 1},
+                                  {Right::read, Right::read, -1, 1},
+                                  {Right::write, Right::write, -1, 2},
+                                  {Right::read, Right::read, 0, lent_size + 1},
+                                  {Right::write, Right::write, lent_size, 1}}) {
+    Connection& connection = connect();
+    LentPlace place = grant(*lease_, connection, trespass.granted);
+    place.address += static_cast<uint64_t>(trespass.shift);
+    expect_refused(connection, place, trespass.used, trespass.size);
+    revoke(*lease_);
+  }
+}
+
+TEST_P(Leases, TheParentsOwnKeyOpensNothing) {
+  const RemotePlace parent = lender_.region->remote();
+  for (const Right right : {Right::read, Right::write}) {
+    expect_refused(connect(), {parent.address, parent.keys[0], 0}, right);
+  }
+}
+
+TEST_P(Leases, OneLeaseServesMoreLoansThanItsKeyHasTags) {
+  Connection& connection = connect();
+  const uint64_t registrations = lender_.counters[Counter::registrations];
+  LentPlace before{};
+  for (uint64_t loan = 0; loan < 300; ++loan) {
+    fill(lent(), loan);
+    const LentPlace place = grant(*lease_, connection, Right::read);
+    ASSERT_NE(place.key, before.key);
+    ASSERT_TRUE(use(connection, place, Right::read)) << loan;
+    ASSERT_TRUE(holds(borrower_.memory.range().first(lent_size), loan));
+    revoke(*lease_);
+    before = place;
+  }
+  if (lender_.settings.leases == LeaseKind::window) {
+    EXPECT_EQ(lender_.counters[Counter::registrations], registrations);
+  }
+  grant(*lease_, connection, Right::read);
+  expect_refused(connection, before, Right::read);
+}
+
+TEST_P(Leases, OutlivesTheReleaseOfItsParent) {
+  Connection& connection = connect();
+  const LentPlace place = grant(*lease_, connection, Right::write);
+  const std::weak_ptr<const Region> parent = std::exchange(lender_.region, nullptr);
+  ASSERT_TRUE(use(connection, place, Right::write));
+  EXPECT_TRUE(holds(lent(), borrowers_seed));
+  revoke(*lease_);
+  EXPECT_TRUE(parent.expired());
+  expect_refused(connection, place, Right::write);
+}
+
+TEST_P(Leases, DestroyingItKillsTheKey) {
+  Connection& connection = connect();
+  const LentPlace place = grant(*lease_, connection, Right::write);
+  lease_.reset();
+  expect_refused(connection, place, Right::write);
+}
+
+TEST_P(Leases, CanBeRevokedBeforeItIsReadyAndAfterACut) {
+  Connection& connection = connect();
+  const LentPlace place =
+      lease_->grant(*connection.lenders, 0, lender_.region, lent(), Right::write);
+  revoke(*lease_);
+  expect_refused(connection, place, Right::write);
+
+  Connection& cut = connect();
+  grant(*lease_, cut, Right::write);
+  cut.lenders->cut();
+  revoke(*lease_);
+  Connection& next = connect();
+  EXPECT_TRUE(use(next, grant(*lease_, next, Right::write), Right::write));
+}
+
+TEST_P(Leases, LendsReadOnlyMemory) {
+  Connection& connection = connect();
+  const Mapping constants = map_pattern(lent_size, 7, PROT_READ);
+  const LentPlace place = lease_->grant(
+      *connection.lenders, 0,
+      lender_.fabric->register_memory(constants.range(), Access::source, Paging::pinned),
+      constants.range(), Right::read);
+  await([&] { return lease_->ready(); });
+  ASSERT_TRUE(use(connection, place, Right::read));
+  EXPECT_TRUE(holds(borrower_.memory.range().first(lent_size), 7));
+  revoke(*lease_);
+  expect_refused(connection, place, Right::read);
+}
+
+INSTANTIATE_TEST_SUITE_P(With, Leases, testing::ValuesIn(platform::lease_variants()), name_of);
+
+}  // namespace
+}  // namespace transom::test

@@ -1,0 +1,23 @@
+// The devices that the double plays.
+#pragma once
+
+#include "double/double.h"
+#include "transport/setup.h"
+
+namespace transom::test::on {
+
+Variant machine(const std::string& name, const verbs_double::Machine& machine);
+
+// Two RoCE devices that do not reach each other, with windows and on-demand paging.
+verbs_double::Machine two_rails();
+
+Variant infiniband();
+Variant small_limits();
+Variant no_windows();
+Variant unbindable_windows();
+Variant no_atomics();
+
+// Even and odd PEs use devices whose limits differ.
+Variant unequal_devices();
+
+}  // namespace transom::test::on

@@ -1,0 +1,127 @@
+// Verbs on the strict double.
+#include <sys/resource.h>
+
+#include "transport/machines.h"
+#include "transport/platform.h"
+
+namespace transom::test {
+
+using verbs_double::Machine;
+
+namespace on {
+
+Variant machine(const std::string& name, const Machine& machine) {
+  return {name, {}, [machine] { verbs_double::install(machine); }};
+}
+
+Machine two_rails() {
+  return {.devices = {{.name = "double0", .on_demand = verbs_double::all_on_demand},
+                      {.name = "double1", .network = 1, .on_demand = verbs_double::all_on_demand}}};
+}
+
+Variant infiniband() {
+  return machine("infiniband", {.devices = {{.link = verbs_double::Link::infiniband,
+                                             .mtu = IBV_MTU_4096,
+                                             .max_inline = 220,
+                                             .purges_completions = true}},
+                                .fork_status = IBV_FORK_DISABLED});
+}
+
+Variant small_limits() {
+  return machine("small_limits", {.devices = {{.mtu = IBV_MTU_256,
+                                               .max_queue_depth = 64,
+                                               .max_gather = 1,
+                                               .max_inline = 0,
+                                               .max_message = 16 * KiB,
+                                               .max_reads = 1,
+                                               .max_window = 16 * KiB}}});
+}
+
+Variant no_windows() {
+  return machine("no_windows", {.devices = {{.windows = verbs_double::Windows::none}}});
+}
+
+Variant unbindable_windows() {
+  return machine("unbindable", {.devices = {{.windows = verbs_double::Windows::unbindable}}});
+}
+
+Variant no_atomics() { return machine("no_atomics", {.devices = {{.atomics = false}}}); }
+
+Variant unequal_devices() {
+  Variant variant =
+      machine("unequal", {.devices = {{.name = "large", .mtu = IBV_MTU_4096, .max_reads = 128},
+                                      {.name = "small",
+                                       .mtu = IBV_MTU_512,
+                                       .max_inline = 28,
+                                       .max_message = 16 * KiB,
+                                       .max_reads = 2,
+                                       .windows = verbs_double::Windows::none}}});
+  variant.configure = [](Settings& settings, int pe) {
+    settings.verbs_devices = {pe % 2 == 0 ? "large" : "small"};
+  };
+  return variant;
+}
+
+}  // namespace on
+
+namespace platform {
+
+using namespace with;
+
+std::string enter() {
+  enter_private_network();
+  return {};
+}
+
+void reset() { verbs_double::install({.devices = {{.on_demand = verbs_double::all_on_demand}}}); }
+
+void expect_clean() {
+  EXPECT_EQ(verbs_double::take_violations(), std::vector<std::string>{});
+  EXPECT_EQ(verbs_double::live_objects(), std::vector<std::string>{});
+}
+
+std::vector<Variant> rendezvous_variants() {
+  const Variant two = rails(2) + on::machine("devices2", on::two_rails());
+  std::vector<Variant> all;
+  for (const Variant& scheme : {pull(), push()}) {
+    const Variant base = verbs() + staged() + scheme;
+    all.insert(all.end(), {base + windows(), base + registration_leases(), base + two,
+                           base + depth(1) + tiny_pool(), base + on::small_limits(),
+                           verbs() + odd_pes_staged() + scheme + on::infiniband()});
+  }
+  return all;
+}
+
+std::vector<Variant> contract_variants() {
+  std::vector<Variant> all = rendezvous_variants();
+  all.insert(
+      all.end(),
+      {verbs() + pinned(), verbs() + default_sizes() + on::infiniband(), verbs() + on_demand(),
+       verbs() + cpu_atomics(), verbs() + depth(1), verbs() + depth(2),
+       verbs() + rails(2) + on::machine("devices2", on::two_rails()), verbs() + on::small_limits(),
+       verbs() + on::no_atomics(), verbs() + on::unequal_devices(),
+       verbs() + staged() + on::unequal_devices(), verbs() + staged() + default_sizes(),
+       verbs() + staged() + depth(2), verbs() + staged() + copy(),
+       verbs() + staged() + copy() + depth(1) + tiny_pool(), verbs() + staged() + on::no_windows(),
+       verbs() + staged() + on::unbindable_windows()});
+  return all;
+}
+
+std::vector<Variant> lease_variants() {
+  return {windows(), registration_leases(), on::infiniband(), on::no_windows(),
+          on::unbindable_windows()};
+}
+
+bool pages_on_demand() { return true; }
+
+// The double keeps its own account, since root is exempt from the kernel's.
+void limit_locked_memory(size_t limit) {
+  rlimit memlock{};
+  getrlimit(RLIMIT_MEMLOCK, &memlock);
+  memlock.rlim_cur = std::min<rlim_t>(limit, memlock.rlim_max);
+  ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &memlock), 0);
+  verbs_double::install({.memlock = limit});
+}
+
+}  // namespace platform
+}  // namespace transom::test

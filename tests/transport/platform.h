@@ -1,0 +1,42 @@
+// What differs between the programs that share these tests. Each links one on_*.cpp.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "transport/setup.h"
+
+namespace transom::test::platform {
+
+// Called once, before any thread starts. Returns why the tests cannot run here, if they cannot.
+std::string enter();
+
+// Around each test.
+void reset();
+void expect_clean();
+
+// The configurations for the contract, which holds on every transport.
+std::vector<Variant> contract_variants();
+
+// The rest is for verbs only.
+
+// Those among which PE 1's heap is reached by rendezvous with leases.
+std::vector<Variant> rendezvous_variants();
+
+// One for each kind of lease that the device has.
+std::vector<Variant> lease_variants();
+
+// Whether the device pages on demand for every operation. Transom is not asked.
+bool pages_on_demand();
+
+// Holds this process to a memlock limit, for good.
+void limit_locked_memory(size_t limit);
+
+}  // namespace transom::test::platform
+
+namespace transom::test {
+
+// Moves the process to a network of its own with only loopback, where the system allows that.
+void enter_private_network();
+
+}  // namespace transom::test
