@@ -130,6 +130,7 @@ void Messenger::break_down(const std::string& cause) noexcept {
     peer.fail(cause);
   }
   if (rendezvous_) advance_rendezvous();
+  owner_.stop_listening();
   report(cause);
   engine_.retire();
 }

@@ -26,6 +26,8 @@ class Messenger final : public Engine::Duties, Immovable {
                              std::span<std::byte> result) = 0;
     // Returns whether it wants to be called again in a while.
     virtual bool tidy() = 0;
+    // Nobody will serve callers any more, so they are to be refused and not left waiting.
+    virtual void stop_listening() noexcept = 0;
 
    protected:
     ~Owner() = default;

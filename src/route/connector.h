@@ -46,6 +46,7 @@ class Connector final : Messenger::Owner, Immovable {
                    std::span<std::byte> result) override;
   void answer(Peer& peer, const Call& call, std::span<std::byte> result);
   bool tidy() override;
+  void stop_listening() noexcept override { listeners_.clear(); }
 
   const Census& census_;
   Networks& networks_;

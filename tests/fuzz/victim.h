@@ -46,6 +46,7 @@ class Victim final : Messenger::Owner, Immovable {
   void answer_call(Peer& peer, std::span<const std::byte> call,
                    std::span<std::byte> result) override;
   bool tidy() override { return false; }
+  void stop_listening() noexcept override {}
   void settle();
   Link& link() { return *peer_.conduit_link(); }
 
