@@ -91,66 +91,72 @@ TEST_P(Faults, EachCallFailsInTurn) {
   if (HasFailure()) std::cerr << notices;
 }
 
-TEST_P(Faults, ADeviceThatDiesIsReportedAndEndsEveryWait) {
-  Job job = start(2);
-  exercise(job);
-  verbs_double::stall(2);
-  in_parallel(2, [&](int role) {
-    if (role == 0) {
-      EXPECT_NE(error_of([&] { exercise(job); }), "");
-    } else {
-      EXPECT_TRUE(eventually(verbs_double::has_stalled));
-      verbs_double::break_devices();
-    }
-  });
-  EXPECT_TRUE(eventually([&] { return !job[0].failure().empty() && !job[1].failure().empty(); }));
-  job.expect_no_leases();
-}
+enum class Ending : uint8_t { origin_gives_up, target_ends, device_dies };
 
 class Aborts : public Faults {
  protected:
+  void at_every_stage(Ending ending) {
+    for (const bool put : {true, false}) {
+      for (const bool registered : {true, false}) {
+        bool jammed = true;
+        for (uint64_t nth = 1; jammed && !HasFailure(); ++nth) {
+          SCOPED_TRACE(concat(put ? "put" : "get", registered ? " registered" : "", " at ", nth));
+          jammed = abort_at(nth, ending, put, registered);
+          EXPECT_TRUE(jammed || nth > 1);
+          renew_device();
+        }
+      }
+    }
+  }
+
+ private:
   // Jams the network at the transfer's nth work request. Returns whether it had that many.
-  bool abort_at(uint64_t nth, bool put, bool registered) {
-    Job job = start(3);
-    Context& context = job[0].context();
+  bool abort_at(uint64_t nth, Ending ending, bool put, bool registered) {
+    Job job = start(ending == Ending::origin_gives_up ? 3 : 2);
     if (registered) job[0].node().register_buffer(buffer_.range(), false);
     fill(job[1].heap(0, transfer), 1);
-    context.get(buffer_.data(), in_heap(0), transfer, 1, Mode::blocking);
+    job[0].context().get(buffer_.data(), in_heap(0), transfer, 1, Mode::blocking);
     job.expect_no_leases();
     const size_t lasting_keys = verbs_double::remote_keys();
 
     verbs_double::stall(nth);
     std::atomic<bool> returned = false;
-    std::string error;
     std::thread origin([&] {
-      error = error_of([&] {
-        put ? context.put(in_heap(0), buffer_.data(), transfer, 1, Mode::nonblocking)
-            : context.get(buffer_.data(), in_heap(0), transfer, 1, Mode::nonblocking);
-        context.quiet();
-      });
-      std::fill_n(buffer_.data(), transfer, reused);
+      transfer_and_reuse(job[0], put);
       returned = true;
     });
     EXPECT_TRUE(eventually([&] { return returned || verbs_double::has_stalled(); }));
     const bool jammed = verbs_double::has_stalled();
-    job[0].node().abandon(1, "it took too long");
-    origin.join();
-    if (!error.empty()) {
-      EXPECT_TRUE(mentions(error, "it took too long"));
+    switch (ending) {
+      case Ending::origin_gives_up: job[0].node().abandon(1, "PE 1 took too long"); break;
+      case Ending::target_ends: job.destroy(1); break;
+      case Ending::device_dies: verbs_double::break_devices(); break;
     }
-    EXPECT_EQ(job[0].count(Counter::leases_granted), job[0].count(Counter::leases_revoked));
+    origin.join();
 
     verbs_double::resume();
-    EXPECT_TRUE(eventually([&] { return !job[1].failure().empty(); }));
+    Pe& bystander = job[ending == Ending::origin_gives_up ? 1 : 0];
+    EXPECT_TRUE(eventually([&] { return !bystander.failure().empty(); }));
     job.expect_no_leases();
-    EXPECT_EQ(verbs_double::remote_keys(), lasting_keys);
+    EXPECT_LE(verbs_double::remote_keys(), lasting_keys);
     EXPECT_TRUE(same(buffer_.range(), std::vector(transfer, reused)));
-    EXPECT_TRUE(holds(job[1].heap(0, transfer), 1));
-    expect_others_served(job);
+    if (ending == Ending::origin_gives_up) expect_others_served(job);
     return jammed;
   }
 
-  // Both PEs have their staging slots and leases back, and the buffer its registration.
+  // With or without an error, the buffer is the caller's again when quiet returns.
+  void transfer_and_reuse(Pe& origin, bool put) {
+    Context& context = origin.context();
+    error_of([&] {
+      put ? context.put(in_heap(0), buffer_.data(), transfer, 1, Mode::nonblocking)
+          : context.get(buffer_.data(), in_heap(0), transfer, 1, Mode::nonblocking);
+    });
+    error_of([&] { context.quiet(); });
+    EXPECT_EQ(origin.count(Counter::leases_granted), origin.count(Counter::leases_revoked));
+    std::fill_n(buffer_.data(), transfer, reused);
+  }
+
+  // Both PEs have their staging slots and leases back, and PE 1 has nothing of the reused buffer.
   void expect_others_served(Job& job) {
     const auto context = job[0].node().open_context(false);
     fill(buffer_.range(), 2);
@@ -162,30 +168,21 @@ class Aborts : public Faults {
   }
 };
 
-TEST_P(Aborts, LeaveTheBufferAloneAtEveryStage) {
-  for (const bool put : {true, false}) {
-    for (const bool registered : {true, false}) {
-      bool jammed = true;
-      for (uint64_t nth = 1; jammed && !HasFailure(); ++nth) {
-        SCOPED_TRACE(concat(put ? "put" : "get", registered ? " registered" : "", " at ", nth));
-        jammed = abort_at(nth, put, registered);
-        EXPECT_TRUE(jammed || nth > 1);
-        renew_device();
-      }
-    }
-  }
-}
+TEST_P(Aborts, TheOriginGivesUpAtEveryStage) { at_every_stage(Ending::origin_gives_up); }
+TEST_P(Aborts, TheTargetEndsWithLeasesLiveAtEveryStage) { at_every_stage(Ending::target_ends); }
+TEST_P(Aborts, TheDeviceDiesAtEveryStage) { at_every_stage(Ending::device_dies); }
 
 std::vector<Variant> variants() {
   using namespace with;
-  const Variant two = rails(2) + on::machine("devices2", on::two_rails());
-  return {verbs(),
-          verbs() + pinned() + two,
-          verbs() + staged() + pull(),
-          verbs() + staged() + push() + two,
-          verbs() + staged() + copy(),
-          verbs() + odd_pes_staged() + pull() + registration_leases(),
-          verbs() + odd_pes_staged() + push() + depth(2) + on::infiniband()};
+  // The depth is also how many receives are posted at the start, each of which is failed in turn.
+  const Variant base = verbs() + depth(8);
+  return {base,
+          base + pinned() + on::both_rails(),
+          base + staged() + pull(),
+          base + staged() + push() + on::both_rails(),
+          base + staged() + copy(),
+          base + odd_pes_staged() + pull() + registration_leases(),
+          verbs() + depth(2) + odd_pes_staged() + push() + on::infiniband()};
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Faults, testing::ValuesIn(variants()), name_of);

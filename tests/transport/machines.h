@@ -10,6 +10,7 @@ Variant machine(const std::string& name, const verbs_double::Machine& machine);
 
 // Two RoCE devices that do not reach each other, with windows and on-demand paging.
 verbs_double::Machine two_rails();
+Variant both_rails();
 
 Variant infiniband();
 Variant small_limits();

@@ -12,7 +12,7 @@ using namespace with;
 constexpr uid_t nobody = 65534;
 
 struct Survey {
-  int active = 0;
+  std::vector<std::string> active;
   bool on_demand = true;
   bool windows = true;
 };
@@ -27,7 +27,7 @@ void examine(ibv_device* device, Survey& survey) {
   }
   constexpr uint32_t needed =
       IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC;
-  ++survey.active;
+  survey.active.emplace_back(ibv_get_device_name(device));
   survey.on_demand &= (attributes.odp_caps.per_transport_caps.rc_odp_caps & needed) == needed;
   survey.windows &= (attributes.orig_attr.device_cap_flags & IBV_DEVICE_MEM_WINDOW_TYPE_2B) != 0;
 }
@@ -44,27 +44,31 @@ const Survey& devices() {
 }
 
 // As many rails as there are, up to two.
-Variant all_rails() { return rails(devices().active > 1 ? 2 : 1); }
+Variant all_rails() { return rails(devices().active.size() > 1 ? 2 : 1); }
 
 }  // namespace
 
-std::string enter() { return devices().active > 0 ? "" : "this host has no active RDMA device"; }
+std::string enter() {
+  return devices().active.empty() ? "this host has no active RDMA device" : "";
+}
 
 // The kernel frees a device's objects with its descriptor, and every test counts those.
 void reset() {}
 void expect_clean() {}
 
+std::vector<std::string> device_names() { return devices().active; }
+
+// Fewer than on the double, since the lab's guest is slow.
 std::vector<Variant> rendezvous_variants() {
   return {verbs() + staged() + pull() + all_rails(), verbs() + staged() + push() + all_rails(),
-          verbs() + odd_pes_staged() + pull() + registration_leases(),
-          verbs() + odd_pes_staged() + push() + registration_leases() + depth(2)};
+          verbs() + odd_pes_staged() + pull() + registration_leases() + depth(2),
+          verbs() + odd_pes_staged() + push() + registration_leases() + depth(1)};
 }
 
 std::vector<Variant> contract_variants() {
   std::vector<Variant> all = rendezvous_variants();
-  all.insert(all.end(), {verbs() + pinned() + all_rails(), verbs() + on_demand() + depth(2),
-                         verbs() + depth(1), verbs() + staged() + copy(),
-                         verbs() + staged() + depth(1) + tiny_pool()});
+  all.insert(all.end(), {verbs() + pinned() + all_rails(), verbs() + on_demand() + depth(1),
+                         verbs() + staged() + copy() + depth(1)});
   return all;
 }
 

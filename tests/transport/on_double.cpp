@@ -19,6 +19,15 @@ Machine two_rails() {
                       {.name = "double1", .network = 1, .on_demand = verbs_double::all_on_demand}}};
 }
 
+Variant both_rails() {
+  Variant variant = machine("rails2", two_rails());
+  variant.configure = [](Settings& settings, int /*pe*/) {
+    settings.rails = 2;
+    settings.verbs_devices = {"double0", "double1"};
+  };
+  return variant;
+}
+
 Variant infiniband() {
   return machine("infiniband", {.devices = {{.link = verbs_double::Link::infiniband,
                                              .mtu = IBV_MTU_4096,
@@ -80,12 +89,13 @@ void expect_clean() {
   EXPECT_EQ(verbs_double::live_objects(), std::vector<std::string>{});
 }
 
+std::vector<std::string> device_names() { return {}; }
+
 std::vector<Variant> rendezvous_variants() {
-  const Variant two = rails(2) + on::machine("devices2", on::two_rails());
   std::vector<Variant> all;
   for (const Variant& scheme : {pull(), push()}) {
     const Variant base = verbs() + staged() + scheme;
-    all.insert(all.end(), {base + windows(), base + registration_leases(), base + two,
+    all.insert(all.end(), {base + windows(), base + registration_leases(), base + on::both_rails(),
                            base + depth(1) + tiny_pool(), base + on::small_limits(),
                            verbs() + odd_pes_staged() + scheme + on::infiniband()});
   }
@@ -97,9 +107,8 @@ std::vector<Variant> contract_variants() {
   all.insert(
       all.end(),
       {verbs() + pinned(), verbs() + default_sizes() + on::infiniband(), verbs() + on_demand(),
-       verbs() + cpu_atomics(), verbs() + depth(1), verbs() + depth(2),
-       verbs() + rails(2) + on::machine("devices2", on::two_rails()), verbs() + on::small_limits(),
-       verbs() + on::no_atomics(), verbs() + on::unequal_devices(),
+       verbs() + cpu_atomics(), verbs() + depth(1), verbs() + depth(2), verbs() + on::both_rails(),
+       verbs() + on::small_limits(), verbs() + on::no_atomics(), verbs() + on::unequal_devices(),
        verbs() + staged() + on::unequal_devices(), verbs() + staged() + default_sizes(),
        verbs() + staged() + depth(2), verbs() + staged() + copy(),
        verbs() + staged() + copy() + depth(1) + tiny_pool(), verbs() + staged() + on::no_windows(),

@@ -12,6 +12,8 @@ std::string enter() {
 void reset() {}
 void expect_clean() {}
 
+std::vector<std::string> device_names() { return {}; }
+
 std::vector<Variant> contract_variants() {
   using namespace with;
   return {shm(), tcp(), tcp() + default_sizes(), tcp() + depth(1) + tiny_pool(), tcp() + depth(2)};

@@ -15,6 +15,10 @@ std::string enter();
 void reset();
 void expect_clean();
 
+// The devices to name in the settings, if any. Having Transom choose among several loads hwloc's
+// topology for each PE, which would take most of a test's time.
+std::vector<std::string> device_names();
+
 // The configurations for the contract, which holds on every transport.
 std::vector<Variant> contract_variants();
 

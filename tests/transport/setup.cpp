@@ -39,8 +39,14 @@ std::ostream& operator<<(std::ostream& out, const Variant& variant) { return out
 namespace with {
 
 Variant shm() { return setting("shm", &Settings::transports, {true, false, false, true}); }
-Variant verbs() { return setting("verbs", &Settings::transports, {false, true, false, true}); }
 Variant tcp() { return setting("tcp", &Settings::transports, {false, false, true, true}); }
+
+Variant verbs() {
+  return {"verbs", [](Settings& settings, int /*pe*/) {
+            settings.transports = {false, true, false, true};
+            settings.verbs_devices = platform::device_names();
+          }};
+}
 
 Variant default_sizes() {
   return {"default_sizes", [](Settings& settings, int /*pe*/) {

@@ -89,15 +89,6 @@ TEST_P(StoppedPeer, CannotWriteTheBufferOfAnAbortedGet) {
   expect_safe_reuse();
 }
 
-TEST_P(StoppedPeer, CannotWriteOnceItsLenderHasEndedWithLeasesLive) {
-  ASSERT_NO_FATAL_FAILURE(start_and_stop(false));
-  EXPECT_TRUE(eventually([&] {
-    return origin_->count(Counter::leases_granted) > origin_->count(Counter::leases_revoked);
-  }));
-  origin_.reset();
-  expect_safe_reuse();
-}
-
 INSTANTIATE_TEST_SUITE_P(On, StoppedPeer, testing::ValuesIn(platform::rendezvous_variants()),
                          name_of);
 
