@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
@@ -123,10 +124,13 @@ bool SharedPages::make_private(void* copy) noexcept {
   const Descriptor file(descriptor());
   descriptor_ = -1;
   const size_t size = pages_.size();
-  return (copy != nullptr
-              ? mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, pages_.data())
-              : mmap(pages_.data(), size, read_write, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE,
-                     file.get(), 0)) != MAP_FAILED;
+  // UCX, which MPI may have loaded, replaces mremap with one that ignores the new address.
+  if (copy != nullptr) {
+    return syscall(SYS_mremap, copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, pages_.data()) !=
+           -1;
+  }
+  return mmap(pages_.data(), size, read_write, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file.get(),
+              0) != MAP_FAILED;
 }
 
 }  // namespace transom
