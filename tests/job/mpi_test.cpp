@@ -43,7 +43,7 @@ TEST(Mpi, AnotherMpisLauncherIsRefused) {
 TEST(Mpi, AJobSpansHostsAndItsSettingsFollow) {
   const Outcome job = shell_on_two_hosts(
       "UCX_TLS=tcp,self TRANSOM_STATS=1 TRANSOM_TRANSPORTS=shm,tcp "
-      "$oshrun -H h1:2,h2:1 -n 3 $scenario_mpi put_to_last 1000000");
+      "$oshrun -host h1:2,h2:1 -n 3 $scenario_mpi put_to_last 1000000");
   ASSERT_TRUE(succeeded(job));
   EXPECT_GE(job.counter(0, "tcp_bytes"), 1000000U);
   EXPECT_GT(job.counter(2, "tcp_bytes"), 0U);

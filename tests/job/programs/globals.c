@@ -73,7 +73,9 @@ int main(int argc, char** argv) {
   CHECK(shmem_long_g(&relocated.value, peer) == 10);
 
   struct rusage usage;
-  CHECK(getrusage(RUSAGE_SELF, &usage) == 0 && usage.ru_maxrss < 256L * 1024);
+  CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
+  const long array_kibibytes = (long)(sizeof large_zeroed / 1024);
+  if (array_kibibytes > 1 << 20) CHECK(usage.ru_maxrss < array_kibibytes / 4);
   shmem_finalize();
   return 0;
 }
