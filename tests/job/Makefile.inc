@@ -6,7 +6,7 @@ check_PROGRAMS += $(job_programs)
 TESTS += tests/job/job_test
 
 .PHONY: job-tests
-job-tests: $(job_programs) $(wrappers) tests/support/launch
+job-tests: $(job_programs) $(wrappers) tests/support/launch tests/api/collectives_test
 
 tests_job_job_test_SOURCES = \
 	tests/job/input_test.cpp \
@@ -38,12 +38,17 @@ nodist_EXTRA_tests_job_scenario_SOURCES = cxx.cpp
 if SANITIZED
 tests_job_job_test_CPPFLAGS += -DSANITIZED
 else
+job_programs += tests/job/collectives
 job_programs += tests/job/loader tests/job/scenario_mpi tests/job/scenario_other tests/job/with_mpi
 tests_job_job_test_SOURCES += \
+	tests/job/collectives_test.cpp \
 	tests/job/limits_test.cpp \
 	tests/job/linking_test.cpp \
 	tests/job/mpi_test.cpp
 endif
+
+tests_job_collectives_SOURCES = tests/job/programs/collectives.cpp
+tests_job_collectives_LDADD = $(launched_libs)
 
 tests_job_loader_SOURCES = tests/job/programs/loader.c
 tests_job_loader_LDADD = -ldl

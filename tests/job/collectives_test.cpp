@@ -1,0 +1,88 @@
+// What only a whole job shows of teams and collectives.
+#include <gtest/gtest.h>
+
+#include <string>
+
+#include "base/text.h"
+#include "job/jobs.h"
+
+namespace transom::test {
+namespace {
+
+Outcome run_scenario(const char* name, int pes, const char* variables = "") {
+  return shell(concat(variables, " $launch -n ", pes, " $build/tests/job/collectives ", name));
+}
+
+struct Mistake {
+  const char* scenario;
+  const char* call;
+  const char* value;
+};
+
+TEST(CollectiveJobs, ABadArgumentEndsTheJobWithItsCallAndValue) {
+  for (const Mistake& mistake : std::initializer_list<Mistake>{
+           {"invalid_team", "shmem_team_sync", "SHMEM_TEAM_INVALID"},
+           {"stale_team", "shmem_long_fcollect", "destroyed"},
+           {"wild_team", "shmem_team_n_pes", "the team 0x"},
+           {"destroy_world", "shmem_team_destroy", "SHMEM_TEAM_WORLD"},
+           {"different_triplets", "shmem_team_split_strided", "size is 1 on one PE and 2"},
+           {"different_grids", "shmem_team_split_2d", "xrange is 0 on one PE and 1"},
+           {"null_handle", "shmem_team_split_strided", "new_team is NULL"},
+           {"null_config", "shmem_team_get_config", "config is NULL"},
+           {"high_root", "shmem_long_broadcast", "PE_root is 2"},
+           {"negative_root", "shmem_broadcast64", "PE_root is -1"},
+           {"null_dest", "shmem_long_alltoall", "dest is NULL"},
+           {"private_source", "shmem_long_max_reduce", "source (0x"},
+           {"const_dest", "shmem_long_collect", "read-only"},
+           {"long_count", "shmem_long_fcollect", "17592186044416 bytes"},
+           {"overflowing_count", "shmem_long_alltoall", "18446744073709551615"},
+           {"negative_count", "shmem_long_sum_to_all", "nreduce is -3"},
+           {"zero_stride", "shmem_long_alltoalls", "dst is 0"},
+           {"negative_stride", "shmem_alltoalls32", "sst is -2"},
+           {"partial_overlap", "shmem_long_sum_inscan", "overlap"},
+           {"set_past_the_job", "shmem_barrier", "logPE_stride 1 and PE_size 2 leaves the job"},
+           {"set_with_huge_stride", "shmem_barrier", "logPE_stride 32"},
+           {"set_with_negative_stride", "shmem_sync", "logPE_stride -1"},
+           {"empty_set", "shmem_sync", "PE_size 0"},
+           {"set_without_caller", "shmem_barrier", "lacks this PE"},
+           {"private_sync", "shmem_barrier", "pSync (0x"},
+           {"misaligned_sync", "shmem_sync", "misaligned"},
+       }) {
+    EXPECT_TRUE(
+        refused(run_scenario(mistake.scenario, 2), {concat(mistake.call, ":"), mistake.value}))
+        << mistake.scenario;
+  }
+}
+
+TEST(CollectiveJobs, CountsMayPassTwoToThe31) {
+  EXPECT_TRUE(succeeded(run_scenario("huge", 2, "TRANSOM_TRANSPORTS=shm")));
+}
+
+TEST(CollectiveJobs, AWaitingPeCanNameThoseThatHaveNotCome) {
+  EXPECT_TRUE(succeeded(run_scenario("absent", 5, "TRANSOM_TRANSPORTS=shm")));
+  EXPECT_TRUE(succeeded(run_scenario("absent", 5, "TRANSOM_TRANSPORTS=tcp")));
+}
+
+TEST(CollectiveJobs, SmallCollectivesBetweenTwoHostsTakeOneMessageEachWay) {
+  for (const char* scenario : {"barriers", "reductions", "set_reductions"}) {
+    const Outcome job = run_scenario(scenario, 2, "TRANSOM_TRANSPORTS=tcp TRANSOM_STATS=1");
+    // The scenario makes 1,000 calls; the rest is start, end and the return of credits.
+    EXPECT_GE(job.counter(0, "socket_sends"), 1000) << scenario;
+    EXPECT_LE(job.counter(0, "socket_sends"), 1100) << scenario;
+  }
+}
+
+// Past 8 PEs a host has a tree, and from 32 PEs on small blocks of an alltoall are forwarded.
+TEST(CollectiveJobs, ManyPesMatchTheModel) {
+  const std::string suite =
+      " -n 35 $build/tests/api/collectives_test"
+      " --gtest_filter='Collectives.DestMayBeTheSource:Collectives.Strides*'";
+  for (const Outcome& job :
+       {shell("$launch" + suite), shell_on_two_hosts("$launch -H h1,h1,h2" + suite)}) {
+    EXPECT_TRUE(succeeded(job));
+    EXPECT_TRUE(mentions(job.output, {"[  PASSED  ] 2 tests"}));
+  }
+}
+
+}  // namespace
+}  // namespace transom::test

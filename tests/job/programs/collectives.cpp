@@ -1,0 +1,176 @@
+// The program of ../collectives_test.cpp. Its argument names what all its PEs do.
+#include <shmem.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <map>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "core/process.h"
+#include "core/runtime.h"
+
+namespace {
+
+std::array<long, SHMEM_SYNC_SIZE + 1> sync_array;
+std::array<long, 64> dest_array;
+std::array<long, 64> source_array;
+constexpr std::array<long, 4> const_array{1, 2, 3, 4};
+long* const p_sync = sync_array.data();
+long* const dest = dest_array.data();
+long* const source = source_array.data();
+shmem_team_t team = SHMEM_TEAM_INVALID;
+
+void require(bool condition, const char* what) {
+  if (condition) return;
+  std::printf("PE %d: wrong: %s\n", shmem_my_pe(), what);
+  shmem_global_exit(EXIT_FAILURE);
+}
+
+// On two PEs. The array is marked at its start, on both sides of 2^31, and at its end.
+void count_past_two_to_the_31() {
+  constexpr size_t half_way = size_t{1} << 31;
+  constexpr size_t count = half_way + 4099;
+  constexpr std::array marks{size_t{0}, half_way / 2 + 5000, half_way - 1, half_way, count - 1};
+  auto* array = static_cast<uint8_t*>(shmem_malloc(count + 1));
+  require(array != nullptr, "the allocation");
+  const int me = shmem_my_pe();
+  const auto mark = [&](int value) {
+    for (const size_t at : marks) array[at] = static_cast<uint8_t>(value);
+  };
+  const auto is_marked = [&](int value) {
+    return std::ranges::all_of(marks, [&](size_t at) { return array[at] == value; });
+  };
+
+  mark(me + 1);
+  shmem_uint8_sum_reduce(SHMEM_TEAM_WORLD, array, array, count);
+  require(is_marked(3), "the reduction");
+  shmem_uint8_sum_inscan(SHMEM_TEAM_WORLD, array, array, count);
+  require(is_marked(3 * (me + 1)), "the scan");
+  shmem_uint8_broadcast(SHMEM_TEAM_WORLD, array, array, count, 1);
+  require(is_marked(6), "the broadcast");
+  mark(me + 10);
+  shmem_uint8_collect(SHMEM_TEAM_WORLD, array, array, me == 0 ? count : 1);
+  require(is_marked(10) && array[count] == 11, "the collect");
+  shmem_free(array);
+}
+
+// The odd PEs stay out of a collective until a second thread of PE 0 has named exactly them.
+void name_absent_pes(transom::Group& group, const std::function<void()>& collective) {
+  static int released;
+  released = 0;
+  shmem_barrier_all();
+  std::vector<int> odd;
+  for (int pe = 1; pe < shmem_n_pes(); pe += 2) odd.push_back(pe);
+  std::jthread watcher;
+  if (shmem_my_pe() == 0) {
+    watcher = std::jthread([&] {
+      while (group.absent() != odd) std::this_thread::yield();
+      for (const int pe : odd) shmem_int_p(&released, 1, pe);
+      shmem_quiet();
+    });
+  }
+  if (shmem_my_pe() % 2 == 1) shmem_int_wait_until(&released, SHMEM_CMP_EQ, 1);
+  collective();
+}
+
+void name_absent_pes() {
+  transom::Runtime& runtime = transom::runtime();
+  const int pes = shmem_n_pes();
+  constexpr size_t count = 5000;
+  auto* array = static_cast<long*>(shmem_calloc(count, sizeof(long)));
+  name_absent_pes(runtime.teams().world(), shmem_sync_all);
+  name_absent_pes(runtime.teams().world(),
+                  [&] { shmem_long_sum_reduce(SHMEM_TEAM_WORLD, array, array, count); });
+  const transom::Address place = runtime.node().memory().locate(p_sync).value();
+  name_absent_pes(runtime.teams().active_sets().find({0, 0, pes, p_sync}, {0, 1, pes}, place),
+                  [&] { shmem_sync(0, 0, pes, p_sync); });
+}
+
+void repeat(const std::function<void()>& collective) {
+  for (int i = 0; i < 1000; ++i) collective();
+}
+
+void split_world(int size) {
+  shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, size, nullptr, 0, &team);
+}
+
+const std::map<std::string_view, void (*)()>& scenarios() {
+  static const std::map<std::string_view, void (*)()> all{
+      {"huge", count_past_two_to_the_31},
+      {"absent", name_absent_pes},
+      {"barriers", [] { repeat(shmem_barrier_all); }},
+      {"reductions",
+       [] { repeat([] { shmem_long_sum_reduce(SHMEM_TEAM_WORLD, dest, source, 1); }); }},
+      {"set_reductions",
+       [] { repeat([] { shmem_long_sum_to_all(dest, source, 1, 0, 0, 2, dest + 8, p_sync); }); }},
+
+      {"invalid_team", [] { shmem_team_sync(SHMEM_TEAM_INVALID); }},
+      {"stale_team",
+       [] {
+         split_world(2);
+         shmem_team_destroy(team);
+         shmem_long_fcollect(team, dest, source, 1);
+       }},
+      {"wild_team", [] { shmem_team_n_pes(reinterpret_cast<shmem_team_t>(dest)); }},
+      {"destroy_world", [] { shmem_team_destroy(SHMEM_TEAM_WORLD); }},
+      {"different_triplets", [] { split_world(shmem_my_pe() + 1); }},
+      {"different_grids",
+       [] {
+         shmem_team_split_2d(SHMEM_TEAM_WORLD, shmem_my_pe(), nullptr, 0, &team, nullptr, 0, &team);
+       }},
+      {"null_handle",
+       [] { shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 1, nullptr, 0, nullptr); }},
+      {"null_config",
+       [] { shmem_team_get_config(SHMEM_TEAM_WORLD, SHMEM_TEAM_NUM_CONTEXTS, nullptr); }},
+      {"high_root", [] { shmem_long_broadcast(SHMEM_TEAM_WORLD, dest, source, 1, 2); }},
+      {"negative_root", [] { shmem_broadcast64(dest, source, 1, -1, 0, 0, 2, p_sync); }},
+      {"null_dest", [] { shmem_long_alltoall(SHMEM_TEAM_WORLD, nullptr, source, 1); }},
+      {"private_source",
+       [] {
+         const long value = 1;
+         shmem_long_max_reduce(SHMEM_TEAM_WORLD, dest, &value, 1);
+       }},
+      {"const_dest",
+       [] {
+         shmem_long_collect(SHMEM_TEAM_WORLD, const_cast<long*>(const_array.data()), source, 1);
+       }},
+      {"long_count", [] { shmem_long_fcollect(SHMEM_TEAM_WORLD, dest, source, size_t{1} << 40); }},
+      {"overflowing_count", [] { shmem_long_alltoall(SHMEM_TEAM_WORLD, dest, source, SIZE_MAX); }},
+      {"negative_count",
+       [] { shmem_long_sum_to_all(dest, source, -3, 0, 0, 2, dest + 8, p_sync); }},
+      {"zero_stride", [] { shmem_long_alltoalls(SHMEM_TEAM_WORLD, dest, source, 0, 1, 1); }},
+      {"negative_stride", [] { shmem_alltoalls32(dest, source, 1, -2, 1, 0, 0, 2, p_sync); }},
+      {"partial_overlap", [] { shmem_long_sum_inscan(SHMEM_TEAM_WORLD, dest, dest + 1, 2); }},
+      {"set_past_the_job", [] { shmem_barrier(0, 1, 2, p_sync); }},
+      {"set_with_huge_stride", [] { shmem_barrier(0, 32, 2, p_sync); }},
+      {"set_with_negative_stride", [] { shmem_sync(0, -1, 2, p_sync); }},
+      {"empty_set", [] { shmem_sync(0, 0, 0, p_sync); }},
+      {"set_without_caller", [] { shmem_barrier(0, 0, 1, p_sync); }},
+      {"private_sync",
+       [] {
+         std::array<long, SHMEM_SYNC_SIZE> mine{};
+         shmem_barrier(0, 0, 2, mine.data());
+       }},
+      {"misaligned_sync",
+       [] { shmem_sync(0, 0, 2, reinterpret_cast<long*>(reinterpret_cast<char*>(p_sync) + 4)); }},
+  };
+  return all;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 2 || !scenarios().contains(argv[1])) {
+    std::fputs("usage: collectives SCENARIO\n", stderr);
+    return EXIT_FAILURE;
+  }
+  int provided = SHMEM_THREAD_SINGLE;
+  shmem_init_thread(SHMEM_THREAD_MULTIPLE, &provided);
+  scenarios().at(argv[1])();
+  shmem_finalize();
+}
