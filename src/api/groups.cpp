@@ -29,12 +29,6 @@ Triplet pes_of(const ActiveSet& set, const Node& node) {
   return pes;
 }
 
-void check_shared_with(Runtime& runtime, const Group& group, const char* name, Address address) {
-  if (group.stranger() != group.pe()) [[unlikely]] {
-    check_reachable(runtime, name, address, group.stranger());
-  }
-}
-
 }  // namespace
 
 Group& group_of(Runtime& runtime, shmem_team_t team) {
@@ -46,19 +40,17 @@ Group& group_of(Runtime& runtime, shmem_team_t team) {
 }
 
 Group& group_of(Runtime& runtime, const ActiveSet& set) {
+  ActiveSets& sets = runtime.teams().active_sets();
+  const ActiveSets::Name name{set.start, set.log_stride, set.size, set.sync};
+  if (Group* known = sets.find_recent(name)) [[likely]] {
+    return *known;
+  }
   const Triplet pes = pes_of(set, runtime.node());
   const Address sync = symmetric(runtime, "pSync", set.sync, small_board_size, Access::write);
   check_aligned("pSync", set.sync, sizeof(long));
-  Group& group = runtime.teams().active_sets().find(pes, sync);
-  check_shared_with(runtime, group, "pSync", sync);
+  Group& group = sets.find(name, pes, sync);
+  check_reachable(runtime, "pSync", sync, group.stranger());
   return group;
-}
-
-Address symmetric_in(Runtime& runtime, const Group& group, const char* name, const void* pointer,
-                     size_t size, Access access) {
-  const Address address = symmetric(runtime, name, pointer, size, access);
-  check_shared_with(runtime, group, name, address);
-  return address;
 }
 
 }  // namespace transom::api

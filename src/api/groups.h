@@ -1,6 +1,8 @@
 // Checks of the arguments that name a collective's PEs.
 #pragma once
 
+#include <optional>
+
 #include "api/arguments.h"
 #include "api/collectives.h"
 
@@ -12,8 +14,29 @@ Group& group_of(Runtime& runtime, shmem_team_t team);
 // Throws unless this PE is in the set.
 Group& group_of(Runtime& runtime, const ActiveSet& set);
 
+// The place of `size` bytes, if they lie in the heap or in writable static data.
+inline std::optional<Address> find_writable(std::span<const Segment* const> segments,
+                                            const void* pointer, size_t size) {
+  for (size_t index = 0; index < segments.size(); ++index) {
+    const Segment& segment = *segments[index];
+    const Address address{
+        static_cast<SegmentId>(index),
+        reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(segment.base())};
+    if (!segment.contains(address.offset, size)) continue;
+    if (segment.writable() && address.segment != SegmentId::control) return address;
+  }
+  return std::nullopt;
+}
+
 // symmetric(), for an array that all of `group` must have.
-Address symmetric_in(Runtime& runtime, const Group& group, const char* name, const void* pointer,
-                     size_t size, Access access);
+inline Address symmetric_in(Runtime& runtime, const Group& group, const char* name,
+                            const void* pointer, size_t size, Access access) {
+  if (group.stranger() == group.pe()) [[likely]] {
+    if (const auto address = find_writable(group.segments(), pointer, size)) return *address;
+  }
+  const Address address = symmetric(runtime, name, pointer, size, access);
+  check_reachable(runtime, name, address, group.stranger());
+  return address;
+}
 
 }  // namespace transom::api

@@ -64,23 +64,23 @@ Board::Board(Node& node, Context& context, const Layout& layout, int members, Bo
   }
 }
 
-Level<Board::End> Board::connect(const Level<Link>& level, std::span<const int> pes,
+Level<Board::End> Board::connect(const Level<SyncLink>& level, std::span<const int> pes,
                                  int first_port) const {
   const auto offset_of = [&](int port) {
     return geometry_.header_size + 2 * geometry_.cell_size * static_cast<size_t>(first_port + port);
   };
-  const auto end_of = [&](const Link& link) {
+  const auto end_of = [&](const SyncLink& link) {
     const int pe = pes[static_cast<size_t>(link.peer)];
     const Address outbox = site_.start + offset_of(link.peer_port);
     return End{pe, own_ + offset_of(link.port), outbox, node_.memory().mapped(outbox, pe)};
   };
   Level<End> ends;
-  for (const Link& child : level.children) ends.children.push_back(end_of(child));
+  for (const SyncLink& child : level.children) ends.children.push_back(end_of(child));
   if (level.parent) ends.parent = end_of(*level.parent);
-  for (const Exchange<Link>& exchange : level.exchanges) {
+  for (const Exchange<SyncLink>& exchange : level.exchanges) {
     Exchange<End>& connected = ends.exchanges.emplace_back();
     connected.place = exchange.place;
-    for (const Link& other : exchange.others) connected.others.push_back(end_of(other));
+    for (const SyncLink& other : exchange.others) connected.others.push_back(end_of(other));
   }
   return ends;
 }

@@ -98,7 +98,7 @@ class Board : Immovable {
     uint64_t received = 0;
   };
 
-  Level<End> connect(const Level<Link>& level, std::span<const int> pes, int first_port) const;
+  Level<End> connect(const Level<SyncLink>& level, std::span<const int> pes, int first_port) const;
 
   void rise(Level<End>& level, std::span<std::byte> value, Combine combine);
   void descend(Level<End>& level, std::span<const std::byte> value);

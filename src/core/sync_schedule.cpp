@@ -28,11 +28,11 @@ int radix_of(Shape shape) {
 }
 
 // Between the first `count` multiples of `stride`.
-Exchange<Link> flat_exchange(int place, int count, int stride, int first_port) {
+Exchange<SyncLink> flat_exchange(int place, int count, int stride, int first_port) {
   const auto port_for = [=](int at, int other) {
     return first_port + other - (other > at ? 1 : 0);
   };
-  Exchange<Link> exchange{.others = {}, .place = place};
+  Exchange<SyncLink> exchange{.others = {}, .place = place};
   for (int other = 0; other < count; ++other) {
     if (other == place) continue;
     exchange.others.push_back({other * stride, port_for(place, other), port_for(other, place)});
@@ -44,9 +44,9 @@ int dimensions(int hosts) { return std::countr_zero(std::bit_floor(static_cast<u
 
 }  // namespace
 
-Level<Link> level_within_host(Shape shape, int place, int count) {
+Level<SyncLink> level_within_host(Shape shape, int place, int count) {
   const int radix = radix_of(shape);
-  Level<Link> level;
+  Level<SyncLink> level;
   for (int stride = 1, first_port = 0; stride < count; stride *= radix, first_port += radix - 1) {
     const int digit = place / stride % radix;
     if (shape.hosts == 1 && multiples(count, stride) <= radix) {
@@ -55,7 +55,7 @@ Level<Link> level_within_host(Shape shape, int place, int count) {
     }
     if (digit != 0) {
       const int port = first_port + digit - 1;
-      level.parent = Link{place - digit * stride, port, port};
+      level.parent = SyncLink{place - digit * stride, port, port};
       break;
     }
     for (int child = 1; child < radix && place + child * stride < count; ++child) {
@@ -68,17 +68,17 @@ Level<Link> level_within_host(Shape shape, int place, int count) {
 
 int ports_within_host(Shape shape) { return tree_ports(shape.fullest, radix_of(shape)); }
 
-Level<Link> level_between_hosts(Shape shape, int host) {
+Level<SyncLink> level_between_hosts(Shape shape, int host) {
   const int steps = dimensions(shape.hosts);
   const int cube = 1 << steps;
-  Level<Link> level;
+  Level<SyncLink> level;
   if (host >= cube) {
-    level.parent = Link{host - cube, steps, steps};
+    level.parent = SyncLink{host - cube, steps, steps};
     return level;
   }
   if (host + cube < shape.hosts) level.children.push_back({host + cube, steps, steps});
   for (int step = 0; step < steps; ++step) {
-    level.exchanges.push_back({{Link{host ^ (1 << step), step, step}}, (host >> step) & 1});
+    level.exchanges.push_back({{SyncLink{host ^ (1 << step), step, step}}, (host >> step) & 1});
   }
   return level;
 }

@@ -8,7 +8,7 @@
 namespace transom {
 
 // A two-way connection. Each end has a port, a number that it uses for no other link of the level.
-struct Link {
+struct SyncLink {
   int peer;
   int port;
   int peer_port;
@@ -46,12 +46,12 @@ struct Shape {
 
 // A tree over the `count` members of one host; peers are places among them. With several hosts it
 // ends at place 0, the leader. With one, its top is an exchange.
-Level<Link> level_within_host(Shape shape, int place, int count);
+Level<SyncLink> level_within_host(Shape shape, int place, int count);
 int ports_within_host(Shape shape);
 
 // Recursive doubling over the leaders; peers are hosts. Those past the largest power of two are
 // children.
-Level<Link> level_between_hosts(Shape shape, int host);
+Level<SyncLink> level_between_hosts(Shape shape, int host);
 int ports_between_hosts(Shape shape);
 
 }  // namespace transom

@@ -58,11 +58,12 @@ bool agree_on_split(Team& parent, bool willing, const std::array<const char*, co
 size_t Teams::control_size() { return round_up(boards_size, 64 * KiB); }
 
 Teams::Teams(Node& node, Context& context)
-    : fabric_{node, context, find_hosts(node.directory())},
-      neighbours_(neighbours_of(node.pe(), fabric_.hosts)),
-      world_(fabric_, Members(Triplet{0, 1, node.pes()}), control_site(0, large_board_size)),
-      shared_(fabric_, Members(neighbours_), control_site(large_board_size, large_board_size)),
-      active_sets_(fabric_),
+    : surroundings_(node, context),
+      neighbours_(neighbours_of(node.pe(), surroundings_.hosts)),
+      world_(surroundings_, Members(Triplet{0, 1, node.pes()}), control_site(0, large_board_size)),
+      shared_(surroundings_, Members(neighbours_),
+              control_site(large_board_size, large_board_size)),
+      active_sets_(surroundings_),
       rooms_(std::make_unique_for_overwrite<std::array<Room, slots>>()) {}
 
 Teams::~Teams() {
@@ -118,7 +119,8 @@ std::optional<Team*> Teams::split(Team& parent, Triplet ranks, TeamConfig config
   if (!member) return nullptr;
   const BoardSite site =
       control_site(small_boards_offset + *slot * small_board_size, small_board_size);
-  Team* team = new (&(*rooms_)[*slot]) Team(fabric_, parent.members().subset(ranks), site, config);
+  Team* team =
+      new (&(*rooms_)[*slot]) Team(surroundings_, parent.members().subset(ranks), site, config);
   states_[*slot] = SlotState::live;
   return team;
 }
@@ -130,9 +132,10 @@ std::optional<Team*> Teams::split(Team& parent, Triplet ranks, TeamConfig config
 std::optional<size_t> Teams::agree_on_slot(Team& parent, bool member) {
   size_t key = &parent == &shared_ ? 1 : 0;
   if (find(&parent) != nullptr) key = 2 + slot_of(&parent);
-  const auto slot_at = [key](size_t turn) {
-    return (key + turn * (1 + key % (slots - 1))) % slots;
-  };
+  const size_t step = 1 + key % (slots - 1);
+  // After its last child's slot, all of a parent's members most likely have the same ones free.
+  const size_t start = parent.next_slot_.value_or(key);
+  const auto slot_at = [=](size_t turn) { return (start + turn * step) % slots; };
 
   for (size_t first = 0; first < slots;) {
     size_t mine = member ? first : slots;
@@ -141,7 +144,10 @@ std::optional<size_t> Teams::agree_on_slot(Team& parent, bool member) {
     if (member) votes = {mine, ~mine};
     parent.agree_on_max(votes);
     first = votes[0];
-    if (first < slots && ~votes[1] == first) return slot_at(first);
+    if (first < slots && ~votes[1] == first) {
+      parent.next_slot_ = slot_at(first + 1);
+      return slot_at(first);
+    }
     if (mine < slots) states_[slot_at(mine)] = SlotState::free;
   }
   return std::nullopt;

@@ -20,13 +20,17 @@ struct TeamConfig {
 
 class Team : public Group {
  public:
-  Team(const Fabric& fabric, const Members& members, BoardSite site, TeamConfig config = {})
-      : Group(fabric, members, site), config_(config) {}
+  Team(const Surroundings& surroundings, const Members& members, BoardSite site,
+       TeamConfig config = {})
+      : Group(surroundings, members, site), config_(config) {}
 
   const TeamConfig& config() const { return config_; }
 
  private:
+  friend class Teams;
+
   TeamConfig config_;
+  std::optional<size_t> next_slot_;  // the first that its next split tries
 };
 
 class Teams : Immovable {
@@ -76,7 +80,7 @@ class Teams : Immovable {
   size_t slot_of(const void* handle) const;
   Team* team_in(size_t slot) const;
 
-  Fabric fabric_;
+  Surroundings surroundings_;
   std::vector<int> neighbours_;  // the members of shared_
   Team world_;
   Team shared_;

@@ -25,15 +25,23 @@ void larger_words(std::byte* out, const std::byte* left, const std::byte* right,
 
 }  // namespace
 
-Group::Group(const Fabric& fabric, const Members& members, BoardSite site)
-    : fabric_(fabric),
-      memory_(fabric.node.memory()),
+Surroundings::Surroundings(Node& node, Context& context)
+    : node(node), context(context), hosts(find_hosts(node.directory())) {
+  for (size_t id = 0; id < node.memory().count(); ++id) {
+    segments.push_back(&node.memory()[static_cast<SegmentId>(id)]);
+  }
+}
+
+Group::Group(const Surroundings& surroundings, const Members& members, BoardSite site)
+    : surroundings_(surroundings),
+      memory_(surroundings.node.memory()),
+      segments_(surroundings.segments),
       members_(members),
-      pe_(fabric.node.pe()),
+      pe_(surroundings.node.pe()),
       rank_(members.rank_of(pe_)),
-      stranger_(find_stranger(members, fabric.node.directory())),
-      layout_(members, fabric.hosts, pe_),
-      board_(fabric.node, fabric.context, layout_, members.size(), site) {}
+      stranger_(find_stranger(members, surroundings.node.directory())),
+      layout_(members, surroundings.hosts, pe_),
+      board_(surroundings.node, surroundings.context, layout_, members.size(), site) {}
 
 void Group::agree_on_max(std::span<uint64_t> values) {
   do {

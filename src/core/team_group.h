@@ -11,17 +11,20 @@
 namespace transom {
 
 // What all the groups of a PE have in common.
-struct Fabric {
+struct Surroundings {
+  Surroundings(Node& node, Context& context);
+
   Node& node;
   Context& context;
-  std::vector<int> hosts;  // from find_hosts()
+  std::vector<int> hosts;                // from find_hosts()
+  std::vector<const Segment*> segments;  // by id; a small collective feels a deque's arithmetic
 };
 
 // One thread at a time may be in a group's collectives; any number may ask about its members.
 class Group : Immovable {
  public:
   // Local. This PE is one of `members`.
-  Group(const Fabric& fabric, const Members& members, BoardSite site);
+  Group(const Surroundings& surroundings, const Members& members, BoardSite site);
 
   int size() const { return members_.size(); }
   int rank() const { return rank_; }
@@ -50,15 +53,22 @@ class Group : Immovable {
   int stranger() const { return stranger_; }
 
   Board& board() { return board_; }
-  Context& context() const { return fabric_.context; }
+  Context& context() const { return surroundings_.context; }
   const SymmetricMemory& memory() const { return memory_; }
-  std::byte* own(Address address) const { return memory_[address.segment].base() + address.offset; }
+  std::span<const Segment* const> segments() const { return segments_; }
+
+  std::byte* own(Address address) const {
+    return segments_[static_cast<size_t>(address.segment)]->base() + address.offset;
+  }
 
  private:
-  int first_pe_of_host(int world_pe) const { return fabric_.hosts[static_cast<size_t>(world_pe)]; }
+  int first_pe_of_host(int world_pe) const {
+    return surroundings_.hosts[static_cast<size_t>(world_pe)];
+  }
 
-  const Fabric& fabric_;
+  const Surroundings& surroundings_;
   const SymmetricMemory& memory_;
+  std::span<const Segment* const> segments_;
   Members members_;
   int pe_;
   int rank_;

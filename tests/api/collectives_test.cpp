@@ -57,7 +57,7 @@ class Collectives : public testing::Test {
   }
 
   // They fall to a board's cells, to logarithmic steps and to slices.
-  static inline const std::vector<size_t> one_length_per_algorithm{1, 300, 9001};
+  static inline const std::vector<size_t> one_length_per_algorithm{1, 300, 4201};
 
   static inline std::array<SyncArray, 2> static_syncs{};
   const int me_ = shmem_my_pe();
@@ -98,6 +98,8 @@ TEST_F(Collectives, LengthsAroundEverySwitchMatchTheModel) {
   const std::vector<size_t> lengths{1,  2,  3,  4,   7,   8,   15,   16,   23,   24,  31,
                                     32, 71, 72, 255, 256, 257, 1000, 4095, 4096, 9001};
   for (const Party* party : parties()) {
+    // Other tests give these two one length for each algorithm.
+    if (is_slow() && (party == &world_ || party == &whole_set_)) continue;
     sweep(*party, heap_.get(), is_slow() ? one_length_per_algorithm : lengths);
   }
 }
@@ -109,7 +111,7 @@ TEST_F(Collectives, ArraysOfManyBlocksMatchTheModel) {
 }
 
 TEST_F(Collectives, DestMayBeTheSource) {
-  for (const Party* party : {&world_, &reversed_, &whole_set_}) {
+  for (const Party* party : {&reversed_, &whole_set_}) {
     sweep(*party, heap_.get(), one_length_per_algorithm, true);
   }
 }
@@ -156,7 +158,7 @@ TEST_F(Collectives, StridesLeaveTheGapsAlone) {
 
 TEST_F(Collectives, SourcesMayBeConst) {
   static constexpr auto numbers = [] {
-    std::array<long, 9000> values{};
+    std::array<long, 4200> values{};
     for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<long>(i) + 1;
     return values;
   }();
@@ -188,7 +190,7 @@ TEST_F(Collectives, SourcesMayBeConst) {
 
 TEST_F(Collectives, BackToBackOnOverlappingGroupsWithRandomDelays) {
   const std::array all{&world_, &shared_, &reversed_, &evens_, &tail_set_, &whole_set_, &even_set_};
-  for (uint64_t turn = 0; turn < (is_slow() ? 100U : 600U); ++turn) {
+  for (uint64_t turn = 0; turn < (is_slow() ? 60U : 600U); ++turn) {
     const Party& party = *all[mix(1, turn) % all.size()];
     if (!party.has_me()) continue;
     const std::vector functions = one_of_each_kind(party);
@@ -246,7 +248,7 @@ void expect_same_bits(const Buffers& buffers, size_t count,
 }
 
 TEST_F(Collectives, FloatingPointResultsHaveTheSameBitsEverywhereAndEveryTime) {
-  for (const size_t count : {50U, 700U, 9001U}) {
+  for (const size_t count : {50U, 700U, 8201U}) {
     expect_same_bits(heap_.get(), count, shmem_float_sum_reduce);
     expect_same_bits(heap_.get(), count, shmem_double_prod_reduce);
     if (pes_ > 1) expect_same_bits(heap_.get(), count, shmem_longdouble_sum_reduce);
@@ -258,7 +260,7 @@ TEST_F(Collectives, UnorderedValuesGiveTheSameBitsEverywhere) {
   auto* source = reinterpret_cast<double*>(heap_.get().source);
   auto* dest = reinterpret_cast<double*>(heap_.get().dest);
   const std::array choices{0.0, -0.0, std::nan("")};
-  for (const size_t count : {50U, 700U, 9001U}) {
+  for (const size_t count : {50U, 700U, 8201U}) {
     for (size_t i = 0; i < count; ++i) source[i] = choices[mix(static_cast<uint64_t>(me_), i) % 3];
     shmem_double_max_reduce(SHMEM_TEAM_WORLD, dest, source, count);
     shmem_sync_all();

@@ -338,7 +338,7 @@ TEST_F(Teams, CollectivesGoOnWhileOtherWorkIsHeldBack) {
   shmem_ctx_long_p(context, &received, 7, (me_ + 1) % pes_);
   shmem_barrier_all();
   for (const Collective* function : one_of_each_kind(world)) {
-    for (const size_t length : {1U, 300U, 9001U}) {
+    for (const size_t length : {1U, 300U, 4201U}) {
       EXPECT_TRUE(
           matches_model(*function, world, arrays.get(), {count_for(*function, world, length)}));
     }

@@ -62,7 +62,8 @@ int expect_one_result(const std::vector<Value>& values) {
 // The parties of one level. A message is found only at the port to which it was sent.
 class SimulatedLevel {
  public:
-  SimulatedLevel(std::vector<Value> values, int ports, const std::function<Level<Link>(int)>& plan)
+  SimulatedLevel(std::vector<Value> values, int ports,
+                 const std::function<Level<SyncLink>(int)>& plan)
       : values_(std::move(values)), ports_(static_cast<size_t>(ports)), cells_(size() * ports_) {
     for (size_t party = 0; party < size(); ++party)
       levels_.push_back(plan(static_cast<int>(party)));
@@ -73,7 +74,7 @@ class SimulatedLevel {
   // Children are numbered after their parents.
   void rise() {
     for (size_t party = size(); party-- > 0;) {
-      for (const Link& child : levels_[party].children) {
+      for (const SyncLink& child : levels_[party].children) {
         values_[party] = combined(values_[party], receive(party, child));
       }
       if (const auto& parent = levels_[party].parent) send(party, *parent);
@@ -84,7 +85,7 @@ class SimulatedLevel {
   void descend() {
     for (size_t party = 0; party < size(); ++party) {
       if (const auto& parent = levels_[party].parent) values_[party] = receive(party, *parent);
-      for (const Link& child : levels_[party].children) send(party, child);
+      for (const SyncLink& child : levels_[party].children) send(party, child);
     }
     EXPECT_TRUE(std::ranges::none_of(cells_, &Cell::has_value)) << "a message was not awaited";
   }
@@ -99,13 +100,13 @@ class SimulatedLevel {
     return cells_.at(party * ports_ + static_cast<size_t>(port));
   }
 
-  void send(size_t party, const Link& link) {
+  void send(size_t party, const SyncLink& link) {
     Cell& there = cell(static_cast<size_t>(link.peer), link.peer_port);
     EXPECT_FALSE(there.has_value());
     there = {party, delivered(values_[party])};
   }
 
-  Value receive(size_t party, const Link& link) {
+  Value receive(size_t party, const SyncLink& link) {
     const auto [sender, value] = std::exchange(cell(party, link.port), std::nullopt).value();
     EXPECT_EQ(sender, link.peer);
     return value;
@@ -114,13 +115,13 @@ class SimulatedLevel {
   void exchange(size_t index) {
     for (size_t party = 0; party < size(); ++party) {
       if (levels_[party].parent) continue;
-      for (const Link& other : levels_[party].exchanges.at(index).others) send(party, other);
+      for (const SyncLink& other : levels_[party].exchanges.at(index).others) send(party, other);
     }
     for (size_t party = 0; party < size(); ++party) {
       if (levels_[party].parent) continue;
-      const Exchange<Link>& exchange = levels_[party].exchanges[index];
+      const Exchange<SyncLink>& exchange = levels_[party].exchanges[index];
       std::vector<Value> operands;
-      for (const Link& other : exchange.others) operands.push_back(receive(party, other));
+      for (const SyncLink& other : exchange.others) operands.push_back(receive(party, other));
       operands.insert(operands.begin() + exchange.place, values_[party]);
       values_[party] = std::accumulate(operands.begin() + 1, operands.end(), operands[0], combined);
     }
@@ -129,7 +130,7 @@ class SimulatedLevel {
   std::vector<Value> values_;
   size_t ports_;
   std::vector<Cell> cells_;
-  std::vector<Level<Link>> levels_;
+  std::vector<Level<SyncLink>> levels_;
 };
 
 // The steps of a round, with this many PEs on each host.
