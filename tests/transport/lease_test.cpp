@@ -102,7 +102,7 @@ class Leases : public VariantTest {
                       size_t size = lent_size) {
     fill(lender_.memory.range(), lenders_seed);
     fill(borrower_.memory.range(), borrowers_seed);
-    EXPECT_FALSE(use(connection, place, right, size));
+    ASSERT_FALSE(use(connection, place, right, size));
     await([&] { return !connection.borrowers_inbox.cause.empty(); });
     EXPECT_TRUE(mentions(connection.borrowers_inbox.cause, "remote access error"));
     EXPECT_TRUE(holds(lender_.memory.range(), lenders_seed));
@@ -136,24 +136,28 @@ TEST_P(Leases, ARevokedKeyIsRefusedWhileTheParentServesAnotherPeer) {
   EXPECT_EQ(lender_.counters[Counter::leases_revoked], 3U);
 }
 
-TEST_P(Leases, RefusesAByteOutsideItsRangeAndARightThatItDidNotGrant) {
-  struct Trespass {
-    Right granted;
-    Right used;
-    int64_t shift;
-    size_t size;
-  };
-  for (const Trespass trespass : {Trespass{Right::read, Right::write, 0, 1},
-                                  {Right::write, Right::read, 0, 1},
-                                  {Right::read, Right::read, -1, 1},
-                                  {Right::write, Right::write, -1, 2},
-                                  {Right::read, Right::read, 0, lent_size + 1},
-                                  {Right::write, Right::write, lent_size, 1}}) {
+TEST_P(Leases, RefusesARightThatItDidNotGrant) {
+  for (const Right right : {Right::read, Right::write}) {
     Connection& connection = connect();
-    LentPlace place = grant(*lease_, connection, trespass.granted);
-    place.address += static_cast<uint64_t>(trespass.shift);
-    expect_refused(connection, place, trespass.used, trespass.size);
+    const LentPlace place = grant(*lease_, connection, right);
+    expect_refused(connection, place, right == Right::read ? Right::write : Right::read);
     revoke(*lease_);
+  }
+}
+
+TEST_P(Leases, RefusesAByteOutsideItsRange) {
+  const bool exact = platform::checks_range_of_windows() || !lender_.fabric->lends_by_window();
+  const std::span<std::byte> open = exact ? lent() : lender_.memory.range();
+  const auto begin = reinterpret_cast<uintptr_t>(open.data());
+  for (const Right right : {Right::read, Right::write}) {
+    // Two bytes, of which one is inside.
+    for (const uint64_t address : {begin - 1, begin + open.size() - 1}) {
+      Connection& connection = connect();
+      LentPlace place = grant(*lease_, connection, right);
+      place.address = address;
+      expect_refused(connection, place, right, 2);
+      revoke(*lease_);
+    }
   }
 }
 

@@ -10,11 +10,13 @@ namespace {
 using namespace with;
 
 constexpr uid_t nobody = 65534;
+constexpr uint32_t soft_roce_vendor = 0xffffff;
 
 struct Survey {
   std::vector<std::string> active;
   bool on_demand = true;
   bool windows = true;
+  bool software = false;
 };
 
 void examine(ibv_device* device, Survey& survey) {
@@ -29,6 +31,7 @@ void examine(ibv_device* device, Survey& survey) {
       IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC;
   survey.active.emplace_back(ibv_get_device_name(device));
   survey.on_demand &= (attributes.odp_caps.per_transport_caps.rc_odp_caps & needed) == needed;
+  survey.software |= attributes.orig_attr.vendor_id == soft_roce_vendor;
   survey.windows &= (attributes.orig_attr.device_cap_flags & IBV_DEVICE_MEM_WINDOW_TYPE_2B) != 0;
 }
 
@@ -78,6 +81,8 @@ std::vector<Variant> lease_variants() {
 }
 
 bool pages_on_demand() { return devices().on_demand; }
+
+bool checks_range_of_windows() { return !devices().software; }
 
 void limit_locked_memory(size_t limit) {
   const rlimit memlock{limit, limit};

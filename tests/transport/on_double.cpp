@@ -122,6 +122,7 @@ std::vector<Variant> lease_variants() {
 }
 
 bool pages_on_demand() { return true; }
+bool checks_range_of_windows() { return true; }
 
 // The double keeps its own account, since root is exempt from the kernel's.
 void limit_locked_memory(size_t limit) {

@@ -33,6 +33,9 @@ std::vector<Variant> lease_variants();
 // Whether the device pages on demand for every operation. Transom is not asked.
 bool pages_on_demand();
 
+// Soft-RoCE checks a window's key and rights, but holds an access only to the parent's range.
+bool checks_range_of_windows();
+
 // Holds this process to a memlock limit, for good.
 void limit_locked_memory(size_t limit);
 
