@@ -40,7 +40,8 @@ struct Profile {
   uint8_t max_reads = 16;
   Windows windows = Windows::type_2;
   uint64_t max_window = uint64_t{1} << 31;
-  uint32_t on_demand = 0;  // ibv_odp_transport_cap_bits
+  uint32_t on_demand = 0;             // ibv_odp_transport_cap_bits
+  bool paging_loses_offsets = false;  // within a page, and silently, as one rxe does
   // mlx5 drops a destroyed queue pair's completions, and rxe leaves them to be polled.
   bool purges_completions = false;
 };

@@ -20,6 +20,10 @@ std::byte* open_region(Fabric& fabric, const Region& region, uint64_t address, u
     fabric.violation("on-demand memory in an operation for which the device cannot page");
     return nullptr;
   }
+  if ((region.access & IBV_ACCESS_ON_DEMAND) != 0 &&
+      profile_of(region.context).paging_loses_offsets) {
+    address = std::max<uint64_t>(start, address - address % static_cast<uint64_t>(getpagesize()));
+  }
   return static_cast<std::byte*>(region.addr) + (address - start);
 }
 

@@ -69,10 +69,15 @@ TEST_F(Devices, SettingsThatTheDeviceCannotMeetAreRefused) {
   EXPECT_TRUE(mentions(refusal({"", [](Settings& s, int) { s.verbs_gid_index = 7; }}), "GID"));
 }
 
-TEST_F(Devices, PagingThatLacksAnOperationIsNotUsed) {
+TEST_F(Devices, PagingThatLacksAnOperationOrDoesNotWorkIsNotUsed) {
+  std::vector<Profile> profiles{
+      {.on_demand = verbs_double::all_on_demand, .paging_loses_offsets = true}};
   for (const uint32_t lacking : {IBV_ODP_SUPPORT_SEND, IBV_ODP_SUPPORT_WRITE, IBV_ODP_SUPPORT_READ,
                                  IBV_ODP_SUPPORT_ATOMIC}) {
-    verbs_double::install({.devices = {{.on_demand = verbs_double::all_on_demand & ~lacking}}});
+    profiles.push_back({.on_demand = verbs_double::all_on_demand & ~lacking});
+  }
+  for (const Profile& profile : profiles) {
+    verbs_double::install({.devices = {profile}});
     testing::internal::CaptureStderr();
     Job job(2, (with::verbs() + with::on_demand()).configure);
     const std::string notices = testing::internal::GetCapturedStderr();

@@ -80,7 +80,10 @@ std::vector<Variant> lease_variants() {
   return {windows(), registration_leases()};
 }
 
-bool pages_on_demand() { return devices().on_demand; }
+Paging paging() {
+  if (!devices().on_demand) return Paging::absent;
+  return devices().software ? Paging::doubtful : Paging::present;
+}
 
 bool checks_range_of_windows() { return !devices().software; }
 

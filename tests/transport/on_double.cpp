@@ -121,7 +121,7 @@ std::vector<Variant> lease_variants() {
           on::unbindable_windows()};
 }
 
-bool pages_on_demand() { return true; }
+Paging paging() { return Paging::present; }
 bool checks_range_of_windows() { return true; }
 
 // The double keeps its own account, since root is exempt from the kernel's.

@@ -30,8 +30,10 @@ std::vector<Variant> rendezvous_variants();
 // One for each kind of lease that the device has.
 std::vector<Variant> lease_variants();
 
-// Whether the device pages on demand for every operation. Transom is not asked.
-bool pages_on_demand();
+// What the device itself says of on-demand paging. Some versions of Soft-RoCE claim it and put the
+// bytes in the wrong place.
+enum class Paging : uint8_t { absent, doubtful, present };
+Paging paging();
 
 // Soft-RoCE checks a window's key and rights, but holds an access only to the parent's range.
 bool checks_range_of_windows();

@@ -62,10 +62,11 @@ TEST_F(Registration, EachPeGetsThePolicyThatItAskedFor) {
 }
 
 TEST_F(Registration, OnDemandIsGrantedOrElsePinnedWithANotice) {
-  const Grant wanted = platform::pages_on_demand() ? Grant::on_demand : Grant::pinned;
+  Grant wanted = platform::paging() == platform::Paging::absent ? Grant::pinned : Grant::on_demand;
   const auto notices = notices_of([&] {
     Job job = start(with::on_demand());
     job.grow(4 * MiB);
+    if (platform::paging() == platform::Paging::doubtful) wanted = grant_of_heap(job[0]);
     EXPECT_EQ(grant_of_heap(job[1]), wanted);
     EXPECT_EQ(grant_of_heap(job[1], 3 * MiB), wanted);
     const Mapping buffer = map_pattern(transfer, 0);

@@ -1,9 +1,11 @@
 // Puts the parts of the verbs transport together.
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include "transport/verbs/lane.h"
 #include "transport/verbs/lease.h"
+#include "transport/verbs/probe.h"
 
 namespace transom {
 namespace verbs {
@@ -42,8 +44,11 @@ class VerbsFabric final : public Fabric {
   }
 
   bool pages_on_demand() const override {
-    return std::all_of(rails_.begin(), rails_.end(),
-                       [](const Rail& rail) { return rail.port().pages_on_demand(); });
+    // Few jobs ask, so only they pay for the probe.
+    std::call_once(paging_probed_, [this] {
+      pages_on_demand_ = std::all_of(rails_.begin(), rails_.end(), probe_paging);
+    });
+    return pages_on_demand_;
   }
 
   bool lends_by_window() const override {
@@ -95,6 +100,8 @@ class VerbsFabric final : public Fabric {
   Rails rails_;
   Switchboard switchboard_;
   std::multimap<int, QueuePair> passive_ends_;
+  mutable std::once_flag paging_probed_;
+  mutable bool pages_on_demand_ = false;
 };
 
 }  // namespace

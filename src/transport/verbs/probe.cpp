@@ -62,4 +62,23 @@ Findings probe(const Rail& rail) {
   return {.windows = !loop.run(invalidate_request(*window))};
 }
 
+// Soft-RoCE in Linux 7.3 claims it, ignores the offset within each page, and reports success.
+bool probe_paging(const Rail& rail) {
+  if (!rail.port().pages_on_demand()) return false;
+  constexpr std::byte mark{1};
+  try {
+    const Mapping memory = map_private(4 * KiB);
+    std::byte* from = memory.data() + 1;
+    std::byte* to = memory.data() + 2;
+    *from = mark;
+    const auto paged = rail.register_memory(
+        memory.range(), IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_ON_DEMAND);
+    WorkRequest read(IBV_WR_RDMA_READ, to, 1, LocalKey{paged->lkey});
+    read.at(reinterpret_cast<uintptr_t>(from), RemoteKey{paged->rkey});
+    return !Loop(rail).run(read) && *to == mark;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace transom::verbs

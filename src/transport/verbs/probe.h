@@ -12,4 +12,7 @@ struct Findings {
 // Throws if the port cannot carry a write to itself.
 Findings probe(const Rail& rail);
 
+// Whether memory that is paged on demand really carries data.
+bool probe_paging(const Rail& rail);
+
 }  // namespace transom::verbs

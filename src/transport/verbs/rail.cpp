@@ -52,7 +52,7 @@ std::string Rail::describe() const {
   const auto yes_no = [](bool value) { return value ? "yes" : "no"; };
   return concat(port_.name(), ": ", port_.describe(), "; atomics: ", yes_no(port_.has_atomics()),
                 "; type 2B windows: ", yes_no(has_windows_),
-                "; on-demand paging: ", yes_no(port_.pages_on_demand()));
+                "; on-demand paging: ", yes_no(probe_paging(*this)));
 }
 
 void Rail::fail_to(const std::string& what, int error) const {
