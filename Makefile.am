@@ -24,7 +24,7 @@ library_cxxflags = -std=c++20 -O2 -g $(common_flags) $(CALL_FLAGS) -fno-semantic
 # The defaults are for tests, which take longer to compile than to run.
 AM_CPPFLAGS = $(common_cppflags) -I$(srcdir)/tests $(GTEST_CFLAGS)
 AM_CFLAGS = -O1 -g1 $(common_flags)
-AM_CXXFLAGS = -std=c++20 -O1 -g1 $(common_flags)
+AM_CXXFLAGS = -std=c++20 -O1 -g1 $(common_flags) $(precompiled)
 AM_LDFLAGS = -no-install
 
 # Everything but the bootstrap. It names no library of its own, so that a test can link it with a
@@ -76,11 +76,15 @@ include tests/api/Makefile.inc
 include tests/job/Makefile.inc
 include tests/tools/Makefile.inc
 
-# For contrib/check, which runs them itself.
+# For contrib/check, which runs the tests itself, and sets $(precompiled).
 test-programs: $(check_PROGRAMS) $(check_SCRIPTS)
 list-tests:
 	@echo $(TESTS)
 .PHONY: test-programs list-tests
+precompiled.h.gch: tests/matrix/precompiled.h
+	$(AM_V_GEN)cp $(srcdir)/tests/matrix/precompiled.h . && \
+	$(CXXCOMPILE) -x c++-header precompiled.h -o $@
+CLEANFILES += precompiled.h precompiled.h.gch
 EXTRA_DIST += tests/matrix
 else
 check-local:
