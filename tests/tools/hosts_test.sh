@@ -6,10 +6,9 @@ source "$(dirname "$0")/harness.sh"
 test_settings_reach_every_program_on_every_host() {
   # shellcheck disable=SC2016  # the PE's shell expands it
   local report=(sh -c 'echo "$(hostname) $SHMEM_DEBUG|$SMA_INFO|$TRANSOM_TRANSPORTS"')
-  printf 'h1\nh2\n' >hosts
-  export OMPI_MCA_rmaps=seq
   succeeds env SHMEM_DEBUG=1 SMA_INFO=yes 'TRANSOM_TRANSPORTS=shm, tcp' \
-    oshrun -machinefile hosts -n 1 "${report[@]}" : -n 1 "${report[@]}"
+    OMPI_MCA_rmaps_base_no_schedule_local=1 \
+    oshrun -host h1,h2 -n 1 "${report[@]}" : -n 1 "${report[@]}"
   expect_lines 2 '^h[12] 1\|yes\|shm, tcp$'
   expect_lines 1 '^h2'
 }
