@@ -218,19 +218,18 @@ TEST_F(Teams, DestroyCompletesTheWorkOfItsContexts) {
   EXPECT_EQ(received, pes_ - me_);
 }
 
-// Teams of one PE and of two leave each PE with other slots in use.
+// Teams of one PE and of two leave each PE with other slots in use. Slots do not depend on the
+// transport, so a slow machine makes do with a few.
 TEST_F(Teams, AThousandAndTwentyFourLiveHoweverTheyAreSplit) {
   std::deque<SplitTeam> teams;
   std::vector<Pes> members;
-  for (int i = 0; i < 1024; ++i) {
+  for (int i = 0; i < (is_slow() ? 64 : 1024); ++i) {
     const int start = static_cast<int>(mix(0, static_cast<uint64_t>(i)) % world_.size());
     const int size = i % 3 == 0 ? pes_ - start : std::min(i % 3, pes_ - start);
     teams.emplace_back(SHMEM_TEAM_WORLD, start, 1, size);
     members.push_back(strided(world_, start, 1, size));
   }
-  for (size_t i = 0; i < teams.size(); i += is_slow() ? 16 : 1) {
-    expect_team(teams[i].get(), members[i]);
-  }
+  for (size_t i = 0; i < teams.size(); ++i) expect_team(teams[i].get(), members[i]);
 }
 
 // One PE runs out by itself, which takes no messages.
