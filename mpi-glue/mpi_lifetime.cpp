@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <optional>
 
 #include "base/error.h"
 
@@ -20,7 +19,7 @@ struct Lifetime {
   bool started_for_shmem = false;
   bool in_use = false;  // by OpenSHMEM
   pid_t owner = 0;      // the process that talks to the launcher
-  std::optional<int> exit_status;
+  bool exits_with_success = false;
 } lifetime;
 
 // A profiler that is linked after us, or else MPI itself.
@@ -39,10 +38,9 @@ bool ask(int (*question)(int*)) {
 // MPI_Finalize waits for every process. One that fails alone must not call it, or it would wait
 // for PEs that wait for it. An exit handler may be the last user, so each user calls this too.
 void finalize_if_due() {
-  if (!lifetime.exit_status || lifetime.in_use || !MpiUse::running()) return;
+  if (!lifetime.exits_with_success || lifetime.in_use || !MpiUse::running()) return;
   const bool due = lifetime.program == Program::finalized ||
-                   (lifetime.program == Program::nothing && lifetime.started_for_shmem &&
-                    *lifetime.exit_status == 0);
+                   (lifetime.program == Program::nothing && lifetime.started_for_shmem);
   if (!due) return;
   lifetime.program = Program::nothing;  // callbacks must not be told that MPI has ended yet
   lifetime.started_for_shmem = false;
@@ -55,7 +53,7 @@ void watch_exit() {
   lifetime.owner = getpid();
   on_exit(
       [](int status, void*) {
-        lifetime.exit_status = status & 0xff;
+        lifetime.exits_with_success = (status & 0xff) == 0;
         finalize_if_due();
       },
       nullptr);

@@ -16,6 +16,11 @@ TEST(Mpi, StartsAndEndsInAnyOrderWithOpenShmem) {
   }
 }
 
+TEST(Mpi, AFailureAfterMpiFinalizeDoesNotWaitForPesThatStartAgain) {
+  const Outcome job = run_steps("ImxSs");
+  EXPECT_TRUE(job.status != 0 && !job.timed_out) << job;
+}
+
 TEST(Mpi, APeThatSitsInMpiHoldsNothingUp) {
   for (const char* settings : {"", "TRANSOM_TRANSPORTS=tcp"}) {
     EXPECT_TRUE(succeeded(run_steps("MSbrsm", settings))) << settings;
@@ -42,7 +47,7 @@ TEST(Mpi, AnotherMpisLauncherIsRefused) {
 
 TEST(Mpi, AJobSpansHostsAndItsSettingsFollow) {
   const Outcome job = shell_on_two_hosts(
-      "UCX_TLS=tcp,self TRANSOM_STATS=1 TRANSOM_TRANSPORTS=shm,tcp "
+      "TRANSOM_STATS=1 TRANSOM_TRANSPORTS=shm,tcp "
       "$oshrun -host h1:2,h2:1 -n 3 $scenario_mpi put_to_last 1000000");
   ASSERT_TRUE(succeeded(job));
   EXPECT_GE(job.counter(0, "tcp_bytes"), 1000000U);

@@ -3,13 +3,16 @@
  *   S, s  shmem_init_thread at SHMEM_THREAD_MULTIPLE, shmem_finalize
  *   b     operations on a PE that sits in MPI_Barrier
  *   r     a put with signal from a PE that then sits in MPI_Recv
+ *   x     rank 1 exits with status 3
  * After each step it uses whichever of the two are running. */
 #include <mpi.h>
 #include <pthread.h>
 #include <shmem.h>
+#include <stdlib.h>
 
 #include "check.h"
 
+static int rank = -1;
 static int mpi_running;
 static int shmem_running;
 
@@ -20,7 +23,6 @@ static void use_mpi(void) {
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   CHECK(MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD) == MPI_SUCCESS);
   CHECK(sum == size);
-  int rank = -1;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   if (shmem_running) CHECK(rank == shmem_my_pe() && size == shmem_n_pes());
 }
@@ -103,6 +105,9 @@ static void take_step(char step) {
     case 's':
       shmem_running = 0;
       shmem_finalize();
+      break;
+    case 'x':
+      if (rank == 1) exit(3);
       break;
     case 'b': target_in_barrier(); break;
     default: CHECK(step == 'r'); origin_in_receive();
