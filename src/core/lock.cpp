@@ -65,9 +65,9 @@ uint32_t QueueLock::update_tail(AtomicOp op, uint32_t operand, uint32_t compare)
 }
 
 void QueueLock::update_state(int pe, AtomicOp op, uint32_t operand) {
-  context_.atomic(state_, {op, sizeof operand, operand}, nullptr, pe, Mode::blocking);
-  // A session must not hold this back: a PE is waiting for it.
-  context_.finish();
+  // A PE is waiting for this. Fetching keeps a session from holding it back.
+  uint32_t old = 0;
+  context_.atomic(state_, {op, sizeof operand, operand}, &old, pe, Mode::blocking);
 }
 
 uint32_t QueueLock::state() const {

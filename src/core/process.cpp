@@ -21,6 +21,8 @@ using namespace std::chrono_literals;
 
 // How long a PE leaves to the one that reports their common failure.
 constexpr auto report_time = 3s;
+// How long the exit handlers of a PE that calls shmem_global_exit may take.
+constexpr auto handler_time = 5s;
 // How long a thread leaves to whoever is ending the job.
 constexpr auto ending_time = 15s;
 
@@ -33,6 +35,8 @@ struct Process {
   std::atomic<Runtime*> runtime = nullptr;
   std::atomic<ThreadLevel> level = ThreadLevel::single;
   std::atomic<bool> ending = false;
+  std::atomic<pid_t> exiting_thread = 0;  // in exit_job()
+  int exit_status = 0;                    // what it was given
   bool ever_started = false;
   bool finalizes_at_exit = false;
   bool exits_with_success = false;
@@ -44,6 +48,12 @@ constinit Process process;
 [[noreturn]] void await_the_end() {
   std::this_thread::sleep_for(ending_time);
   _exit(EXIT_FAILURE);
+}
+
+[[noreturn]] void complete_exit() {
+  flush_output();
+  process.bootstrap->abort(process.exit_status);
+  __builtin_unreachable();
 }
 
 [[noreturn]] void end_with(const std::string& cause) {
@@ -97,7 +107,8 @@ void on_process_exit(int status, void* /*unused*/) {
 }
 
 // It runs after the program's exit handlers and static destructors, any of which may finalize.
-[[gnu::destructor]] void check_finalized() {
+[[gnu::destructor]] void after_exit_handlers() {
+  if (process.exiting_thread != 0 && !process.forked) complete_exit();
   if (!is_initialized() || !process.exits_with_success) return;
   fail_job("exit", Error("the program ended without shmem_finalize, while other PEs may need this "
                          "one; call it once for each shmem_init, or use shmem_global_exit"));
@@ -154,8 +165,8 @@ void initialize_until_exit(const char* call) {
 }
 
 void finalize() {
-  // A child gets here through exit handlers that it inherited.
-  if (process.forked) return;
+  // Exit handlers get here, in a child that inherited them or after shmem_global_exit.
+  if (process.forked || process.exiting_thread != 0) return;
   const std::lock_guard lock(process.mutex);
   Runtime& current = runtime();
   if (--process.depth > 0) return current.barrier();
@@ -181,13 +192,22 @@ Runtime& runtime() {
   fail("called before shmem_init; call shmem_init first");
 }
 
+// The caller ends as exit() would end it, and only then has the launcher kill the others.
 void exit_job(int status) {
   Runtime& current = runtime();
+  pid_t nobody = 0;
+  if (!process.exiting_thread.compare_exchange_strong(nobody, gettid())) await_the_end();
+  process.exit_status = status;
   process.ending = true;
   flush_output();
   current.node().announce_exit();
-  process.bootstrap->abort(status);
-  __builtin_unreachable();
+  // No peer will answer any more, so a handler that needs the runtime ends in fail_job().
+  process.runtime = nullptr;
+  std::thread([] {
+    std::this_thread::sleep_for(handler_time);
+    complete_exit();
+  }).detach();
+  std::exit(status);
 }
 
 void fail_job(const char* call, const std::exception& error) noexcept {
@@ -197,6 +217,7 @@ void fail_job(const char* call, const std::exception& error) noexcept {
     log_line(no_pe, cause);
     _exit(EXIT_FAILURE);
   }
+  if (process.exiting_thread == gettid()) complete_exit();
   const auto* common = dynamic_cast<const JobError*>(&error);
   if (common != nullptr && !common->reports()) {
     flush_output();

@@ -24,7 +24,7 @@ ThreadLevel thread_level();
 // Throws, with the reason, when there is none.
 Runtime& runtime();
 
-// Has every PE flush its output, then ends the job with `status`.
+// Has every PE flush its output, runs this one's exit handlers, then ends the job with `status`.
 [[noreturn]] void exit_job(int status);
 
 // Ends the job with one message, which names `call`.

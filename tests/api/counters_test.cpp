@@ -15,7 +15,7 @@ using Counts = std::map<std::string, uint64_t>;
 Counts read_counters() {
   Counts counts;
   for (const char* name : {"verbs_bytes", "work_requests", "completions", "registrations",
-                           "bounce_bytes", "tcp_bytes", "messages", "rendezvous"}) {
+                           "bounce_bytes", "tcp_bytes", "socket_sends", "messages", "rendezvous"}) {
     EXPECT_EQ(shmemx_query_counter(name, &counts[name]), 0) << name;
   }
   return counts;
@@ -102,6 +102,24 @@ void a_strided_get_does_not_wait_for_each_element(const Buffers& b) {
   EXPECT_LE(cost["completions"], count / 8);
 }
 
+// A deadline may send a batch early on any one try, but not on all.
+void a_session_gathers_puts_that_would_leave_at_once(const Buffers& b) {
+  const auto fewest_sends = [&](long options) {
+    uint64_t fewest = UINT64_MAX;
+    for (int attempt = 0; attempt < 50; ++attempt) {
+      shmem_quiet();
+      const uint64_t before = read_counters()["socket_sends"];
+      shmem_ctx_session_start(SHMEM_CTX_DEFAULT, options, nullptr, 0);
+      for (size_t i = 0; i < 16; ++i) shmem_uint8_p(b.there + 2 * i, 1, b.pe);
+      fewest = std::min(fewest, read_counters()["socket_sends"] - before);
+      shmem_ctx_session_stop(SHMEM_CTX_DEFAULT);
+    }
+    return fewest;
+  };
+  EXPECT_EQ(fewest_sends(0) > 0, b.pe != me());
+  EXPECT_EQ(fewest_sends(SHMEM_CTX_SESSION_BATCH), 0);
+}
+
 class OnFirstPe : public testing::Test {
  public:
   explicit OnFirstPe(void (*check)(const Buffers&)) : check_(check) {}
@@ -124,6 +142,9 @@ void add(const char* name, void (*check)(const Buffers&)) {
 const bool added = [] {
   if (variable("TRANSOM_STATS").empty()) return false;
   add("BytesTravelByTheChosenRoute", bytes_travel_by_the_chosen_route);
+  if (variable("TRANSOM_TRANSPORTS") == "tcp" && variable("TRANSOM_QUEUE_DEPTH").empty()) {
+    add("ASessionGathersPutsThatWouldLeaveAtOnce", a_session_gathers_puts_that_would_leave_at_once);
+  }
   if (variable("TRANSOM_TRANSPORTS") != "verbs" || variable("TRANSOM_REGISTRATION") == "staged" ||
       !variable("TRANSOM_QUEUE_DEPTH").empty()) {
     return true;

@@ -1,6 +1,9 @@
 /* Makes the one mistake that its argument names, on PE 0, while the others wait in a barrier. */
 #include <shmemx.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char* wanted;
 static long words[4];
@@ -79,6 +82,13 @@ static int extensions_refuse(void) {
   return 1;
 }
 
+static void misbehave_at_exit(void) {
+  shmem_finalize();
+  printf("the handler of PE %d ran\n", shmem_my_pe());
+  if (is("exit, then barrier")) shmem_barrier_all();
+  if (is("exit, then block")) pause();
+}
+
 int main(int argc, char** argv) {
   wanted = argc > 1 ? argv[1] : "";
   shmem_init();
@@ -98,6 +108,7 @@ int main(int argc, char** argv) {
     int level = 0;
     if (is("thread level")) shmem_init_thread(4, &level);
     if (is("double free")) shmem_free(freed);
+    if (strncmp(wanted, "exit", 4) == 0 && atexit(misbehave_at_exit) == 0) shmem_global_exit(6);
     misuse_transfers(heap);
     misuse_waits_and_locks(heap);
     misuse_contexts(heap, alone);

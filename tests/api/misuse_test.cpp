@@ -72,6 +72,15 @@ TEST(Misuse, TheProgramIsOtherwiseRight) {
   EXPECT_EQ(job.errors, "");
 }
 
+TEST(Misuse, GlobalExitRunsTheCallersHandlersAndOutlastsThem) {
+  for (const char* name : {"exit", "exit, then barrier", "exit, then block"}) {
+    const Outcome job = run_misuse(name);
+    EXPECT_EQ(job.status, 6) << job;
+    EXPECT_EQ(job.output, "the handler of PE 0 ran\n") << name;
+    EXPECT_EQ(job.errors, "");
+  }
+}
+
 class Misused : public testing::TestWithParam<size_t> {};
 
 TEST_P(Misused, GetsOneMessage) {
