@@ -20,7 +20,9 @@ using Pes = std::vector<int>;
 
 Pes strided(const Pes& parent, int start, int stride, int size) {
   Pes pes;
-  for (int i = 0; i < size; ++i) pes.push_back(parent.at(static_cast<size_t>(start + stride * i)));
+  for (int i = 0, rank = start; i < size; ++i, rank += stride) {
+    pes.push_back(parent.at(static_cast<size_t>(rank)));
+  }
   return pes;
 }
 

@@ -192,8 +192,8 @@ TEST(BoardGeometry, CellsFitTheBoard) {
   for (const size_t size : {small_board_size, 32 * KiB}) {
     for (const Shape shape : {Shape{1, 1}, {1, 2}, {1, 8}, {3, 3}, {64, 64}, {1000, 256}}) {
       const BoardGeometry geometry(shape, shape.hosts * shape.fullest, size);
-      const auto ports = static_cast<size_t>(ports_within_host(shape) + ports_between_hosts(shape));
-      EXPECT_LE(geometry.header_size + 2 * ports * geometry.cell_size, size);
+      const int ports = ports_within_host(shape) + ports_between_hosts(shape);
+      EXPECT_LE(geometry.header_size + 2 * geometry.cell_size * static_cast<size_t>(ports), size);
       EXPECT_LE(geometry.capacity + sizeof(uint64_t), geometry.cell_size);
     }
   }
