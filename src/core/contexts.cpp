@@ -78,9 +78,9 @@ void ContextTable::set_batching(ContextId id, bool batching) {
   if (std::atomic_ref(slot.batching).exchange(batching) == batching) return;
   Context& context = *slot.context;
   if (batching) {
-    context.start_batch();
+    context.start_session();
   } else {
-    context.stop_batch();
+    context.stop_session();
   }
 }
 

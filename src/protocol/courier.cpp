@@ -69,6 +69,11 @@ void Courier::transfer(bool put, std::span<std::byte> local, Address remote) {
   engine_.remind();
 }
 
+void Courier::dispatch() {
+  const std::lock_guard lock(engine_);
+  link_.flush();
+}
+
 void Courier::call(std::span<const std::byte> call, std::span<std::byte> result) {
   request({.kind = Kind::call, .wants_reply = 1}, call, result, Urgency::now);
   wait_until(engine_, [&] { return link_.answered() >= last_result_ || peer_.health().failed(); });

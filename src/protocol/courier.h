@@ -19,6 +19,9 @@ class Courier : Immovable {
   // By rendezvous, in no order.
   void transfer(bool put, std::span<std::byte> local, Address remote);
 
+  // Sends what is held back.
+  void dispatch();
+
   // Connection set-up. Returns with `result`, of small_payload bytes, filled.
   void call(std::span<const std::byte> call, std::span<std::byte> result);
 

@@ -58,8 +58,6 @@ class Messenger final : public Engine::Duties, Immovable {
   // Sends the requests that wait in `link`, or sees to it that they leave in time.
   void dispatch(Peer& peer, Link& link, Urgency urgency);
 
-  void send_held();
-
   // From now on a peer that goes away is no failure of the job's.
   void expect_departures() { departures_expected_ = true; }
 
@@ -76,6 +74,7 @@ class Messenger final : public Engine::Duties, Immovable {
 
   void welcome(Peer& peer, bool carries_data);
   void report(const std::string& cause) noexcept;
+  void send_held();
   bool poll_sockets(bool thorough);
   bool advance_rendezvous();
   void break_down(const std::string& cause) noexcept;

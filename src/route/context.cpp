@@ -18,14 +18,14 @@ Context::Context(Node::Parts& node, bool shared)
     : shared_(shared), node_(node), memory_(node.memory) {}
 
 Context::~Context() {
-  while (batches_ > 0) stop_batch();
+  while (batches_ > 0) stop_session();
   FirstError().attempt([&] { quiet(); });
   if (lane_) node_.lanes.give_back(std::move(lane_));
 }
 
-// In a batch even a private context is locked, against tick().
+// In a session even a private context is locked, against tick().
 inline std::unique_lock<std::mutex> Context::guard() {
-  return shared_ || batches_ > 0 ? std::unique_lock(mutex_) : std::unique_lock<std::mutex>();
+  return shared_ || ticking_ ? std::unique_lock(mutex_) : std::unique_lock<std::mutex>();
 }
 
 inline Path& Context::path(int pe) {
@@ -163,24 +163,36 @@ void Context::quiet(int pe) {
 }
 
 void Context::start_batch() {
-  const std::lock_guard lock(mutex_);
-  if (batches_++ > 0 || node_.networks.fabric() == nullptr) return;
-  if (lane_) lane_->set_batching(true);
-  const std::lock_guard engine(node_.engine);
-  node_.engine.add_chore(*this);
+  const auto lock = guard();
+  if (batches_++ == 0 && lane_) lane_->set_batching(true);
 }
 
 void Context::stop_batch() {
-  const std::lock_guard lock(mutex_);
-  if (batches_ == 0 || --batches_ > 0) return;
+  const auto lock = guard();
+  if (--batches_ > 0) return;
   if (lane_) lane_->set_batching(false);
-  if (node_.networks.fabric() == nullptr && !busy()) return;
-  const std::lock_guard engine(node_.engine);
-  node_.engine.remove_chore(*this);
-  node_.connector.messenger().send_held();
+  for (Path* path : listed_) path->dispatch();
 }
 
-// A program may start a batch, put, and then wait for the answer without touching the context.
+void Context::start_session() {
+  start_batch();
+  if (node_.networks.fabric() == nullptr) return;  // messages have a deadline of their own
+  const auto lock = guard();
+  const std::lock_guard engine(node_.engine);
+  node_.engine.add_chore(*this);
+  ticking_ = true;
+}
+
+void Context::stop_session() {
+  if (const auto lock = guard(); ticking_) {
+    const std::lock_guard engine(node_.engine);
+    node_.engine.remove_chore(*this);
+    ticking_ = false;
+  }
+  stop_batch();
+}
+
+// A program may start a session, put, and then wait for the answer without touching the context.
 void Context::tick() noexcept {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (lock) ring_doorbell();

@@ -68,10 +68,15 @@ class Context final : Chore, Immovable {
 
   void quiet(int pe);
 
-  // Between the two, small operations are gathered and sent together. Batches nest. Any wait on
-  // the context sends what was gathered, and so does the service thread within a millisecond.
+  // Between the two, small operations are gathered and sent together. Batches nest, and any wait on
+  // the context sends what was gathered. Both belong to one call of the program's.
   void start_batch();
   void stop_batch();
+
+  // A batch that spans calls, so the service thread sends what was gathered within a millisecond.
+  // Sessions do not nest.
+  void start_session();
+  void stop_session();
 
  private:
   friend class Path;
@@ -99,6 +104,7 @@ class Context final : Chore, Immovable {
   bool neighbour_used_ = false;
   uint64_t fences_ = 0;
   unsigned batches_ = 0;
+  bool ticking_ = false;
 };
 
 }  // namespace transom

@@ -145,6 +145,10 @@ void Path::fence() {
   if ((outstanding_ & direct) != 0) circuit_fenced_ = false;
 }
 
+void Path::dispatch() {
+  if ((outstanding_ & message) != 0 && courier_) courier_->dispatch();
+}
+
 void Path::start_drain(Completion completion) {
   if ((outstanding_ & direct) != 0 && circuit_ != nullptr) circuit_->start_drain(completion);
   if ((outstanding_ & message) != 0 && courier_) courier_->start_drain(completion);

@@ -24,6 +24,9 @@ class Path : Immovable {
   // Costs nothing yet: the next operation decides whether it must wait.
   void fence();
 
+  // Sends the messages that are held back.
+  void dispatch();
+
   // In two halves, so that one round trip serves many peers. Only the second throws.
   void start_drain(Completion completion);
   void await_drain(Completion completion);

@@ -53,10 +53,10 @@ std::shared_ptr<const Region> Pieces::register_piece(std::span<std::byte> range,
   try {
     // The limit may not bind us, and MPI counts against it too, so only trying can tell what fits.
     const bool sparing = policy != RegistrationPolicy::pinned && !control && headroom() > 0;
-    const Mapping spare = sparing ? map_private(headroom()) : Mapping{};
     const bool on_demand = policy == RegistrationPolicy::on_demand && !control;
     auto region = register_range(range, Access::symmetric, on_demand);
     if (sparing && region->paging() == Paging::pinned) {
+      const Mapping spare = map_private(headroom());
       try {
         fabric_->register_memory(spare.range(), Access::local, Paging::pinned);
       } catch (const Error& error) {

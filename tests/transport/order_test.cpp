@@ -149,10 +149,10 @@ TEST_P(Contract, FencedOperationsMatchASerialModel) {
   RandomProgram program(job[0].context(), typical_sizes());
   for (int round = 0; round < 20 && !HasFailure(); ++round) {
     const bool batch = round % 4 == 3;
-    if (batch) job[0].context().start_batch();
+    if (batch) job[0].context().start_session();
     for (int i = 0; i < 10; ++i) program.step();
     program.check(job[1].heap(0, 2 * large()));
-    if (batch) job[0].context().stop_batch();
+    if (batch) job[0].context().stop_session();
   }
   job.finish();
 }
