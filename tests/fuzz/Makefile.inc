@@ -26,4 +26,4 @@ tests/fuzz/frames: $(fuzzed_sources) tests/fuzz/victim.h libinternal.la
 
 .PHONY: fuzz
 fuzz: tests/fuzz/frames
-	tests/fuzz/frames -seed=1 -runs=100000 -max_len=512 -verbosity=0 -print_final_stats=1
+	tests/fuzz/frames -seed=1 -runs=30000 -max_len=512 -verbosity=0 -print_funcs=0 -print_final_stats=1

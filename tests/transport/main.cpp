@@ -35,6 +35,11 @@ void enter_private_network() {
 
 }  // namespace transom::test
 
+// ThreadSanitizer notes what a send has read only after the call has returned. By then the
+// receiving PE, being in the same process, may have seen the bytes and let the test overwrite their
+// source.
+extern "C" const char* __tsan_default_suppressions() { return "race:transom::SocketChannel::send"; }
+
 int main(int argc, char** argv) {
   using namespace transom::test;
   if (const std::string obstacle = platform::enter(); !obstacle.empty()) {
