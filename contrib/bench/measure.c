@@ -92,8 +92,10 @@ static long calibrate(const Benchmark* benchmark, Trial* trial) {
   sample(benchmark, trial, 1);  // connects, and faults pages in
   for (long count = 1;; count *= 4) {
     const double start = now();
-    sample(benchmark, trial, count);
-    const double seconds = over_pes(now() - start, 1).average;
+    const double timed = sample(benchmark, trial, count);
+    // Only a collective's barriers grow with the count. Others', if slow, must not end the search.
+    const double mine = benchmark->kind == COLLECTIVE ? now() - start : timed;
+    const double seconds = over_pes(mine, 1).average;
     if (seconds >= trial->seconds) return count;
     if (seconds >= trial->seconds / 4) return (long)((double)count * trial->seconds / seconds);
   }
