@@ -53,7 +53,7 @@ class Messenger final : public Engine::Duties, Immovable {
   RendezvousOrigin& rendezvous() { return rendezvous_->origin; }
 
   // Finds the peer, if it has been added before.
-  Peer& add(int pe, std::string name);
+  Peer& add(int pe, const std::string& name);
 
   // Sends the requests that wait in `link`, or sees to it that they leave in time.
   void dispatch(Peer& peer, Link& link, Urgency urgency);
