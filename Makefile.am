@@ -16,7 +16,7 @@ TESTS =
 CLEANFILES =
 EXTRA_DIST = autogen.sh docs src/libtransom.map
 
-common_cppflags = -I$(srcdir)/src -I$(srcdir)/include $(HWLOC_CFLAGS) $(VERBS_CFLAGS)
+common_cppflags = -I$(srcdir)/src -I$(srcdir)/include $(HWLOC_CFLAGS) $(VERBS_CFLAGS) $(CUDA_CFLAGS)
 common_flags = -pthread $(WARNING_FLAGS) $(SANITIZER_FLAGS)
 library_cxxflags = -std=c++20 -O2 -g $(common_flags) $(CALL_FLAGS) -fno-semantic-interposition \
 	-fvisibility=hidden -fvisibility-inlines-hidden
@@ -74,6 +74,8 @@ include tests/fault/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/api/Makefile.inc
 include tests/job/Makefile.inc
+include tests/failure/Makefile.inc
+include tests/cuda/Makefile.inc
 include tests/tools/Makefile.inc
 
 # For contrib/check, which runs the tests itself, and sets $(precompiled).

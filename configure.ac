@@ -21,6 +21,7 @@ TRANSOM_SANITIZER
 TRANSOM_MPI
 TRANSOM_HWLOC
 TRANSOM_VERBS
+TRANSOM_CUDA
 TRANSOM_GTEST
 
 AC_CONFIG_FILES([Makefile])
@@ -34,6 +35,7 @@ $PACKAGE_STRING
   MPI          $mpi_name, from $MPICC; jobs start with $MPIRUN
   hwloc        $hwloc_version
   verbs        $verbs_summary
+  CUDA         $cuda_summary
   tests        $gtest_summary
   sanitizer    $enable_sanitizer
   -Werror      $enable_werror

@@ -16,6 +16,18 @@
 #define SHMEMX_GRANT_ON_DEMAND 2 /* registered; the device faults pages in */
 #define SHMEMX_GRANT_STAGED 3    /* symmetric, but reached through staging buffers */
 
+/* A hint of shmem_malloc_with_hints: the block lies in the memory of this PE's GPU. */
+#define SHMEMX_MALLOC_CUDA (1L << 16)
+
+/* An option of shmem_ctx_create and shmem_team_create_ctx: operations that fail leave a status in
+ * the context. From its first use until shmem_finalize, this PE outlives peers that fail. */
+#define SHMEMX_CTX_RETURN_ERRORS (1L << 16)
+
+/* Answers of shmemx_ctx_status. A PE that outlives its peers also gets the first from the
+ * collectives that have a result, on a team with a failed member. */
+#define SHMEMX_ERR_PE_FAILED 2 /* it is dead, silent or cut off, and stays so */
+#define SHMEMX_ERR_TRANSFER 3  /* it is alive, but a transfer could not be done */
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -33,6 +45,22 @@ TRANSOM_API int shmemx_query_grant(const void* address);
 /* Reads a counter that TRANSOM_STATS prints. Returns nonzero, and leaves `value` alone, if there
  * is none of that name or TRANSOM_STATS is off. */
 TRANSOM_API int shmemx_query_counter(const char* name, uint64_t* value);
+
+/* For a context that returns errors. While it lives, a peer that does not answer this PE for
+ * `seconds` (0.05 or more) is failed, for every context and every PE. With 0 it has no deadline. */
+TRANSOM_API void shmemx_ctx_set_deadline(shmem_ctx_t ctx, double seconds);
+
+/* Takes the context's first error since the last such call, or returns 0. It waits for nothing, so
+ * call it after a blocking get, a fetching atomic or a quiet. Unless `pe` is NULL, an error leaves
+ * its target there, numbered as in the context's team. */
+TRANSOM_API int shmemx_ctx_status(shmem_ctx_t ctx, int* pe);
+
+/* Returns how many PEs are known to have failed, and lists the first `room` of them in order. */
+TRANSOM_API size_t shmemx_query_failed(int* pes, size_t room);
+
+/* Makes another PE a failed one. On return every key that it had of this PE is revoked or about to
+ * be, and operations to it fail. It needs a context that returns errors to have been created. */
+TRANSOM_API void shmemx_pe_cut_off(int pe);
 
 #ifdef __cplusplus
 }

@@ -364,6 +364,10 @@ EXTENSIONS = _plain(
     "int shmemx_buffer_release(void *buffer)",
     "int shmemx_query_grant(const void *address)",
     "int shmemx_query_counter(const char *name, uint64_t *value)",
+    "void shmemx_ctx_set_deadline(shmem_ctx_t ctx, double seconds)",
+    "int shmemx_ctx_status(shmem_ctx_t ctx, int *pe)",
+    "size_t shmemx_query_failed(int *pes, size_t room)",
+    "void shmemx_pe_cut_off(int pe)",
 )
 
 # Generic names that pick by their first argument alone: for a handle, the second function.

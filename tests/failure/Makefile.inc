@@ -1,0 +1,1 @@
+# Failures of PEs and links, hang reports and checks.
