@@ -53,6 +53,9 @@ struct Machine {
   // How long a WRITE that nothing flushes stays out of memory after it has completed.
   std::chrono::microseconds placement_delay{300};
   unsigned seed = 1;
+  // Where NICs reach a GPU in that way: the bytes behind a range of its memory, or else null.
+  void* (*peer_memory)(const void* address, size_t size) = nullptr;
+  void* (*dma_buf)(int descriptor, uint64_t offset, size_t size) = nullptr;
 };
 
 // Forgets every object, violation, count and fault. No thread may be inside a verbs call.
@@ -68,6 +71,9 @@ std::vector<std::string> live_objects();
 size_t remote_keys();
 
 size_t locked_bytes();
+
+// How many registrations of GPU memory there are now.
+size_t gpu_regions();
 
 // The bytes of all work requests that were posted on the device of that name.
 uint64_t bytes_carried(const std::string& device);

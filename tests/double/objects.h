@@ -48,6 +48,9 @@ inline const Profile& profile_of(const ibv_context* context) { return device_of(
 struct Region : ibv_mr {
   unsigned access;
   size_t locked;
+  uint64_t start;    // as work requests name it
+  std::byte* bytes;  // where that is
+  bool on_gpu;
 };
 
 struct Window : ibv_mw {

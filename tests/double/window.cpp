@@ -20,8 +20,7 @@ const char* fault_in_bind(const QueuePair& queue_pair, const Request& request, c
     return "the region is not writable";
   }
   if (wanted.length == 0) return "the range is empty";
-  const auto start = reinterpret_cast<uintptr_t>(region->addr);
-  if (wanted.addr < start || wanted.addr + wanted.length > start + region->length) {
+  if (wanted.addr < region->start || wanted.addr + wanted.length > region->start + region->length) {
     return "the range leaves the region";
   }
   return nullptr;
