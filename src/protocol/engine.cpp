@@ -108,16 +108,22 @@ bool Engine::poll_connections() {
   const std::lock_guard lock(mutex_, std::adopt_lock);
   polls_.store(polls() + 1, std::memory_order_relaxed);
   // Otherwise every message that we take would also wake it, for nothing.
-  if (service_ != Service::elsewhere) wake();
+  if (service_ != Service::elsewhere && relieved()) wake();
   return duties_->poll(false);
 }
 
+// A program that looks once in a while, between computations, does not serve its peers well enough.
+bool Engine::relieved() const {
+  constexpr uint64_t polls_per_tick = 8;
+  return polls() - polls_seen_.load(std::memory_order_relaxed) >= polls_per_tick;
+}
+
 void Engine::serve() {
-  for (uint64_t seen = 0;;) {
+  for (;;) {
     if (has_errands_) run_errands();
     if (stopping_) return;
-    if (const uint64_t now = polls(); now != seen) {
-      seen = now;
+    if (relieved()) {
+      polls_seen_.store(polls(), std::memory_order_relaxed);
       stand_by();
     } else {
       watch();

@@ -72,6 +72,7 @@ class Engine final : public Progress {
   enum class Service : uint8_t { elsewhere, watching, watching_and_ticking };
 
   bool poll_connections() override;
+  bool relieved() const;
   void serve();
   void stand_by();
   void watch();
@@ -92,6 +93,7 @@ class Engine final : public Progress {
   std::vector<std::function<void()>> deferred_;
   std::atomic<bool> has_errands_ = false;
   std::atomic<uint64_t> polls_ = 0;
+  std::atomic<uint64_t> polls_seen_ = 0;  // when the service thread last stood by
   std::atomic<uint64_t> served_ = 0;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;

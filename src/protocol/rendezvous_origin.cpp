@@ -58,23 +58,28 @@ void RendezvousOrigin::launch() {
   fragment = {.part = transfer,
               .kind = transfer.put ? put_kind_ : Kind::rtr_req,
               .stage = Stage::lending,
-              .staged = !region,
               .holds_buffer = true,
-              .exposed = (region ? transfer.local : slot.memory).first(size),
-              .region = region ? region : pool_.region(),
+              .exposed = transfer.local.first(size),
+              .region = region,
               .place = {.rail = next_rail_++ % conduit.rails()}};
   fragment.part.local = transfer.local.first(size);
   transfer.local = transfer.local.subspan(size);
   transfer.remote.offset += size;
   if (transfer.local.empty()) waiting_.pop();
 
-  if (fragment.staged && fragment.part.put) {
-    std::memcpy(fragment.exposed.data(), fragment.part.local.data(), size);
-    counters_.add(Counter::staged_bytes, size);
-    release_buffer(fragment);
-  }
+  if (!region) stage(slot, fragment);
   if (fragment.kind != Kind::rts_push) lend(slot, fragment);
   advance(slot, fragment);
+}
+
+void RendezvousOrigin::stage(Slot& slot, Fragment& fragment) {
+  fragment.staged = true;
+  fragment.exposed = slot.memory.first(fragment.part.local.size());
+  fragment.region = pool_.region();
+  if (!fragment.part.put) return;
+  std::memcpy(fragment.exposed.data(), fragment.part.local.data(), fragment.exposed.size());
+  counters_.add(Counter::staged_bytes, fragment.exposed.size());
+  release_buffer(fragment);
 }
 
 void RendezvousOrigin::lend(Slot& slot, Fragment& fragment) {
@@ -83,6 +88,11 @@ void RendezvousOrigin::lend(Slot& slot, Fragment& fragment) {
         slot.lease->grant(*slot.peer->conduit(), fragment.place.rail, fragment.region,
                           fragment.exposed, fragment.part.put ? Right::read : Right::write);
   } catch (const Error& error) {
+    // The buffer may have needed a second registration, where a window will do for the slot.
+    if (!fragment.staged) {
+      stage(slot, fragment);
+      return lend(slot, fragment);
+    }
     slot.peer->refuse(concat("cannot lend a buffer to ", slot.peer->name(), ": ", error.what()));
     fragment.stage = Stage::concluded;
   }

@@ -62,6 +62,7 @@ class RendezvousOrigin {
   };
 
   void launch();
+  void stage(Slot& slot, Fragment& fragment);
   void lend(Slot& slot, Fragment& fragment);
   bool advance(Slot& slot, Fragment& fragment);
   static void release_buffer(Fragment& fragment);

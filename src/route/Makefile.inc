@@ -21,3 +21,5 @@ internal_sources += src/route/path.cpp
 internal_sources += src/route/path.h
 internal_sources += src/route/pieces.cpp
 internal_sources += src/route/pieces.h
+internal_sources += src/route/sounding.cpp
+internal_sources += src/route/sounding.h

@@ -9,6 +9,8 @@
 namespace transom {
 
 constexpr size_t max_control_capacity = 256 * MiB;
+// It is built next, and outside an agreement: each PE would report a lack on its own.
+constexpr size_t descriptors_of_engine = 4;
 
 Backing::Backing(Bootstrap& bootstrap, const Directory& directory, const Settings& settings,
                  const StaticData& statics, size_t control_size, SymmetricMemory& memory)
@@ -36,6 +38,7 @@ Backing::Backing(Bootstrap& bootstrap, const Directory& directory, const Setting
     control_.emplace("transom-control", control_capacity, huge_page_size);
     if (heap_size > 0) heap_->grow(heap_size);
     if (control_size > 0) control_->grow(control_size);
+    check_descriptors_available(descriptors_of_engine);
   });
   for (const Arena* arena : {&*heap_, &*control_}) {
     memory.add({arena->base(), arena->size()}, true);

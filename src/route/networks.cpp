@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "route/sounding.h"
 
 namespace transom {
 
@@ -30,6 +31,9 @@ Networks::Networks(Bootstrap& bootstrap, const Census& census, const Settings& s
     if (spans_hosts || (!allowed.shm && !allowed.verbs && directory_.pes() > 1)) open_tcp();
   });
   read_cards(allgather(bootstrap, own_card()));
+  if (spans_hosts && !allowed.chosen && settings.atomics != AtomicsPolicy::nic) {
+    drop_nics_that_do_not_meet(bootstrap);
+  }
   together(bootstrap, [&] {
     choose_executor();
     check_reach();
@@ -99,10 +103,33 @@ void Networks::read_cards(const std::vector<Card>& cards) {
   }
   const auto first = std::find_if(cards.begin(), cards.end(),
                                   [](const Card& card) { return card.has_verbs_problem; });
-  if (first - cards.begin() == directory_.pe()) {
-    log_line(directory_.pe(), concat("going on with TCP, as RDMA cannot be used here: ",
-                                     verbs_problem_, " (TRANSOM_TRANSPORTS=shm,tcp skips RDMA)"));
+  if (first - cards.begin() == directory_.pe()) announce_tcp(verbs_problem_);
+}
+
+// One PE speaks for each host, so the cost does not grow with the job.
+void Networks::drop_nics_that_do_not_meet(Bootstrap& bootstrap) {
+  for (const Network network : {Network::infiniband, Network::roce}) {
+    std::vector<int> ring;
+    std::vector<bool> spoken_for(directory_.hosts());
+    for (int pe = 0; pe < directory_.pes(); ++pe) {
+      if (entries_[pe].nic.network != network || spoken_for[directory_.host_of(pe)]) continue;
+      spoken_for[directory_.host_of(pe)] = true;
+      ring.push_back(pe);
+    }
+    try {
+      if (ring.size() > 1) sound_ring(bootstrap, directory_, fabric_.get(), ring);
+    } catch (const JobError& error) {
+      if (error.reports()) announce_tcp(error.what());
+      for (Entry& entry : entries_) {
+        if (entry.nic.network == network) entry.nic = {};
+      }
+    }
   }
+}
+
+void Networks::announce_tcp(const std::string& why) const {
+  log_line(directory_.pe(), concat("going on with TCP, as RDMA cannot be used here: ", why,
+                                   " (TRANSOM_TRANSPORTS=shm,tcp skips RDMA)"));
 }
 
 bool Networks::verbs_reaches(int pe) const {

@@ -47,6 +47,8 @@ class Networks : Immovable {
   void open_tcp();
   Card own_card() const;
   void read_cards(const std::vector<Card>& cards);
+  void drop_nics_that_do_not_meet(Bootstrap& bootstrap);
+  void announce_tcp(const std::string& why) const;
   bool verbs_reaches(int pe) const;
   void choose_executor();
   void check_reach() const;

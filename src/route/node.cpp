@@ -45,7 +45,7 @@ Node::Parts::Parts(Bootstrap& bootstrap, Settings settings, const StaticData& st
       backing(bootstrap, census.directory, this->settings, statics, control_size, memory),
       engine(census.crowded),
       networks(bootstrap, census, this->settings, memory, counters, engine.poller()),
-      pieces(networks.fabric(), networks.registry(), memory, this->settings,
+      pieces(networks.fabric(), networks.registry(), memory, census.directory, this->settings,
              [this](Purpose matter, const std::string& text) { herald.notify(matter, text); }),
       connector(
           census, networks, engine, memory, pieces, this->settings, counters,

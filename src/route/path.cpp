@@ -35,6 +35,24 @@ inline Circuit& Path::circuit() {
   return *circuit_;
 }
 
+// Lanes and queue pairs are pinned, so a memlock limit can leave a context or a peer without.
+inline bool Path::has_circuit() {
+  if (circuit_ != nullptr) [[likely]] {
+    return true;
+  }
+  if (std::exchange(circuit_tried_, true)) return false;
+  try {
+    circuit();
+  } catch (const Error& error) {
+    peer_.health().check();
+    node_.herald.notify(Purpose::queue_notice,
+                        concat("a context without a queue pair of its own sends messages, which is "
+                               "slower: ",
+                               error.what()));
+  }
+  return circuit_ != nullptr;
+}
+
 Courier& Path::courier() {
   if (!courier_)
     courier_.emplace(node_.connector.messenger(), peer_, node_.connector.data_link(peer_));
@@ -64,7 +82,7 @@ void Path::split(Address remote, size_t size, Direct&& directly, Assisted&& assi
     const uint64_t offset = remote.offset + done;
     const Piece& piece = piece_at(remote + done);
     count = std::min(size - done, piece.end - offset);
-    if (piece.direct == 0) {
+    if (piece.direct == 0 || !has_circuit()) {
       assisted(done, count);
       continue;
     }
@@ -129,6 +147,10 @@ void Path::atomic(Address word, const Atomic& atomic, void* old, Mode mode, Urge
   if (nic_executes(word, atomic)) {
     peer_.health().check();
     const Piece& piece = piece_at(word);
+    if (!has_circuit()) {
+      fail("this context has no queue pair to ", peer_.name(), ", whose NIC executes the job's ",
+           "64-bit atomics; raise ulimit -l, use fewer contexts, or set TRANSOM_ATOMICS=cpu");
+    }
     enter(direct);
     on_circuit([&](Circuit& circuit) {
       circuit.atomic(piece.place + (word.offset - piece.begin), atomic, old, mode);

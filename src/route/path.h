@@ -59,6 +59,7 @@ class Path : Immovable {
   template <class Work>
   void on_circuit(Work&& work);
   Circuit& circuit();
+  bool has_circuit();
   Courier& courier();
   const Piece& piece_at(Address address);
   void enter(Way way);
@@ -72,6 +73,7 @@ class Path : Immovable {
   uint8_t outstanding_ = 0;   // the ways with work that is not known to be done
   uint8_t before_fence_ = 0;  // those of them that later work must follow
   bool circuit_fenced_ = true;
+  bool circuit_tried_ = false;
 
   Piece latest_piece_;
   std::vector<Piece> pieces_;

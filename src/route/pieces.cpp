@@ -5,14 +5,16 @@
 #include <algorithm>
 
 #include "memory/arena.h"
+#include "memory/limits.h"
 
 namespace transom {
 
 Pieces::Pieces(Fabric* fabric, Registry& registry, const SymmetricMemory& memory,
-               const Settings& settings, Notify notify)
+               const Directory& directory, const Settings& settings, Notify notify)
     : fabric_(fabric),
       registry_(registry),
       memory_(memory),
+      directory_(directory),
       settings_(settings),
       notify_(std::move(notify)) {}
 
@@ -51,18 +53,13 @@ std::shared_ptr<const Region> Pieces::register_piece(std::span<std::byte> range,
   const bool control = segment == SegmentId::control;
   if (policy == RegistrationPolicy::staged && !control) return nullptr;
   try {
-    // The limit may not bind us, and MPI counts against it too, so only trying can tell what fits.
-    const bool sparing = policy != RegistrationPolicy::pinned && !control && headroom() > 0;
     const bool on_demand = policy == RegistrationPolicy::on_demand && !control;
-    auto region = register_range(range, Access::symmetric, on_demand);
-    if (sparing && region->paging() == Paging::pinned) {
-      const Mapping spare = map_private(headroom());
-      try {
-        fabric_->register_memory(spare.range(), Access::local, Paging::pinned);
-      } catch (const Error& error) {
-        fail("after ", Bytes{range.size()}, " more, ", error.what());
-      }
+    // Pinning brings every page of a sparse array into being.
+    if (segment >= SegmentId::first_static && !(on_demand && fabric_->pages_on_demand())) {
+      check_memory_available(range.size(), directory_.pes_on_this_host());
     }
+    auto region = register_range(range, Access::symmetric, on_demand);
+    if (policy != RegistrationPolicy::pinned && !control) check_headroom(*region);
     return region;
   } catch (const Error& error) {
     if (policy == RegistrationPolicy::pinned) {
@@ -75,12 +72,24 @@ std::shared_ptr<const Region> Pieces::register_piece(std::span<std::byte> range,
   }
 }
 
-// What pinning a piece must leave of a memlock limit, for the queues, rings and leases to come.
-size_t Pieces::headroom() const {
+// Throws unless `region` leaves enough of a memlock limit for the queues, rings and leases to come.
+// The limit may not bind us, and MPI counts against it too, so only trying can tell what fits.
+void Pieces::check_headroom(const Region& region) const {
   rlimit limit{};
-  if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return 0;
+  if (region.paging() != Paging::pinned || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 ||
+      limit.rlim_cur == RLIM_INFINITY) {
+    return;
+  }
+  constexpr size_t queues_of_a_peer = 96 * KiB;
+  const size_t queues = std::min<size_t>(queues_of_a_peer * directory_.pes(), limit.rlim_cur / 2);
   const size_t leases = 2 * settings_.staging_depth * settings_.staging_size;
-  return 1 * MiB + (fabric_->lends_by_window() ? 0 : leases);
+  const Mapping spare =
+      map_private(std::max(queues, 1 * MiB) + (fabric_->lends_by_window() ? 0 : leases));
+  try {
+    fabric_->register_memory(spare.range(), Access::local, Paging::pinned);
+  } catch (const Error& error) {
+    fail("after ", Bytes{region.range().size()}, " more, ", error.what());
+  }
 }
 
 std::shared_ptr<const Region> Pieces::register_range(std::span<std::byte> range, Access access,
@@ -107,6 +116,8 @@ Grant Pieces::register_buffer(std::span<std::byte> buffer, bool on_demand) {
       // It may be read-only. Any other cause shows again.
       region = register_range(buffer, Access::source, on_demand);
     }
+    // Without windows, every rendezvous needs room to pin its fragments again.
+    if (!fabric_->lends_by_window()) check_headroom(*region);
   }
   registry_.add(buffer, std::move(region));
   {

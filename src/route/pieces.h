@@ -7,6 +7,7 @@
 #include <set>
 
 #include "memory/segment.h"
+#include "route/directory.h"
 #include "route/grant.h"
 #include "transport/rdma.h"
 #include "transport/socket/handshake.h"
@@ -35,7 +36,7 @@ class Pieces : Immovable {
 
   // `fabric` may be null.
   Pieces(Fabric* fabric, Registry& registry, const SymmetricMemory& memory,
-         const Settings& settings, Notify notify);
+         const Directory& directory, const Settings& settings, Notify notify);
 
   // Throws only where the user insists on pinning.
   void add(Address start, size_t size);
@@ -52,11 +53,12 @@ class Pieces : Immovable {
   std::shared_ptr<const Region> register_piece(std::span<std::byte> range, SegmentId segment);
   std::shared_ptr<const Region> register_range(std::span<std::byte> range, Access access,
                                                bool on_demand);
-  size_t headroom() const;
+  void check_headroom(const Region& region) const;
 
   Fabric* fabric_;
   Registry& registry_;
   const SymmetricMemory& memory_;
+  const Directory& directory_;
   const Settings& settings_;
   Notify notify_;
 

@@ -124,6 +124,18 @@ class Lease : Immovable {
   virtual bool revoke() noexcept = 0;
 };
 
+// A connection on the first rail that only shows whether the network leads to its other end.
+class Sounding : Immovable {
+ public:
+  virtual ~Sounding() = default;
+
+  virtual Endpoint endpoint() const = 0;
+  virtual void connect(const Endpoint& peer) = 0;
+
+  // Throws unless the peer's NIC acknowledges an empty write.
+  virtual void sound() = 0;
+};
+
 // PEs can connect when their networks are equal and not `none`.
 enum class Network : uint8_t { none, infiniband, roce };
 
@@ -159,6 +171,7 @@ class Fabric : Immovable {
 
   virtual std::unique_ptr<Conduit> open_conduit(unsigned rails) = 0;
   virtual std::unique_ptr<Lease> make_lease() = 0;
+  virtual std::unique_ptr<Sounding> open_sounding() = 0;
 
   // Finishes steps and delivers messages; returns whether there were any. Throws if a NIC failed.
   virtual bool poll() = 0;

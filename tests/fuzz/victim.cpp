@@ -103,6 +103,7 @@ class Victim::Nic final : public Fabric {
   void arm() override {}
   void cut_circuits_from(int /*pe*/) noexcept override {}
 
+  std::unique_ptr<Sounding> open_sounding() override { std::abort(); }
   Abilities abilities() const override { std::abort(); }
   bool pages_on_demand() const override { std::abort(); }
   bool lends_by_window() const override { std::abort(); }

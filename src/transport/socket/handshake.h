@@ -28,6 +28,7 @@ enum class Purpose : uint32_t {
   // These ask PE 0 for the right to print something once for the whole job.
   staging_notice,
   paging_notice,
+  queue_notice,
   report,  // why the job ends
 };
 

@@ -1,6 +1,7 @@
 #include "transport/socket/interfaces.h"
 
 #include <arpa/inet.h>
+#include <glob.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 
@@ -29,6 +30,15 @@ unsigned prefix_of(const sockaddr& mask) {
   return bits;
 }
 
+// A bond, a VLAN or a bridge is as real as the NICs beneath it.
+bool has_hardware(const std::string& folder) {
+  if (access((folder + "/device").c_str(), F_OK) == 0) return true;
+  glob_t lower{};
+  const Owned<glob_t, globfree> owner(&lower);
+  return glob((folder + "/lower_*").c_str(), 0, nullptr, &lower) == 0 &&
+         std::any_of(lower.gl_pathv, lower.gl_pathv + lower.gl_pathc, has_hardware);
+}
+
 Interface interface_of(const ifaddrs& entry) {
   const std::string folder = concat("/sys/class/net/", entry.ifa_name);
   int speed = 0;
@@ -37,7 +47,7 @@ Interface interface_of(const ifaddrs& entry) {
           .address = ip_address_of(*entry.ifa_addr),
           .prefix = prefix_of(*entry.ifa_netmask),
           .loopback = (entry.ifa_flags & IFF_LOOPBACK) != 0,
-          .physical = access((folder + "/device").c_str(), F_OK) == 0,
+          .physical = has_hardware(folder),
           .speed = static_cast<unsigned>(std::max(speed, 0))};
 }
 

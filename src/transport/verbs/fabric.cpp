@@ -92,6 +92,7 @@ class VerbsFabric final : public Fabric {
   }
 
   std::unique_ptr<Lease> make_lease() override { return std::make_unique<VerbsLease>(rails_); }
+  std::unique_ptr<Sounding> open_sounding() override { return make_sounding(rails_.front()); }
   bool poll() override { return switchboard_.poll(); }
   void arm() override { switchboard_.arm(); }
 

@@ -10,11 +10,18 @@
 namespace transom::verbs {
 namespace {
 
-// A queue pair that is connected to itself, and runs one request at a time.
-class Loop {
+// A queue pair that runs one request at a time.
+class TrialPair : public Sounding {
  public:
-  explicit Loop(const Rail& rail) : completions_(rail, 1), pair_(rail, completions_, 1) {
-    pair_.connect(pair_.endpoint());
+  explicit TrialPair(const Rail& rail) : completions_(rail, 1), pair_(rail, completions_, 1) {}
+
+  Endpoint endpoint() const final { return pair_.endpoint(); }
+  void connect(const Endpoint& peer) final { pair_.connect(peer); }
+
+  void sound() final {
+    if (const auto trouble = run({IBV_WR_RDMA_WRITE, nullptr, 0, {}})) {
+      fail(pair_.rail().port().name(), " reports \"", *trouble, "\"");
+    }
   }
 
   // Returns what went wrong, if anything did.
@@ -36,7 +43,15 @@ class Loop {
   QueuePair pair_;
 };
 
+struct Loop final : TrialPair {
+  explicit Loop(const Rail& rail) : TrialPair(rail) { connect(endpoint()); }
+};
+
 }  // namespace
+
+std::unique_ptr<Sounding> make_sounding(const Rail& rail) {
+  return std::make_unique<TrialPair>(rail);
+}
 
 Findings probe(const Rail& rail) {
   constexpr unsigned window_flags = IBV_DEVICE_MEM_WINDOW_TYPE_2B;

@@ -15,4 +15,6 @@ Findings probe(const Rail& rail);
 // Whether memory that is paged on demand really carries data.
 bool probe_paging(const Rail& rail);
 
+std::unique_ptr<Sounding> make_sounding(const Rail& rail);
+
 }  // namespace transom::verbs
