@@ -3,6 +3,7 @@ EXTRA_DIST += contrib/api/table.py
 EXTRA_DIST += contrib/bench/compare
 EXTRA_DIST += contrib/check
 EXTRA_DIST += contrib/demo
+EXTRA_DIST += contrib/gpu-bundle
 EXTRA_DIST += contrib/lab
 EXTRA_DIST += contrib/packages.sh
 
@@ -11,10 +12,12 @@ bin_transom_bench_SOURCES = contrib/bench/atomics.c
 bin_transom_bench_SOURCES += contrib/bench/bench.h
 bin_transom_bench_SOURCES += contrib/bench/collectives.c
 bin_transom_bench_SOURCES += contrib/bench/floors.c
+bin_transom_bench_SOURCES += contrib/bench/gpu.c
 bin_transom_bench_SOURCES += contrib/bench/main.c
 bin_transom_bench_SOURCES += contrib/bench/measure.c
 bin_transom_bench_SOURCES += contrib/bench/report.c
 bin_transom_bench_SOURCES += contrib/bench/rma.c
+bin_transom_bench_SOURCES += contrib/bench/table.c
 bin_transom_bench_CFLAGS = -O2 -g $(common_flags) $(CALL_FLAGS)
 # Libtool would put a script in the build tree, or relink on install. With these two run paths one
 # binary serves both places, and an installation can be moved.
@@ -22,7 +25,7 @@ bin_transom_bench_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../.libs' \
 	-Wl,-rpath,'$$ORIGIN'/"$$(realpath -sm --relative-to='$(bindir)' '$(libdir)')"
 bin_transom_bench_LINK = $(CC) $(bin_transom_bench_CFLAGS) $(CFLAGS) $(bin_transom_bench_LDFLAGS) \
 	$(LDFLAGS) -o $@
-bin_transom_bench_LDADD = -L.libs -ltransom
+bin_transom_bench_LDADD = -L.libs -ltransom -ldl
 bin_transom_bench_DEPENDENCIES = libtransom.la
 
 if HAVE_VERBS

@@ -48,9 +48,10 @@ static bool check_total(const Trial* trial) {
 static const size_t widths[] = {sizeof(int), sizeof(long), 0};
 
 const Benchmark atomic_benchmarks[] = {
-    {"add", "a stream of atomic adds, then quiet", ATOMIC, add, check_total, 0, widths},
-    {"fetch-add", "atomic fetch and add", ATOMIC, fetch_add, check_total, 0, widths},
-    {"swap", "atomic swap", ATOMIC, swap, check_total, 0, widths},
-    {"compare-swap", "atomic compare and swap", ATOMIC, compare_swap, check_total, 0, widths},
+    {"add", "a stream of atomic adds, then quiet", ATOMIC, add, check_total, 0, widths, HOST_ONLY},
+    {"fetch-add", "atomic fetch and add", ATOMIC, fetch_add, check_total, 0, widths, HOST_ONLY},
+    {"swap", "atomic swap", ATOMIC, swap, check_total, 0, widths, HOST_ONLY},
+    {"compare-swap", "atomic compare and swap", ATOMIC, compare_swap, check_total, 0, widths,
+     HOST_ONLY},
     {0},
 };

@@ -16,9 +16,14 @@ typedef struct {
   long done;       // operations run so far
   long wrong;      // results that were seen to be wrong on the way
   double seconds;  // about how long a sample lasts
+  bool source_on_gpu;
+  bool dest_on_gpu;
 } Trial;
 
 typedef enum { LATENCY, BANDWIDTH, RATE, ATOMIC, BARRIER, COLLECTIVE } Kind;
+
+// Whether the source is the first PE's buffer or the other side's, if either may be on a GPU.
+typedef enum { HOST_ONLY, OUTWARD, INWARD } Flow;
 
 typedef struct {
   const char* name;
@@ -28,6 +33,7 @@ typedef struct {
   bool (*check)(const Trial* trial);      // on every PE, once all operations are complete
   size_t unit;                            // sizes are multiples of it; 0: any
   const size_t* own_sizes;                // if set, ends with 0 and replaces the user's sizes
+  Flow flow;
 } Benchmark;
 
 // Each list ends with an entry that has no name.
@@ -47,6 +53,35 @@ typedef struct {
 // Buffers are never smaller, and always have an aligned word to spare.
 enum { MIN_BUFFER_SIZE = 4096 };
 
+// Nonblocking operations between two waits.
+enum { WINDOW = 64 };
+
+enum { MAX_SIZES = 64 };
+
+typedef struct {
+  size_t sizes[MAX_SIZES + 1];  // ends with 0
+  bool heap;
+  bool global;
+  bool csv;
+  double seconds;
+  bool local_on_gpu;
+  bool remote_on_gpu;
+} Options;
+
+// main.c
+_Noreturn void refuse(const char* what, const char* value, const char* cure);
+
+// table.c
+bool uses_gpu(const Options* options);
+void run_tables(const Benchmark* benchmark, const Options* options);
+
+// gpu.c
+void* gpu_symmetric(size_t size);
+void* driver_allocate(size_t size, bool on_gpu);  // or else pinned
+void driver_free(void* block, bool on_gpu);
+void driver_copy(void* to, const void* from, size_t size);
+const Benchmark* driver_floor(const Benchmark* benchmark);  // NULL if nothing compares with it
+
 // measure.c
 double now(void);
 size_t buffer_size(const Benchmark* benchmark, size_t size, int pes);
@@ -57,7 +92,7 @@ _Noreturn void die(const char* format, ...) __attribute__((format(printf, 1, 2))
 
 // report.c
 void print_banner(bool csv);
-void print_heading(const Benchmark* benchmark, const char* memory);
-void print_row(const Benchmark* benchmark, size_t size, const Result* result);
+void print_heading(const Benchmark* benchmark, const char* memory, bool with_floor);
+void print_row(const Benchmark* benchmark, size_t size, const Result* result, const Result* floor);
 void print_csv_row(const Benchmark* benchmark, const char* memory, size_t size,
                    const Result* result);

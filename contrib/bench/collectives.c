@@ -92,11 +92,15 @@ static bool check_alltoall(const Trial* trial) {
 static const size_t no_size[] = {0};
 
 const Benchmark collective_benchmarks[] = {
-    {"barrier", "shmem_barrier_all", BARRIER, barrier, check_barrier, 0, no_size},
-    {"broadcast", "from the first PE", COLLECTIVE, broadcast, check_broadcast, sizeof(long), NULL},
-    {"reduce", "sum of longs", COLLECTIVE, reduce, check_reduce, sizeof(long), NULL},
-    {"collect", "blocks that may differ", COLLECTIVE, collect, check_collect, sizeof(long), NULL},
-    {"fcollect", "blocks of one size", COLLECTIVE, fcollect, check_collect, sizeof(long), NULL},
-    {"alltoall", "a block for each PE", COLLECTIVE, alltoall, check_alltoall, sizeof(long), NULL},
+    {"barrier", "shmem_barrier_all", BARRIER, barrier, check_barrier, 0, no_size, HOST_ONLY},
+    {"broadcast", "from the first PE", COLLECTIVE, broadcast, check_broadcast, sizeof(long), NULL,
+     OUTWARD},
+    {"reduce", "sum of longs", COLLECTIVE, reduce, check_reduce, sizeof(long), NULL, OUTWARD},
+    {"collect", "blocks that may differ", COLLECTIVE, collect, check_collect, sizeof(long), NULL,
+     OUTWARD},
+    {"fcollect", "blocks of one size", COLLECTIVE, fcollect, check_collect, sizeof(long), NULL,
+     OUTWARD},
+    {"alltoall", "a block for each PE", COLLECTIVE, alltoall, check_alltoall, sizeof(long), NULL,
+     OUTWARD},
     {0},
 };

@@ -100,8 +100,8 @@ static bool check_exchange(const Trial* trial) {
 }
 
 const Benchmark floor_benchmarks[] = {
-    {"memcpy", "a copy inside one PE", LATENCY, copy, check_copy, 0, NULL},
+    {"memcpy", "a copy inside one PE", LATENCY, copy, check_copy, 0, NULL, HOST_ONLY},
     {"socket", "bare TCP over loopback, answered by 8 bytes", LATENCY, exchange, check_exchange, 0,
-     NULL},
+     NULL, HOST_ONLY},
     {0},
 };

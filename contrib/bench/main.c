@@ -1,4 +1,4 @@
-// transom-bench: the command line, and the sweep over benchmarks, kinds of memory and sizes.
+// transom-bench: the command line.
 #include <ctype.h>
 #include <getopt.h>
 #include <shmem.h>
@@ -8,29 +8,19 @@
 
 #include "bench.h"
 
-enum { MAX_SIZES = 64, PAGE = 4096, GLOBAL_SIZE = (4 << 20) + PAGE, USAGE_ERROR = 2 };
-
-typedef struct {
-  size_t sizes[MAX_SIZES + 1];  // ends with 0
-  bool heap;
-  bool global;
-  bool csv;
-  double seconds;
-} Options;
+enum { USAGE_ERROR = 2 };
 
 static const Benchmark* const families[] = {rma_benchmarks, atomic_benchmarks,
                                             collective_benchmarks, floor_benchmarks, NULL};
 
-static _Alignas(PAGE) char global_source[GLOBAL_SIZE];
-static _Alignas(PAGE) char global_dest[GLOBAL_SIZE];
-
 static void print_usage(void) {
   puts(
-      "usage: oshrun -n 2 transom-bench [OPTION...] [BENCHMARK...]\n\n"
+      "usage: oshrun -n 2 transom-bench [OPTION...] [BENCHMARK...] [H|D H|D]\n\n"
       "  -s, --sizes LIST    bytes, as in 8,64K,1M; MIN:MAX doubles (default 1:1M)\n"
       "  -m, --memory KIND   heap, global or both (default heap)\n"
       "  -t, --time MS       of each of the five samples of a row (default 10)\n"
       "  -c, --csv           print CSV\n\n"
+      "H and D put the first PE's buffer, and then the other side's, on the host or the device.\n"
       "With no benchmark named, all run but the floors, memcpy and socket.\n");
   for (const Benchmark* const* family = families; *family; family++) {
     for (const Benchmark* each = *family; each->name; each++) {
@@ -40,7 +30,7 @@ static void print_usage(void) {
 }
 
 // Every PE reads the same command line, so all of them come here together.
-static _Noreturn void refuse(const char* what, const char* value, const char* cure) {
+void refuse(const char* what, const char* value, const char* cure) {
   if (shmem_my_pe() == 0) fprintf(stderr, "transom-bench: %s '%s'; %s\n", what, value, cure);
   shmem_finalize();
   exit(USAGE_ERROR);
@@ -126,65 +116,39 @@ static const Benchmark* find(const char* name) {
   refuse("unknown benchmark", name, "--help lists them");
 }
 
-static void run_row(const Benchmark* benchmark, const Options* options, bool global, size_t size) {
-  Trial trial = {.me = shmem_my_pe(),
-                 .pes = shmem_n_pes(),
-                 .target = shmem_n_pes() - 1,
-                 .size = size,
-                 .seconds = options->seconds};
-  const size_t needed = buffer_size(benchmark, size, trial.pes);
-  if (global && needed > GLOBAL_SIZE) {
-    if (trial.me == 0) {
-      fprintf(stderr, "transom-bench: %s of %zu bytes is left out: global buffers hold 4 MiB\n",
-              benchmark->name, size);
-    }
-    return;
-  }
-  trial.source = global ? global_source : shmem_align(PAGE, needed);
-  trial.dest = global ? global_dest : shmem_align(PAGE, needed);
-  if (!trial.source || !trial.dest) {
-    refuse("no room in the symmetric heap for", benchmark->name, "give smaller sizes");
-  }
+static bool is_side(const char* word) { return strcmp(word, "H") == 0 || strcmp(word, "D") == 0; }
 
-  const Result result = measure(benchmark, &trial);
-  if (trial.me == 0 && options->csv) {
-    print_csv_row(benchmark, global ? "global" : "heap", size, &result);
-  } else if (trial.me == 0) {
-    print_row(benchmark, size, &result);
+// Returns how many words are left before them.
+static int parse_sides(int argc, char** argv, Options* options) {
+  if (argc == optind || !is_side(argv[argc - 1])) return argc;
+  if (argc - 1 == optind || !is_side(argv[argc - 2])) {
+    refuse("only one side:", argv[argc - 1], "give two, as in D H");
   }
-  if (!global) {
-    shmem_free(trial.dest);
-    shmem_free(trial.source);
-  }
+  options->local_on_gpu = *argv[argc - 2] == 'D';
+  options->remote_on_gpu = *argv[argc - 1] == 'D';
+  return argc - 2;
 }
 
-static void run_table(const Benchmark* benchmark, const Options* options, bool global) {
-  if (shmem_my_pe() == 0 && !options->csv) print_heading(benchmark, global ? "global" : "heap");
-  const size_t* size = benchmark->own_sizes ? benchmark->own_sizes : options->sizes;
-  if (*size == 0) run_row(benchmark, options, global, 0);
-  for (; *size != 0; size++) {
-    if (benchmark->unit == 0 || *size % benchmark->unit == 0) {
-      run_row(benchmark, options, global, *size);
-    }
-  }
-}
-
-static void run(const Benchmark* benchmark, const Options* options) {
-  if (options->heap) run_table(benchmark, options, false);
-  if (options->global) run_table(benchmark, options, true);
+static bool can_run(const Benchmark* benchmark, const Options* options) {
+  return benchmark->flow != HOST_ONLY || !uses_gpu(options);
 }
 
 int main(int argc, char** argv) {
   shmem_init();
-  const Options options = parse_options(argc, argv);
-  for (int i = optind; i < argc; i++) find(argv[i]);  // a misspelt name should not wait its turn
+  Options options = parse_options(argc, argv);
+  argc = parse_sides(argc, argv, &options);
+  for (int i = optind; i < argc; i++) {  // a mistake should not wait its turn
+    if (!can_run(find(argv[i]), &options)) refuse("no GPU memory for", argv[i], "leave out the D");
+  }
   if (shmem_n_pes() < 2) refuse("too few PEs:", "1", "start two or more, as with oshrun -n 2");
 
   if (shmem_my_pe() == 0) print_banner(options.csv);
-  for (int i = optind; i < argc; i++) run(find(argv[i]), &options);
+  for (int i = optind; i < argc; i++) run_tables(find(argv[i]), &options);
   if (optind == argc) {
     for (const Benchmark* const* family = families; *family != floor_benchmarks; family++) {
-      for (const Benchmark* each = *family; each->name; each++) run(each, &options);
+      for (const Benchmark* each = *family; each->name; each++) {
+        if (can_run(each, &options)) run_tables(each, &options);
+      }
     }
   }
   shmem_finalize();

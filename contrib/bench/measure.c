@@ -47,11 +47,35 @@ size_t buffer_size(const Benchmark* benchmark, size_t size, int pes) {
   return (used < MIN_BUFFER_SIZE ? MIN_BUFFER_SIZE : used) + 2 * sizeof(long);
 }
 
+static void* zeros(size_t size) {
+  void* block = calloc(size, 1);
+  if (!block) die("no memory for a copy of %zu bytes", size);
+  return block;
+}
+
 static void fill(const Benchmark* benchmark, const Trial* trial) {
   const size_t size = buffer_size(benchmark, trial->size, trial->pes);
-  long* words = trial->source;
+  void* spare = trial->source_on_gpu || trial->dest_on_gpu ? zeros(size) : NULL;
+  if (trial->dest_on_gpu) {
+    driver_copy(trial->dest, spare, size);
+  } else {
+    memset(trial->dest, 0, size);
+  }
+  long* words = trial->source_on_gpu ? spare : trial->source;
   for (size_t i = 0; i < size / sizeof(long); i++) words[i] = pattern(trial->me, i);
-  memset(trial->dest, 0, size);
+  if (trial->source_on_gpu) driver_copy(trial->source, spare, size);
+  free(spare);
+}
+
+static bool check(const Benchmark* benchmark, Trial trial) {
+  if (!trial.dest_on_gpu) return benchmark->check(&trial);
+  const size_t size = buffer_size(benchmark, trial.size, trial.pes);
+  void* fetched = zeros(size);
+  driver_copy(fetched, trial.dest, size);
+  trial.dest = fetched;
+  const bool right = benchmark->check(&trial);
+  free(fetched);
+  return right;
 }
 
 // A PE with nothing to do waits in the barrier at the end, which is inside the library.
@@ -112,7 +136,7 @@ Result measure(const Benchmark* benchmark, Trial* trial) {
   const long count = calibrate(benchmark, trial);
   double samples[SAMPLES];
   for (int i = 0; i < SAMPLES; i++) samples[i] = sample(benchmark, trial, count) / (double)count;
-  if (trial->wrong != 0 || !benchmark->check(trial)) {
+  if (trial->wrong != 0 || !check(benchmark, *trial)) {
     die("%s of %zu bytes gave wrong data", benchmark->name, trial->size);
   }
 

@@ -14,36 +14,44 @@ void print_banner(bool csv) {
   printf("# %s, %d PEs\n", name, shmem_n_pes());
 }
 
-void print_heading(const Benchmark* benchmark, const char* memory) {
+void print_heading(const Benchmark* benchmark, const char* memory, bool with_floor) {
   printf("\n# %s, %s: %s\n%-10s", benchmark->name, memory, benchmark->summary, "# Size");
   switch (benchmark->kind) {
-    case LATENCY: printf("%20s\n", "Latency (us)"); break;
-    case BANDWIDTH: printf("%20s\n", "Bandwidth (MB/s)"); break;
-    case RATE: printf("%20s\n", "Messages/s"); break;
-    case ATOMIC: printf("%20s%20s\n", "Million ops/s", "Latency (us)"); break;
+    case LATENCY: printf("%20s", "Latency (us)"); break;
+    case BANDWIDTH: printf("%20s", "Bandwidth (MB/s)"); break;
+    case RATE: printf("%20s", "Messages/s"); break;
+    case ATOMIC: printf("%20s%20s", "Million ops/s", "Latency (us)"); break;
     case BARRIER:
     case COLLECTIVE:
-      printf("%20s%20s%20s%12s\n", "Avg Latency(us)", "Min Latency(us)", "Max Latency(us)",
+      printf("%20s%20s%20s%12s", "Avg Latency(us)", "Min Latency(us)", "Max Latency(us)",
              "Iterations");
       break;
   }
+  if (with_floor) printf("%20s%20s", "Driver copy", "% of its speed");
+  putchar('\n');
 }
 
 // Latencies have four decimals, because those inside a host are nanoseconds.
-void print_row(const Benchmark* benchmark, size_t size, const Result* result) {
+void print_row(const Benchmark* benchmark, size_t size, const Result* result, const Result* floor) {
   const double seconds = result->average;
   printf("%-10zu", size);
   switch (benchmark->kind) {
-    case LATENCY: printf("%20.4f\n", seconds * 1e6); break;
-    case BANDWIDTH: printf("%20.2f\n", (double)size / seconds / 1e6); break;
-    case RATE: printf("%20.2f\n", 1 / seconds); break;
-    case ATOMIC: printf("%20.4f%20.4f\n", 1e-6 / seconds, seconds * 1e6); break;
+    case LATENCY: printf("%20.4f", seconds * 1e6); break;
+    case BANDWIDTH: printf("%20.2f", (double)size / seconds / 1e6); break;
+    case RATE: printf("%20.2f", 1 / seconds); break;
+    case ATOMIC: printf("%20.4f%20.4f", 1e-6 / seconds, seconds * 1e6); break;
     case BARRIER:
     case COLLECTIVE:
-      printf("%20.4f%20.4f%20.4f%12ld\n", seconds * 1e6, result->least * 1e6, result->most * 1e6,
+      printf("%20.4f%20.4f%20.4f%12ld", seconds * 1e6, result->least * 1e6, result->most * 1e6,
              result->iterations);
       break;
   }
+  if (floor) {
+    const double figure =
+        benchmark->kind == LATENCY ? floor->average * 1e6 : (double)size / floor->average / 1e6;
+    printf("%20.2f%20.1f", figure, 100 * floor->average / seconds);
+  }
+  putchar('\n');
   fflush(stdout);
 }
 

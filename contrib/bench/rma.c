@@ -4,7 +4,7 @@
 
 #include "bench.h"
 
-enum { WINDOW = 64, STREAM_WORDS = MIN_BUFFER_SIZE / sizeof(long) };
+enum { STREAM_WORDS = MIN_BUFFER_SIZE / sizeof(long) };
 
 static void put_latency(Trial* trial, long count) {
   const Trial t = *trial;
@@ -114,18 +114,20 @@ static void busy_get(Trial* trial, long count) { against_busy_target(get_latency
 static const size_t one_word[] = {sizeof(long), 0};
 
 const Benchmark rma_benchmarks[] = {
-    {"put-latency", "put and quiet", LATENCY, put_latency, check_put, 0, NULL},
-    {"get-latency", "blocking get", LATENCY, get_latency, check_get, 0, NULL},
-    {"put-bandwidth", "64 nonblocking puts, then quiet", BANDWIDTH, put_windows, check_put, 0,
-     NULL},
-    {"get-bandwidth", "64 nonblocking gets, then quiet", BANDWIDTH, get_windows, check_get, 0,
-     NULL},
-    {"put-rate", "a stream of puts, then quiet", RATE, put_stream, check_put, 0, NULL},
-    {"get-rate", "64 nonblocking gets, then quiet", RATE, get_windows, check_get, 0, NULL},
-    {"p-rate", "a stream of shmem_long_p, then quiet", RATE, p_stream, check_p_stream, 0, one_word},
+    {"put-latency", "put and quiet", LATENCY, put_latency, check_put, 0, NULL, OUTWARD},
+    {"get-latency", "blocking get", LATENCY, get_latency, check_get, 0, NULL, INWARD},
+    {"put-bandwidth", "64 nonblocking puts, then quiet", BANDWIDTH, put_windows, check_put, 0, NULL,
+     OUTWARD},
+    {"get-bandwidth", "64 nonblocking gets, then quiet", BANDWIDTH, get_windows, check_get, 0, NULL,
+     INWARD},
+    {"put-rate", "a stream of puts, then quiet", RATE, put_stream, check_put, 0, NULL, OUTWARD},
+    {"get-rate", "64 nonblocking gets, then quiet", RATE, get_windows, check_get, 0, NULL, INWARD},
+    {"p-rate", "a stream of shmem_long_p, then quiet", RATE, p_stream, check_p_stream, 0, one_word,
+     OUTWARD},
     {"ping-pong", "round trip of shmem_long_p and wait", LATENCY, ping_pong, check_ping_pong, 0,
-     one_word},
-    {"busy-put", "put and quiet while the target computes", LATENCY, busy_put, check_put, 0, NULL},
-    {"busy-get", "get while the target computes", LATENCY, busy_get, check_get, 0, NULL},
+     one_word, HOST_ONLY},
+    {"busy-put", "put and quiet while the target computes", LATENCY, busy_put, check_put, 0, NULL,
+     HOST_ONLY},
+    {"busy-get", "get while the target computes", LATENCY, busy_get, check_get, 0, NULL, HOST_ONLY},
     {0},
 };
