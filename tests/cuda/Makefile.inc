@@ -1,1 +1,88 @@
-# Device memory.
+# GPU memory. Each script runs from the top of the build tree, and `make cuda-tests` builds for all.
+#   on_double.sh   shared memory and TCP, on the double of the driver (see double/controls.h)
+#   on_gpu.sh      the same on a real GPU, and status 77 if there is none
+#   on_verbs.sh    the double with an RDMA device; contrib/check runs it
+EXTRA_DIST += tests/cuda/on_double.sh
+EXTRA_DIST += tests/cuda/on_gpu.sh
+EXTRA_DIST += tests/cuda/on_verbs.sh
+EXTRA_DIST += tests/cuda/run_bundle.sh
+EXTRA_DIST += tests/cuda/runtime/cuda_runtime.h
+EXTRA_DIST += tests/cuda/suite.sh
+EXTRA_DIST += tests/cuda/support.sh
+
+.PHONY: cuda-tests
+if HAVE_CUDA
+cuda_double = tests/cuda/double/libcuda.so.1
+cuda_programs = $(cuda_double) tests/cuda/scenario tests/cuda/bench tests/cuda/jacobi_on_double
+check_PROGRAMS += $(cuda_programs)
+
+cuda-tests: $(cuda_programs) $(cuda_example) tests/support/launch bin/transom-info
+
+# Libtool makes no shared library that is not installed.
+shared_for_tests = $(CC) $(AM_CFLAGS) $(CFLAGS) -shared $(LDFLAGS) -o $@
+
+tests_cuda_double_libcuda_so_1_SOURCES = \
+	tests/cuda/double/controls.h \
+	tests/cuda/double/devices.c \
+	tests/cuda/double/memory.c \
+	tests/cuda/double/rules.c \
+	tests/cuda/double/state.h \
+	tests/cuda/double/streams.c \
+	tests/cuda/double/views.c \
+	tests/cuda/double/virtual_memory.c
+tests_cuda_double_libcuda_so_1_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_cuda_double_libcuda_so_1_LINK = $(shared_for_tests) -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic
+
+tests_cuda_scenario_SOURCES = \
+	tests/cuda/programs/collectives.c \
+	tests/cuda/programs/data.c \
+	tests/cuda/programs/driver.c \
+	tests/cuda/programs/gpu.h \
+	tests/cuda/programs/gpudirect.c \
+	tests/cuda/programs/heap.c \
+	tests/cuda/programs/main.c \
+	tests/cuda/programs/on_double.c \
+	tests/cuda/programs/ordering.c \
+	tests/cuda/programs/refusals.c \
+	tests/cuda/programs/setup.c \
+	tests/cuda/programs/transfers.c
+nodist_EXTRA_tests_cuda_scenario_SOURCES = cxx.cpp
+tests_cuda_scenario_LDADD = $(launched_libs)
+
+# transom-bench for the tests' launcher.
+tests_cuda_bench_SOURCES =
+nodist_EXTRA_tests_cuda_bench_SOURCES = cxx.cpp
+tests_cuda_bench_LDADD = $(bin_transom_bench_OBJECTS) $(launched_libs)
+
+tests_cuda_jacobi_on_double_SOURCES =
+nodist_EXTRA_tests_cuda_jacobi_on_double_SOURCES = cxx.cpp
+tests_cuda_jacobi_on_double_LDADD = tests/cuda/jacobi_on_double.o $(launched_libs) $(cuda_double)
+tests/cuda/jacobi_on_double.o: examples/jacobi.cu tests/cuda/runtime/cuda_runtime.h
+	$(AM_V_CXX)$(MKDIR_P) $(@D) && \
+	$(CXX) -I$(srcdir)/tests/cuda/runtime $(AM_CPPFLAGS) -std=c++17 -O1 $(common_flags) \
+	  -x c++ -c $(srcdir)/examples/jacobi.cu -o $@
+CLEANFILES += tests/cuda/jacobi_on_double.o
+
+if HAVE_NVCC
+if !SANITIZED
+cuda_example = tests/cuda/jacobi
+check_PROGRAMS += tests/cuda/jacobi
+tests_cuda_jacobi_SOURCES =
+nodist_EXTRA_tests_cuda_jacobi_SOURCES = cxx.cpp
+tests_cuda_jacobi_LDADD = tests/cuda/jacobi.o $(launched_libs) -lcudart_static -lrt
+tests_cuda_jacobi_LDFLAGS = $(AM_LDFLAGS) -L"$$(dirname $(NVCC))/../lib64"
+tests/cuda/jacobi.o: examples/jacobi.cu
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+	$(NVCC) $(NVCCFLAGS) -I$(srcdir)/include -c $(srcdir)/examples/jacobi.cu -o $@
+CLEANFILES += tests/cuda/jacobi.o
+endif
+endif
+
+if HAVE_VERBS
+cuda_programs += tests/cuda/double/gpudirect.so
+tests_cuda_double_gpudirect_so_SOURCES = tests/cuda/double/gpudirect.c
+tests_cuda_double_gpudirect_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_cuda_double_gpudirect_so_LINK = $(shared_for_tests)
+tests_cuda_double_gpudirect_so_LDADD = $(cuda_double) -ldl
+endif
+endif

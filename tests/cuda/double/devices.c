@@ -1,0 +1,138 @@
+/* The GPUs, their primary contexts, and each thread's stack of contexts. */
+#include <stdio.h>
+
+#include "state.h"
+
+enum { deepest = 16 };
+
+int gpus;
+static struct CUctx_st primaries[most_gpus];
+static _Thread_local CUcontext stack[deepest];
+static _Thread_local int depth;
+
+#define REQUIRE_GPU(device) REQUIRE((device) >= 0 && (device) < gpus, "there is no such GPU")
+#define REQUIRE_CONTEXT(context) \
+  REQUIRE((context) >= primaries && (context) < primaries + gpus, "that is no context")
+
+CUresult cuInit(unsigned int Flags) {
+  LOCK();
+  REQUIRE(Flags == 0, "the flags must be 0");
+  if (fails(__func__)) return CUDA_ERROR_UNKNOWN;
+  gpus = (int)setting("CUDA_DOUBLE_GPUS", 1);
+  REQUIRE(gpus <= most_gpus, "CUDA_DOUBLE_GPUS is too large");
+  return gpus > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+CUresult cuDriverGetVersion(int* driverVersion) {
+  *driverVersion = CUDA_VERSION;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  ENTER();
+  *count = gpus;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  ENTER();
+  REQUIRE_GPU(ordinal);
+  *device = ordinal;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char* name, int len, CUdevice dev) {
+  ENTER();
+  REQUIRE_GPU(dev);
+  snprintf(name, (size_t)len, "Double of a GPU");
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetPCIBusId(char* pciBusId, int len, CUdevice dev) {
+  ENTER();
+  REQUIRE_GPU(dev);
+  REQUIRE(len >= 13, "the text needs 13 characters");
+  snprintf(pciBusId, (size_t)len, "00DB:%02X:00.0", (unsigned)dev);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice dev) {
+  ENTER();
+  REQUIRE_GPU(dev);
+  *bytes = (size_t)setting("CUDA_DOUBLE_MEMORY", 1024) << 20;
+  return CUDA_SUCCESS;
+}
+
+static int attribute(CUdevice_attribute which) {
+  switch (which) {
+    case CU_DEVICE_ATTRIBUTE_MAX_PITCH: return most_pitch;
+    case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED: return !lacks("virtual-memory");
+    case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED:
+      return !lacks("descriptors");
+    case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED:
+    case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED: return !lacks("rdma");
+    case CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED: return !lacks("rdma") && !lacks("dma-buf");
+    case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING:
+      return (int)setting("CUDA_DOUBLE_ORDERING", CU_GPU_DIRECT_RDMA_WRITES_ORDERING_NONE);
+    case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS:
+      return lacks("flush") ? 0 : CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST;
+    default: breach("cuDeviceGetAttribute", "the double does not know that attribute");
+  }
+}
+
+CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice dev) {
+  ENTER();
+  REQUIRE_GPU(dev);
+  *pi = attribute(attrib);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* pctx, CUdevice dev) {
+  ENTER();
+  REQUIRE_GPU(dev);
+  primaries[dev].device = dev;
+  *pctx = &primaries[dev];
+  return CUDA_SUCCESS;
+}
+
+CUcontext current_context(const char* function) {
+  if (depth == 0) breach(function, "this thread has no current context");
+  return stack[depth - 1];
+}
+
+CUresult cuCtxGetCurrent(CUcontext* pctx) {
+  ENTER();
+  *pctx = depth == 0 ? NULL : stack[depth - 1];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) {
+  ENTER();
+  *device = current_context(__func__)->device;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext ctx) {
+  ENTER();
+  if (depth > 0) --depth;
+  if (ctx == NULL) return CUDA_SUCCESS;
+  REQUIRE_CONTEXT(ctx);
+  stack[depth++] = ctx;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext ctx) {
+  ENTER();
+  REQUIRE_CONTEXT(ctx);
+  REQUIRE(depth < deepest, "contexts are pushed and not popped");
+  stack[depth++] = ctx;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext* pctx) {
+  ENTER();
+  CUcontext top = current_context(__func__);
+  if (pctx != NULL) *pctx = top;
+  --depth;
+  return CUDA_SUCCESS;
+}

@@ -1,0 +1,157 @@
+/* Streams, whose copies happen as late as they may: when the stream is synchronized. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "state.h"
+
+/* What cuMemAllocPitch would give. */
+enum { sure_pitch = 512 };
+
+struct side {
+  CUdeviceptr address;
+  size_t pitch;
+  size_t extent;
+  char* bytes;
+  bool on_device;
+};
+
+struct copy {
+  struct side to, from;
+  size_t width, height;
+  struct copy* next;
+};
+
+struct CUstream_st {
+  CUcontext context;
+  struct copy *first, *last;
+  CUstream next;
+};
+
+static CUstream streams;
+static uint64_t pageable_bytes;
+
+static CUstream* find_stream(const char* function, CUstream stream) {
+  CUstream* link = &streams;
+  while (*link != NULL && *link != stream) link = &(*link)->next;
+  if (*link == NULL) breach(function, "that is no stream, or one that waits for users' kernels");
+  if (stream->context != current_context(function)) {
+    breach(function, "the stream's context is not current");
+  }
+  return link;
+}
+
+bool copy_pending(CUdeviceptr address, size_t size) {
+  for (CUstream stream = streams; stream != NULL; stream = stream->next) {
+    for (const struct copy* each = stream->first; each != NULL; each = each->next) {
+      if (overlap(each->to.address, each->to.extent, address, size) ||
+          overlap(each->from.address, each->from.extent, address, size)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+static void locate(const char* function, struct side* side, const struct copy* copy) {
+  const unsigned gpu = 1U << current_context(function)->device;
+  const CUdeviceptr address = side->address;
+  side->extent = (copy->height - 1) * side->pitch + copy->width;
+  side->on_device = device_range(address) != NULL || overlapping(reserved, address, 1) != NULL;
+  side->bytes = side->on_device ? device_bytes(address, side->extent, gpu) : pointer_to(address);
+  if (side->bytes == NULL) breach(function, "the range is not all mapped for this GPU");
+  if (side->on_device) return;
+  const struct range* range = pinned_range(address, side->extent);
+  if (range != NULL &&
+      (address < range->address || address + side->extent > range->address + range->size)) {
+    breach(function, "the range is only partly inside a pinned one");
+  }
+  if (range == NULL || (range->access & gpu) == 0) pageable_bytes += copy->width * copy->height;
+}
+
+static void drain(CUstream stream, bool perform) {
+  while (stream->first != NULL) {
+    struct copy* copy = stream->first;
+    for (size_t row = 0; perform && row < copy->height; ++row) {
+      memmove(copy->to.bytes + row * copy->to.pitch, copy->from.bytes + row * copy->from.pitch,
+              copy->width);
+    }
+    stream->first = copy->next;
+    free(copy);
+  }
+}
+
+static CUresult enqueue(const char* function, CUstream stream, struct copy copy) {
+  find_stream(function, stream);
+  if (copy.width == 0 || copy.height == 0) return CUDA_SUCCESS;
+  locate(function, &copy.to, &copy);
+  locate(function, &copy.from, &copy);
+  if (copy.height == 1 && copy.to.address != copy.from.address &&
+      overlap(copy.to.address, copy.width, copy.from.address, copy.width)) {
+    breach(function, "the source and the destination overlap");
+  }
+  if (copy.height > 1 && copy.to.on_device && copy.from.on_device &&
+      (copy.to.pitch | copy.from.pitch) % sure_pitch != 0 && lacks("odd-pitches")) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  struct copy* added = malloc(sizeof copy);
+  REQUIRE(added != NULL, "the host has no memory");
+  *added = copy;
+  *(stream->first == NULL ? &stream->first : &stream->last->next) = added;
+  stream->last = added;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream) {
+  ENTER();
+  const struct copy copy = {{.address = dst}, {.address = src}, ByteCount, 1, NULL};
+  return enqueue(__func__, hStream, copy);
+}
+
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* pCopy, CUstream hStream) {
+  ENTER();
+  const CUDA_MEMCPY2D c = *pCopy;
+  REQUIRE(c.dstMemoryType == CU_MEMORYTYPE_UNIFIED && c.srcMemoryType == CU_MEMORYTYPE_UNIFIED &&
+              (c.dstXInBytes | c.dstY | c.srcXInBytes | c.srcY) == 0,
+          "the double knows only unified addresses without offsets");
+  REQUIRE(c.dstPitch >= c.WidthInBytes && c.srcPitch >= c.WidthInBytes, "a pitch is too small");
+  if (c.dstPitch > most_pitch || c.srcPitch > most_pitch) return CUDA_ERROR_INVALID_VALUE;
+  const struct copy copy = {{.address = c.dstDevice, .pitch = c.dstPitch},
+                            {.address = c.srcDevice, .pitch = c.srcPitch},
+                            c.WidthInBytes,
+                            c.Height,
+                            NULL};
+  return enqueue(__func__, hStream, copy);
+}
+
+CUresult cuStreamCreate(CUstream* phStream, unsigned int Flags) {
+  ENTER();
+  REQUIRE(Flags == CU_STREAM_NON_BLOCKING, "such a stream waits for users' kernels");
+  CUstream stream = malloc(sizeof *stream);
+  REQUIRE(stream != NULL, "the host has no memory");
+  *stream = (struct CUstream_st){current_context(__func__), NULL, NULL, streams};
+  *phStream = streams = stream;
+  ++objects;
+  return CUDA_SUCCESS;
+}
+
+/* When it fails, the copies are lost. */
+CUresult cuStreamSynchronize(CUstream hStream) {
+  LOCK();
+  drain(*find_stream(__func__, hStream), !fails(__func__));
+  return fails(__func__) ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream hStream) {
+  ENTER();
+  CUstream* link = find_stream(__func__, hStream);
+  REQUIRE(hStream->first == NULL, "nobody can learn when its copies end");
+  *link = hStream->next;
+  free(hStream);
+  --objects;
+  return CUDA_SUCCESS;
+}
+
+uint64_t cuda_double_pageable_bytes(void) {
+  LOCK();
+  return pageable_bytes;
+}
