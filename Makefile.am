@@ -55,6 +55,7 @@ include src/base/Makefile.inc
 include src/topology/Makefile.inc
 include src/bootstrap/Makefile.inc
 include src/memory/Makefile.inc
+include src/cuda/Makefile.inc
 include src/transport/Makefile.inc
 include src/protocol/Makefile.inc
 include src/route/Makefile.inc

@@ -65,7 +65,16 @@ void check_not_null(const char* name, const void* pointer) {
   if (pointer == nullptr) fail(name, " is NULL; pass the address of a buffer");
 }
 
-void check_aligned(const char* name, const void* pointer, size_t width) {
+void check_host_buffer(Runtime& runtime, const char* name, const void* pointer) {
+  check_not_null(name, pointer);
+  if (runtime.gpus().holds(pointer)) {
+    fail(name, " (", pointer, ") is GPU memory, which only puts, gets and collectives take; keep ",
+         "the words of atomics, signals, waits and locks in host memory");
+  }
+}
+
+void check_word(Runtime& runtime, const char* name, const void* pointer, size_t width) {
+  check_host_buffer(runtime, name, pointer);
   if (reinterpret_cast<uintptr_t>(pointer) % width != 0) {
     fail(name, " (", pointer, ") is misaligned; its address must be a multiple of ", width);
   }
@@ -87,7 +96,7 @@ Address symmetric(Runtime& runtime, const char* name, const void* pointer, size_
   const Segment& segment = memory[address->segment];
   if (!segment.contains(address->offset, size)) {
     fail(name, " (", pointer, ") is not symmetric for all of ", size,
-         " bytes: ", address->segment == SegmentId::heap ? "the heap" : "static data",
+         " bytes: ", address->segment < SegmentId::first_static ? "the heap" : "static data",
          " ends after ", segment.size() - address->offset, "; check the count");
   }
   if (access == Access::write && !segment.writable()) {

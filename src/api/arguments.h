@@ -5,6 +5,7 @@
 
 #include <cstddef>
 
+#include "api/boundary.h"
 #include "core/runtime.h"
 
 namespace transom::api {
@@ -29,7 +30,12 @@ size_t checked_size(size_t count, size_t width);
 size_t checked_extent(const char* name, ptrdiff_t stride, size_t block, size_t count, size_t width);
 
 void check_not_null(const char* name, const void* pointer);
-void check_aligned(const char* name, const void* pointer, size_t width);
+
+// For what the CPU reads or writes in place: throws for NULL, and for GPU memory.
+void check_host_buffer(Runtime& runtime, const char* name, const void* pointer);
+
+// For a symmetric word of an atomic, a wait or a lock: throws unless it is aligned host memory.
+void check_word(Runtime& runtime, const char* name, const void* pointer, size_t width);
 
 // Throws if `flags` has a bit outside `known`. `choices` names those for the message.
 void check_flags(const char* name, long flags, long known, const char* choices);
@@ -40,6 +46,21 @@ Address symmetric(Runtime& runtime, const char* name, const void* pointer, size_
 
 // Throws for a global variable when the world's `pe` runs another executable.
 void check_reachable(Runtime& runtime, const char* name, Address address, int pe);
+
+// guarded(), for a call by which a PE learns that data has come. Its kernels may read that next.
+template <class Body>
+auto receiving(const char* call, Body&& body) noexcept {
+  return guarded(call, [&](Runtime& runtime) {
+    if constexpr (std::is_void_v<decltype(body(runtime))>) {
+      body(runtime);
+      runtime.gpus().flush();
+    } else {
+      const auto result = body(runtime);
+      runtime.gpus().flush();
+      return result;
+    }
+  });
+}
 
 // The PE and context of a one-sided call.
 class Target {

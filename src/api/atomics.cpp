@@ -12,8 +12,8 @@ void route_atomic(const char* call, shmem_ctx_t ctx, const void* word, const Ato
     const char* name = reads_only ? "source" : "dest";
     const Address place =
         target.place(name, word, atomic.width, reads_only ? Access::read : Access::write);
-    check_aligned(name, word, atomic.width);
-    if (mode == Mode::nonblocking) check_not_null("fetch", old);
+    check_word(runtime, name, word, atomic.width);
+    if (mode == Mode::nonblocking) check_host_buffer(runtime, "fetch", old);
     // A NIC fetches by adding 0, which a constant's page refuses; and a constant needs no atomic.
     if (!runtime.node().memory()[place.segment].writable()) {
       return target.context().get(old, place, atomic.width, target.pe(), mode);

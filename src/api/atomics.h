@@ -18,11 +18,12 @@ void route_atomic(const char* call, shmem_ctx_t ctx, const void* word, const Ato
 // Finds `pe`'s copy of a word, if this CPU may update it.
 template <class Word>
 [[gnu::always_inline]] inline bool find_word(shmem_ctx_t ctx, const void* word, int pe,
-                                             Word*& there) {
+                                             Word*& there,
+                                             const MappedLimits& limits = mapped_table.for_values) {
   std::byte* bytes = nullptr;
   if (reinterpret_cast<uintptr_t>(word) % sizeof(Word) != 0 ||
       (sizeof(Word) == sizeof(uint64_t) && !mapped_table.cpu_does_wide_atomics) ||
-      !find_mapped(id_of(ctx), word, sizeof(Word), pe, bytes)) [[unlikely]] {
+      !find_mapped(id_of(ctx), word, sizeof(Word), pe, bytes, limits)) [[unlikely]] {
     return false;
   }
   there = reinterpret_cast<Word*>(bytes);
@@ -64,7 +65,7 @@ template <AtomicOp op, class Type>
   const auto operand = std::bit_cast<Word>(value);
   const auto compare = std::bit_cast<Word>(condition);
   Word* there = nullptr;
-  if (fetch != nullptr && find_word(ctx, word, pe, there)) [[likely]] {
+  if (fetch != nullptr && find_word(ctx, word, pe, there, mapped_table.for_buffers)) [[likely]] {
     *fetch = std::bit_cast<Type>(execute(op, there, operand, compare));
     return;
   }

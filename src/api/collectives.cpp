@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "collective/collective.h"
 #include "collective/kernels.h"
+#include "collective/on_gpu.h"
 #include "collective/steps.h"
 
 namespace transom::api {
@@ -25,14 +26,16 @@ class Call {
     if (count == 0) return;
     const size_t size = checked_size(count, width);
     const Address to = dest(size);
-    transom::broadcast(group_, to, source(size), size, root, root_dest);
+    const Address from = source(size);
+    (on_gpu(to) || on_gpu(from) ? broadcast_on_gpu : transom::broadcast)(group_, to, from, size,
+                                                                         root, root_dest);
   }
 
   void collect(size_t count, size_t width) const {
     const size_t size = checked_size(count, width);
-    const std::byte* block = size == 0 ? nullptr : group_.own(source(size));
+    const Address from = size == 0 ? Address{} : source(size);
     const Share share = find_share(group_, size);
-    if (share.total != 0) transom::collect(group_, dest(share.total), block, share);
+    if (share.total != 0) gather(dest(share.total), from, share);
   }
 
   void fcollect(size_t count, size_t width) const {
@@ -42,7 +45,7 @@ class Call {
                       .size = size,
                       .total = checked_size(size, members())};
     const Address to = dest(share.total);
-    transom::collect(group_, to, group_.own(source(size)), share);
+    gather(to, source(size), share);
   }
 
   void alltoall(size_t count, size_t width) const {
@@ -50,7 +53,10 @@ class Call {
     const size_t block = checked_size(count, width);
     const size_t size = checked_size(block, members());
     const Address to = dest(size);
-    transom::alltoall(group_, to, group_.own(source(size)), block);
+    const Address from = source(size);
+    if (on_gpu(to) || on_gpu(from))
+      return alltoall_on_gpu(group_, to, from, {1, block, block, block});
+    transom::alltoall(group_, to, group_.own(from), block);
   }
 
   void alltoalls(ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t width) const {
@@ -58,11 +64,12 @@ class Call {
     const size_t elements = checked_size(count, members());
     const Address to = dest(checked_extent("dst", dest_stride, 1, elements, width));
     const Address from = source(checked_extent("sst", source_stride, 1, elements, width));
-    alltoall_strided(group_, to, from,
-                     {.count = count,
-                      .width = width,
-                      .dest_stride = static_cast<size_t>(dest_stride) * width,
-                      .source_stride = static_cast<size_t>(source_stride) * width});
+    (on_gpu(to) || on_gpu(from) ? alltoall_on_gpu : alltoall_strided)(
+        group_, to, from,
+        {.count = count,
+         .width = width,
+         .dest_stride = static_cast<size_t>(dest_stride) * width,
+         .source_stride = static_cast<size_t>(source_stride) * width});
   }
 
   void reduce(size_t count, Operation operation) const {
@@ -81,6 +88,11 @@ class Call {
 
  private:
   size_t members() const { return static_cast<size_t>(group_.size()); }
+
+  void gather(Address to, Address from, Share share) const {
+    (on_gpu(to) || on_gpu(from) ? collect_on_gpu : transom::collect)(group_, to, group_.own(from),
+                                                                     share);
+  }
 
   Address dest(size_t size) const {
     return symmetric_in(runtime_, group_, "dest", dest_, size, Access::write);
@@ -109,8 +121,8 @@ class Call {
 // `pes` is a team's handle or an active set.
 template <class Pes, class Body>
 int run(const char* call, const Pes& pes, void* dest, const void* source, Body&& body) noexcept {
-  guarded(call,
-          [&](Runtime& runtime) { body(Call(runtime, group_of(runtime, pes), dest, source)); });
+  receiving(call,
+            [&](Runtime& runtime) { body(Call(runtime, group_of(runtime, pes), dest, source)); });
   return 0;
 }
 

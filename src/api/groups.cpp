@@ -47,7 +47,7 @@ Group& group_of(Runtime& runtime, const ActiveSet& set) {
   }
   const Triplet pes = pes_of(set, runtime.node());
   const Address sync = symmetric(runtime, "pSync", set.sync, small_board_size, Access::write);
-  check_aligned("pSync", set.sync, sizeof(long));
+  check_word(runtime, "pSync", set.sync, sizeof(long));
   Group& group = sets.find(name, pes, sync);
   check_reachable(runtime, "pSync", sync, group.stranger());
   return group;

@@ -12,7 +12,7 @@ namespace {
 QueueLock lock_at(Runtime& runtime, const long* word) {
   static_assert(sizeof *word == sizeof(uint64_t));
   const Address address = symmetric(runtime, "lock", word, sizeof *word, Access::write);
-  check_aligned("lock", word, sizeof *word);
+  check_word(runtime, "lock", word, sizeof *word);
   const QueueLock lock(runtime.node(), runtime.context(), address);
   check_reachable(runtime, "lock", address, lock.home());
   return lock;
@@ -21,12 +21,12 @@ QueueLock lock_at(Runtime& runtime, const long* word) {
 }  // namespace
 
 void pshmem_set_lock(long* lock) {
-  guarded("shmem_set_lock", [&](Runtime& runtime) { lock_at(runtime, lock).acquire(); });
+  receiving("shmem_set_lock", [&](Runtime& runtime) { lock_at(runtime, lock).acquire(); });
 }
 TRANSOM_ALIAS(shmem_set_lock);
 
 int pshmem_test_lock(long* lock) {
-  return guarded("shmem_test_lock", [&](Runtime& runtime) {
+  return receiving("shmem_test_lock", [&](Runtime& runtime) {
     if (lock_at(runtime, lock).try_acquire()) return 0;
     let_others_work(runtime.node().progress());
     return 1;

@@ -1,4 +1,6 @@
 // The symmetric heap. A size of 0 or a null block involves no other PE.
+#include <shmemx.h>
+
 #include <bit>
 
 #include "api/arguments.h"
@@ -12,19 +14,20 @@ namespace {
 
 constexpr size_t any_type = alignof(std::max_align_t);
 
-void* allocate(const char* call, size_t size, size_t alignment, bool zeroed = false) noexcept {
+void* allocate(const char* call, size_t size, size_t alignment, bool zeroed = false,
+               SegmentId segment = SegmentId::heap) noexcept {
   return guarded(call, [&](Runtime& runtime) -> void* {
     if (size == 0) return nullptr;
     if (!std::has_single_bit(alignment)) {
       fail("the alignment is ", alignment, "; it must be a power of two");
     }
-    return runtime.heap().allocate(size, alignment, zeroed);
+    return runtime.heap(segment).allocate(size, alignment, zeroed);
   });
 }
 
 void release(const char* call, void* block) noexcept {
   guarded(call, [&](Runtime& runtime) {
-    if (block != nullptr) runtime.heap().release(block);
+    if (block != nullptr) runtime.heap_of(block).release(block);
   });
 }
 
@@ -34,7 +37,8 @@ void* reallocate(const char* call, void* block, size_t size) noexcept {
     release(call, block);
     return nullptr;
   }
-  return guarded(call, [&](Runtime& runtime) { return runtime.heap().reallocate(block, size); });
+  return guarded(call,
+                 [&](Runtime& runtime) { return runtime.heap_of(block).reallocate(block, size); });
 }
 
 }  // namespace
@@ -46,6 +50,9 @@ TRANSOM_ALIAS(shmem_malloc);
 // bits may be another library's hints, and are no error.
 void* pshmem_malloc_with_hints(size_t size, long hints) {
   constexpr const char* call = "shmem_malloc_with_hints";
+  if ((hints & SHMEMX_MALLOC_CUDA) != 0) {
+    return allocate(call, size, any_type, false, SegmentId::gpu);
+  }
   const bool contended = (hints & (SHMEM_MALLOC_ATOMICS_REMOTE | SHMEM_MALLOC_SIGNAL_REMOTE)) != 0;
   if (!contended || size > SIZE_MAX - cache_line) return allocate(call, size, any_type);
   return allocate(call, round_up(size, cache_line), cache_line);

@@ -1,7 +1,6 @@
 #include "api/rma.h"
 
 #include "api/arguments.h"
-#include "core/strided.h"
 
 namespace transom::api {
 namespace {
@@ -54,10 +53,7 @@ void put_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* sourc
     const CheckedBlocks checked = check(strides);
     const Address to = target.place("dest", dest, checked.dest_extent, Access::write);
     check_not_null("source", source);
-    if (std::byte* there = runtime.node().memory().mapped(to, target.pe())) {
-      return copy_blocks(there, source, checked.blocks);
-    }
-    transom::put_blocks(target.context(), to, source, checked.blocks, target.pe());
+    target.context().move_blocks(Move::of_put(to, source, target.pe()), checked.blocks);
   });
 }
 
@@ -69,10 +65,7 @@ void get_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* sourc
     const CheckedBlocks checked = check(strides);
     const Address from = target.place("source", source, checked.source_extent, Access::read);
     check_not_null("dest", dest);
-    if (const std::byte* there = runtime.node().memory().mapped(from, target.pe())) {
-      return copy_blocks(dest, there, checked.blocks);
-    }
-    transom::get_blocks(target.context(), dest, from, checked.blocks, target.pe());
+    target.context().move_blocks(Move::of_get(dest, from, target.pe()), checked.blocks);
   });
 }
 

@@ -48,7 +48,8 @@ template <size_t width, Mode mode>
                                        const void* source, size_t count, int pe) {
   std::byte* there = nullptr;
   if (count <= SIZE_MAX / width && source != nullptr &&
-      find_mapped(id_of(ctx), dest, count * width, pe, there)) [[likely]] {
+      find_mapped(id_of(ctx), dest, count * width, pe, there, mapped_table.for_buffers))
+      [[likely]] {
     return store_bytes(there, source, count * width);
   }
   put_elsewhere<width, mode>(dest, source, count, pe, ctx, call);
@@ -59,7 +60,8 @@ template <size_t width, Mode mode>
                                        const void* source, size_t count, int pe) {
   std::byte* there = nullptr;
   if (count <= SIZE_MAX / width && dest != nullptr &&
-      find_mapped(id_of(ctx), source, count * width, pe, there)) [[likely]] {
+      find_mapped(id_of(ctx), source, count * width, pe, there, mapped_table.for_buffers))
+      [[likely]] {
     return load_bytes(dest, there, count * width);
   }
   get_elsewhere<width, mode>(dest, source, count, pe, ctx, call);

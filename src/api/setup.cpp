@@ -35,8 +35,8 @@ int n_pes(const char* call) noexcept {
 std::optional<Address> shared_with(const Node& node, const void* pointer, int pe) {
   if (pe < 0 || pe >= node.pes()) return std::nullopt;
   const std::optional<Address> address = node.memory().locate(pointer);
-  if (!address || address->segment == SegmentId::heap) return address;
-  if (address->segment == SegmentId::control || !node.directory().same_executable(pe)) {
+  if (!address || address->segment == SegmentId::control ||
+      (address->segment >= SegmentId::first_static && !node.directory().same_executable(pe))) {
     return std::nullopt;
   }
   return address;
@@ -129,7 +129,7 @@ void* pshmem_ptr(const void* dest, int pe) {
   }
   return guarded("shmem_ptr", [&](Runtime& runtime) -> void* {
     const std::optional<Address> address = shared_with(runtime.node(), dest, pe);
-    return address ? runtime.node().memory().mapped(*address, pe) : nullptr;
+    return address ? runtime.gpus().view(*address, pe) : nullptr;
   });
 }
 TRANSOM_ALIAS(shmem_ptr);

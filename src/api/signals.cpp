@@ -25,7 +25,7 @@ void route_signal(Runtime& runtime, shmem_ctx_t ctx, void* dest, const void* sou
     fail("sig_op is ", signal.op, "; use SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD");
   }
   const Address word = target.place("sig_addr", signal.word, sizeof(uint64_t), Access::write);
-  check_aligned("sig_addr", signal.word, sizeof(uint64_t));
+  check_word(runtime, "sig_addr", signal.word, sizeof(uint64_t));
   Address to = word;
   if (size > 0) {
     to = target.place("dest", dest, size, Access::write);
@@ -53,8 +53,8 @@ void put_signal(const char* call, shmem_ctx_t ctx, void* dest, const void* sourc
   uint64_t* word = nullptr;
   if (!__builtin_mul_overflow(count, width, &size) && source != nullptr &&
       (signal.op == SHMEM_SIGNAL_SET || signal.op == SHMEM_SIGNAL_ADD) &&
-      find_mapped(id_of(ctx), dest, size, pe, data) && find_word(ctx, signal.word, pe, word))
-      [[likely]] {
+      find_mapped(id_of(ctx), dest, size, pe, data, mapped_table.for_buffers) &&
+      find_word(ctx, signal.word, pe, word)) [[likely]] {
     store_bytes(data, source, size);
     return update(word, signal.value, signal.op);
   }
@@ -89,7 +89,7 @@ void pshmem_ctx_signal_set(shmem_ctx_t ctx, uint64_t* sig_addr, uint64_t signal,
 TRANSOM_ALIAS(shmem_ctx_signal_set);
 
 uint64_t pshmem_signal_fetch(const uint64_t* sig_addr) {
-  return guarded("shmem_signal_fetch", [&](Runtime& runtime) {
+  return receiving("shmem_signal_fetch", [&](Runtime& runtime) {
     check_words(runtime, "sig_addr", sig_addr, 1, sizeof *sig_addr);
     // Programs call it in a loop.
     let_others_work(runtime.node().progress());

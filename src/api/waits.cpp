@@ -22,12 +22,13 @@ Comparison comparison_of(int cmp) {
 // Runs body(const WaitSet&, Progress&).
 template <class Body>
 auto watching(const char* call, const Watch& watch, Body&& body) noexcept {
-  return guarded(call, [&](Runtime& runtime) {
+  return receiving(call, [&](Runtime& runtime) {
     WaitSet set = watch.set;
     set.comparison = comparison_of(watch.cmp);
     if (set.count > 0) {
       check_words(runtime, watch.name, set.words, set.count, set.width);
-      check_not_null("cmp_values", set.values);
+      if (set.value_each) check_host_buffer(runtime, "cmp_values", set.values);
+      if (set.excluded != nullptr) check_host_buffer(runtime, "status", set.excluded);
     }
     return body(set, runtime.node().progress());
   });
@@ -42,7 +43,7 @@ void check_words(Runtime& runtime, const char* name, const void* words, size_t c
   if (!find_mapped(ContextId::standard, words, size, runtime.node().pe(), here)) {
     symmetric(runtime, name, words, size, Access::read);
   }
-  check_aligned(name, words, width);
+  check_word(runtime, name, words, width);
 }
 
 // A word need be satisfied only once, so none is looked at again.
@@ -65,7 +66,7 @@ size_t wait_some(const char* call, const Watch& watch, size_t* indices) noexcept
   return watching(call, watch, [&](const WaitSet& set, Progress& progress) {
     size_t found = 0;
     if (set.empty()) return found;
-    check_not_null("indices", indices);
+    check_host_buffer(runtime(), "indices", indices);
     wait_until(progress, [&] { return (found = set.find_some(indices)) > 0; });
     return found;
   });
@@ -97,7 +98,7 @@ size_t test_any(const char* call, const Watch& watch) noexcept {
 
 size_t test_some(const char* call, const Watch& watch, size_t* indices) noexcept {
   return watching(call, watch, [&](const WaitSet& set, Progress& progress) {
-    if (!set.empty()) check_not_null("indices", indices);
+    if (!set.empty()) check_host_buffer(runtime(), "indices", indices);
     const size_t found = set.find_some(indices);
     if (found == 0) let_others_work(progress);
     return found;

@@ -1,5 +1,7 @@
 internal_sources += src/base/atomic.cpp
 internal_sources += src/base/atomic.h
+internal_sources += src/base/blocks.cpp
+internal_sources += src/base/blocks.h
 internal_sources += src/base/bytes.h
 internal_sources += src/base/counters.cpp
 internal_sources += src/base/counters.h

@@ -6,10 +6,10 @@ namespace transom {
 
 namespace {
 
-constexpr std::array names{"verbs_bytes",    "work_requests", "completions", "registrations",
-                           "bounce_bytes",   "queue_pairs",   "tcp_bytes",   "socket_sends",
-                           "connections",    "messages",      "rendezvous",  "staged_bytes",
-                           "leases_granted", "leases_revoked"};
+constexpr std::array names{"verbs_bytes",    "work_requests",  "completions", "registrations",
+                           "bounce_bytes",   "queue_pairs",    "tcp_bytes",   "socket_sends",
+                           "connections",    "messages",       "rendezvous",  "staged_bytes",
+                           "leases_granted", "leases_revoked", "gpu_bytes"};
 static_assert(names.size() == counter_count);
 
 }  // namespace

@@ -25,9 +25,10 @@ enum class Counter : uint8_t {
   staged_bytes,   // copied into or out of staging
   leases_granted,
   leases_revoked,
+  gpu_bytes,  // copied by the CUDA driver
 };
 
-inline constexpr size_t counter_count = static_cast<size_t>(Counter::leases_revoked) + 1;
+inline constexpr size_t counter_count = static_cast<size_t>(Counter::gpu_bytes) + 1;
 
 std::optional<Counter> counter_named(std::string_view name);
 

@@ -57,6 +57,8 @@ struct Settings {
   size_t staging_size = 256 * KiB;
   unsigned staging_depth = 4;
   LeaseKind leases = LeaseKind::automatic;
+
+  std::optional<bool> cuda;  // nothing: from the first allocation in GPU memory
 };
 
 }  // namespace transom

@@ -44,6 +44,15 @@ Value number_or_auto(std::optional<unsigned> Settings::*field, unsigned most) {
       [](std::optional<unsigned> number) { return number ? concat(*number) : "auto"; });
 }
 
+Value switch_or_auto(std::optional<bool> Settings::*field) {
+  return value(
+      field, "auto, on, off",
+      [](std::string_view text) {
+        return lower_case(text) == "auto" ? std::nullopt : std::optional(parse_switch(text));
+      },
+      [](std::optional<bool> on) { return on ? print_switch(*on) : "auto"; });
+}
+
 Value size(size_t Settings::*field, size_t least = 0, size_t most = largest_size) {
   return value(
       field, most == largest_size ? "a size" : concat(print_size(least), " to ", print_size(most)),
@@ -147,6 +156,11 @@ std::vector<Setting> build_table() {
        choice(&Settings::leases, "auto, window, registration"),
        pe,
        "What a key lent for one transfer is: a memory window or a second registration."},
+      {{"TRANSOM_CUDA"},
+       switch_or_auto(&Settings::cuda),
+       pe,
+       "When local buffers may be GPU memory: from the first allocation there, from the start, or "
+       "never."},
   };
 }
 

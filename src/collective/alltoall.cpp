@@ -78,7 +78,7 @@ void forward_blocks(Group& group, Address dest, const std::byte* source, size_t 
 }
 
 // Each PE starts with its successor, so that they do not all write to one at a time.
-void send_blocks(Group& group, Address dest, const std::byte* source, size_t block) {
+void deal_blocks(Group& group, Address dest, const std::byte* source, size_t block) {
   const Address mine = dest + static_cast<size_t>(group.rank()) * block;
   group.sync();
   for (int distance = 1; distance <= group.size(); ++distance) {
@@ -142,10 +142,10 @@ void alltoall(Group& group, Address dest, const std::byte* source, size_t block)
   if (fits_board(group, block)) return transpose_on_board(group, group.own(dest), source, block);
   if (is_forwarded(group, block)) return forward_blocks(group, dest, source, block);
   const size_t size = members_of(group) * block;
-  if (!overlap(group.own(dest), size, source, size)) return send_blocks(group, dest, source, block);
+  if (!overlap(group.own(dest), size, source, size)) return deal_blocks(group, dest, source, block);
   const Scratch copy(size);
   std::memcpy(copy.data(), source, size);
-  send_blocks(group, dest, copy.data(), block);
+  deal_blocks(group, dest, copy.data(), block);
 }
 
 void alltoall_strided(Group& group, Address dest, Address source, const Spacing& spacing) {

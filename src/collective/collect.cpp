@@ -36,14 +36,13 @@ void merge_at_leaders(Group& group, Address dest, Share share) {
   if (layout.leads()) combine_leaders(group, dest, share.total, merge_bytes);
 }
 
-// Every block goes straight to each of `pes`.
+}  // namespace
+
 void send_blocks(Group& group, Address dest, Share share, std::span<const int> pes) {
   group.sync();
   send_block(group, dest, share, pes);
   group.sync();
 }
-
-}  // namespace
 
 Share find_share(Group& group, size_t size) {
   const auto members = static_cast<size_t>(group.size());

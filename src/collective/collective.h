@@ -1,5 +1,6 @@
 // The collectives, in bytes. Arguments are valid and, unless one says so, the same on every member;
-// no size is 0. None reads or writes a member's arrays before it has entered, or after it has left.
+// no size is 0. Only reduce() and scan() take GPU memory; for the others see on_gpu.h. None reads
+// or writes a member's arrays before it has entered, or after it has left.
 #pragma once
 
 #include <cstddef>
@@ -26,6 +27,9 @@ struct Share {
 Share find_share(Group& group, size_t size);
 
 void collect(Group& group, Address dest, const std::byte* source, Share share);
+
+// A step of that: every block goes straight from its owner's dest to each of the world's `pes`.
+void send_blocks(Group& group, Address dest, Share share, std::span<const int> pes);
 
 // `block` bytes go from each member to each.
 void alltoall(Group& group, Address dest, const std::byte* source, size_t block);

@@ -67,9 +67,19 @@ void reduce_large(Group& group, Address dest, Address source, size_t size, Combi
   hand_out(group, dest, dest, size, layout.leader());
 }
 
+// No CPU reads GPU memory in place, so hosts make no level.
+void reduce_on_gpu(Group& group, Address dest, Address source, size_t size, Combine combine) {
+  const std::vector<int> pes = world_pes(group);
+  group.sync();
+  combine_slice(group, {dest, pes}, {source, pes}, slice_of(size, group.rank(), group.size()),
+                combine);
+  group.sync();
+}
+
 }  // namespace
 
 void reduce(Group& group, Address dest, Address source, size_t size, Combine combine) {
+  if (on_gpu(dest) || on_gpu(source)) return reduce_on_gpu(group, dest, source, size, combine);
   if (size > group.board().capacity()) return reduce_large(group, dest, source, size, combine);
   BoardValue value;
   copy_value(value.data(), group.own(source), size);

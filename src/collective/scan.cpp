@@ -167,6 +167,11 @@ class Runs {
 
 void scan(Group& group, Address dest, Address source, size_t size, Combine add, ScanKind kind) {
   const Scan scan{group, dest, size, add, kind};
+  if (on_gpu(dest) || on_gpu(source)) {
+    group.sync();
+    scan_slice(scan, source, world_pes(group), group.rank(), FirstGets::zero);
+    return group.sync();
+  }
   if (size <= group.board().capacity() / static_cast<size_t>(group.size())) {
     return scan_on_board(scan, group.own(source));
   }

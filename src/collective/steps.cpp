@@ -13,12 +13,20 @@ bool overlap(const std::byte* one, size_t one_size, const std::byte* other, size
   return before(one, other + other_size) && before(other, one + one_size);
 }
 
+std::vector<int> world_pes(const Group& group) {
+  std::vector<int> pes(static_cast<size_t>(group.size()));
+  for (int rank = 0; rank < group.size(); ++rank) pes[rank] = group.world_pe(rank);
+  return pes;
+}
+
 const std::byte* view(const Group& group, Address address, int pe) {
-  return pe == group.pe() ? group.own(address) : group.memory().mapped(address, pe);
+  return pe == group.pe() && !on_gpu(address) ? group.own(address)
+                                              : group.memory().mapped(address, pe);
 }
 
 void store(Group& group, Address to, const std::byte* from, size_t size, int pe) {
-  if (pe != group.pe()) return group.context().put(to, from, size, pe, Mode::blocking);
+  if (pe != group.pe() || on_gpu(to))
+    return group.context().put(to, from, size, pe, Mode::blocking);
   if (from != group.own(to)) std::memcpy(group.own(to), from, size);
 }
 

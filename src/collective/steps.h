@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "collective/schedule.h"
 #include "core/team_group.h"
@@ -27,7 +28,12 @@ class Scratch {
 
 bool overlap(const std::byte* one, size_t one_size, const std::byte* other, size_t other_size);
 
-// The world `pe`'s bytes, or null if they are not mapped here.
+inline bool on_gpu(Address address) { return address.segment == SegmentId::gpu; }
+
+// By rank.
+std::vector<int> world_pes(const Group& group);
+
+// The world `pe`'s bytes, or null if the CPU cannot reach them from here.
 const std::byte* view(const Group& group, Address address, int pe);
 
 // A blocking put, which may be to this PE and of the very bytes that are there.

@@ -29,13 +29,11 @@ const Segment* variables_of(const SymmetricMemory& memory) {
 
 ContextTable::ContextTable(Node& node, Team& world, Context& standard)
     : node_(node), world_(world), world_peers_(bases_of(world)) {
-  const Segment& heap = node.memory()[SegmentId::heap];
-  mapped_table.heap_base = reinterpret_cast<uintptr_t>(heap.base());
-  mapped_table.heap_size = heap.size();
+  mapped_table.heap_base = reinterpret_cast<uintptr_t>(node.memory()[SegmentId::heap].base());
   if (const Segment* variables = variables_of(node.memory())) {
     mapped_table.statics_base = reinterpret_cast<uintptr_t>(variables->base());
-    mapped_table.statics_size = variables->size();
   }
+  publish_limits(node);
   mapped_table.cpu_does_wide_atomics = !node.uses_nic_atomics();
   occupy(ContextId::standard, world, standard, world_peers_);
 }
@@ -84,9 +82,20 @@ void ContextTable::set_batching(ContextId id, bool batching) {
   }
 }
 
+void ContextTable::publish_limits(const Node& node) {
+  const Segment* variables = variables_of(node.memory());
+  const auto set = [&](MappedLimits& limits, bool served) {
+    limits.heap = served ? node.memory()[SegmentId::heap].size() : 0;
+    limits.statics = served && variables != nullptr ? variables->size() : 0;
+  };
+  set(mapped_table.for_values, true);
+  set(mapped_table.for_buffers, !node.gpus().in_use());
+}
+
 void ContextTable::disable() noexcept {
-  mapped_table.heap_size = 0;
-  mapped_table.statics_size = 0;
+  for (MappedLimits* limits : {&mapped_table.for_values, &mapped_table.for_buffers}) {
+    limits->heap = limits->statics = 0;
+  }
   for (ContextSlot& slot : mapped_table.slots) {
     // Pages of slots that were never used stay unallocated.
     if (slot.context != nullptr) slot = {};

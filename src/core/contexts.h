@@ -32,6 +32,9 @@ class ContextTable : Immovable {
   // Starting or stopping twice is as doing it once.
   static void set_batching(ContextId id, bool batching);
 
+  // Call it when the heap has grown, or the GPU has come into use.
+  static void publish_limits(const Node& node);
+
   // Leaves no handle valid, and touches nothing but the table: a forked child may call it.
   static void disable() noexcept;
 

@@ -37,6 +37,7 @@ Outcome attempt(Team& world, const std::function<void()>& step) {
 std::optional<JobError> grow_together(Node& node, Team& world, SegmentId segment, size_t size) {
   // A step of its own, so that no PE takes memory while another still counts what is free.
   const Outcome checked = attempt(world, [&] {
+    if (segment == SegmentId::gpu) return;
     check_memory_available(size - node.memory()[segment].size(),
                            node.directory().pes_on_this_host());
   });
@@ -50,6 +51,15 @@ std::optional<JobError> grow_together(Node& node, Team& world, SegmentId segment
   }
   world.sync();
   return prepared.failure;
+}
+
+std::optional<JobError> open_gpu_heaps(Node& node, Team& world, size_t& capacity) {
+  std::array<uint64_t, 1> votes{};
+  const Outcome opened = attempt(world, [&] { votes[0] = ~node.open_gpu_heap(); });
+  if (opened.failure) return opened.failure;
+  world.agree_on_max(votes);
+  capacity = ~votes[0];
+  return std::nullopt;
 }
 
 }  // namespace transom

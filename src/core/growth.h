@@ -17,4 +17,8 @@ class Team;
 // that met it to report.
 std::optional<JobError> grow_together(Node& node, Team& world, SegmentId segment, size_t size);
 
+// Collective over `world`. Sets `capacity` to what every PE's GPU heap can grow to, or returns a
+// failure as grow_together() does.
+std::optional<JobError> open_gpu_heaps(Node& node, Team& world, size_t& capacity);
+
 }  // namespace transom

@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "core/contexts.h"
 #include "core/growth.h"
-#include "core/mapped.h"
 #include "core/team.h"
 #include "route/context.h"
 #include "route/node.h"
@@ -24,21 +24,23 @@ constexpr size_t base_alignment = 1 * GiB;
 
 }  // namespace
 
-Heap::Heap(Node& node, Team& world, Context& context, bool verbose)
+Heap::Heap(Node& node, Team& world, Context& context, SegmentId segment)
     : node_(node),
       world_(world),
       context_(context),
-      base_(node.memory()[SegmentId::heap].base()),
-      verbose_(verbose) {
+      segment_(segment),
+      capacity_(segment == SegmentId::gpu ? 0 : node.capacity(segment)),
+      verbose_(node.settings().debug) {
   if (heap_size() > 0) allocator_.extend(heap_size());
 }
 
 void* Heap::allocate(size_t size, size_t alignment, bool zeroed) {
+  alignment = std::max(alignment, least_alignment());
   const size_t old_end = heap_size();
   // Pages that growth adds are zero already.
   const auto clear = [&](size_t offset) {
     if (zeroed && offset < old_end) {
-      std::memset(base_ + offset, 0, std::min(size, old_end - offset));
+      std::memset(base() + offset, 0, std::min(size, old_end - offset));
     }
   };
 
@@ -47,13 +49,13 @@ void* Heap::allocate(size_t size, size_t alignment, bool zeroed) {
   if (alignment <= base_alignment) offset = allocator_.allocate(size, alignment);
   if (offset) clear(*offset);
   agree(Request::allocate, size, alignment);
-  if (offset) return base_ + *offset;
+  if (offset) return base() + *offset;
 
   offset = grow_and_allocate(size, alignment);
   if (!offset) return nullptr;
   clear(*offset);
   if (zeroed) world_.sync();
-  return base_ + *offset;
+  return base() + *offset;
 }
 
 void* Heap::reallocate(void* block, size_t size) {
@@ -61,14 +63,14 @@ void* Heap::reallocate(void* block, size_t size) {
   agree(Request::reallocate, size, old_offset);
   if (allocator_.resize(old_offset, size)) return block;
 
-  std::optional<size_t> offset = allocator_.allocate(size, alignof(std::max_align_t));
-  if (!offset) offset = grow_and_allocate(size, alignof(std::max_align_t));
+  std::optional<size_t> offset = allocator_.allocate(size, least_alignment());
+  if (!offset) offset = grow_and_allocate(size, least_alignment());
   if (!offset) return nullptr;
-  std::memcpy(base_ + *offset, block, std::min(size, old_size));
+  context_.put({segment_, *offset}, block, std::min(size, old_size), node_.pe(), Mode::blocking);
   allocator_.release(old_offset);
   // A put into the new block must not come before its owner's copy.
   world_.sync();
-  return base_ + *offset;
+  return base() + *offset;
 }
 
 void Heap::release(void* block) {
@@ -80,7 +82,7 @@ void Heap::release(void* block) {
 // `detail` is an allocation's alignment, and otherwise the block's offset.
 void Heap::agree(Request request, size_t size, size_t detail) {
   context_.quiet();
-  const auto kind = static_cast<uint64_t>(request);
+  const auto kind = static_cast<uint64_t>(request) << 8 | static_cast<uint64_t>(segment_);
   std::array<uint64_t, 6> votes{kind, ~kind, size, ~size, detail, ~detail};
   world_.agree_on_max(votes);
 
@@ -94,7 +96,8 @@ void Heap::agree(Request request, size_t size, size_t detail) {
   };
   if (votes[0] != ~votes[1]) {
     throw JobError(
-        "another PE is in a different call; every PE must allocate and free in the same order",
+        "another PE is in a different call, or means another kind of memory; every PE must "
+        "allocate and free in the same order",
         world_.rank() == 0);
   }
   check(2, "the size", "every PE must ask for the same size");
@@ -111,29 +114,38 @@ std::optional<size_t> Heap::grow_and_allocate(size_t size, size_t alignment) {
     explain(size, {concat("the largest alignment is ", Bytes{base_alignment}), first});
     return std::nullopt;
   }
-  const size_t capacity = node_.capacity(SegmentId::heap);
+  if (capacity_ == 0) {
+    const std::optional<JobError> failure = open_gpu_heaps(node_, world_, capacity_);
+    ContextTable::publish_limits(node_);
+    if (failure) {
+      explain(size, *failure);
+      return std::nullopt;
+    }
+  }
   const std::optional<size_t> needed = allocator_.size_needed(size, alignment);
-  if (!needed || *needed > capacity) {
-    explain(size, {concat("the heap can grow to ", Bytes{capacity},
-                          ", this PE's share of the host's memory or of ulimit -v; ",
-                          "use fewer PEs per host, or raise the limit"),
+  if (!needed || *needed > capacity_) {
+    explain(size, {concat("the heap can grow to ", Bytes{capacity_},
+                          segment_ == SegmentId::gpu
+                              ? ", the size of the job's smallest GPU; allocate less"
+                              : ", this PE's share of the host's memory or of ulimit -v; use fewer "
+                                "PEs per host, or raise the limit"),
                    first});
     return std::nullopt;
   }
 
   // The heap doubles, so that it has few pieces; where memory is short, the least will do.
-  const size_t least = std::min(round_up(*needed, smallest_step), capacity);
+  const size_t least = std::min(round_up(*needed, smallest_step), capacity_);
   const size_t doubled = heap_size() + std::clamp(heap_size(), smallest_step, largest_step);
-  const size_t ample = std::clamp(round_up(doubled, smallest_step), least, capacity);
-  std::optional<JobError> failure = grow_together(node_, world_, SegmentId::heap, ample);
-  if (failure && least < ample) failure = grow_together(node_, world_, SegmentId::heap, least);
+  const size_t ample = std::clamp(round_up(doubled, smallest_step), least, capacity_);
+  std::optional<JobError> failure = grow_together(node_, world_, segment_, ample);
+  if (failure && least < ample) failure = grow_together(node_, world_, segment_, least);
   if (failure) {
     explain(size, *failure);
     return std::nullopt;
   }
 
   if (verbose_ && first) log_line(node_.pe(), concat("the heap grew to ", Bytes{heap_size()}));
-  mapped_table.heap_size.store(heap_size(), std::memory_order_relaxed);
+  ContextTable::publish_limits(node_);
   allocator_.extend(heap_size());
   return allocator_.allocate(size, alignment);
 }
@@ -141,12 +153,13 @@ std::optional<size_t> Heap::grow_and_allocate(size_t size, size_t alignment) {
 void Heap::explain(size_t size, const JobError& failure) {
   if (std::exchange(explained_, true) && !verbose_) return;
   if (!failure.reports()) return;
-  log_line(node_.pe(), concat("cannot allocate ", Bytes{size},
-                              " of symmetric memory, so the call returns NULL: ", failure.what()));
+  log_line(node_.pe(), concat("cannot allocate ", Bytes{size}, " of symmetric ",
+                              segment_ == SegmentId::gpu ? "GPU " : "",
+                              "memory, so the call returns NULL: ", failure.what()));
 }
 
 Heap::Block Heap::find(const void* block) const {
-  const size_t offset = reinterpret_cast<uintptr_t>(block) - reinterpret_cast<uintptr_t>(base_);
+  const size_t offset = reinterpret_cast<uintptr_t>(block) - reinterpret_cast<uintptr_t>(base());
   if (offset >= heap_size()) {
     fail(block, " is not in the symmetric heap; pass what shmem_malloc or its like returned");
   }
@@ -157,6 +170,10 @@ Heap::Block Heap::find(const void* block) const {
   return {offset, *size};
 }
 
-size_t Heap::heap_size() const { return node_.memory()[SegmentId::heap].size(); }
+// Kernels count on what cudaMalloc gives.
+size_t Heap::least_alignment() const { return segment_ == SegmentId::gpu ? 256 : 1; }
+
+size_t Heap::heap_size() const { return node_.memory()[segment_].size(); }
+std::byte* Heap::base() const { return node_.memory()[segment_].base(); }
 
 }  // namespace transom

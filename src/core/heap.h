@@ -1,5 +1,5 @@
-// The symmetric heap, which grows inside the calls that allocate. Every call is collective over
-// the world, is a barrier, and throws JobError when the PEs' arguments differ.
+// A symmetric heap, in host or GPU memory, which grows inside the calls that allocate. Every call
+// is collective over the world, is a barrier, and throws JobError when the PEs' arguments differ.
 #pragma once
 
 #include <cstddef>
@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/owned.h"
 #include "memory/allocator.h"
+#include "memory/segment.h"
 
 namespace transom {
 
@@ -18,8 +19,7 @@ class Team;
 
 class Heap : Immovable {
  public:
-  // With `verbose` every allocation that fails says why, and otherwise only the first.
-  Heap(Node& node, Team& world, Context& context, bool verbose);
+  Heap(Node& node, Team& world, Context& context, SegmentId segment);
 
   // These return null on every PE when the memory cannot be had. No size is 0.
   void* allocate(size_t size, size_t alignment, bool zeroed);
@@ -39,14 +39,17 @@ class Heap : Immovable {
   std::optional<size_t> grow_and_allocate(size_t size, size_t alignment);
   void explain(size_t size, const JobError& failure);
   Block find(const void* block) const;
+  size_t least_alignment() const;
   size_t heap_size() const;
+  std::byte* base() const;
 
   Node& node_;
   Team& world_;
   Context& context_;
-  std::byte* base_;
+  SegmentId segment_;
+  size_t capacity_;  // 0 until a GPU heap is open
   Allocator allocator_;
-  bool verbose_;
+  bool verbose_;  // every allocation that fails says why, and not only the first
   bool explained_ = false;
 };
 

@@ -35,12 +35,18 @@ struct alignas(cache_line) ContextSlot {
   bool batching;  // a session is open
 };
 
+// How much of each segment the mapped route serves. With 0 the slow path has every call.
+// Relaxed: a thread learns of a new block from its program, which orders the two.
+struct MappedLimits {
+  std::atomic<size_t> heap;
+  std::atomic<size_t> statics;
+};
+
 struct MappedTable {
   uintptr_t heap_base;
-  // Relaxed: a thread learns of a new block from its program, which orders the two.
-  std::atomic<size_t> heap_size;
   uintptr_t statics_base;
-  size_t statics_size;
+  MappedLimits for_values;
+  MappedLimits for_buffers;  // 0 once a local buffer may be GPU memory
   bool cpu_does_wide_atomics;
   std::array<ContextSlot, context_slots> slots;
 };
@@ -52,8 +58,9 @@ struct MappedTable {
 }
 
 // Finds `pe`'s copy of `size` symmetric bytes. False means only that the slow path must decide.
-[[gnu::always_inline]] inline bool find_mapped(ContextId id, const void* pointer, size_t size,
-                                               int pe, std::byte*& there) {
+[[gnu::always_inline]] inline bool find_mapped(
+    ContextId id, const void* pointer, size_t size, int pe, std::byte*& there,
+    const MappedLimits& limits = mapped_table.for_values) {
   const ContextSlot& slot = slot_for(id);
   const auto rank = static_cast<unsigned>(pe);
   // The default context's slot holds no other, so calls without a context skip that test.
@@ -63,11 +70,11 @@ struct MappedTable {
   }
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   uintptr_t offset = address - mapped_table.heap_base;
-  size_t end = mapped_table.heap_size.load(std::memory_order_relaxed);
+  size_t end = limits.heap.load(std::memory_order_relaxed);
   std::byte* base = slot.peers[rank].heap;
   if (offset >= end) [[unlikely]] {
     offset = address - mapped_table.statics_base;
-    end = mapped_table.statics_size;
+    end = limits.statics.load(std::memory_order_relaxed);
     base = slot.peers[rank].statics;
     if (offset >= end) [[unlikely]] {
       return false;

@@ -17,13 +17,18 @@ Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, Node::FailureHandler on_
       context_(node_.open_context(concurrent)),
       teams_(node_, *context_),
       contexts_(node_, teams_.world(), *context_),
-      heap_(node_, teams_.world(), *context_, settings_.debug) {
+      heap_(node_, teams_.world(), *context_, SegmentId::heap),
+      gpu_heap_(node_, teams_.world(), *context_, SegmentId::gpu) {
   introduce();
 }
 
 void Runtime::barrier() {
   context_->quiet();
   teams_.world().sync();
+}
+
+Heap& Runtime::heap_of(const void* block) {
+  return heap(node_.memory().locate(block).value_or(Address{}).segment);
 }
 
 void Runtime::leave() {

@@ -23,7 +23,11 @@ class Runtime : Immovable {
   Context& context() { return *context_; }  // the default one
   Teams& teams() { return teams_; }
   ContextTable& contexts() { return contexts_; }
-  Heap& heap() { return heap_; }
+  Heap& heap(SegmentId segment) { return segment == SegmentId::gpu ? gpu_heap_ : heap_; }
+  // The host's, unless `block` lies in the GPU's.
+  Heap& heap_of(const void* block);
+
+  const GpuMemory& gpus() const { return gpus_; }
 
   // Completes the default context's work, then waits for every PE.
   void barrier();
@@ -40,6 +44,8 @@ class Runtime : Immovable {
   Teams teams_;
   ContextTable contexts_;
   Heap heap_;
+  Heap gpu_heap_;
+  const GpuMemory& gpus_ = node_.gpus();
 };
 
 }  // namespace transom

@@ -4,7 +4,7 @@ namespace transom {
 
 Segment::Segment(std::span<std::byte> range, bool writable, int pe, int pes)
     : base_(range.data()), size_(range.size()), writable_(writable), bases_(pes) {
-  bases_[pe] = base_;
+  bases_[pe] = range.data();
 }
 
 void Segment::attach(int pe, Mapping mapping) {
@@ -20,9 +20,10 @@ SegmentId SymmetricMemory::add(std::span<std::byte> range, bool writable) {
 std::optional<Address> SymmetricMemory::locate(const void* pointer) const {
   uint8_t id = 0;
   for (const Segment& segment : segments_) {
+    const size_t size = segment.size();
     const uint64_t offset =
         reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(segment.base());
-    if (offset < segment.size()) return Address{SegmentId{id}, offset};
+    if (offset < size) return Address{SegmentId{id}, offset};
     ++id;
   }
   return std::nullopt;

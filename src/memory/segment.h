@@ -14,7 +14,7 @@
 namespace transom {
 
 // The executable's static ranges are numbered from first_static on.
-enum class SegmentId : uint8_t { heap, control, first_static };
+enum class SegmentId : uint8_t { heap, control, gpu, first_static };
 
 struct Address {
   SegmentId segment;
@@ -27,7 +27,11 @@ class Segment : Immovable {
  public:
   Segment(std::span<std::byte> range, bool writable, int pe, int pes);
 
-  std::byte* base() const { return base_; }
+  // Relaxed: it changes only while the size is 0, so resize() publishes it.
+  std::byte* base() const { return base_.load(std::memory_order_relaxed); }
+  // For the GPU heap, which has no addresses at first, and which the CPU maps of no PE.
+  void place(std::byte* base) { base_.store(base, std::memory_order_relaxed); }
+
   bool writable() const { return writable_; }
 
   // Acquire: pairs with resize(), which publishes the pages behind a larger size.
@@ -44,7 +48,7 @@ class Segment : Immovable {
   void attach(int pe, Mapping mapping);
 
  private:
-  std::byte* base_;
+  std::atomic<std::byte*> base_;
   std::atomic<size_t> size_;
   bool writable_;
   std::vector<std::byte*> bases_;

@@ -45,8 +45,9 @@ void Courier::put(Address to, std::span<const std::byte> data, Urgency urgency) 
 }
 
 void Courier::get(std::span<std::byte> to, Address from, Urgency urgency) {
-  for (size_t done = 0; done < to.size(); done += max_payload) {
-    const uint64_t size = std::min(max_payload, to.size() - done);
+  const size_t most = from.segment == SegmentId::gpu ? max_gpu_get : max_payload;
+  for (size_t done = 0; done < to.size(); done += most) {
+    const uint64_t size = std::min(most, to.size() - done);
     Header header = request_header(Kind::get, from + done);
     header.wants_reply = 1;
     request(header, bytes_of(size), to.subspan(done, size), urgency);

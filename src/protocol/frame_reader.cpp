@@ -11,7 +11,7 @@ bool carries_data(const Header& header) {
 
 Header checked_header(const std::byte* bytes) {
   const auto header = load_unaligned<Header>(bytes);
-  if (header.kind > Kind::goodbye || header.status > Status::no_memory) {
+  if (header.kind > Kind::goodbye || header.status > Status::copy_failed) {
     fail("it sent a frame of no known kind");
   }
   const size_t most = carries_data(header) ? max_payload : small_payload;
@@ -25,7 +25,11 @@ void FrameReader::feed(std::span<const std::byte> bytes) {
   for (bool more = true; more && !bytes.empty();) {
     if (remaining_ > 0) {
       const size_t count = std::min(remaining_, bytes.size());
-      if (to_ != nullptr) std::memcpy(to_, bytes.data(), count);
+      if (to_ != nullptr) {
+        std::memcpy(to_, bytes.data(), count);
+      } else {
+        sink_.spill(bytes.first(count));
+      }
       bytes = bytes.subspan(count);
       more = landed(count);
       continue;
@@ -63,7 +67,11 @@ bool FrameReader::gather(std::span<const std::byte>& bytes, size_t wanted) {
 
 bool FrameReader::take_small(const std::byte* payload) {
   if (!carries_data(header_)) return sink_.take(header_, {payload, header_.size});
-  if (std::byte* to = sink_.destination(header_)) store_bytes(to, payload, header_.size);
+  if (std::byte* to = sink_.destination(header_)) {
+    store_bytes(to, payload, header_.size);
+  } else {
+    sink_.spill({payload, header_.size});
+  }
   return sink_.take(header_, {});
 }
 

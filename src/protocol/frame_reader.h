@@ -9,8 +9,9 @@ namespace transom {
 
 class FrameSink {
  public:
-  // Where the payload of a put or a reply belongs; null to drop it.
+  // Where the payload of a put or a reply belongs. With null it goes to spill(), bit by bit.
   virtual std::byte* destination(const Header& header) = 0;
+  virtual void spill(std::span<const std::byte> bytes) = 0;
 
   // The frame is whole. `payload` is empty for a put or a reply. Returns whether to read on.
   virtual bool take(const Header& header, std::span<const std::byte> payload) = 0;

@@ -4,9 +4,11 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 
 #include "base/ring.h"
 #include "protocol/frame_reader.h"
+#include "protocol/gpu_port.h"
 #include "protocol/outbox.h"
 
 namespace transom {
@@ -19,6 +21,7 @@ class Link final : public Receiver, FrameSink {
     virtual void answer_call(std::span<const std::byte> call, std::span<std::byte> result) = 0;
     virtual void take_rendezvous(const Header& header, std::span<const std::byte> payload) = 0;
     virtual void take_notice(FragmentId id) = 0;
+    virtual GpuPort& gpu_port() = 0;  // once the GPU heap has a size
     virtual void refused(Status status) = 0;
     virtual void lost(const std::string& cause) noexcept = 0;
 
@@ -71,11 +74,15 @@ class Link final : public Receiver, FrameSink {
   struct Awaited {
     Ticket ticket;
     std::span<std::byte> result;
+    bool from_gpu;
   };
 
   template <class Work>
   void guarded(Work&& work) noexcept;
   std::byte* destination(const Header& header) override;
+  void spill(std::span<const std::byte> bytes) override;
+  void settle_gpu();
+  std::span<const std::byte> read_gpu(std::span<const std::byte> from);
   bool take(const Header& header, std::span<const std::byte> payload) override;
   void take_reply(const Header& header);
   void serve(const Header& header, std::span<const std::byte> payload);
@@ -98,12 +105,18 @@ class Link final : public Receiver, FrameSink {
   Ticket requested_ = 0;
   Ticket last_asked_ = 0;
   Ring<Awaited> awaited_;
+  size_t awaited_from_gpu_ = 0;
   std::atomic<Ticket> answered_ = 0;
   std::atomic<uint64_t> sent_ = 0;
 
   Ticket served_ = 0;
   // Most puts get no reply of their own, so a refusal waits here for the next one.
   Status refusal_ = Status::ok;
+
+  std::byte* gpu_destination_ = nullptr;  // of the next bytes of a put
+  // While the port may hold our puts: its count of failures before the first of them.
+  std::optional<uint64_t> gpu_failures_;
+  size_t room_for_gpu_gets_ = 0;
 };
 
 }  // namespace transom

@@ -29,6 +29,12 @@ Peer& Messenger::add(int pe, const std::string& name) {
   return peer;
 }
 
+void Messenger::open_gpu_port(Gpu& gpu) {
+  if (gpu_port_) return;
+  gpu_port_ = std::make_unique<GpuPort>(
+      gpu, rendezvous_ ? rendezvous_->target.staging() : std::span<std::byte>{});
+}
+
 void Messenger::welcome(Peer& peer, bool carries_data) {
   if (carries_data) ++data_sockets_;
   engine_.start_polling();

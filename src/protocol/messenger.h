@@ -55,6 +55,9 @@ class Messenger final : public Engine::Duties, Immovable {
   // Finds the peer, if it has been added before.
   Peer& add(int pe, const std::string& name);
 
+  // Before the GPU heap has a size.
+  void open_gpu_port(Gpu& gpu);
+
   // Sends the requests that wait in `link`, or sees to it that they leave in time.
   void dispatch(Peer& peer, Link& link, Urgency urgency);
 
@@ -90,6 +93,7 @@ class Messenger final : public Engine::Duties, Immovable {
   SocketCommons sockets_;
   std::map<int, Peer> peers_;  // only those that were used
   std::unique_ptr<Rendezvous> rendezvous_;
+  std::unique_ptr<GpuPort> gpu_port_;
   std::vector<Peer*> holding_;
   unsigned data_sockets_ = 0;
   unsigned turn_ = 0;

@@ -65,6 +65,8 @@ void Peer::take_notice(FragmentId id) {
   }
 }
 
+GpuPort& Peer::gpu_port() { return *messenger_.gpu_port_; }
+
 void Peer::refused(Status status) { refuse(explain_refusal(*this, status)); }
 
 void Peer::lost(const std::string& cause) noexcept {
@@ -74,12 +76,14 @@ void Peer::lost(const std::string& cause) noexcept {
 }
 
 std::string explain_refusal(const Peer& peer, Status status) {
-  return concat(
-      peer.name(), " refused a transfer: ",
-      status == Status::bad_range
-          ? "the range is not symmetric memory there; make the same allocations on every PE"
-          : "it has no memory to lend for it; raise ulimit -l there, or set "
-            "TRANSOM_RENDEZVOUS=copy");
+  const char* why =
+      "the range is not symmetric memory there; make the same allocations on every PE";
+  if (status == Status::no_memory) {
+    why = "it has no memory to lend for it; raise ulimit -l there, or set TRANSOM_RENDEZVOUS=copy";
+  } else if (status == Status::copy_failed) {
+    why = "a copy of its GPU memory failed; look there for a kernel that crashed, and at dmesg";
+  }
+  return concat(peer.name(), " refused a transfer: ", why);
 }
 
 }  // namespace transom

@@ -36,6 +36,8 @@ class Peer final : Link::Owner, Immovable {
   // Sends a frame of a rendezvous, at once.
   void send(const Header& header, std::span<const std::byte> payload = {});
 
+  GpuPort& gpu_port() override;
+
   // Cuts it off. Everything that waits for it then throws `cause`.
   void fail(const std::string& cause) noexcept;
 

@@ -15,7 +15,8 @@ void RendezvousTarget::take(Peer& peer, const Header& header, const Offer& offer
       offer.place.rail >= conduit.rails() || peer.offers_waiting == pool_.depth()) {
     fail("it offers more than was agreed");
   }
-  Fragment request{&peer, header.kind, header.wants_reply != 0, {}, offer};
+  Fragment request{&peer, header.kind, header.wants_reply != 0, header.segment == SegmentId::gpu,
+                   {},    offer};
   std::byte* memory = memory_.resolve(header.address(), offer.size, header.kind != Kind::rtr_req);
   if (memory == nullptr) return answer(request, Kind::done, Status::bad_range);
   request.memory = {memory, offer.size};
@@ -53,8 +54,10 @@ void RendezvousTarget::launch(const Fragment& request) {
   if (request.kind == Kind::rts_pull) {
     conduit.read(staging, *pool_.region(), place, slot.step);
   } else if (request.kind == Kind::rtr_req) {
-    std::memcpy(staging.data(), request.memory.data(), staging.size());
-    counters_.add(Counter::staged_bytes, staging.size());
+    if (!copy(request, staging.data(), request.memory.data())) {
+      pool_.release(slot);
+      return answer(request, Kind::done, Status::copy_failed);
+    }
     conduit.write(place, staging, *pool_.region(), static_cast<uint32_t>(request.offer.id),
                   slot.step);
   } else {
@@ -80,11 +83,19 @@ bool RendezvousTarget::advance(Slot& slot, Fragment& fragment) {
   if (!slot.reclaim()) return false;
   if (!slot.peer->health().failed() && fragment.kind != Kind::rtr_req) {
     if (fragment.kind == Kind::rts_pull && fragment.wants_ats) answer(fragment, Kind::ats);
-    store_bytes(fragment.memory.data(), slot.memory.data(), fragment.memory.size());
-    counters_.add(Counter::staged_bytes, fragment.memory.size());
-    answer(fragment, Kind::done);
+    const bool copied = copy(fragment, fragment.memory.data(), slot.memory.data());
+    answer(fragment, Kind::done, copied ? Status::ok : Status::copy_failed);
   }
   pool_.release(slot);
+  return true;
+}
+
+// The NIC moves the other slots' fragments meanwhile.
+bool RendezvousTarget::copy(const Fragment& fragment, std::byte* to, const std::byte* from) {
+  const size_t size = fragment.memory.size();
+  counters_.add(Counter::staged_bytes, size);
+  if (fragment.on_gpu) return fragment.peer->gpu_port().copy(to, {from, size});
+  store_bytes(to, from, size);
   return true;
 }
 

@@ -16,6 +16,8 @@ class RendezvousTarget {
   void take(Peer& peer, const Header& header, const Offer& offer);
   void take_notice(Peer& peer, FragmentId id);
 
+  std::span<std::byte> staging() const { return pool_.region()->range(); }
+
   // Does all that can be done now. Returns whether that was anything.
   bool advance();
 
@@ -30,6 +32,7 @@ class RendezvousTarget {
     Peer* peer = nullptr;
     Kind kind{};
     bool wants_ats = false;
+    bool on_gpu = false;
     std::span<std::byte> memory;
     Offer offer{};
     Stage stage = Stage::moving;
@@ -37,6 +40,7 @@ class RendezvousTarget {
 
   void launch(const Fragment& request);
   bool advance(Slot& slot, Fragment& fragment);
+  bool copy(const Fragment& fragment, std::byte* to, const std::byte* from);
   static void answer(const Fragment& fragment, Kind kind, Status status = Status::ok);
 
   const SymmetricMemory& memory_;

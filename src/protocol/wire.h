@@ -31,7 +31,7 @@ enum class Kind : uint8_t {
   goodbye,  // the sender will make no more requests
 };
 
-enum class Status : uint8_t { ok, bad_range, no_memory };
+enum class Status : uint8_t { ok, bad_range, no_memory, copy_failed };
 
 struct Header {
   Kind kind;
@@ -68,6 +68,10 @@ struct Offer {
 // Only puts and replies may have more than small_payload; longer transfers are split.
 inline constexpr size_t max_payload = 4 * MiB;
 inline constexpr size_t small_payload = 256;
+// The target holds a copy of what is got from its GPU until that is sent. So such gets are short,
+// and an origin makes another only while it awaits less than the window.
+inline constexpr size_t max_gpu_get = 256 * KiB;
+inline constexpr size_t gpu_get_window = 2 * max_gpu_get;
 
 static_assert(sizeof(Header) == 16 && sizeof(AtomicBody) == 24 && sizeof(Offer) == 24);
 static_assert(max_staging_depth <= 128);

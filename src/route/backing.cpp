@@ -7,10 +7,20 @@
 #include "memory/memory_file.h"
 
 namespace transom {
+namespace {
 
 constexpr size_t max_control_capacity = 256 * MiB;
 // It is built next, and outside an agreement: each PE would report a lack on its own.
 constexpr size_t descriptors_of_engine = 4;
+
+constexpr auto arenas = static_cast<size_t>(SegmentId::gpu);
+
+// Descriptors are in the order of segments, but the GPU heap has none.
+SegmentId segment_of(size_t descriptor) {
+  return static_cast<SegmentId>(descriptor < arenas ? descriptor : descriptor + 1);
+}
+
+}  // namespace
 
 Backing::Backing(Bootstrap& bootstrap, const Directory& directory, const Settings& settings,
                  const StaticData& statics, size_t control_size, SymmetricMemory& memory)
@@ -44,22 +54,22 @@ Backing::Backing(Bootstrap& bootstrap, const Directory& directory, const Setting
     memory.add({arena->base(), arena->size()}, true);
     descriptors_.push_back(arena->descriptor());
   }
+  memory.add({}, true);  // the GPU heap
   for (const StaticRange& range : statics.ranges) {
-    const bool no_gap = descriptors_.size() == memory.count();
+    const bool no_gap = segment_of(descriptors_.size()) == static_cast<SegmentId>(memory.count());
     memory.add(range.range, range.writable);
     if (no_gap && range.descriptor >= 0) descriptors_.push_back(range.descriptor);
   }
 }
 
 void Backing::attach(int pe, const std::vector<Descriptor>& descriptors) {
-  constexpr auto arenas = static_cast<size_t>(SegmentId::first_static);
   if (descriptors.size() < arenas) {
     fail("the memory of ", directory_.name_of(pe), " did not arrive; raise ulimit -n");
   }
   const size_t count =
-      directory_.same_executable(pe) ? std::min(descriptors.size(), memory_.count()) : arenas;
+      directory_.same_executable(pe) ? std::min(descriptors.size(), memory_.count() - 1) : arenas;
   for (size_t i = 0; i < count; ++i) {
-    const auto id = static_cast<SegmentId>(i);
+    const SegmentId id = segment_of(i);
     const size_t size = i < arenas ? arena(id).capacity() : memory_[id].size();
     memory_[id].attach(pe, map_shared(descriptors[i].get(), size));
   }

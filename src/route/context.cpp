@@ -1,6 +1,6 @@
 #include "route/context.h"
 
-#include "route/path.h"
+#include "route/gpu_route.h"
 
 namespace transom {
 namespace {
@@ -39,12 +39,12 @@ inline Path& Context::path(int pe) {
   return *path;
 }
 
-inline Path& Context::use(int pe) {
+Path& Context::use(int pe) {
   Path& path = this->path(pe);
   if (!path.listed) {
     listed_.push_back(&path);
     path.listed = true;
-    busy_.store(true, std::memory_order_relaxed);
+    set_busy();
   }
   if (std::exchange(path.fences_seen, fences_) != fences_) path.fence();
   neighbour_used_ |= path.neighbour();
@@ -59,8 +59,28 @@ Lane& Context::lane() {
   return *lane_;
 }
 
+inline bool Context::involves_gpu(Address remote, const void* local) const {
+  if (!node_.gpus.in_use()) [[likely]] {
+    return false;
+  }
+  // What the runtime signals never lies there, and is not worth a question to the driver.
+  return remote.segment == SegmentId::gpu ||
+         (remote.segment != SegmentId::control && node_.gpus.holds(local));
+}
+
+GpuRoute& Context::gpu_route() {
+  if (!gpu_route_) gpu_route_ = std::make_unique<GpuRoute>(node_, *this);
+  return *gpu_route_;
+}
+
+void Context::move_with_gpu(const Move& move, size_t size, Mode mode) {
+  const auto lock = guard();
+  gpu_route().move(move, size, mode);
+}
+
 void Context::put(Address to, const void* from, size_t size, int pe, Mode mode) {
   if (size == 0) return;
+  if (involves_gpu(to, from)) return move_with_gpu(Move::of_put(to, from, pe), size, mode);
   if (std::byte* there = memory_.mapped(to, pe)) return store_bytes(there, from, size);
   const auto lock = guard();
   Path& path = use(pe);
@@ -72,6 +92,7 @@ void Context::put(Address to, const void* from, size_t size, int pe, Mode mode) 
 
 void Context::get(void* to, Address from, size_t size, int pe, Mode mode) {
   if (size == 0) return;
+  if (involves_gpu(from, to)) return move_with_gpu(Move::of_get(to, from, pe), size, mode);
   if (const std::byte* there = memory_.mapped(from, pe)) return load_bytes(to, there, size);
   const auto lock = guard();
   Path& path = use(pe);
@@ -79,6 +100,30 @@ void Context::get(void* to, Address from, size_t size, int pe, Mode mode) {
     path.get({static_cast<std::byte*>(to), size}, from, mode,
              urgency_of(from, batches_ > 0, mode == Mode::blocking));
   });
+}
+
+void Context::move_blocks(const Move& move, const Blocks& blocks) {
+  const auto one = [&](size_t index, size_t size, Mode mode) {
+    const size_t to = index * blocks.to_stride;
+    const size_t from = index * blocks.from_stride;
+    if (move.put) return put(move.remote + to, move.local + from, size, move.pe, mode);
+    get(move.local + to, move.remote + from, size, move.pe, mode);
+  };
+  if (blocks.contiguous()) return one(0, blocks.size * blocks.count, Mode::blocking);
+  if (involves_gpu(move.remote, move.local)) {
+    const auto lock = guard();
+    if (gpu_route().move_blocks(move, blocks)) return;
+  } else if (std::byte* there = memory_.mapped(move.remote, move.pe)) {
+    return copy_blocks(move.put ? there : move.local, move.put ? move.local : there, blocks);
+  }
+  FirstError errors;
+  start_batch();
+  errors.attempt([&] {
+    for (size_t i = 0; i < blocks.count; ++i) one(i, blocks.size, Mode::nonblocking);
+  });
+  stop_batch();
+  errors.attempt([&] { finish(); });
+  errors.rethrow();
 }
 
 void Context::atomic(Address word, const Atomic& atomic, void* old, int pe, Mode mode) {
@@ -92,6 +137,11 @@ void Context::atomic(Address word, const Atomic& atomic, void* old, int pe, Mode
 
 void Context::put_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
                          Mode mode) {
+  if (size > 0 && involves_gpu(to, from)) {
+    put(to, from, size, pe, mode);
+    fence();
+    size = 0;
+  }
   const Atomic add{AtomicOp::add, sizeof signal.value, signal.value};
   std::byte* word = memory_.mapped(signal.address, pe);
   const auto signal_here = [&] {
@@ -133,6 +183,7 @@ void Context::put_signal(Address to, const void* from, size_t size, const Signal
 void Context::fence_paths() {
   const auto lock = guard();
   ++fences_;
+  if (gpu_route_) gpu_route_->wait();
   if (!std::exchange(neighbour_used_, false)) return;
   FirstError errors;
   for (Path* path : listed_) {
@@ -146,6 +197,7 @@ void Context::drain(Completion completion) {
   for (Path* path : listed_) path->start_drain(completion);
   FirstError errors;
   for (Path* path : listed_) errors.attempt([&] { path->await_drain(completion); });
+  errors.attempt([&] { finish_on_gpu(); });
   if (completion == Completion::remote) {
     for (Path* path : listed_) path->listed = false;
     listed_.clear();
@@ -159,7 +211,16 @@ void Context::quiet(int pe) {
   full_fence();
   if (!busy()) return;
   const auto lock = guard();
-  if (paths_[pe]) paths_[pe]->drain(Completion::remote);
+  FirstError errors;
+  if (!paths_.empty() && paths_[pe]) errors.attempt([&] { paths_[pe]->drain(Completion::remote); });
+  errors.attempt([&] { finish_on_gpu(); });
+  errors.rethrow();
+}
+
+void Context::finish_on_gpu() {
+  if (!gpu_route_) return;
+  gpu_route_->wait();
+  node_.gpus.flush();
 }
 
 void Context::start_batch() {

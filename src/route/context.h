@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/atomic.h"
+#include "base/blocks.h"
 #include "base/cpu.h"
 #include "base/mode.h"
 #include "memory/segment.h"
@@ -17,6 +18,7 @@
 
 namespace transom {
 
+class GpuRoute;
 class Lane;
 class Path;
 
@@ -31,6 +33,23 @@ struct Signal {
   bool awaited = false;
 };
 
+// A put or a get, without its size.
+struct Move {
+  bool put;
+  std::byte* local;
+  Address remote;
+  int pe;
+
+  static Move of_put(Address to, const void* from, int pe) {
+    return {true, static_cast<std::byte*>(const_cast<void*>(from)), to, pe};
+  }
+  static Move of_get(void* to, Address from, int pe) {
+    return {false, static_cast<std::byte*>(to), from, pe};
+  }
+
+  Move operator+(size_t bytes) const { return {put, local + bytes, remote + bytes, pe}; }
+};
+
 class Context final : Chore, Immovable {
  public:
   Context(Node::Parts& node, bool shared);
@@ -39,6 +58,9 @@ class Context final : Chore, Immovable {
 
   void put(Address to, const void* from, size_t size, int pe, Mode mode);
   void get(void* to, Address from, size_t size, int pe, Mode mode);
+
+  // Blocks, and waits once for all of them.
+  void move_blocks(const Move& move, const Blocks& blocks);
 
   // The old value goes to `old` unless that is null; then nothing is waited for.
   void atomic(Address word, const Atomic& atomic, void* old, int pe, Mode mode);
@@ -79,11 +101,18 @@ class Context final : Chore, Immovable {
   void stop_session();
 
  private:
+  friend class GpuRoute;
   friend class Path;
 
   // Acquire: pairs with drain(), so a thread that finds nothing to wait for sees its results.
   bool busy() const { return busy_.load(std::memory_order_acquire); }
 
+  void set_busy() { busy_.store(true, std::memory_order_relaxed); }
+
+  bool involves_gpu(Address remote, const void* local) const;
+  void move_with_gpu(const Move& move, size_t size, Mode mode);
+  GpuRoute& gpu_route();
+  void finish_on_gpu();
   std::unique_lock<std::mutex> guard();
   Path& path(int pe);
   Path& use(int pe);
@@ -93,7 +122,7 @@ class Context final : Chore, Immovable {
   void tick() noexcept override;
   void ring_doorbell();
 
-  std::atomic<bool> busy_ = false;  // some path is listed
+  std::atomic<bool> busy_ = false;  // some path is listed, or the GPU has copies
   bool shared_;
   Node::Parts& node_;
   const SymmetricMemory& memory_;
@@ -101,6 +130,7 @@ class Context final : Chore, Immovable {
   std::unique_ptr<Lane> lane_;                // from the node's pool, on first use
   std::vector<std::unique_ptr<Path>> paths_;  // by PE, on first use
   std::vector<Path*> listed_;                 // those used since the last quiet
+  std::unique_ptr<GpuRoute> gpu_route_;       // on first use
   bool neighbour_used_ = false;
   uint64_t fences_ = 0;
   unsigned batches_ = 0;

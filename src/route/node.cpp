@@ -1,5 +1,6 @@
 #include "route/node.h"
 
+#include "base/log.h"
 #include "memory/limits.h"
 #include "route/context.h"
 #include "route/node_parts.h"
@@ -11,17 +12,43 @@ namespace {
 // thread ran out instead, each PE would report that on its own.
 constexpr size_t descriptors_to_meet = 16;
 
-void map_neighbours(Node::Parts& node) {
-  const Directory& directory = node.census.directory;
-  // Each starts with the PE after it, so that they do not all call the same one.
+// Each starts with the PE after it, so that they do not all call the same one.
+std::vector<int> neighbours_in_turn(const Directory& directory) {
+  std::vector<int> pes;
   for (int distance = 1; distance < directory.pes(); ++distance) {
     const int pe = (directory.pe() + distance) % directory.pes();
-    if (!directory.share_memory(directory.pe(), pe)) continue;
+    if (directory.share_memory(directory.pe(), pe)) pes.push_back(pe);
+  }
+  return pes;
+}
+
+std::vector<Descriptor> ask_for(Node::Parts& node, int pe, Purpose memory) {
+  const std::chrono::seconds timeout(node.settings.peer_timeout);
+  return node.connector.dial(pe, memory, timeout).wait().descriptors;
+}
+
+void map_neighbours(Node::Parts& node) {
+  const Directory& directory = node.census.directory;
+  for (const int pe : neighbours_in_turn(directory)) {
     try {
-      const std::chrono::seconds timeout(node.settings.peer_timeout);
-      node.backing.attach(pe, node.connector.dial(pe, Purpose::memory, timeout).wait().descriptors);
+      node.backing.attach(pe, ask_for(node, pe, Purpose::memory));
     } catch (const Error& error) {
       fail("cannot map the memory of ", directory.name_of(pe), ": ", error.what());
+    }
+  }
+}
+
+// Two GPUs of a host need not reach each other. Messages then carry the data.
+void map_gpu_pieces(Node::Parts& node) {
+  const Directory& directory = node.census.directory;
+  for (const int pe : neighbours_in_turn(directory)) {
+    if (!node.gpus.wants_piece_of(pe)) continue;
+    const std::vector<Descriptor> piece = ask_for(node, pe, Purpose::gpu_memory);
+    try {
+      node.gpus.attach(pe, piece);
+    } catch (const Error& error) {
+      if (!node.settings.debug) continue;
+      log_line(directory.pe(), concat("the GPU heap of PE ", pe, " is not mapped: ", error.what()));
     }
   }
 }
@@ -43,9 +70,10 @@ Node::Parts::Parts(Bootstrap& bootstrap, Settings settings, const StaticData& st
       census(take_census(bootstrap, this->settings, statics.identity)),
       memory(bootstrap.rank(), bootstrap.size()),
       backing(bootstrap, census.directory, this->settings, statics, control_size, memory),
+      gpus(census.directory, memory, this->settings, counters),
       engine(census.crowded),
       networks(bootstrap, census, this->settings, memory, counters, engine.poller()),
-      pieces(networks.fabric(), networks.registry(), memory, census.directory, this->settings,
+      pieces(networks.fabric(), networks.registry(), memory, gpus, census.directory, this->settings,
              [this](Purpose matter, const std::string& text) { herald.notify(matter, text); }),
       connector(
           census, networks, engine, memory, pieces, this->settings, counters,
@@ -54,9 +82,10 @@ Node::Parts::Parts(Bootstrap& bootstrap, Settings settings, const StaticData& st
       lanes(networks.fabric(), networks.registry(), engine) {}
 
 void Node::Parts::receive(Visitor visitor) {
-  if (visitor.purpose() != Purpose::memory) return herald.receive(std::move(visitor));
+  const bool for_gpu = visitor.purpose() == Purpose::gpu_memory;
+  if (!for_gpu && visitor.purpose() != Purpose::memory) return herald.receive(std::move(visitor));
   if (census.directory.share_memory(census.directory.pe(), visitor.pe())) {
-    visitor.answer(Verdict::yes, backing.descriptors());
+    visitor.answer(Verdict::yes, for_gpu ? gpus.latest_piece() : backing.descriptors());
   }
 }
 
@@ -66,6 +95,11 @@ Node::Node(Bootstrap& bootstrap, const Settings& settings, const StaticData& sta
                                      std::move(on_failure), std::move(on_exit))) {
   together(bootstrap, [&] {
     parts_->lanes.open_first();
+    try {
+      if (settings.cuda.value_or(false)) parts_->gpus.opt_in();
+    } catch (const Error& error) {
+      fail("TRANSOM_CUDA is on, but ", error.what());
+    }
     check_descriptors_available(descriptors_to_meet);
     parts_->engine.start(parts_->connector.messenger(), parts_->census.cpus);
   });
@@ -79,6 +113,8 @@ Node::~Node() = default;
 
 const Directory& Node::directory() const { return parts_->census.directory; }
 const SymmetricMemory& Node::memory() const { return parts_->memory; }
+const Settings& Node::settings() const { return parts_->settings; }
+const GpuMemory& Node::gpus() const { return parts_->gpus; }
 const Counters& Node::counters() const { return parts_->counters; }
 Progress& Node::progress() { return parts_->engine; }
 bool Node::uses_nic_atomics() const { return parts_->networks.nic_atomics(); }
@@ -95,25 +131,40 @@ std::unique_ptr<Context> Node::open_context(bool shared) {
 
 size_t Node::capacity(SegmentId segment) const { return parts_->backing.arena(segment).capacity(); }
 
+size_t Node::open_gpu_heap() {
+  const size_t capacity = parts_->gpus.open_heap();
+  const std::lock_guard lock(parts_->engine);
+  parts_->connector.messenger().open_gpu_port(parts_->gpus.gpu());
+  return capacity;
+}
+
 void Node::prepare_growth(SegmentId segment, size_t size) {
   const size_t old_size = memory()[segment].size();
-  Arena& arena = parts_->backing.arena(segment);
-  arena.grow(size);
+  if (segment == SegmentId::gpu) {
+    parts_->gpus.grow(size);
+  } else {
+    parts_->backing.arena(segment).grow(size);
+  }
   try {
     parts_->pieces.add({segment, old_size}, size - old_size);
   } catch (...) {
-    arena.shrink(old_size);
+    cancel_growth(segment);
     throw;
   }
 }
 
 void Node::commit_growth(SegmentId segment) {
-  parts_->memory[segment].resize(parts_->backing.arena(segment).size());
+  if (segment != SegmentId::gpu) {
+    return parts_->memory[segment].resize(parts_->backing.arena(segment).size());
+  }
+  map_gpu_pieces(*parts_);
+  parts_->memory[segment].resize(parts_->gpus.heap_size());
 }
 
 void Node::cancel_growth(SegmentId segment) noexcept {
   const size_t old_size = memory()[segment].size();
   parts_->pieces.remove({segment, old_size});
+  if (segment == SegmentId::gpu) return parts_->gpus.shrink(old_size);
   parts_->backing.arena(segment).shrink(old_size);
 }
 

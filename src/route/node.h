@@ -12,7 +12,7 @@
 #include "bootstrap/bootstrap.h"
 #include "memory/segment.h"
 #include "memory/static_data.h"
-#include "route/directory.h"
+#include "route/gpu_memory.h"
 #include "route/grant.h"
 
 namespace transom {
@@ -36,6 +36,8 @@ class Node : Immovable {
   int pes() const { return directory().pes(); }
   const Directory& directory() const;
   const SymmetricMemory& memory() const;
+  const Settings& settings() const;
+  const GpuMemory& gpus() const;
   const Counters& counters() const;
   Progress& progress();
 
@@ -49,10 +51,13 @@ class Node : Immovable {
   // end before their node does.
   std::unique_ptr<Context> open_context(bool shared);
 
-  // The heap and the control segment grow by a piece at a time, in three steps that the caller
+  // Before the GPU heap first grows. Returns its capacity here, or throws with why there is none.
+  size_t open_gpu_heap();
+
+  // The heaps and the control segment grow by a piece at a time, in three steps that the caller
   // makes collective: every PE prepares; all commit or all cancel; all wait for each other.
   // prepare_growth() throws if it cannot.
-  size_t capacity(SegmentId segment) const;  // the same on every PE
+  size_t capacity(SegmentId segment) const;  // in host memory; the same on every PE
   void prepare_growth(SegmentId segment, size_t size);
   void commit_growth(SegmentId segment);
   void cancel_growth(SegmentId segment) noexcept;

@@ -21,6 +21,7 @@ struct Node::Parts {
   Census census;
   SymmetricMemory memory;
   Backing backing;
+  GpuMemory gpus;
   Engine engine;
   Networks networks;
   Pieces pieces;

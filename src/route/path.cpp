@@ -93,6 +93,13 @@ void Path::split(Address remote, size_t size, Direct&& directly, Assisted&& assi
   }
 }
 
+Path::Stretch Path::stretch_at(Address address, size_t size) {
+  if (!verbs_) return {size, false};
+  peer_.health().check();
+  const Piece& piece = piece_at(address);
+  return {std::min(size, piece.end - address.offset), piece.direct != 0 && has_circuit()};
+}
+
 bool Path::wants_rendezvous(size_t size) const {
   return verbs_ && node_.settings.rendezvous != RendezvousScheme::copy &&
          size >= node_.settings.rendezvous_threshold;

@@ -18,6 +18,13 @@ class Path : Immovable {
   void get(std::span<std::byte> to, Address from, Mode mode, Urgency urgency);
   void atomic(Address word, const Atomic& atomic, void* old, Mode mode, Urgency urgency);
 
+  // The front of `size` bytes, as far as one route serves it.
+  struct Stretch {
+    size_t size;
+    bool direct;
+  };
+  Stretch stretch_at(Address address, size_t size);
+
   // Whether the peer's NIC is the executor of such an atomic, for every PE of the job.
   bool nic_executes(Address word, const Atomic& atomic);
 

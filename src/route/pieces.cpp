@@ -4,16 +4,19 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "memory/arena.h"
 #include "memory/limits.h"
+#include "transport/gpu_direct.h"
 
 namespace transom {
 
-Pieces::Pieces(Fabric* fabric, Registry& registry, const SymmetricMemory& memory,
+Pieces::Pieces(Fabric* fabric, Registry& registry, const SymmetricMemory& memory, GpuMemory& gpus,
                const Directory& directory, const Settings& settings, Notify notify)
     : fabric_(fabric),
       registry_(registry),
       memory_(memory),
+      gpus_(gpus),
       directory_(directory),
       settings_(settings),
       notify_(std::move(notify)) {}
@@ -52,6 +55,7 @@ std::shared_ptr<const Region> Pieces::register_piece(std::span<std::byte> range,
   // Barriers must not pay for page faults or handshakes.
   const bool control = segment == SegmentId::control;
   if (policy == RegistrationPolicy::staged && !control) return nullptr;
+  if (segment == SegmentId::gpu) return register_gpu_piece(range);
   try {
     const bool on_demand = policy == RegistrationPolicy::on_demand && !control;
     // Pinning brings every page of a sparse array into being.
@@ -70,6 +74,22 @@ std::shared_ptr<const Region> Pieces::register_piece(std::span<std::byte> range,
                    error.what(), " for full speed"));
     return nullptr;
   }
+}
+
+// Most hosts lack GPUDirect, so that is neither an error nor news.
+std::shared_ptr<const Region> Pieces::register_gpu_piece(std::span<std::byte> range) {
+  try {
+    return register_on_gpu(range, Access::symmetric);
+  } catch (const Error& error) {
+    if (settings_.debug) log_line(directory_.pe(), concat("GPU memory is staged: ", error.what()));
+    return nullptr;
+  }
+}
+
+std::shared_ptr<const Region> Pieces::register_on_gpu(std::span<std::byte> range, Access access) {
+  GpuDirect direct = register_gpu_direct(*fabric_, gpus_.gpu(), range, access);
+  if (direct.needs_flush) gpus_.start_flushing();
+  return std::move(direct.region);
 }
 
 // Throws unless `region` leaves enough of a memlock limit for the queues, rings and leases to come.
@@ -109,7 +129,9 @@ Grant Pieces::register_buffer(std::span<std::byte> buffer, bool on_demand) {
          " is symmetric memory, which the runtime registers; use it as it is");
   }
   std::shared_ptr<const Region> region;
-  if (fabric_ != nullptr) {
+  if (fabric_ != nullptr && gpus_.holds(buffer.data())) {
+    region = register_on_gpu(buffer, Access::local);
+  } else if (fabric_ != nullptr) {
     try {
       region = register_range(buffer, Access::local, on_demand);
     } catch (const Error&) {
@@ -125,6 +147,18 @@ Grant Pieces::register_buffer(std::span<std::byte> buffer, bool on_demand) {
     buffers_.insert(buffer.data());
   }
   return grant_at(buffer.data());
+}
+
+void Pieces::register_if_possible(std::span<std::byte> buffer) {
+  if (fabric_ == nullptr) return;
+  std::shared_ptr<const Region> region;
+  try {
+    region = register_range(buffer, Access::local, false);
+    check_headroom(*region);
+  } catch (const Error&) {
+    region.reset();
+  }
+  registry_.add(buffer, std::move(region));
 }
 
 void Pieces::release_buffer(const void* start) {

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "memory/segment.h"
-#include "route/directory.h"
+#include "route/gpu_memory.h"
 #include "route/grant.h"
 #include "transport/rdma.h"
 #include "transport/socket/handshake.h"
@@ -35,7 +35,7 @@ class Pieces : Immovable {
   using Notify = std::function<void(Purpose matter, const std::string& text)>;
 
   // `fabric` may be null.
-  Pieces(Fabric* fabric, Registry& registry, const SymmetricMemory& memory,
+  Pieces(Fabric* fabric, Registry& registry, const SymmetricMemory& memory, GpuMemory& gpus,
          const Directory& directory, const Settings& settings, Notify notify);
 
   // Throws only where the user insists on pinning.
@@ -46,6 +46,8 @@ class Pieces : Immovable {
   Piece describe(Address address) const;
 
   Grant register_buffer(std::span<std::byte> buffer, bool on_demand);
+  // For a buffer of the runtime's, which stays in the registry with or without a region.
+  void register_if_possible(std::span<std::byte> buffer);
   void release_buffer(const void* start);
   Grant grant_at(const void* pointer) const;
 
@@ -53,11 +55,14 @@ class Pieces : Immovable {
   std::shared_ptr<const Region> register_piece(std::span<std::byte> range, SegmentId segment);
   std::shared_ptr<const Region> register_range(std::span<std::byte> range, Access access,
                                                bool on_demand);
+  std::shared_ptr<const Region> register_gpu_piece(std::span<std::byte> range);
+  std::shared_ptr<const Region> register_on_gpu(std::span<std::byte> range, Access access);
   void check_headroom(const Region& region) const;
 
   Fabric* fabric_;
   Registry& registry_;
   const SymmetricMemory& memory_;
+  GpuMemory& gpus_;
   const Directory& directory_;
   const Settings& settings_;
   Notify notify_;

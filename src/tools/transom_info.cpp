@@ -13,8 +13,9 @@
 #include "base/text.h"
 #include "config.h"
 #include "memory/arena.h"
+#include "memory/memory_file.h"
 #include "topology/topology.h"
-#include "transport/rdma.h"
+#include "transport/gpu_direct.h"
 #include "transport/socket/interfaces.h"
 
 namespace transom {
@@ -29,11 +30,37 @@ namespace {
 std::string describe_build(const Settings& /*settings*/) {
   return "version     " PACKAGE_STRING "\ncompiler    " COMPILER "\nMPI         " TRANSOM_BUILD_MPI
          ", started by " TRANSOM_BUILD_MPIRUN "\nhwloc       " TRANSOM_BUILD_HWLOC
-         "\nverbs       " TRANSOM_BUILD_VERBS "\nsanitizer   " TRANSOM_BUILD_SANITIZER "\n";
+         "\nverbs       " TRANSOM_BUILD_VERBS "\nCUDA        " TRANSOM_BUILD_CUDA
+         "\nsanitizer   " TRANSOM_BUILD_SANITIZER "\n";
 }
 
 std::string describe_topology(const Settings& /*settings*/) {
   return concat(Topology().describe(), describe_huge_pages(), "\n");
+}
+
+std::string try_gpu_direct(Gpu& gpu, const Settings& settings, Counters& counters) {
+  try {
+    const std::unique_ptr<GpuRange> trial = gpu.reserve(huge_page_size);
+    trial->grow(huge_page_size);
+    Poller poller;
+    const std::unique_ptr<Fabric> fabric = open_fabric(settings, counters, poller);
+    const GpuDirect direct =
+        register_gpu_direct(*fabric, gpu, {trial->base(), trial->size()}, Access::symmetric);
+    return concat("yes, by ", direct.means, direct.needs_flush ? ", with a flush" : "");
+  } catch (const Error& error) {
+    return concat("no, so transfers between hosts are staged: ", error.what());
+  }
+}
+
+std::string describe_gpus(const Settings& settings) {
+  try {
+    Counters unused(false);
+    const std::unique_ptr<Gpu> gpu = open_gpu(0, unused);
+    return concat(gpu->describe_all(), "GPUDirect RDMA on ", gpu->name(), ": ",
+                  try_gpu_direct(*gpu, settings, unused), "\n");
+  } catch (const Error& error) {
+    return concat(error.what(), "\n");
+  }
 }
 
 struct Section {
@@ -41,10 +68,11 @@ struct Section {
   std::string (*describe)(const Settings&);
 };
 
-constexpr std::array<Section, 5> sections{{
+constexpr std::array<Section, 6> sections{{
     {"build", describe_build},
     {"topology", describe_topology},
     {"devices", describe_devices},
+    {"gpus", describe_gpus},
     {"interfaces", describe_interfaces},
     {"settings", describe_settings},
 }};
@@ -56,6 +84,7 @@ Shows these sections, or the ones that are named:
   build        the version, and what it was built with
   topology     this host's packages, NUMA nodes, caches and cores
   devices      each RDMA device with its features, or the reason why it is unusable
+  gpus         each GPU, and the routes to its memory or the reason why not
   interfaces   the addresses that TCP may use
   settings     every setting with its value, default and meaning
 )";

@@ -31,6 +31,17 @@ hwloc_obj_t find_nic(hwloc_topology_t topology, const std::string& name) {
   return nullptr;
 }
 
+// The CPUs in the smallest part of the machine that holds both the device and one of ours.
+unsigned distance_to(hwloc_topology_t topology, hwloc_obj_t device) {
+  if (device == nullptr) return std::numeric_limits<unsigned>::max();
+  const Bitmap cpus = thread_cpus(topology);
+  hwloc_obj_t part = hwloc_get_non_io_ancestor_obj(topology, device);
+  while (part->parent != nullptr && hwloc_bitmap_intersects(part->cpuset, cpus.get()) == 0) {
+    part = part->parent;
+  }
+  return static_cast<unsigned>(hwloc_bitmap_weight(part->cpuset));
+}
+
 std::string cpu_list(hwloc_const_bitmap_t cpus) {
   std::array<char, 256> text{};
   hwloc_bitmap_list_snprintf(text.data(), text.size(), cpus);
@@ -65,17 +76,13 @@ Topology::~Topology() = default;
 unsigned Topology::distance_to_nic(const std::string& name) const {
   hwloc_topology_t topology = machine_->topology.get();
   hwloc_obj_t nic = find_nic(topology, name);
-  if (nic == nullptr ||
-      hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_PCI_DEVICE, nic) == nullptr) {
-    return std::numeric_limits<unsigned>::max();
-  }
-  // The CPUs in the smallest part of the machine that holds both the NIC and one of ours.
-  const Bitmap cpus = thread_cpus(topology);
-  hwloc_obj_t part = hwloc_get_non_io_ancestor_obj(topology, nic);
-  while (part->parent != nullptr && hwloc_bitmap_intersects(part->cpuset, cpus.get()) == 0) {
-    part = part->parent;
-  }
-  return static_cast<unsigned>(hwloc_bitmap_weight(part->cpuset));
+  if (nic != nullptr) nic = hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_PCI_DEVICE, nic);
+  return distance_to(topology, nic);
+}
+
+unsigned Topology::distance_to_pci(const std::string& bus_id) const {
+  hwloc_topology_t topology = machine_->topology.get();
+  return distance_to(topology, hwloc_get_pcidev_by_busidstring(topology, bus_id.c_str()));
 }
 
 std::string Topology::describe() const {

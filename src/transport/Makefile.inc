@@ -1,4 +1,6 @@
 internal_sources += src/transport/channel.h
+internal_sources += src/transport/gpu_direct.cpp
+internal_sources += src/transport/gpu_direct.h
 internal_sources += src/transport/poller.cpp
 internal_sources += src/transport/poller.h
 internal_sources += src/transport/rdma.h

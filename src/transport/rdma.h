@@ -161,6 +161,11 @@ class Fabric : Immovable {
   virtual std::shared_ptr<const Region> register_memory(std::span<std::byte> range, Access access,
                                                         Paging paging) = 0;
 
+  // By `dma_buf`, which starts at the page of `range`; or with none by a peer memory module.
+  virtual std::shared_ptr<const Region> register_gpu_memory(std::span<std::byte> range,
+                                                            Access access,
+                                                            const Descriptor& dma_buf) = 0;
+
   // `bounce_size` is a wish: the ring shrinks to what can be pinned.
   virtual std::unique_ptr<Lane> open_lane(const Registry& registry, Progress& progress,
                                           size_t bounce_size) = 0;

@@ -104,6 +104,11 @@ class Victim::Nic final : public Fabric {
   void cut_circuits_from(int /*pe*/) noexcept override {}
 
   std::unique_ptr<Sounding> open_sounding() override { std::abort(); }
+  std::shared_ptr<const Region> register_gpu_memory(std::span<std::byte> /*range*/,
+                                                    Access /*access*/,
+                                                    const Descriptor& /*dma_buf*/) override {
+    std::abort();
+  }
   Abilities abilities() const override { std::abort(); }
   bool pages_on_demand() const override { std::abort(); }
   bool lends_by_window() const override { std::abort(); }
@@ -126,6 +131,7 @@ Victim::Victim(RendezvousScheme scheme)
           [](const std::string& /*cause*/) {}),
       peer_(messenger_.add(1, "PE 1")) {
   memory_.add(heap_, true);
+  memory_.add({}, true);
   memory_.add({}, true);
   memory_.add(constants_, false);
   peer_.open_conduit(2);

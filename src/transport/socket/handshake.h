@@ -22,9 +22,10 @@ inline constexpr uint32_t protocol_version = 1;
 
 // Only a link lasts. For the others the handshake is the whole conversation.
 enum class Purpose : uint32_t {
-  link,    // carries messages
-  memory,  // the Welcome brings the listener's memfds
-  exit,    // shmem_global_exit
+  link,        // carries messages
+  memory,      // the Welcome brings the listener's memfds
+  gpu_memory,  // it brings the latest piece of the listener's GPU heap
+  exit,        // shmem_global_exit
   // These ask PE 0 for the right to print something once for the whole job.
   staging_notice,
   paging_notice,

@@ -67,6 +67,11 @@ class VerbsFabric final : public Fabric {
     return std::make_shared<VerbsRegion>(rails_, range, access, paging);
   }
 
+  std::shared_ptr<const Region> register_gpu_memory(std::span<std::byte> range, Access access,
+                                                    const Descriptor& dma_buf) override {
+    return std::make_shared<VerbsRegion>(rails_, range, access, dma_buf);
+  }
+
   std::unique_ptr<Lane> open_lane(const Registry& registry, Progress& progress,
                                   size_t bounce_size) override {
     return std::make_unique<VerbsLane>(rails_, registry, progress, bounce_size);

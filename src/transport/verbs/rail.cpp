@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include "memory/memory_file.h"
 #include "transport/verbs/probe.h"
 
 namespace transom::verbs {
@@ -77,6 +78,22 @@ VerbsRegion::VerbsRegion(const Rails& rails, std::span<std::byte> range, Access 
                    (paging == Paging::on_demand ? IBV_ACCESS_ON_DEMAND : 0));
     set_keys(i, LocalKey{registrations_[i]->lkey}, RemoteKey{registrations_[i]->rkey});
     if (windows) bindable_[i] = registrations_[i].get();
+  }
+}
+
+VerbsRegion::VerbsRegion(const Rails& rails, std::span<std::byte> range, Access access,
+                         const Descriptor& dma_buf)
+    : Region(range, access, Paging::pinned) {
+  const auto address = reinterpret_cast<uintptr_t>(range.data());
+  for (unsigned i = 0; i < rails.size(); ++i) {
+    const unsigned flags = access_flags(rails[i], access) & ~unsigned{IBV_ACCESS_REMOTE_ATOMIC};
+    registrations_[i].reset(
+        dma_buf ? ibv_reg_dmabuf_mr(rails[i].domain(), address % page_size(), range.size(), address,
+                                    dma_buf.get(), static_cast<int>(flags))
+                : ibv_reg_mr_iova2(rails[i].domain(), range.data(), range.size(), address, flags));
+    if (!registrations_[i]) fail(rails[i].port().name(), " answers \"", Errno{errno}, "\"");
+    rails[i].counters().add(Counter::registrations);
+    set_keys(i, LocalKey{registrations_[i]->lkey}, RemoteKey{registrations_[i]->rkey});
   }
 }
 

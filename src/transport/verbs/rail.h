@@ -44,6 +44,9 @@ using Rails = std::deque<Rail>;
 class VerbsRegion final : public Region {
  public:
   VerbsRegion(const Rails& rails, std::span<std::byte> range, Access access, Paging paging);
+  // Of GPU memory, which is never lent.
+  VerbsRegion(const Rails& rails, std::span<std::byte> range, Access access,
+              const Descriptor& dma_buf);
 
   // The parent for a window on `rail`, or null where there can be none.
   ibv_mr* bindable(unsigned rail) const { return bindable_[rail]; }

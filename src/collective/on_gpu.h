@@ -1,0 +1,17 @@
+// The collectives that only move data, for arrays of which at least one is GPU memory. They use
+// nothing but puts, gets and rounds, so each transfer takes the best route that it has.
+#pragma once
+
+#include "collective/collective.h"
+
+namespace transom {
+
+void broadcast_on_gpu(Group& group, Address dest, Address source, size_t size, int root,
+                      RootDest root_dest);
+
+// With dest in host memory, other members may call collect(): one that gives nothing has no source.
+void collect_on_gpu(Group& group, Address dest, const std::byte* source, Share share);
+
+void alltoall_on_gpu(Group& group, Address dest, Address source, const Spacing& spacing);
+
+}  // namespace transom

@@ -1,0 +1,126 @@
+// Puts the parts of CUDA together.
+#include <array>
+#include <mutex>
+#include <optional>
+
+#include "cuda/range.h"
+#include "cuda/stream.h"
+
+namespace transom {
+namespace cuda {
+namespace {
+
+class HostPinning final : public Pinning {
+ public:
+  HostPinning(const OpenDevice& device, std::span<std::byte> pages)
+      : device_(device), start_(pages.data()) {
+    const Current current(device_);
+    device.driver().check(
+        device.driver().cuMemHostRegister(start_, pages.size(), CU_MEMHOSTREGISTER_PORTABLE),
+        "pin ", Bytes{pages.size()}, " for the GPU");
+  }
+
+  ~HostPinning() override {
+    const Current current(device_);
+    device_.driver().cuMemHostUnregister(start_);
+  }
+
+ private:
+  const OpenDevice& device_;
+  void* start_;
+};
+
+class CudaGpu final : public Gpu {
+ public:
+  CudaGpu(int place, Counters& counters) : place_(place), counters_(counters) {
+    all_devices(driver_);
+  }
+
+  // The CPU may follow a pointer to managed memory, but a NIC may not, and the pages would move.
+  bool holds(const void* pointer) const override {
+    std::array questions{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
+    unsigned type = 0;
+    unsigned managed = 0;
+    std::array<void*, 2> answers{&type, &managed};
+    driver_.check(driver_.cuPointerGetAttributes(questions.size(), questions.data(), answers.data(),
+                                                 device_pointer(pointer)),
+                  "learn whether ", pointer, " is GPU memory");
+    return type == CU_MEMORYTYPE_DEVICE || managed != 0;
+  }
+
+  void become_default() override {
+    CUcontext current = nullptr;
+    driver_.check(driver_.cuCtxGetCurrent(&current), "find the current CUDA context");
+    if (current == nullptr) driver_.check(driver_.cuCtxSetCurrent(device().context()), "use a GPU");
+  }
+
+  size_t memory_size() override { return device().memory_size(); }
+
+  std::unique_ptr<GpuRange> reserve(size_t capacity) override {
+    return std::make_unique<Range>(device(), capacity);
+  }
+
+  std::unique_ptr<CopyStream> open_stream() override {
+    return std::make_unique<Stream>(device(), counters_);
+  }
+
+  std::unique_ptr<Pinning> pin(std::span<std::byte> host_pages) override {
+    return std::make_unique<HostPinning>(device(), host_pages);
+  }
+
+  bool needs_flush() override {
+    if (device().orders_nic_writes()) return false;
+    if (!device().flushes_nic_writes()) fail(name(), " neither orders nor flushes a NIC's writes");
+    return true;
+  }
+
+  void flush_nic_writes() override {
+    const Current current(device());
+    driver_.check(
+        driver_.cuFlushGPUDirectRDMAWrites(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
+                                           CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER),
+        "flush the NIC's writes to GPU memory");
+  }
+
+  Descriptor dma_buf(std::span<std::byte> pages) override {
+    if (device().attribute(CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED) == 0) return {};
+    const Current current(device());
+    int descriptor = -1;
+    const CUresult result =
+        driver_.cuMemGetHandleForAddressRange(&descriptor, device_pointer(pages.data()),
+                                              pages.size(), CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0);
+    return Descriptor(result == CUDA_SUCCESS ? descriptor : -1);
+  }
+
+  std::string name() override { return device().name(); }
+
+  std::string describe_all() const override {
+    int version = 0;
+    driver_.cuDriverGetVersion(&version);
+    std::string text = concat("driver for CUDA ", version / 1000, ".", version % 1000 / 10, "\n");
+    for (const Device& device : all_devices(driver_)) text += device.describe() + "\n";
+    return text;
+  }
+
+ private:
+  // Not before it is needed: a program may choose its GPU after shmem_init.
+  const OpenDevice& device() {
+    const std::lock_guard lock(mutex_);
+    return device_ ? *device_ : device_.emplace(choose_device(driver_, place_));
+  }
+
+  const Driver& driver_ = Driver::get();
+  int place_;
+  Counters& counters_;
+  std::mutex mutex_;
+  std::optional<OpenDevice> device_;
+};
+
+}  // namespace
+}  // namespace cuda
+
+std::unique_ptr<Gpu> open_gpu(int place, Counters& counters) {
+  return std::make_unique<cuda::CudaGpu>(place, counters);
+}
+
+}  // namespace transom

@@ -1,0 +1,85 @@
+#include "cuda/device.h"
+
+#include <array>
+#include <map>
+
+#include "topology/topology.h"
+
+namespace transom::cuda {
+
+int Device::attribute(CUdevice_attribute which) const {
+  int value = 0;
+  return driver_->cuDeviceGetAttribute(&value, which, number_) == CUDA_SUCCESS ? value : 0;
+}
+
+size_t Device::memory_size() const {
+  size_t size = 0;
+  driver_->check(driver_->cuDeviceTotalMem(&size, number_), "learn the size of GPU ", number_);
+  return size;
+}
+
+std::string Device::bus_id() const {
+  std::array<char, 32> text{};
+  driver_->cuDeviceGetPCIBusId(text.data(), text.size() - 1, number_);
+  return text.data();
+}
+
+std::string Device::name() const {
+  std::array<char, 128> model{};
+  driver_->cuDeviceGetName(model.data(), model.size() - 1, number_);
+  return concat("GPU ", number_, " (", model.data(), ")");
+}
+
+bool Device::shares_memory() const {
+  return attribute(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) != 0;
+}
+
+bool Device::orders_nic_writes() const {
+  return attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) >=
+         CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER;
+}
+
+bool Device::flushes_nic_writes() const {
+  return (attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS) &
+          CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST) != 0;
+}
+
+std::string Device::describe() const {
+  const bool heap = attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) != 0;
+  return concat(name(), " at ", bus_id(), ": ", Bytes{memory_size()},
+                "; symmetric heap: ", heap ? "yes" : "no, it lacks virtual memory management",
+                "; CUDA IPC: ", shares_memory() ? "yes" : "no, it exports no descriptors");
+}
+
+std::vector<Device> all_devices(const Driver& driver) {
+  int count = 0;
+  driver.check(driver.cuDeviceGetCount(&count), "count the GPUs");
+  if (count == 0) driver.check(CUDA_ERROR_NO_DEVICE, "find a GPU");
+  std::vector<Device> devices;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    CUdevice number = 0;
+    driver.check(driver.cuDeviceGet(&number, ordinal), "open GPU ", ordinal);
+    devices.emplace_back(driver, number);
+  }
+  return devices;
+}
+
+Device choose_device(const Driver& driver, int place) {
+  CUdevice current = 0;
+  if (driver.cuCtxGetDevice(&current) == CUDA_SUCCESS) return {driver, current};
+  const std::vector<Device> devices = all_devices(driver);
+  if (devices.size() == 1) return devices.front();
+  const Topology topology;
+  std::map<unsigned, std::vector<Device>> by_distance;
+  for (const Device& device : devices) {
+    by_distance[topology.distance_to_pci(device.bus_id())].push_back(device);
+  }
+  const std::vector<Device>& nearest = by_distance.begin()->second;
+  return nearest[static_cast<size_t>(place) % nearest.size()];
+}
+
+OpenDevice::OpenDevice(const Device& device) : Device(device) {
+  driver().check(driver().cuDevicePrimaryCtxRetain(&context_, number()), "open ", name());
+}
+
+}  // namespace transom::cuda

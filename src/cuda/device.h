@@ -1,0 +1,72 @@
+// One GPU as the driver knows it, and the choice among a host's.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/owned.h"
+#include "cuda/driver.h"
+
+namespace transom::cuda {
+
+class Device {
+ public:
+  Device(const Driver& driver, CUdevice number) : driver_(&driver), number_(number) {}
+
+  const Driver& driver() const { return *driver_; }
+  CUdevice number() const { return number_; }
+
+  // 0 for one that the driver does not know.
+  int attribute(CUdevice_attribute which) const;
+  size_t memory_size() const;
+  std::string bus_id() const;
+
+  // "GPU 0 (NVIDIA H100)"
+  std::string name() const;
+  std::string describe() const;
+
+  bool shares_memory() const;
+  bool orders_nic_writes() const;
+  bool flushes_nic_writes() const;
+
+ private:
+  const Driver* driver_;
+  CUdevice number_;
+};
+
+// Throws if there is none.
+std::vector<Device> all_devices(const Driver& driver);
+
+// That of the thread's current context, or else one of the nearest.
+Device choose_device(const Driver& driver, int place);
+
+// A device's primary context, which is the one that CUDA's runtime API uses. It is never released:
+// that could destroy it under a program that found it current.
+class OpenDevice : public Device {
+ public:
+  explicit OpenDevice(const Device& device);
+
+  CUcontext context() const { return context_; }
+
+ private:
+  CUcontext context_ = nullptr;
+};
+
+// Makes the device current for a few calls, on whichever thread. If that fails, so will they.
+class Current : Immovable {
+ public:
+  explicit Current(const OpenDevice& device)
+      : driver_(device.driver()),
+        pushed_(driver_.cuCtxPushCurrent(device.context()) == CUDA_SUCCESS) {}
+
+  ~Current() {
+    CUcontext ours = nullptr;
+    if (pushed_) driver_.cuCtxPopCurrent(&ours);
+  }
+
+ private:
+  const Driver& driver_;
+  bool pushed_;
+};
+
+}  // namespace transom::cuda

@@ -1,0 +1,85 @@
+// The CUDA driver. It is loaded at run time, so one build serves hosts with and without it.
+#pragma once
+
+#include <cuda.h>
+
+#include <cstddef>
+
+#include "base/error.h"
+
+// cuda.h renames many calls to their current version, as in cuMemHostRegister_v2. The member, the
+// symbol that is looked up and every use all go through that macro.
+#define TRANSOM_QUOTE(text) #text
+#define TRANSOM_DRIVER_CALL(name) \
+  decltype(&::name) name = find<decltype(&::name)>(TRANSOM_QUOTE(name))
+
+namespace transom::cuda {
+
+class Driver {
+ public:
+  // Loads and starts it, once for the process. Throws with the reason why it cannot.
+  static const Driver& get();
+
+  // Throws "cannot <what>: <the driver's words>" unless `result` is success.
+  template <class... Parts>
+  void check(CUresult result, const Parts&... what) const {
+    if (result != CUDA_SUCCESS) fail("cannot ", what..., ": ", explain(result));
+  }
+
+ private:
+  Driver();
+
+  static void* load();
+  void* find_symbol(const char* name) const;
+  std::string explain(CUresult result) const;
+
+  template <class Function>
+  Function find(const char* name) const {
+    return reinterpret_cast<Function>(find_symbol(name));
+  }
+
+  void* library_ = load();
+
+ public:
+  TRANSOM_DRIVER_CALL(cuInit);
+  TRANSOM_DRIVER_CALL(cuGetErrorString);
+  TRANSOM_DRIVER_CALL(cuDriverGetVersion);
+  TRANSOM_DRIVER_CALL(cuDeviceGetCount);
+  TRANSOM_DRIVER_CALL(cuDeviceGet);
+  TRANSOM_DRIVER_CALL(cuDeviceGetName);
+  TRANSOM_DRIVER_CALL(cuDeviceGetPCIBusId);
+  TRANSOM_DRIVER_CALL(cuDeviceGetAttribute);
+  TRANSOM_DRIVER_CALL(cuDeviceTotalMem);
+  TRANSOM_DRIVER_CALL(cuDevicePrimaryCtxRetain);
+  TRANSOM_DRIVER_CALL(cuCtxGetCurrent);
+  TRANSOM_DRIVER_CALL(cuCtxSetCurrent);
+  TRANSOM_DRIVER_CALL(cuCtxGetDevice);
+  TRANSOM_DRIVER_CALL(cuCtxPushCurrent);
+  TRANSOM_DRIVER_CALL(cuCtxPopCurrent);
+  TRANSOM_DRIVER_CALL(cuStreamCreate);
+  TRANSOM_DRIVER_CALL(cuStreamDestroy);
+  TRANSOM_DRIVER_CALL(cuStreamSynchronize);
+  TRANSOM_DRIVER_CALL(cuMemcpyAsync);
+  TRANSOM_DRIVER_CALL(cuMemcpy2DAsync);
+  TRANSOM_DRIVER_CALL(cuMemHostRegister);
+  TRANSOM_DRIVER_CALL(cuMemHostUnregister);
+  TRANSOM_DRIVER_CALL(cuPointerGetAttributes);
+  TRANSOM_DRIVER_CALL(cuMemGetAllocationGranularity);
+  TRANSOM_DRIVER_CALL(cuMemAddressReserve);
+  TRANSOM_DRIVER_CALL(cuMemAddressFree);
+  TRANSOM_DRIVER_CALL(cuMemCreate);
+  TRANSOM_DRIVER_CALL(cuMemRelease);
+  TRANSOM_DRIVER_CALL(cuMemMap);
+  TRANSOM_DRIVER_CALL(cuMemUnmap);
+  TRANSOM_DRIVER_CALL(cuMemSetAccess);
+  TRANSOM_DRIVER_CALL(cuMemExportToShareableHandle);
+  TRANSOM_DRIVER_CALL(cuMemImportFromShareableHandle);
+  TRANSOM_DRIVER_CALL(cuMemGetHandleForAddressRange);
+  TRANSOM_DRIVER_CALL(cuFlushGPUDirectRDMAWrites);
+};
+
+inline CUdeviceptr device_pointer(const void* pointer) {
+  return reinterpret_cast<CUdeviceptr>(pointer);
+}
+
+}  // namespace transom::cuda

@@ -1,0 +1,13 @@
+// Takes the driver's place in a build without the CUDA Toolkit.
+#include "base/error.h"
+#include "cuda/gpu.h"
+
+namespace transom {
+
+std::unique_ptr<Gpu> open_gpu(int /*place*/, Counters& /*counters*/) {
+  fail(
+      "this build of Transom has no CUDA support; install the CUDA Toolkit and configure "
+      "--with-cuda");
+}
+
+}  // namespace transom

@@ -1,0 +1,53 @@
+#include "cuda/stream.h"
+
+namespace transom::cuda {
+
+// A blocking stream would queue behind the program's kernels, which may be waiting for our copy.
+Stream::Stream(const OpenDevice& device, Counters& counters)
+    : device_(device), driver_(device.driver()), counters_(counters) {
+  const Current current(device_);
+  driver_.check(driver_.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a CUDA stream");
+}
+
+Stream::~Stream() {
+  FirstError().attempt([this] { wait(); });
+  const Current current(device_);
+  driver_.cuStreamDestroy(stream_);
+}
+
+void Stream::copy(void* to, const void* from, size_t size) {
+  const Current current(device_);
+  busy_ = true;
+  driver_.check(driver_.cuMemcpyAsync(device_pointer(to), device_pointer(from), size, stream_),
+                "copy ", Bytes{size}, " of GPU memory");
+  counters_.add(Counter::gpu_bytes, size);
+}
+
+void Stream::copy_blocks(void* to, const void* from, const Blocks& blocks) {
+  CUDA_MEMCPY2D rows{};
+  rows.srcMemoryType = rows.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+  rows.srcDevice = device_pointer(from);
+  rows.srcPitch = blocks.from_stride;
+  rows.dstDevice = device_pointer(to);
+  rows.dstPitch = blocks.to_stride;
+  rows.WidthInBytes = blocks.size;
+  rows.Height = blocks.count;
+  const Current current(device_);
+  busy_ = true;
+  if (driver_.cuMemcpy2DAsync(&rows, stream_) == CUDA_SUCCESS) {
+    return counters_.add(Counter::gpu_bytes, blocks.size * blocks.count);
+  }
+  // The driver may refuse any pitch that it did not choose itself. Another cause shows again.
+  for (size_t i = 0; i < blocks.count; ++i) {
+    copy(static_cast<std::byte*>(to) + i * blocks.to_stride,
+         static_cast<const std::byte*>(from) + i * blocks.from_stride, blocks.size);
+  }
+}
+
+void Stream::wait() {
+  if (!std::exchange(busy_, false)) return;
+  const Current current(device_);
+  driver_.check(driver_.cuStreamSynchronize(stream_), "complete a copy of GPU memory");
+}
+
+}  // namespace transom::cuda

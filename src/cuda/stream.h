@@ -1,0 +1,26 @@
+// Copies by the driver.
+#pragma once
+
+#include "cuda/device.h"
+#include "cuda/gpu.h"
+
+namespace transom::cuda {
+
+class Stream final : public CopyStream {
+ public:
+  Stream(const OpenDevice& device, Counters& counters);
+  ~Stream() override;
+
+  void copy(void* to, const void* from, size_t size) override;
+  void copy_blocks(void* to, const void* from, const Blocks& blocks) override;
+  void wait() override;
+
+ private:
+  const OpenDevice& device_;
+  const Driver& driver_;
+  Counters& counters_;
+  CUstream stream_ = nullptr;
+  bool busy_ = false;
+};
+
+}  // namespace transom::cuda

@@ -1,0 +1,79 @@
+#include "route/gpu_memory.h"
+
+#include "base/error.h"
+#include "memory/memory_file.h"
+
+namespace transom {
+
+GpuMemory::GpuMemory(const Directory& directory, SymmetricMemory& memory, const Settings& settings,
+                     Counters& counters)
+    : directory_(directory), memory_(memory), settings_(settings), counters_(counters) {}
+
+void GpuMemory::opt_in() {
+  if (in_use()) return;
+  if (!settings_.cuda.value_or(true)) fail("TRANSOM_CUDA is off; unset it to use GPU memory");
+  int place = 0;
+  for (int pe = 0; pe < directory_.pe(); ++pe) place += directory_.on_this_host(pe) ? 1 : 0;
+  gpu_ = open_gpu(place, counters_);
+  windows_.emplace(*gpu_);
+  in_use_.store(true, std::memory_order_release);
+}
+
+bool GpuMemory::ask_about(const void* pointer) const {
+  const std::optional<Address> address = memory_.locate(pointer);
+  return address ? address->segment == SegmentId::gpu : gpu_->holds(pointer);
+}
+
+size_t GpuMemory::open_heap() {
+  opt_in();
+  if (heap_) return capacity_;
+  gpu_->become_default();
+  capacity_ = gpu_->memory_size() / huge_page_size * huge_page_size;
+  bases_ = std::vector<std::atomic<std::byte*>>(directory_.pes());
+  heap_ = gpu_->reserve(capacity_);
+  bases_[directory_.pe()] = heap_->base();
+  memory_[SegmentId::gpu].place(heap_->base());
+  return capacity_;
+}
+
+void GpuMemory::grow(size_t size) {
+  piece_start_ = heap_->size();
+  Descriptor piece = heap_->grow(size);
+  const std::lock_guard lock(mutex_);
+  latest_piece_ = std::move(piece);
+}
+
+std::vector<int> GpuMemory::latest_piece() const {
+  const std::lock_guard lock(mutex_);
+  return latest_piece_ ? std::vector{latest_piece_.get()} : std::vector<int>{};
+}
+
+bool GpuMemory::wants_piece_of(int pe) const {
+  return piece_start_ == 0 || bases_[pe].load(std::memory_order_relaxed) != nullptr;
+}
+
+void GpuMemory::attach(int pe, const std::vector<Descriptor>& piece) {
+  try {
+    if (piece.empty()) fail("its GPU exports no memory");
+    std::unique_ptr<GpuRange>& range = neighbours_[pe];
+    if (!range) range = gpu_->reserve(capacity_);
+    range->attach(piece.front(), heap_->size());
+    bases_[pe].store(range->base(), std::memory_order_relaxed);
+  } catch (const Error&) {
+    // Its earlier pieces stay mapped, since shmem_ptr may have handed them out.
+    bases_[pe].store(nullptr, std::memory_order_relaxed);
+    throw;
+  }
+}
+
+std::byte* GpuMemory::view(Address address, int pe) const {
+  if (address.segment != SegmentId::gpu) return memory_.mapped(address, pe);
+  std::byte* base = bases_[pe].load(std::memory_order_relaxed);
+  return base == nullptr ? nullptr : base + address.offset;
+}
+
+std::span<std::byte> GpuMemory::pinned_view(Address address, size_t size, int pe) {
+  return windows_->view(memory_.mapped({SegmentId::heap, 0}, pe), address.offset, size);
+}
+
+}  // namespace transom
