@@ -2,6 +2,7 @@
 #   on_double.sh   shared memory and TCP, on the double of the driver (see double/controls.h)
 #   on_gpu.sh      the same on a real GPU, and status 77 if there is none
 #   on_verbs.sh    the double with an RDMA device; contrib/check runs it
+# gpudirect_test needs nothing: it has the doubles of the driver and of verbs.
 EXTRA_DIST += tests/cuda/on_double.sh
 EXTRA_DIST += tests/cuda/on_gpu.sh
 EXTRA_DIST += tests/cuda/on_verbs.sh
@@ -12,6 +13,8 @@ EXTRA_DIST += tests/cuda/support.sh
 
 .PHONY: cuda-tests
 if HAVE_CUDA
+TESTS += tests/cuda/on_double.sh
+TESTS += tests/cuda/on_gpu.sh
 cuda_double = tests/cuda/double/libcuda.so.1
 cuda_programs = $(cuda_double) tests/cuda/scenario tests/cuda/bench tests/cuda/jacobi_on_double
 check_PROGRAMS += $(cuda_programs)
@@ -84,5 +87,13 @@ tests_cuda_double_gpudirect_so_SOURCES = tests/cuda/double/gpudirect.c
 tests_cuda_double_gpudirect_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_cuda_double_gpudirect_so_LINK = $(shared_for_tests)
 tests_cuda_double_gpudirect_so_LDADD = $(cuda_double) -ldl
+
+check_PROGRAMS += tests/cuda/gpudirect_test
+TESTS += tests/cuda/gpudirect_test
+tests_cuda_gpudirect_test_SOURCES = tests/cuda/gpudirect_test.cpp tests/transport/on_double.cpp
+tests_cuda_gpudirect_test_LDADD = $(harness) tests/double/libdouble.a $(cuda_double) \
+	$(internal_libs_but_verbs) $(GTEST_LIBS)
+# The old kind of run path comes before LD_LIBRARY_PATH, where a real driver may be.
+tests_cuda_gpudirect_test_LDFLAGS = $(AM_LDFLAGS) -Wl,--disable-new-dtags -Wl,-rpath,'$$ORIGIN/double'
 endif
 endif

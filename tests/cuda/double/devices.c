@@ -108,7 +108,8 @@ CUresult cuCtxGetCurrent(CUcontext* pctx) {
 
 CUresult cuCtxGetDevice(CUdevice* device) {
   ENTER();
-  *device = current_context(__func__)->device;
+  if (depth == 0) return CUDA_ERROR_INVALID_CONTEXT;
+  *device = stack[depth - 1]->device;
   return CUDA_SUCCESS;
 }
 

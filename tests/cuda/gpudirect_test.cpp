@@ -1,0 +1,173 @@
+// GPU memory under a NIC that is stricter than Soft-RoCE: the doubles of both, in one process.
+#include <cuda.h>
+
+#include "cuda/double/controls.h"
+#include "transport/checks.h"
+#include "transport/machines.h"
+
+namespace transom::test {
+namespace {
+
+using verbs_double::Machine;
+
+constexpr size_t piece = 2 * MiB;
+
+Address on_gpu(uint64_t offset) { return {SegmentId::gpu, offset}; }
+
+std::byte* pointer_at(Pe& pe, Address address) {
+  return pe.node().memory()[address.segment].base() + address.offset;
+}
+
+std::span<std::byte> contents(Pe& pe, Address address, size_t size) {
+  if (address.segment != SegmentId::gpu) return pe.heap(address.offset, size);
+  return {static_cast<std::byte*>(cuda_double_kernel_view(pointer_at(pe, address), size)), size};
+}
+
+Machine with_dma_buf(Machine machine = {}) {
+  machine.dma_buf = cuda_double_dma_buf;
+  return machine;
+}
+
+Machine with_peer_memory(Machine machine = {}) {
+  machine.peer_memory = cuda_double_peer_memory;
+  return machine;
+}
+
+class GpuDirect : public CleanTest {
+ protected:
+  GpuDirect() {
+    CUcontext context = nullptr;
+    cuInit(0);
+    cuDevicePrimaryCtxRetain(&context, 0);
+    cuCtxSetCurrent(context);
+  }
+
+  ~GpuDirect() override {
+    job_.reset();
+    EXPECT_EQ(cuda_double_objects(), 0U);
+    unsetenv("CUDA_DOUBLE_LACKS");
+    unsetenv("CUDA_DOUBLE_ORDERING");
+    cuda_double_fail("");
+  }
+
+  // The heap has two pieces.
+  Job& start(const Machine& machine, const Variant& more = with::pinned()) {
+    job_.reset();
+    verbs_double::install(machine);
+    Job& job = job_.emplace(2, (with::verbs() + more).configure);
+    job.on_all([](Pe& pe) { pe.node().open_gpu_heap(); });
+    for (const size_t size : {piece, 2 * piece}) {
+      job.on_all([&](Pe& pe) { pe.node().prepare_growth(SegmentId::gpu, size); });
+      job.on_all([](Pe& pe) { pe.node().commit_growth(SegmentId::gpu); });
+    }
+    return job;
+  }
+
+  void there_and_back(Address local, Address remote, size_t size, Mode mode) {
+    SCOPED_TRACE(concat(size, " bytes"));
+    Job& job = *job_;
+    fill(contents(job[0], local, size), ++seed_);
+    job[0].context().put(remote, pointer_at(job[0], local), size, 1, mode);
+    job[0].context().quiet();
+    EXPECT_TRUE(holds(contents(job[1], remote, size), seed_));
+    fill(contents(job[1], remote, size), ++seed_);
+    job[0].context().get(pointer_at(job[0], local), remote, size, 1, mode);
+    if (mode == Mode::nonblocking) job[0].context().quiet();
+    EXPECT_TRUE(holds(contents(job[0], local, size), seed_));
+  }
+
+  void expect_route(Grant grant) {
+    Job& job = *job_;
+    EXPECT_EQ(job[1].node().grant_at(pointer_at(job[1], on_gpu(piece))), grant);
+    there_and_back(on_gpu(8), on_gpu(piece - 64 * KiB), 128 * KiB, Mode::blocking);
+    there_and_back(in_heap(8), on_gpu(1), 128 * KiB, Mode::nonblocking);
+    EXPECT_EQ(job.total(Counter::gpu_bytes) == 0, grant == Grant::pinned);
+    EXPECT_EQ(verbs_double::gpu_regions() > 0, grant == Grant::pinned);
+
+    // Each way of cutting a transfer up may leave a remainder that the NIC would give to the CPU.
+    for (const size_t size : {size_t{1}, 4 * KiB - 1, 4 * KiB, 16 * KiB + 1, 256 * KiB + 9}) {
+      there_and_back(on_gpu(3), on_gpu(5), size, Mode::blocking);
+      there_and_back(on_gpu(piece - 3), on_gpu(piece - size + 1), size, Mode::nonblocking);
+      there_and_back(on_gpu(3), in_heap(5), size, Mode::nonblocking);
+      there_and_back(in_heap(3), on_gpu(5), size, Mode::blocking);
+    }
+    job.finish();
+    EXPECT_EQ(verbs_double::take_violations(), std::vector<std::string>{});
+  }
+
+  // Whether a kernel that was running sees the result of a get.
+  bool kernel_sees_get(Mode mode) {
+    Job& job = *job_;
+    fill(contents(job[1], on_gpu(0), 8 * KiB), ++seed_);
+    cuda_double_start_polling(pointer_at(job[0], on_gpu(0)));
+    job[0].context().get(pointer_at(job[0], on_gpu(0)), on_gpu(0), 8 * KiB, 1, mode);
+    if (mode == Mode::nonblocking) job[0].context().quiet();
+    const uint64_t seen = cuda_double_stop_polling();
+    return same(std::as_bytes(std::span(&seen, 1)), contents(job[1], on_gpu(0), sizeof seen));
+  }
+
+ private:
+  std::optional<Job> job_;
+  uint64_t seed_ = 0;
+};
+
+TEST_F(GpuDirect, ByDmaBuf) {
+  start(with_dma_buf());
+  expect_route(Grant::pinned);
+}
+
+TEST_F(GpuDirect, ByPeerMemoryWhereEitherSideHasNoDmaBuf) {
+  start(with_peer_memory());
+  expect_route(Grant::pinned);
+  setenv("CUDA_DOUBLE_LACKS", "dma-buf", 1);
+  start(with_peer_memory(with_dma_buf()));
+  expect_route(Grant::pinned);
+}
+
+TEST_F(GpuDirect, OnTwoRails) {
+  start(with_dma_buf(on::two_rails()), on::both_rails());
+  expect_route(Grant::pinned);
+}
+
+TEST_F(GpuDirect, InShortMessages) {
+  start(with_dma_buf({.devices = {{.max_inline = 220, .max_message = 16 * KiB}}}));
+  expect_route(Grant::pinned);
+}
+
+TEST_F(GpuDirect, IsNotPagedOnDemand) {
+  start(with_peer_memory({.devices = {{.on_demand = verbs_double::all_on_demand}}}),
+        with::on_demand());
+  expect_route(Grant::pinned);
+}
+
+TEST_F(GpuDirect, IsStagedByEachSchemeWhereTheNicCannot) {
+  for (const Variant& scheme : {with::pull(), with::push(), with::copy()}) {
+    start({}, scheme);
+    expect_route(Grant::staged);
+  }
+}
+
+TEST_F(GpuDirect, IsStagedWhereTheGpuCannot) {
+  for (const char* lack : {"rdma", "flush"}) {
+    setenv("CUDA_DOUBLE_LACKS", lack, 1);
+    start(with_peer_memory(with_dma_buf()));
+    expect_route(Grant::staged);
+  }
+}
+
+TEST_F(GpuDirect, AGetIsFlushed) {
+  Job& job = start(with_dma_buf());
+  EXPECT_TRUE(kernel_sees_get(Mode::blocking));
+  EXPECT_TRUE(kernel_sees_get(Mode::nonblocking));
+  job.finish();
+}
+
+TEST_F(GpuDirect, AGpuThatOrdersWritesIsNotFlushed) {
+  setenv("CUDA_DOUBLE_ORDERING", "100", 1);
+  cuda_double_fail("cuFlushGPUDirectRDMAWrites");
+  start(with_dma_buf());
+  expect_route(Grant::pinned);
+}
+
+}  // namespace
+}  // namespace transom::test
