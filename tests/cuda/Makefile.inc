@@ -1,10 +1,12 @@
 # GPU memory. Each script runs from the top of the build tree, and `make cuda-tests` builds for all.
 #   on_double.sh   shared memory and TCP, on the double of the driver (see double/controls.h)
 #   on_gpu.sh      the same on a real GPU, and status 77 if there is none
+#   on_hosts.sh    the double inside contrib/lab/test-hosts; contrib/check runs it
 #   on_verbs.sh    the double with an RDMA device; contrib/check runs it
 # gpudirect_test needs nothing: it has the doubles of the driver and of verbs.
 EXTRA_DIST += tests/cuda/on_double.sh
 EXTRA_DIST += tests/cuda/on_gpu.sh
+EXTRA_DIST += tests/cuda/on_hosts.sh
 EXTRA_DIST += tests/cuda/on_verbs.sh
 EXTRA_DIST += tests/cuda/run_bundle.sh
 EXTRA_DIST += tests/cuda/runtime/cuda_runtime.h

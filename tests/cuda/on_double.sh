@@ -83,7 +83,10 @@ test_a_failed_copy_at_the_target_comes_back() {
 
 test_info_lists_gpus_and_routes() {
   CUDA_DOUBLE_GPUS=2 succeeds transom-info gpus
-  expect_lines 2 'Double of a GPU'
+  expect_lines 2 'Double of a GPU.*symmetric heap: yes; CUDA IPC: yes'
+  expect_lines 1 'GPUDirect RDMA on GPU 0.*: no, .*staged: .'
+  CUDA_DOUBLE_LACKS=descriptors succeeds transom-info gpus
+  expect_lines 1 'CUDA IPC: no, .'
 }
 
 run_tests Double

@@ -12,6 +12,8 @@ case ${1:-} in
 esac
 
 tests/cuda/scenario || exit
+# A driver that nobody uses shuts the GPU down, and then each job would wait seconds for it.
+exec 3> >(tests/cuda/scenario hold)
 bin/transom-info gpus
 failed=()
 

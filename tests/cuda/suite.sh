@@ -55,12 +55,13 @@ test_the_setting_keeps_the_driver_out() {
 # An empty file hides any driver that the machine has.
 test_no_driver() {
   touch libcuda.so.1
-  LD_LIBRARY_PATH=$PWD passes 2 no_heap
+  hiding=$(path_with "$PWD")
+  LD_LIBRARY_PATH=$hiding passes 2 no_heap
   expect_lines 1 '^transom: .*libcuda'
-  succeeds "${launch[@]}" "$scenario" no_heap : -e LD_LIBRARY_PATH="$PWD" "$scenario" no_heap
+  succeeds "${launch[@]}" "$scenario" no_heap : -e LD_LIBRARY_PATH="$hiding" "$scenario" no_heap
   expect_lines 1 '^transom: .*libcuda'
-  LD_LIBRARY_PATH=$PWD TRANSOM_CUDA=on ends libcuda host_only
-  LD_LIBRARY_PATH=$PWD succeeds transom-info gpus
+  LD_LIBRARY_PATH=$hiding TRANSOM_CUDA=on ends libcuda host_only
+  LD_LIBRARY_PATH=$hiding succeeds transom-info gpus
   expect_lines 1 libcuda
 }
 

@@ -13,7 +13,10 @@ programs=$build_dir/tests/cuda
 scenario=$programs/scenario
 launch=("$build_dir/tests/support/launch" -t 240)
 
-use_double() { export LD_LIBRARY_PATH=$programs/double; }
+# Prints the search path with a directory before the rest.
+path_with() { echo "$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"; }
+
+use_double() { LD_LIBRARY_PATH=$(path_with "$programs/double") && export LD_LIBRARY_PATH; }
 
 # passes PES SCENARIO [ARGUMENT]
 passes() { succeeds "${launch[@]}" -n "$1" "$scenario" "${@:2}"; }

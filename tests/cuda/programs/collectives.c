@@ -21,7 +21,7 @@ static const char* const names[] = {"broadcast",   "collect",    "fcollect",   "
                                     "broadcast64", "sum_to_all"};
 
 static long sync_words[SHMEM_SYNC_SIZE];
-static long* work;
+static long *work, *source, *wanted;
 
 static long given(int pe, size_t at) { return (long)(at * 7919 % 100003) * (pe + 2) + pe; }
 
@@ -67,7 +67,6 @@ static void model(enum collective which, int me, int pes, long* to, size_t count
 }
 
 static void run(enum collective which, shmem_team_t team, long* to, long* from, size_t count) {
-  static long source[words], wanted[words];
   if (!chosen() || team == SHMEM_TEAM_INVALID) return;
   const int me = shmem_team_my_pe(team), pes = shmem_team_n_pes(team);
   const size_t used = (which == alltoalls ? 3 : 1) * (size_t)pes * count + 8,
@@ -93,6 +92,8 @@ static void all(const char* unused) {
   for (int i = 0; i < SHMEM_SYNC_SIZE; ++i) sync_words[i] = SHMEM_SYNC_VALUE;
   long* const gpu = (long*)gpu_heap(3 * sizeof(long) * words);
   long* const host = shmem_malloc(sizeof(long) * words);
+  source = malloc(sizeof(long) * words);
+  wanted = malloc(sizeof(long) * words);
   work = gpu + 2 * (size_t)words;
   shmem_team_t rest = SHMEM_TEAM_INVALID;
   CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 1, 1, shmem_n_pes() - 1, NULL, 0, &rest) == 0);

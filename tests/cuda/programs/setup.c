@@ -65,8 +65,14 @@ static void choice(const char* ordinal) {
   finish();
 }
 
-const struct scenario setup_scenarios[] = {{"host_only", host_only},
-                                           {"no_heap", no_heap},
-                                           {"buffers_only", buffers_only},
-                                           {"choice", choice},
-                                           {NULL, NULL}};
+/* Keeps the driver in use until the input ends. */
+static void hold(const char* unused) {
+  (void)unused;
+  CUDA(cuInit, 0);
+  while (getchar() != EOF) {
+  }
+}
+
+const struct scenario setup_scenarios[] = {
+    {"host_only", host_only}, {"no_heap", no_heap}, {"buffers_only", buffers_only},
+    {"choice", choice},       {"hold", hold},       {NULL, NULL}};

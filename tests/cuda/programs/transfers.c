@@ -3,7 +3,8 @@
 
 #include "gpu.h"
 
-enum { room = 3 * MiB, guard = 64 };
+/* Every scenario pays for the global, whose pages a NIC pins. */
+enum { room = 3 * MiB, global_room = 300 * KiB, guard = 64 };
 
 struct buffer {
   const char* name;
@@ -42,7 +43,8 @@ static const struct shape strided[] = {{1, 100, 1, 3, 1},
                                        {300 * KiB, 5, 4, 80 * KiB, 75 * KiB + 1}};
 
 static uint64_t signal_word, signals;
-static char global[room];
+static char global[global_room];
+static char* wanted;
 
 static void start_strided(bool puts, char* to, const char* from, struct shape s) {
   const ptrdiff_t dst = (ptrdiff_t)s.to_stride, sst = (ptrdiff_t)s.from_stride;
@@ -78,7 +80,6 @@ static void start(enum operation operation, char* to, const char* from, struct s
  * source is spoilt as soon as it is said to be free. */
 static void run(enum operation operation, struct buffer local, struct buffer remote,
                 struct shape shape) {
-  static char wanted[room];
   static unsigned seed;
   if (!chosen()) return;
   seed += 17;
@@ -90,6 +91,8 @@ static void run(enum operation operation, struct buffer local, struct buffer rem
                from_pitch = shape.from_stride * shape.width;
   const size_t area_size = guard + skew + (shape.count - 1) * to_pitch + shape.size + guard;
   const size_t from_size = (shape.count - 1) * from_pitch + shape.size;
+
+  if (remote.bytes == global && (gets ? from_size + 8 : area_size) > global_room) return;
 
   const char* sent = pattern(seed + 1 + (unsigned)(gets ? next_pe() : previous_pe()));
   memcpy(wanted, pattern(seed), area_size);
@@ -130,6 +133,7 @@ static void pairings(const char* unused) {
   shmem_init();
   const struct buffer remotes[] = {
       {"GPU heap", gpu_heap(room)}, {"host heap", shmem_malloc(room)}, {"global", global}};
+  wanted = malloc(room);
   char* const pool = cuda_malloc(3 * (size_t)room);
   char* const registered = pool + 2 * (size_t)room - 256;
   void* pinned = NULL;
