@@ -155,6 +155,29 @@ TEST_F(GpuDirect, IsStagedWhereTheGpuCannot) {
   }
 }
 
+TEST_F(GpuDirect, AFailedCopyAtTheTargetComesBackAndHarmsNothing) {
+  constexpr size_t size = 200 * KiB;
+  for (const Variant& scheme : {with::pull(), with::push(), with::copy()}) {
+    Job& job = start({}, scheme);
+    Context& context = job[0].context();
+    std::byte* local = job[0].heap(0, size).data();
+    const auto put = [&] {
+      context.put(on_gpu(0), local, size, 1, Mode::blocking);
+      context.quiet();
+    };
+    const auto get = [&] { context.get(local, on_gpu(0), size, 1, Mode::blocking); };
+    for (const char* function : {"cuMemcpyAsync", "cuStreamSynchronize"}) {
+      cuda_double_fail(function);
+      EXPECT_TRUE(mentions(error_of(put), "a copy of its GPU memory failed"));
+      EXPECT_TRUE(mentions(error_of(get), "a copy of its GPU memory failed"));
+      job.expect_no_leases();
+    }
+    cuda_double_fail("");
+    there_and_back(in_heap(0), on_gpu(0), size, Mode::blocking);
+    job.finish();
+  }
+}
+
 TEST_F(GpuDirect, AGetIsFlushed) {
   Job& job = start(with_dma_buf());
   EXPECT_TRUE(kernel_sees_get(Mode::blocking));

@@ -7,7 +7,7 @@ use_double
 test_the_double_is_strict() {
   succeeds "$scenario" strictness late
   ulimit -c 0
-  expect_status 139 "$scenario" strictness touch
+  expect_status 139 "${launch[@]}" "$scenario" strictness touch
   expect_status 86 "$scenario" strictness free
   expect_status 86 "$scenario" strictness context
 }
@@ -21,6 +21,13 @@ test_pes_spread_over_the_gpus() {
   expect_lines 2 'has GPU 1$'
   passes 2 choice 1
   expect_lines 2 'has GPU 1$'
+}
+
+# On that machine GPUs 1 and 2 belong to a package, and GPU 0 only to the whole.
+test_pes_take_the_nearest_gpus() {
+  CUDA_DOUBLE_GPUS=3 HWLOC_XMLFILE=$source_dir/tests/cuda/machine.xml passes 3 choice
+  expect_lines 2 'PE [02] has GPU 1$'
+  expect_lines 1 'PE 1 has GPU 2$'
 }
 
 test_two_gpus_map_each_other() {

@@ -10,22 +10,16 @@ with_gpudirect() {
   "${@:2}"
 }
 
+# Starting a job is most of the cost in a guest, so gpudirect_test has the other combinations.
 test_staged_by_each_scheme() {
   for scheme in pull push copy; do TRANSOM_RENDEZVOUS=$scheme some 2 passes 2 pairings; done
-  passes 2 route staged
-}
-
-test_a_failed_copy_at_the_target_comes_back() {
-  TRANSOM_RENDEZVOUS=pull ends 'PE 0: .*PE 1' failed_copy put,600000,1,cuStreamSynchronize
-  TRANSOM_RENDEZVOUS=push ends 'PE 0: .*PE 1' failed_copy get,600000,1,cuMemcpyAsync
 }
 
 test_gpudirect_by_dma_buf() {
-  with_gpudirect dma-buf passes 2 route direct
+  with_gpudirect dma-buf passes 2 in_place
   with_gpudirect dma-buf some 2 passes 2 pairings
 }
 
-test_gpudirect_by_peer_memory() { with_gpudirect peer-memory passes 2 route direct; }
-test_running_kernels_see_what_has_arrived() { with_gpudirect dma-buf passes 2 flushes; }
+test_running_kernels_see_what_came_to_peer_memory() { with_gpudirect peer-memory passes 2 flushes; }
 
 run_tests Verbs

@@ -2,16 +2,15 @@
 #include "cuda/double/controls.h"
 #include "gpu.h"
 
-/* The argument is "direct" or "staged". Needs TRANSOM_STATS. */
-static void route(const char* expected) {
-  const bool direct = strcmp(expected, "direct") == 0;
+static void in_place(const char* unused) {
+  (void)unused;
   shmem_init();
   char* const remote = gpu_heap(MiB);
   char* const pool = cuda_malloc(2 * MiB);
   char* const locals[] = {gpu_heap(MiB), pool + 264};
-  CHECK(shmemx_query_grant(remote) == (direct ? SHMEMX_GRANT_PINNED : SHMEMX_GRANT_STAGED));
+  CHECK(shmemx_query_grant(remote) == SHMEMX_GRANT_PINNED);
   CHECK(shmemx_query_grant(locals[1]) == SHMEMX_GRANT_NONE);
-  if (direct) CHECK(shmemx_buffer_register(locals[1], MiB, 0) == 0);
+  CHECK(shmemx_buffer_register(locals[1], MiB, 0) == 0);
   for (unsigned i = 0; i < 2; ++i) {
     fill(locals[i], MiB, i);
     shmem_putmem(remote, locals[i], MiB, next_pe());
@@ -21,8 +20,8 @@ static void route(const char* expected) {
     CHECK(holds(remote, MiB, i) && holds(locals[i], MiB, i));
     shmem_barrier_all();
   }
-  CHECK((counter("gpu_bytes") == 0) == direct);
-  if (direct) CHECK(shmemx_buffer_release(locals[1]) == 0);
+  CHECK(counter("gpu_bytes") == 0);
+  CHECK(shmemx_buffer_release(locals[1]) == 0);
   cuda_free(pool);
   finish();
 }
@@ -77,4 +76,4 @@ static void flushes(const char* unused) {
 }
 
 const struct scenario gpudirect_scenarios[] = {
-    {"route", route}, {"flushes", flushes}, {NULL, NULL}};
+    {"in_place", in_place}, {"flushes", flushes}, {NULL, NULL}};
