@@ -58,8 +58,8 @@ TRANSOM_API int shmemx_ctx_status(shmem_ctx_t ctx, int* pe);
 /* Returns how many PEs are known to have failed, and lists the first `room` of them in order. */
 TRANSOM_API size_t shmemx_query_failed(int* pes, size_t room);
 
-/* Makes another PE a failed one. On return every key that it had of this PE is revoked or about to
- * be, and operations to it fail. It needs a context that returns errors to have been created. */
+/* Makes another PE a failed one. On return every key that it had of this PE is revoked,
+ * and operations to it fail. It needs a context that returns errors to have been created. */
 TRANSOM_API void shmemx_pe_cut_off(int pe);
 
 #ifdef __cplusplus

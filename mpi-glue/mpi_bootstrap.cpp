@@ -109,6 +109,8 @@ class MpiBootstrap final : public Bootstrap {
     finish(request, "MPI_Iallgather");
   }
 
+  void forsake() override { MpiUse::forsake(); }
+
   // A launcher takes a plain exit with status 0 before MPI_Finalize for a failure.
   [[noreturn]] void abort(int status) override {
     silence_abort_report();

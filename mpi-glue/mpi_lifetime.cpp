@@ -20,6 +20,7 @@ struct Lifetime {
   bool in_use = false;  // by OpenSHMEM
   pid_t owner = 0;      // the process that talks to the launcher
   bool exits_with_success = false;
+  bool forsaken = false;
 } lifetime;
 
 // A profiler that is linked after us, or else MPI itself.
@@ -38,7 +39,8 @@ bool ask(int (*question)(int*)) {
 // MPI_Finalize waits for every process. One that fails alone must not call it, or it would wait
 // for PEs that wait for it. An exit handler may be the last user, so each user calls this too.
 void finalize_if_due() {
-  if (!lifetime.exits_with_success || lifetime.in_use || !MpiUse::running()) return;
+  if (!lifetime.exits_with_success || lifetime.in_use || lifetime.forsaken || !MpiUse::running())
+    return;
   const bool due = lifetime.program == Program::finalized ||
                    (lifetime.program == Program::nothing && lifetime.started_for_shmem);
   if (!due) return;
@@ -90,7 +92,7 @@ int program_ends() {
     return next_definition("MPI_Finalize", PMPI_Finalize)();
   }
   // Programs count on MPI_Finalize to wait for the other processes.
-  const int result = PMPI_Barrier(MPI_COMM_WORLD);
+  const int result = lifetime.forsaken ? MPI_SUCCESS : PMPI_Barrier(MPI_COMM_WORLD);
   lifetime.program = Program::finalized;
   watch_exit();
   finalize_if_due();
@@ -108,6 +110,8 @@ MpiUse::MpiUse() {
   if (lifetime.owner != 0 && lifetime.owner != getpid()) {
     fail("this process was forked from a PE and cannot join the job; exec a program in it instead");
   }
+  if (lifetime.forsaken)
+    fail("PEs of this job have failed, so it cannot start again; run a new job");
   if (!ask(PMPI_Initialized)) {
     int provided = 0;
     const int result = next_definition("MPI_Init_thread", PMPI_Init_thread)(
@@ -126,6 +130,8 @@ MpiUse::~MpiUse() {
   lifetime.in_use = false;
   finalize_if_due();
 }
+
+void MpiUse::forsake() { lifetime.forsaken = true; }
 
 bool MpiUse::running() {
   return (lifetime.owner == 0 || lifetime.owner == getpid()) && ask(PMPI_Initialized) &&

@@ -2,6 +2,7 @@
 
 #include "api/boundary.h"
 #include "base/error.h"
+#include "core/objects.h"
 
 namespace transom::api {
 
@@ -102,7 +103,13 @@ Address symmetric(Runtime& runtime, const char* name, const void* pointer, size_
   if (access == Access::write && !segment.writable()) {
     fail(name, " (", pointer, ") is read-only; a const variable can only be a source");
   }
+  if (runtime.settings().check) check_within_object(runtime, name, pointer, size);
   return *address;
+}
+
+void check_local(Runtime& runtime, const char* name, const void* pointer, size_t size) {
+  check_not_null(name, pointer);
+  if (runtime.settings().check) check_within_object(runtime, name, pointer, size);
 }
 
 void check_reachable(Runtime& runtime, const char* name, Address address, int pe) {
@@ -116,7 +123,11 @@ void check_reachable(Runtime& runtime, const char* name, Address address, int pe
 Target::Target(Runtime& runtime, shmem_ctx_t ctx, int pe) : Target(runtime, context_of(ctx), pe) {}
 
 Target::Target(Runtime& runtime, const ContextSlot& slot, int pe)
-    : runtime_(runtime), context_(*slot.context), pe_(checked_pe(*slot.team, pe)) {}
+    : runtime_(runtime), context_(*slot.context), pe_(checked_pe(*slot.team, pe)) {
+  if (slot.owner != 0 && slot.owner != gettid()) {
+    fail("the context is private to another thread; create it without SHMEM_CTX_PRIVATE");
+  }
+}
 
 Address Target::place(const char* name, const void* pointer, size_t size, Access access) const {
   const Address address = symmetric(runtime_, name, pointer, size, access);

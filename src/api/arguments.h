@@ -44,6 +44,9 @@ void check_flags(const char* name, long flags, long known, const char* choices);
 Address symmetric(Runtime& runtime, const char* name, const void* pointer, size_t size,
                   Access access);
 
+// For the local buffer of a transfer, which need not be symmetric.
+void check_local(Runtime& runtime, const char* name, const void* pointer, size_t size);
+
 // Throws for a global variable when the world's `pe` runs another executable.
 void check_reachable(Runtime& runtime, const char* name, Address address, int pe);
 

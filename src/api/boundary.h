@@ -6,6 +6,7 @@
 
 #include <exception>
 
+#include "base/wait.h"
 #include "core/mapped.h"
 #include "core/process.h"
 
@@ -23,6 +24,7 @@ namespace transom::api {
 // Runs body(Runtime&).
 template <class Body>
 auto guarded(const char* call, Body&& body) noexcept {
+  current_call = call;
   try {
     return body(runtime());
   } catch (const std::exception& error) {

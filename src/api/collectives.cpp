@@ -23,6 +23,8 @@ class Call {
       fail("PE_root is ", root, ", and ", group_.size(), " PEs take part; pass its number among ",
            "them, from 0 to ", group_.size() - 1);
     }
+    group_.verify(
+        [&] { return concat(current_call, " with a count of ", count, " and the root ", root); });
     if (count == 0) return;
     const size_t size = checked_size(count, width);
     const Address to = dest(size);
@@ -32,6 +34,7 @@ class Call {
   }
 
   void collect(size_t count, size_t width) const {
+    group_.verify([] { return current_call; });
     const size_t size = checked_size(count, width);
     const Address from = size == 0 ? Address{} : source(size);
     const Share share = find_share(group_, size);
@@ -39,6 +42,7 @@ class Call {
   }
 
   void fcollect(size_t count, size_t width) const {
+    verify(count);
     if (count == 0) return;
     const size_t size = checked_size(count, width);
     const Share share{.offset = size * static_cast<size_t>(group_.rank()),
@@ -49,6 +53,7 @@ class Call {
   }
 
   void alltoall(size_t count, size_t width) const {
+    verify(count);
     if (count == 0) return;
     const size_t block = checked_size(count, width);
     const size_t size = checked_size(block, members());
@@ -60,6 +65,7 @@ class Call {
   }
 
   void alltoalls(ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t width) const {
+    verify(count);
     if (count == 0) return;
     const size_t elements = checked_size(count, members());
     const Address to = dest(checked_extent("dst", dest_stride, 1, elements, width));
@@ -73,6 +79,7 @@ class Call {
   }
 
   void reduce(size_t count, Operation operation) const {
+    verify(count);
     if (count == 0) return;
     const size_t size = checked_size(count, width_of(operation.element));
     const auto [to, from] = same_or_disjoint(size);
@@ -80,6 +87,7 @@ class Call {
   }
 
   void scan(size_t count, Element element, ScanKind kind) const {
+    verify(count);
     if (count == 0) return;
     const size_t size = checked_size(count, width_of(element));
     const auto [to, from] = same_or_disjoint(size);
@@ -88,6 +96,10 @@ class Call {
 
  private:
   size_t members() const { return static_cast<size_t>(group_.size()); }
+
+  void verify(size_t count) const {
+    group_.verify([&] { return concat(current_call, " with a count of ", count); });
+  }
 
   void gather(Address to, Address from, Share share) const {
     (on_gpu(to) || on_gpu(from) ? collect_on_gpu : transom::collect)(group_, to, group_.own(from),
@@ -118,12 +130,22 @@ class Call {
   const void* source_;
 };
 
-// `pes` is a team's handle or an active set.
-template <class Pes, class Body>
-int run(const char* call, const Pes& pes, void* dest, const void* source, Body&& body) noexcept {
+template <class Body>
+int run(const char* call, shmem_team_t team, void* dest, const void* source, Body&& body) noexcept {
+  return receiving(call, [&](Runtime& runtime) {
+    Group& group = group_of(runtime, team);
+    return unless_member_fails(group, [&] {
+      body(Call(runtime, group, dest, source));
+      return 0;
+    });
+  });
+}
+
+template <class Body>
+void run(const char* call, const ActiveSet& set, void* dest, const void* source,
+         Body&& body) noexcept {
   receiving(call,
-            [&](Runtime& runtime) { body(Call(runtime, group_of(runtime, pes), dest, source)); });
-  return 0;
+            [&](Runtime& runtime) { body(Call(runtime, group_of(runtime, set), dest, source)); });
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 // Contexts and their sessions.
+#include <shmemx.h>
+
 #include "api/arguments.h"
 #include "api/boundary.h"
 #include "base/error.h"
@@ -12,15 +14,21 @@ namespace {
 int create(const char* call, shmem_team_t handle, long options, shmem_ctx_t* ctx) noexcept {
   return guarded(call, [&](Runtime& runtime) {
     check_not_null("ctx", ctx);
-    check_flags("options", options, SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE | SHMEM_CTX_NOSTORE,
-                "any of SHMEM_CTX_SERIALIZED, SHMEM_CTX_PRIVATE and SHMEM_CTX_NOSTORE");
+    check_flags(
+        "options", options,
+        SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE | SHMEM_CTX_NOSTORE | SHMEMX_CTX_RETURN_ERRORS,
+        "any of SHMEM_CTX_SERIALIZED, SHMEM_CTX_PRIVATE, SHMEM_CTX_NOSTORE and "
+        "SHMEMX_CTX_RETURN_ERRORS");
     *ctx = SHMEM_CTX_INVALID;
     Team* team = team_of(runtime, handle);
     if (team == nullptr) return 1;
-    const bool shared = thread_level() == ThreadLevel::multiple &&
-                        (options & (SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE)) == 0;
+    const ContextTable::Options wishes{
+        .shared = thread_level() == ThreadLevel::multiple &&
+                  (options & (SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE)) == 0,
+        .of_one_thread = (options & SHMEM_CTX_PRIVATE) != 0,
+        .returns_errors = (options & SHMEMX_CTX_RETURN_ERRORS) != 0};
     try {
-      *ctx = reinterpret_cast<shmem_ctx_t>(runtime.contexts().create(*team, shared));
+      *ctx = reinterpret_cast<shmem_ctx_t>(runtime.contexts().create(*team, wishes));
       return 0;
     } catch (const std::exception& error) {
       // A refusal is an answer, which programs ask for to learn how many they can have.

@@ -48,6 +48,11 @@ Group& group_of(Runtime& runtime, const ActiveSet& set) {
   const Triplet pes = pes_of(set, runtime.node());
   const Address sync = symmetric(runtime, "pSync", set.sync, small_board_size, Access::write);
   check_word(runtime, "pSync", set.sync, sizeof(long));
+  // Other PEs may have written the rest already.
+  if (runtime.settings().check && set.sync[0] != SHMEM_SYNC_VALUE) {
+    fail("pSync[0] is ", set.sync[0],
+         "; set every element to SHMEM_SYNC_VALUE before its first use");
+  }
   Group& group = sets.find(name, pes, sync);
   check_reachable(runtime, "pSync", sync, group.stranger());
   return group;

@@ -2,6 +2,7 @@
 #include "api/arguments.h"
 #include "api/boundary.h"
 #include "core/lock.h"
+#include "core/objects.h"
 #include "core/wait_set.h"
 
 using namespace transom;
@@ -18,10 +19,15 @@ QueueLock lock_at(Runtime& runtime, const long* word) {
   return lock;
 }
 
+QueueLock::Name name_of(Runtime& runtime, const long* word) {
+  return [&runtime, word] { return describe_object(runtime, word); };
+}
+
 }  // namespace
 
 void pshmem_set_lock(long* lock) {
-  receiving("shmem_set_lock", [&](Runtime& runtime) { lock_at(runtime, lock).acquire(); });
+  receiving("shmem_set_lock",
+            [&](Runtime& runtime) { lock_at(runtime, lock).acquire(name_of(runtime, lock)); });
 }
 TRANSOM_ALIAS(shmem_set_lock);
 
@@ -35,6 +41,7 @@ int pshmem_test_lock(long* lock) {
 TRANSOM_ALIAS(shmem_test_lock);
 
 void pshmem_clear_lock(long* lock) {
-  guarded("shmem_clear_lock", [&](Runtime& runtime) { lock_at(runtime, lock).release(); });
+  guarded("shmem_clear_lock",
+          [&](Runtime& runtime) { lock_at(runtime, lock).release(name_of(runtime, lock)); });
 }
 TRANSOM_ALIAS(shmem_clear_lock);

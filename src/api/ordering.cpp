@@ -19,6 +19,7 @@ template <void (Context::*operation)()>
   if (slot.id != id_of(ctx) || slot.context == nullptr) [[unlikely]] {
     return check_unusable(call, ctx);
   }
+  current_call = call;
   try {
     (slot.context->*operation)();
   } catch (const std::exception& error) {

@@ -28,7 +28,7 @@ void put_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
     const size_t size = checked_size(count, width);
     if (size == 0) return;
     const Address to = target.place("dest", dest, size, Access::write);
-    check_not_null("source", source);
+    check_local(runtime, "source", source, size);
     target.context().put(to, source, size, target.pe(), mode);
   });
 }
@@ -40,7 +40,7 @@ void get_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
     const size_t size = checked_size(count, width);
     if (size == 0) return;
     const Address from = target.place("source", source, size, Access::read);
-    check_not_null("dest", dest);
+    check_local(runtime, "dest", dest, size);
     target.context().get(dest, from, size, target.pe(), mode);
   });
 }
@@ -52,7 +52,7 @@ void put_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* sourc
     if (strides.block == 0 || strides.count == 0) return;
     const CheckedBlocks checked = check(strides);
     const Address to = target.place("dest", dest, checked.dest_extent, Access::write);
-    check_not_null("source", source);
+    check_local(runtime, "source", source, checked.source_extent);
     target.context().move_blocks(Move::of_put(to, source, target.pe()), checked.blocks);
   });
 }
@@ -64,7 +64,7 @@ void get_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* sourc
     if (strides.block == 0 || strides.count == 0) return;
     const CheckedBlocks checked = check(strides);
     const Address from = target.place("source", source, checked.source_extent, Access::read);
-    check_not_null("dest", dest);
+    check_local(runtime, "dest", dest, checked.dest_extent);
     target.context().move_blocks(Move::of_get(dest, from, target.pe()), checked.blocks);
   });
 }

@@ -29,7 +29,11 @@ void route_signal(Runtime& runtime, shmem_ctx_t ctx, void* dest, const void* sou
   Address to = word;
   if (size > 0) {
     to = target.place("dest", dest, size, Access::write);
-    check_not_null("source", source);
+    check_local(runtime, "source", source, size);
+    if (runtime.settings().check && overlap(dest, size, signal.word, sizeof(uint64_t))) {
+      fail("sig_addr (", static_cast<const void*>(signal.word), ") overlaps the ", size,
+           " bytes at dest; keep the signal apart from the data");
+    }
   }
   const SignalOp op = signal.op == SHMEM_SIGNAL_SET ? SignalOp::set : SignalOp::add;
   target.context().put_signal(to, source, size, {word, signal.value, op}, target.pe(), mode);

@@ -5,19 +5,37 @@
 using namespace transom;
 using namespace transom::api;
 
+namespace {
+
+void sync_members(Group& group, const char* call) {
+  group.verify([=] { return call; });
+  group.sync();
+}
+
+// shmem_sync_all is this, on the world.
+constexpr const char* team_sync = "shmem_team_sync or shmem_sync_all";
+
+}  // namespace
+
 void pshmem_barrier_all() {
   receiving("shmem_barrier_all", [](Runtime& runtime) { runtime.barrier(); });
 }
 TRANSOM_ALIAS(shmem_barrier_all);
 
 void pshmem_sync_all() {
-  receiving("shmem_sync_all", [](Runtime& runtime) { runtime.teams().world().sync(); });
+  receiving("shmem_sync_all",
+            [](Runtime& runtime) { sync_members(runtime.teams().world(), team_sync); });
 }
 TRANSOM_ALIAS(shmem_sync_all);
 
 int pshmem_team_sync(shmem_team_t team) {
-  receiving("shmem_team_sync", [&](Runtime& runtime) { group_of(runtime, team).sync(); });
-  return 0;
+  return receiving("shmem_team_sync", [&](Runtime& runtime) {
+    Group& group = group_of(runtime, team);
+    return unless_member_fails(group, [&] {
+      sync_members(group, team_sync);
+      return 0;
+    });
+  });
 }
 TRANSOM_ALIAS(shmem_team_sync);
 
@@ -25,14 +43,14 @@ void pshmem_barrier(int PE_start, int logPE_stride, int PE_size, long* pSync) {
   receiving("shmem_barrier", [&](Runtime& runtime) {
     Group& group = group_of(runtime, {PE_start, logPE_stride, PE_size, pSync});
     runtime.context().quiet();
-    group.sync();
+    sync_members(group, current_call);
   });
 }
 TRANSOM_ALIAS(shmem_barrier);
 
 void pshmem_sync(int PE_start, int logPE_stride, int PE_size, long* pSync) {
   receiving("shmem_sync", [&](Runtime& runtime) {
-    group_of(runtime, {PE_start, logPE_stride, PE_size, pSync}).sync();
+    sync_members(group_of(runtime, {PE_start, logPE_stride, PE_size, pSync}), current_call);
   });
 }
 TRANSOM_ALIAS(shmem_sync);

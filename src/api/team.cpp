@@ -1,8 +1,7 @@
 // Team management.
 #include <optional>
 
-#include "api/arguments.h"
-#include "api/boundary.h"
+#include "api/groups.h"
 #include "base/error.h"
 
 using namespace transom;
@@ -77,11 +76,13 @@ int pshmem_team_split_strided(shmem_team_t parent_team, int start, int stride, i
     clear_handle("new_team", new_team);
     Team* parent = team_of(runtime, parent_team);
     if (parent == nullptr) return failure;
-    const auto team = runtime.teams().split_strided(*parent, {start, stride, size},
-                                                    config_of(config, config_mask));
-    if (!team) return failure;
-    if (*team != nullptr) *new_team = handle_of(runtime, **team);
-    return 0;
+    return unless_member_fails(*parent, [&] {
+      const auto team = runtime.teams().split_strided(*parent, {start, stride, size},
+                                                      config_of(config, config_mask));
+      if (!team) return failure;
+      if (*team != nullptr) *new_team = handle_of(runtime, **team);
+      return 0;
+    });
   });
 }
 TRANSOM_ALIAS(shmem_team_split_strided);
@@ -95,12 +96,15 @@ int pshmem_team_split_2d(shmem_team_t parent_team, int xrange,
     clear_handle("yaxis_team", yaxis_team);
     Team* parent = team_of(runtime, parent_team);
     if (parent == nullptr) return failure;
-    const auto teams = runtime.teams().split_2d(
-        *parent, xrange, config_of(xaxis_config, xaxis_mask), config_of(yaxis_config, yaxis_mask));
-    if (!teams) return failure;
-    *xaxis_team = handle_of(runtime, *teams->first);
-    *yaxis_team = handle_of(runtime, *teams->second);
-    return 0;
+    return unless_member_fails(*parent, [&] {
+      const auto teams =
+          runtime.teams().split_2d(*parent, xrange, config_of(xaxis_config, xaxis_mask),
+                                   config_of(yaxis_config, yaxis_mask));
+      if (!teams) return failure;
+      *xaxis_team = handle_of(runtime, *teams->first);
+      *yaxis_team = handle_of(runtime, *teams->second);
+      return 0;
+    });
   });
 }
 TRANSOM_ALIAS(shmem_team_split_2d);

@@ -3,6 +3,7 @@
 #include "api/arguments.h"
 #include "api/boundary.h"
 #include "base/error.h"
+#include "core/objects.h"
 
 namespace transom::api {
 namespace {
@@ -17,6 +18,22 @@ Comparison comparison_of(int cmp) {
     case SHMEM_CMP_LE: return {.less = true, .equal = true, .greater = false};
     default: fail("cmp is ", cmp, "; use SHMEM_CMP_EQ, _NE, _GT, _GE, _LT or _LE");
   }
+}
+
+std::string describe(const WaitSet& set, size_t start) {
+  size_t index = set.first_pending(start);
+  if (index == set.count) index = start;  // it has just come
+  const void* word = static_cast<const std::byte*>(set.words) + index * set.width;
+  return concat(describe_object(runtime(), word), " ", set.describe(index),
+                set.count == 1
+                    ? ""
+                    : concat(" (element ", index, " of the ", set.count, " that it watches)"));
+}
+
+// `start` is the first word that may still matter.
+template <class Done>
+void wait_on(const WaitSet& set, Progress& progress, Done&& done, const size_t& start = 0) {
+  wait_until(progress, done, [&] { return describe(set, start); });
 }
 
 // Runs body(const WaitSet&, Progress&).
@@ -50,14 +67,15 @@ void check_words(Runtime& runtime, const char* name, const void* words, size_t c
 void wait_all(const char* call, const Watch& watch) noexcept {
   watching(call, watch, [](const WaitSet& set, Progress& progress) {
     size_t next = 0;
-    wait_until(progress, [&] { return (next = set.first_pending(next)) == set.count; });
+    wait_on(
+        set, progress, [&] { return (next = set.first_pending(next)) == set.count; }, next);
   });
 }
 
 size_t wait_any(const char* call, const Watch& watch) noexcept {
   return watching(call, watch, [](const WaitSet& set, Progress& progress) {
     size_t index = SIZE_MAX;
-    if (!set.empty()) wait_until(progress, [&] { return (index = set.find_any()) != SIZE_MAX; });
+    if (!set.empty()) wait_on(set, progress, [&] { return (index = set.find_any()) != SIZE_MAX; });
     return index;
   });
 }
@@ -67,7 +85,7 @@ size_t wait_some(const char* call, const Watch& watch, size_t* indices) noexcept
     size_t found = 0;
     if (set.empty()) return found;
     check_host_buffer(runtime(), "indices", indices);
-    wait_until(progress, [&] { return (found = set.find_some(indices)) > 0; });
+    wait_on(set, progress, [&] { return (found = set.find_some(indices)) > 0; });
     return found;
   });
 }
@@ -75,7 +93,7 @@ size_t wait_some(const char* call, const Watch& watch, size_t* indices) noexcept
 uint64_t wait_for_value(const char* call, const Watch& watch) noexcept {
   return watching(call, watch, [](const WaitSet& set, Progress& progress) {
     std::optional<uint64_t> value;
-    wait_until(progress, [&] { return (value = set.satisfied(0)).has_value(); });
+    wait_on(set, progress, [&] { return (value = set.satisfied(0)).has_value(); });
     return value.value_or(0);
   });
 }

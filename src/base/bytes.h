@@ -30,6 +30,12 @@ std::span<std::byte> writable_bytes_of(Value& value) {
   return std::as_writable_bytes(std::span(&value, 1));
 }
 
+inline bool overlap(const void* one, size_t one_size, const void* other, size_t other_size) {
+  const auto first = reinterpret_cast<uintptr_t>(one);
+  const auto second = reinterpret_cast<uintptr_t>(other);
+  return first < second + other_size && second < first + one_size;
+}
+
 template <class Value>
 Value load_unaligned(const void* from) {
   Value value;

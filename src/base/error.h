@@ -24,6 +24,13 @@ class JobError : public Error {
   bool reports_;
 };
 
+// Ends a wait because the job is ending. It is no Error: nothing may take it for a failure of the
+// operation at hand, or go on after it.
+class Interrupted : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 // For steps that must all be taken, even if one throws.
 class FirstError {
  public:

@@ -10,6 +10,12 @@ namespace transom {
 
 class Health {
  public:
+  Health() = default;
+  explicit Health(std::string name) : name_(std::move(name)) {}
+
+  // Whose it is: "PE 3 on node7".
+  const std::string& name() const { return name_; }
+
   bool failed() const { return failed_.load(std::memory_order_acquire); }
   const std::string& cause() const { return cause_; }
 
@@ -27,6 +33,7 @@ class Health {
   }
 
  private:
+  std::string name_;
   std::atomic<bool> failed_ = false;
   std::string cause_;
 };

@@ -62,6 +62,23 @@ unsigned parse_number(std::string_view text, unsigned least, unsigned most) {
   fail("use a whole number from ", least, " to ", most);
 }
 
+double parse_seconds(std::string_view text) {
+  if (position_among(text, "off, no, never, false")) return 0;
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double seconds = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
+  const std::string_view unit = trim(text.substr(static_cast<size_t>(end - text.data())));
+  if (error != std::errc{} || !(unit.empty() || position_among(unit, "s, sec")) ||
+      !(seconds >= 0 && seconds <= 1e6)) {
+    fail("use a number of seconds up to 1000000, such as 30 or 0.5, or off");
+  }
+  return seconds;
+}
+
+std::string print_seconds(double seconds) {
+  return seconds == 0 ? "off" : concat(Seconds{std::chrono::duration<double>(seconds)});
+}
+
 size_t parse_size(std::string_view text, size_t least, size_t most) {
   if (text.starts_with('+')) text.remove_prefix(1);
   double number = 0;

@@ -16,6 +16,10 @@ bool parse_switch(std::string_view text);
 
 unsigned parse_number(std::string_view text, unsigned least, unsigned most);
 
+// Seconds, with or without a fraction or an "s". "off" is 0.
+double parse_seconds(std::string_view text);
+std::string print_seconds(double seconds);
+
 // As the specification defines SHMEM_SYMMETRIC_SIZE.
 size_t parse_size(std::string_view text, size_t least, size_t most);
 std::string print_size(size_t size);

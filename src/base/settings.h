@@ -42,6 +42,8 @@ struct Settings {
   AtomicsPolicy atomics = AtomicsPolicy::automatic;
   unsigned queue_depth = 256;
   unsigned peer_timeout = 60;  // seconds
+  double hang_report = 0;      // seconds; 0: never
+  bool check = false;
 
   std::vector<std::string> tcp_interfaces;
   PortRange tcp_ports;

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <array>
+#include <charconv>
 #include <cstdio>
 #include <system_error>
 
@@ -26,6 +27,30 @@ void append(std::string& text, Bytes size) {
                 static_cast<double>(size.count) / static_cast<double>(scale),
                 size.count == 1 ? "byte" : units[unit]);
   text += digits.data();
+}
+
+void append(std::string& text, Seconds seconds) {
+  std::array<char, 32> digits{};
+  text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(),
+                                           seconds.time.count(), std::chars_format::general, 7)
+                                 .ptr);
+  text += " s";
+}
+
+void append(std::string& text, Pes pes) {
+  constexpr size_t most_runs = 16;
+  const std::span<const int> numbers = pes.numbers;
+  text += numbers.size() == 1 ? "PE " : "PEs ";
+  size_t first = 0;
+  for (size_t runs = 0; first < numbers.size() && runs < most_runs; ++runs) {
+    size_t last = first;
+    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) ++last;
+    if (last == first + 1) last = first;
+    text += concat(first == 0 ? "" : ", ", numbers[first]);
+    if (last > first) text += concat("-", numbers[last]);
+    first = last + 1;
+  }
+  if (first < numbers.size()) text += concat(" and ", numbers.size() - first, " more");
 }
 
 void append(std::string& text, Errno error) { text += std::generic_category().message(error.code); }

@@ -1,8 +1,10 @@
 // Builds messages from their parts: concat("cannot pin ", Bytes{size}, " on ", name).
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -11,6 +13,16 @@ namespace transom {
 // A size that prints the way people say it: "512 MiB".
 struct Bytes {
   uint64_t count;
+};
+
+// "2 s", "0.25 s"
+struct Seconds {
+  std::chrono::duration<double> time;
+};
+
+// "PE 3", "PEs 0, 2-5"; a long list is cut short. They ascend.
+struct Pes {
+  std::span<const int> numbers;
 };
 
 // An errno value that prints as its description.
@@ -22,6 +34,8 @@ void append(std::string& text, std::string_view part);
 void append(std::string& text, const char* part);
 void append(std::string& text, const void* address);
 void append(std::string& text, Bytes size);
+void append(std::string& text, Seconds seconds);
+void append(std::string& text, Pes pes);
 void append(std::string& text, Errno error);
 
 template <std::integral Number>

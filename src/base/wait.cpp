@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/log.h"
+
 namespace transom {
 
 using namespace std::chrono_literals;
@@ -14,6 +16,8 @@ constexpr auto spin_time = 30us;
 constexpr auto yield_time = 5ms;
 // No store or RDMA write wakes a sleeper, so this bounds how late a long wait ends.
 constexpr auto longest_sleep = 500us;
+
+constinit thread_local const char* current_call = "shmem_init";
 
 void Backoff::give_way() {
   const auto now = Clock::now();
@@ -27,6 +31,20 @@ void Backoff::give_way() {
   } else {
     spins_ = 0;
   }
+}
+
+// Returns whether a report is due.
+bool Backoff::review() {
+  if (progress_.job_.failed()) throw Interrupted(progress_.job_.cause());
+  const auto now = Clock::now();
+  if (first_review_ == Clock::time_point{}) first_review_ = now;
+  waited_ = now - first_review_;
+  return waited_ >= progress_.report_time_ && !std::exchange(reported_, true);
+}
+
+void Backoff::report(const std::string& awaited) const {
+  log_line(progress_.pe_,
+           concat(current_call, " has waited ", Seconds{progress_.report_time_}, " for ", awaited));
 }
 
 }  // namespace transom

@@ -5,11 +5,15 @@
 #include <chrono>
 
 #include "base/cpu.h"
+#include "base/health.h"
 #include "base/owned.h"
 
 namespace transom {
 
 using Clock = std::chrono::steady_clock;
+
+// The public name of the call that this thread made last, for reports.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local const char* current_call;
 
 // What a waiting thread does for others.
 class Progress : Immovable {
@@ -23,6 +27,15 @@ class Progress : Immovable {
   // With more PEs than cores, whoever we wait for may need this core.
   bool crowded() const { return crowded_; }
 
+  // Has every wait, now or later, throw Interrupted. One thread calls it.
+  void interrupt(const std::string& cause) { job_.set_failed(cause); }
+
+  // Before any wait: has those that last `time` say what they are for.
+  void report_waits(int pe, Clock::duration time) {
+    pe_ = pe;
+    report_time_ = time;
+  }
+
  protected:
   explicit Progress(bool crowded) : crowded_(crowded) {}
   ~Progress() = default;
@@ -31,21 +44,34 @@ class Progress : Immovable {
   void start_polling() { connected_.store(true, std::memory_order_relaxed); }
 
  private:
+  friend class Backoff;
+
   virtual bool poll_connections() = 0;
 
   std::atomic<bool> connected_ = false;
   bool crowded_;
+  Health job_;
+  int pe_ = 0;
+  Clock::duration report_time_ = Clock::duration::max();
 };
 
 class Backoff {
  public:
   explicit Backoff(Progress& progress) : progress_(progress) {}
 
-  void pause() {
-    if (!drowsy_ && progress_.poll()) return reset();
-    if (++spins_ < spins_per_look && !progress_.crowded()) return relax_cpu();
-    give_way();
+  // `describe` says what is awaited, if a report is due. Now and then this returns true, when
+  // waited() is fresh and there is time to look for what else should end the wait.
+  template <class Describe>
+  bool pause(Describe&& describe) {
+    rest();
+    if (++pauses_ % pauses_per_review != 0 && !drowsy_) [[likely]] {
+      return false;
+    }
+    if (review()) report(describe());
+    return true;
   }
+
+  Clock::duration waited() const { return waited_; }
 
   // What is awaited is under way, so stay alert.
   void reset() {
@@ -57,19 +83,34 @@ class Backoff {
  private:
   // Reading the clock takes longer than a spin.
   static constexpr unsigned spins_per_look = 32;
+  static constexpr unsigned pauses_per_review = 1024;
+
+  void rest() {
+    if (!drowsy_ && progress_.poll()) return reset();
+    if (++spins_ < spins_per_look && !progress_.crowded()) return relax_cpu();
+    give_way();
+  }
 
   void give_way();
+  bool review();
+  void report(const std::string& awaited) const;
 
   Progress& progress_;
   unsigned spins_ = 0;
   bool drowsy_ = false;
   Clock::time_point idle_since_;
+
+  unsigned pauses_ = 0;
+  bool reported_ = false;
+  Clock::time_point first_review_;
+  Clock::duration waited_{};
 };
 
-// `done` may throw, which is how a wait for a failed peer ends.
-template <class Done>
-void wait_until(Progress& progress, Done&& done) {
-  for (Backoff backoff(progress); !done();) backoff.pause();
+// `done` may throw, which is how a wait for a failed peer ends. `describe` completes the sentence
+// "shmem_quiet has waited 5 s for ...".
+template <class Done, class Describe>
+void wait_until(Progress& progress, Done&& done, Describe&& describe) {
+  for (Backoff backoff(progress); !done();) backoff.pause(describe);
 }
 
 }  // namespace transom

@@ -102,11 +102,11 @@ void fetch_elements(Group& group, Strided to, Address from, int pe, const Spacin
   }
   Context& context = group.context();
   if (stride > widest_fetched_stride || count < fewest_fetched_together) {
-    context.start_batch();
+    const Context::Batch batch(context);
     for (size_t i = 0; i < count; ++i) {
       context.get((to + i).start, from + i * stride, width, pe, Mode::nonblocking);
     }
-    return context.stop_batch();
+    return;
   }
   const size_t at_once = std::min(count, fetch_size / stride);
   const Scratch buffer(at_once * stride);

@@ -1,17 +1,11 @@
 #include "collective/steps.h"
 
 #include <cstring>
-#include <functional>
 
 #include "collective/kernels.h"
 #include "route/context.h"
 
 namespace transom {
-
-bool overlap(const std::byte* one, size_t one_size, const std::byte* other, size_t other_size) {
-  const std::less<> before;
-  return before(one, other + other_size) && before(other, one + one_size);
-}
 
 std::vector<int> world_pes(const Group& group) {
   std::vector<int> pes(static_cast<size_t>(group.size()));

@@ -26,8 +26,6 @@ class Scratch {
   std::unique_ptr<Storage> bytes_;
 };
 
-bool overlap(const std::byte* one, size_t one_size, const std::byte* other, size_t other_size);
-
 inline bool on_gpu(Address address) { return address.segment == SegmentId::gpu; }
 
 // By rank.

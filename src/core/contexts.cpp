@@ -15,7 +15,7 @@ namespace {
 uintptr_t next_serial = 1;
 
 void occupy(ContextId id, Team& team, Context& context, const std::vector<PeerBases>& peers) {
-  slot_for(id) = {id, static_cast<unsigned>(peers.size()), peers.data(), &context, &team, false};
+  slot_for(id) = {id, static_cast<unsigned>(peers.size()), peers.data(), &context, &team, false, 0};
 }
 
 // The segment with .data and .bss, if the executable has one.
@@ -40,21 +40,51 @@ ContextTable::ContextTable(Node& node, Team& world, Context& standard)
 
 ContextTable::~ContextTable() { disable(); }
 
-ContextId ContextTable::create(Team& team, bool shared) {
+ContextId ContextTable::create(Team& team, Options options) {
   const std::lock_guard lock(mutex_);
   size_t index = context_slots - capacity;
   while (index < context_slots && mapped_table.slots[index].context != nullptr) ++index;
   if (index == context_slots) fail("this PE has ", capacity, " contexts; destroy some first");
 
   const ContextId id{next_serial++ * context_slots + index};
-  const bool in_world = &team == &world_;
-  Entry made{node_.open_context(shared), in_world ? std::vector<PeerBases>() : bases_of(team)};
+  Entry made{node_.open_context(options.shared), {}};
+  if (options.returns_errors) {
+    node_.survival().opt_in();
+    made.context->return_errors();
+    // A dead neighbour's memory stays mapped, and only the slow path knows that it has died.
+    made.peers.resize(static_cast<size_t>(team.size()));
+  } else if (&team != &world_) {
+    made.peers = bases_of(team);
+  }
   const Entry& entry = entries_[id] = std::move(made);
-  occupy(id, team, *entry.context, in_world ? world_peers_ : entry.peers);
+  occupy(id, team, *entry.context, entry.peers.empty() ? world_peers_ : entry.peers);
+  if (options.of_one_thread && node_.settings().check) slot_for(id).owner = gettid();
   return id;
 }
 
+void ContextTable::set_deadline(ContextId id, Clock::duration deadline) {
+  const std::lock_guard lock(mutex_);
+  entries_.at(id).deadline = deadline;
+  apply_deadlines();
+}
+
+void ContextTable::apply_deadlines() {
+  constexpr Clock::duration none{};
+  Clock::duration shortest = none;
+  for (const auto& [id, entry] : entries_) {
+    if (shortest == none || (entry.deadline != none && entry.deadline < shortest))
+      shortest = entry.deadline;
+  }
+  node_.set_deadline(shortest);
+}
+
 void ContextTable::destroy(ContextId id) {
+  close(id);
+  const std::lock_guard lock(mutex_);
+  if (node_.survival().active()) apply_deadlines();
+}
+
+void ContextTable::close(ContextId id) {
   set_batching(id, false);
   slot_for(id).context->quiet();
   const std::lock_guard lock(mutex_);
@@ -66,8 +96,9 @@ void ContextTable::destroy_all_of(const Team& team) {
   for (const ContextId id : created(&team)) destroy(id);
 }
 
+// Their deadline stays, so that the last barrier does not wait for a PE that has gone silent.
 void ContextTable::destroy_all() {
-  for (const ContextId id : created(nullptr)) destroy(id);
+  for (const ContextId id : created(nullptr)) close(id);
   set_batching(ContextId::standard, false);
 }
 
@@ -88,8 +119,8 @@ void ContextTable::publish_limits(const Node& node) {
     limits.heap = served ? node.memory()[SegmentId::heap].size() : 0;
     limits.statics = served && variables != nullptr ? variables->size() : 0;
   };
-  set(mapped_table.for_values, true);
-  set(mapped_table.for_buffers, !node.gpus().in_use());
+  set(mapped_table.for_values, !node.settings().check);
+  set(mapped_table.for_buffers, !node.settings().check && !node.gpus().in_use());
 }
 
 void ContextTable::disable() noexcept {

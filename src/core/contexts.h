@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "base/owned.h"
+#include "base/wait.h"
 #include "core/mapped.h"
 
 namespace transom {
@@ -21,8 +21,17 @@ class ContextTable : Immovable {
   ContextTable(Node& node, Team& world, Context& standard);
   ~ContextTable();
 
-  // Throws when there is no room for another. One that is not `shared` takes no lock.
-  ContextId create(Team& team, bool shared);
+  struct Options {
+    bool shared;  // otherwise it takes no lock
+    bool of_one_thread;
+    bool returns_errors;
+  };
+
+  // Throws when there is no room for another.
+  ContextId create(Team& team, Options options);
+
+  // For one that returns errors; zero for none. The shortest of all contexts holds for the PE.
+  void set_deadline(ContextId id, Clock::duration deadline);
 
   // These complete a context's work first.
   void destroy(ContextId id);
@@ -42,9 +51,12 @@ class ContextTable : Immovable {
   struct Entry {
     std::unique_ptr<Context> context;
     std::vector<PeerBases> peers;  // empty where world_peers_ serves
+    Clock::duration deadline{};
   };
 
   std::vector<PeerBases> bases_of(const Team& team) const;
+  void close(ContextId id);
+  void apply_deadlines();
   std::vector<ContextId> created(const Team* team);
 
   Node& node_;

@@ -46,7 +46,8 @@ void* Heap::allocate(size_t size, size_t alignment, bool zeroed) {
 
   // Usually there is room. Then the block is ready before the agreement, which is the barrier too.
   std::optional<size_t> offset;
-  if (alignment <= base_alignment) offset = allocator_.allocate(size, alignment);
+  if (alignment <= base_alignment)
+    offset = changing([&] { return allocator_.allocate(size, alignment); });
   if (offset) clear(*offset);
   agree(Request::allocate, size, alignment);
   if (offset) return base() + *offset;
@@ -61,13 +62,14 @@ void* Heap::allocate(size_t size, size_t alignment, bool zeroed) {
 void* Heap::reallocate(void* block, size_t size) {
   const auto [old_offset, old_size] = find(block);
   agree(Request::reallocate, size, old_offset);
-  if (allocator_.resize(old_offset, size)) return block;
+  if (changing([&] { return allocator_.resize(old_offset, size); })) return block;
 
-  std::optional<size_t> offset = allocator_.allocate(size, least_alignment());
+  std::optional<size_t> offset =
+      changing([&] { return allocator_.allocate(size, least_alignment()); });
   if (!offset) offset = grow_and_allocate(size, least_alignment());
   if (!offset) return nullptr;
   context_.put({segment_, *offset}, block, std::min(size, old_size), node_.pe(), Mode::blocking);
-  allocator_.release(old_offset);
+  changing([&] { return allocator_.release(old_offset); });
   // A put into the new block must not come before its owner's copy.
   world_.sync();
   return base() + *offset;
@@ -76,12 +78,13 @@ void* Heap::reallocate(void* block, size_t size) {
 void Heap::release(void* block) {
   const size_t offset = find(block).offset;
   agree(Request::release, 0, offset);
-  allocator_.release(offset);
+  changing([&] { return allocator_.release(offset); });
 }
 
 // `detail` is an allocation's alignment, and otherwise the block's offset.
 void Heap::agree(Request request, size_t size, size_t detail) {
   context_.quiet();
+  world_.verify([] { return "shmem_malloc, shmem_free or their like"; });
   const auto kind = static_cast<uint64_t>(request) << 8 | static_cast<uint64_t>(segment_);
   std::array<uint64_t, 6> votes{kind, ~kind, size, ~size, detail, ~detail};
   world_.agree_on_max(votes);
@@ -147,7 +150,7 @@ std::optional<size_t> Heap::grow_and_allocate(size_t size, size_t alignment) {
   if (verbose_ && first) log_line(node_.pe(), concat("the heap grew to ", Bytes{heap_size()}));
   ContextTable::publish_limits(node_);
   allocator_.extend(heap_size());
-  return allocator_.allocate(size, alignment);
+  return changing([&] { return allocator_.allocate(size, alignment); });
 }
 
 void Heap::explain(size_t size, const JobError& failure) {
@@ -156,6 +159,13 @@ void Heap::explain(size_t size, const JobError& failure) {
   log_line(node_.pe(), concat("cannot allocate ", Bytes{size}, " of symmetric ",
                               segment_ == SegmentId::gpu ? "GPU " : "",
                               "memory, so the call returns NULL: ", failure.what()));
+}
+
+std::span<const std::byte> Heap::block_holding(size_t offset) const {
+  const std::lock_guard lock(mutex_);
+  const auto block = allocator_.block_before(offset);
+  if (!block || offset - block->first >= block->second) return {};
+  return {base() + block->first, block->second};
 }
 
 Heap::Block Heap::find(const void* block) const {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 
 #include "base/error.h"
@@ -27,6 +28,9 @@ class Heap : Immovable {
 
   void release(void* block);
 
+  // The live block that holds the byte at `offset`, or none. Any thread may ask, at any time.
+  std::span<const std::byte> block_holding(size_t offset) const;
+
  private:
   enum class Request : uint8_t { allocate, reallocate, release };
 
@@ -34,6 +38,12 @@ class Heap : Immovable {
     size_t offset;
     size_t size;
   };
+
+  template <class Change>
+  auto changing(Change&& change) {
+    const std::lock_guard lock(mutex_);
+    return change();
+  }
 
   void agree(Request request, size_t size, size_t detail);
   std::optional<size_t> grow_and_allocate(size_t size, size_t alignment);
@@ -47,7 +57,8 @@ class Heap : Immovable {
   Team& world_;
   Context& context_;
   SegmentId segment_;
-  size_t capacity_;  // 0 until a GPU heap is open
+  size_t capacity_;           // 0 until a GPU heap is open
+  mutable std::mutex mutex_;  // against block_holding()
   Allocator allocator_;
   bool verbose_;  // every allocation that fails says why, and not only the first
   bool explained_ = false;

@@ -1,5 +1,9 @@
 #include "core/lock.h"
 
+#include <array>
+#include <bit>
+#include <numeric>
+
 #include "base/error.h"
 #include "route/context.h"
 #include "route/node.h"
@@ -24,7 +28,7 @@ QueueLock::QueueLock(Node& node, Context& context, Address word)
       home_(static_cast<int>(word.offset / sizeof(uint64_t) % static_cast<uint64_t>(node.pes()))),
       me_(static_cast<uint32_t>(node.pe()) + 1) {}
 
-void QueueLock::acquire() {
+void QueueLock::acquire(const Name& name) {
   if (state() != 0) {
     fail("this PE holds the lock already, or it was not 0 before its first use; ",
          "a lock is not reentrant");
@@ -32,7 +36,10 @@ void QueueLock::acquire() {
   const uint32_t previous = update_tail(AtomicOp::swap, me_);
   if (previous == 0) return update_state(node_.pe(), AtomicOp::bit_or, held);
   update_state(pe_named(previous), AtomicOp::bit_or, me_);
-  wait_until(node_.progress(), [&] { return (state() & held) != 0; });
+  const auto describe = [&] { return concat("the lock ", name(), ", ", describe_holder()); };
+  for (Backoff backoff(node_.progress()); (state() & held) == 0;) {
+    if (backoff.pause(describe)) node_.survival().check(pe_named(previous));
+  }
 }
 
 bool QueueLock::try_acquire() {
@@ -41,7 +48,7 @@ bool QueueLock::try_acquire() {
   return true;
 }
 
-void QueueLock::release() {
+void QueueLock::release(const Name& name) {
   if ((state() & held) == 0) fail("this PE does not hold the lock; set it before clearing it");
   context_.quiet();
   update_state(node_.pe(), AtomicOp::bit_and, ~held);
@@ -49,7 +56,12 @@ void QueueLock::release() {
 
   // A PE has joined the queue, and is about to say so.
   uint32_t next = 0;
-  wait_until(node_.progress(), [&] { return (next = state()) != 0; });
+  const auto describe = [&] { return concat("the next PE in the queue of the lock ", name()); };
+  for (Backoff backoff(node_.progress()); (next = state()) == 0;) {
+    // Which PE that is, only it knows.
+    if (!backoff.pause(describe) || backoff.waited() < std::chrono::seconds(2)) continue;
+    for (const int pe : node_.survival().failed_pes()) node_.survival().check(pe);
+  }
   update_state(node_.pe(), AtomicOp::swap, 0);
   update_state(pe_named(next), AtomicOp::bit_or, held);
 }
@@ -68,6 +80,20 @@ void QueueLock::update_state(int pe, AtomicOp op, uint32_t operand) {
   // A PE is waiting for this. Fetching keeps a session from holding it back.
   uint32_t old = 0;
   context_.atomic(state_, {op, sizeof operand, operand}, &old, pe, Mode::blocking);
+}
+
+std::string QueueLock::describe_holder() const {
+  std::vector<int> pes(static_cast<size_t>(node_.pes()));
+  std::iota(pes.begin(), pes.end(), 0);
+  const std::vector<std::optional<uint64_t>> words = node_.survey(tail_, pes);
+  std::vector<int> silent;
+  for (const int pe : pes) {
+    const auto halves = std::bit_cast<std::array<uint32_t, 2>>(words[pe].value_or(0));
+    if ((halves[1] & held) != 0) return concat("which ", node_.directory().name_of(pe), " holds");
+    if (!words[pe]) silent.push_back(pe);
+  }
+  if (silent.empty()) return "which is passing from PE to PE";
+  return concat("which no PE that answers holds; there is no answer from ", Pes{silent});
 }
 
 uint32_t QueueLock::state() const {

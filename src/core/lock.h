@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <string>
 
 #include "base/atomic.h"
 #include "memory/segment.h"
@@ -20,16 +22,20 @@ class QueueLock {
   // The PE whose copy names the end of the queue.
   int home() const { return home_; }
 
-  void acquire();
+  // `name` says which lock it is, for a report.
+  using Name = std::function<std::string()>;
+
+  void acquire(const Name& name);
   bool try_acquire();
 
   // Completes the context's work first.
-  void release();
+  void release(const Name& name);
 
  private:
   uint32_t update_tail(AtomicOp op, uint32_t operand, uint32_t compare = 0);
   void update_state(int pe, AtomicOp op, uint32_t operand);
   uint32_t state() const;
+  std::string describe_holder() const;
 
   Node& node_;
   Context& context_;

@@ -2,6 +2,8 @@
 // after finalize and in a forked child, so those calls fall to the slow path, which says why.
 #pragma once
 
+#include <sys/types.h>
+
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -33,6 +35,7 @@ struct alignas(cache_line) ContextSlot {
   Context* context;
   Team* team;
   bool batching;  // a session is open
+  pid_t owner;    // with TRANSOM_CHECK, the thread of a private context; otherwise 0
 };
 
 // How much of each segment the mapped route serves. With 0 the slow path has every call.

@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "core/flush.h"
 #include "core/runtime.h"
+#include "transport/poller.h"
 
 namespace transom {
 namespace {
@@ -23,6 +24,8 @@ using namespace std::chrono_literals;
 constexpr auto report_time = 3s;
 // How long the exit handlers of a PE that calls shmem_global_exit may take.
 constexpr auto handler_time = 5s;
+// How long the program's threads have to meet a failure, and so to name their call in its report.
+constexpr auto meeting_time = 50ms;
 // How long a thread leaves to whoever is ending the job.
 constexpr auto ending_time = 15s;
 
@@ -36,7 +39,7 @@ struct Process {
   std::atomic<ThreadLevel> level = ThreadLevel::single;
   std::atomic<bool> ending = false;
   std::atomic<pid_t> exiting_thread = 0;  // in exit_job()
-  int exit_status = 0;                    // what it was given
+  int exit_status = 0;                    // what it or exit() was given
   bool ever_started = false;
   bool finalizes_at_exit = false;
   bool exits_with_success = false;
@@ -77,20 +80,42 @@ constinit Process process;
   _exit(EXIT_FAILURE);
 }
 
-void on_peer_failure(const std::string& cause) {
-  if (!process.ending.exchange(true)) end_with(cause);
+// The service thread must go on serving: other PEs ask it for the right to report.
+template <class Work>
+void on_own_thread(const Work& work) {
+  try {
+    std::thread(work).detach();
+  } catch (const std::system_error&) {
+    work();
+  }
+}
+
+void on_failure(Node& node, const std::string& cause) {
+  if (process.ending) return;
+  node.progress().interrupt(cause);
+  on_own_thread([&node, cause] {
+    std::this_thread::sleep_for(meeting_time);
+    if (process.ending.exchange(true)) return;
+    flush_output();
+    node.end_job(concat(is_initialized() ? "while computing: " : "shmem_init: ", cause));
+  });
 }
 
 // From here on, PEs that vanish are no news.
-void on_peer_exit() {
+void on_peer_exit(Clock::duration time_left) {
   process.ending = true;
   flush_output();
+  on_own_thread([time_left] {
+    std::this_thread::sleep_for(time_left);
+    _exit(EXIT_FAILURE);
+  });
 }
 
 void on_fork_in_child() {
   if (process.runtime.exchange(nullptr) == nullptr) return;
   process.forked = true;
   ContextTable::disable();
+  close_watched_descriptors();
 }
 
 // With a status other than 0 the others may be anywhere, so nothing collective can be done; the
@@ -98,7 +123,8 @@ void on_fork_in_child() {
 void on_process_exit(int status, void* /*unused*/) {
   if (!is_initialized()) return;
   if (process.ending) await_the_end();
-  process.exits_with_success = (status & 0xff) == 0;
+  process.exit_status = status & 0xff;
+  process.exits_with_success = process.exit_status == 0;
   try {
     while (process.exits_with_success && process.finalizes_at_exit) finalize();
   } catch (const std::exception& error) {
@@ -109,14 +135,18 @@ void on_process_exit(int status, void* /*unused*/) {
 // It runs after the program's exit handlers and static destructors, any of which may finalize.
 [[gnu::destructor]] void after_exit_handlers() {
   if (process.exiting_thread != 0 && !process.forked) complete_exit();
-  if (!is_initialized() || !process.exits_with_success) return;
+  if (!is_initialized()) return;
+  if (!process.exits_with_success || runtime().node().survival().active()) {
+    return runtime().node().say_farewell(
+        concat("it exited with status ", process.exit_status, " without calling shmem_finalize"));
+  }
   fail_job("exit", Error("the program ended without shmem_finalize, while other PEs may need this "
                          "one; call it once for each shmem_init, or use shmem_global_exit"));
 }
 
 Runtime* start_runtime(const char* call, Bootstrap& bootstrap, bool concurrent) {
   try {
-    return new Runtime(bootstrap, concurrent, on_peer_failure, on_peer_exit);
+    return new Runtime(bootstrap, concurrent, on_failure, on_peer_exit);
   } catch (const JobError& error) {
     flush_output();
     if (error.reports()) log_line(bootstrap.rank(), concat(call, ": ", error.what()));
@@ -132,6 +162,7 @@ Runtime* start_runtime(const char* call, Bootstrap& bootstrap, bool concurrent) 
 }
 
 void start(const char* call, ThreadLevel level) {
+  current_call = call;
   process.bootstrap = open_bootstrap().release();
   process.runtime = start_runtime(call, *process.bootstrap, level == ThreadLevel::multiple);
   process.level = level;
@@ -168,9 +199,10 @@ void finalize() {
   // Exit handlers get here, in a child that inherited them or after shmem_global_exit.
   if (process.forked || process.exiting_thread != 0) return;
   const std::lock_guard lock(process.mutex);
+  current_call = "shmem_finalize";
   Runtime& current = runtime();
   if (--process.depth > 0) return current.barrier();
-  current.leave();
+  if (!current.leave()) process.bootstrap->forsake();
   delete process.runtime.exchange(nullptr);
   delete std::exchange(process.bootstrap, nullptr);
   process.finalizes_at_exit = false;
@@ -197,6 +229,7 @@ void exit_job(int status) {
   Runtime& current = runtime();
   pid_t nobody = 0;
   if (!process.exiting_thread.compare_exchange_strong(nobody, gettid())) await_the_end();
+  current_call = "shmem_global_exit";
   process.exit_status = status;
   process.ending = true;
   flush_output();

@@ -32,11 +32,13 @@ class Runtime : Immovable {
   // Completes the default context's work, then waits for every PE.
   void barrier();
 
-  // Collective. Afterwards no peer needs this PE, and the runtime may be destroyed.
-  void leave();
+  // Collective. Afterwards no peer needs this PE, and the runtime may be destroyed. Returns
+  // false if PEs have failed.
+  bool leave();
 
  private:
   void introduce() const;
+  void agree_to_leave();
 
   Settings settings_;
   Node node_;

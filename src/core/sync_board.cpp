@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/wait.h"
+#include "core/overseer.h"
 #include "route/context.h"
 #include "route/node.h"
 
@@ -48,9 +49,12 @@ BoardGeometry::BoardGeometry(Shape shape, int members, size_t size)
   capacity = std::min(cell_size - word, max_board_value);
 }
 
-Board::Board(Node& node, Context& context, const Layout& layout, int members, BoardSite site)
+Board::Board(Node& node, Context& context, const Layout& layout, int members, BoardSite site,
+             const Overseer& overseer)
     : node_(node),
+      progress_(node.progress()),
       context_(context),
+      overseer_(overseer),
       site_(site),
       own_(node.memory()[site.start.segment].base() + site.start.offset),
       geometry_(shape_of(layout), members, site.size),
@@ -86,6 +90,7 @@ Level<Board::End> Board::connect(const Level<SyncLink>& level, std::span<const i
 }
 
 void Board::round(std::span<std::byte> value, Combine combine) {
+  overseer_.check_members();
   store_flag(own_ + arrival_offset, ++rounds_);
   rise(within_, value, combine);
   if (between_hosts_) {
@@ -102,6 +107,7 @@ void Board::sync_host() {
 }
 
 void Board::enter_host() {
+  overseer_.check_members();
   store_flag(own_ + arrival_offset, rounds_ + 1);
   sync_host();
 }
@@ -162,7 +168,7 @@ void Board::send(End& end, std::span<const std::byte> value) {
 
 const std::byte* Board::receive(End& end) {
   const std::byte* cell = end.inbox + cell_offset(++end.received);
-  await(cell, end.received);
+  await(cell, end.received, end.pe);
   return cell + word;
 }
 
@@ -176,10 +182,10 @@ void Board::discard(End& end, size_t size) {
 void Board::relay(int step, Hop hop, std::span<const std::byte> data, Address landing) {
   if (hop.from != Hop::nobody) signal(hop.from, site_.start + ready_flag(step), 1, landing, {});
   if (hop.to != Hop::nobody) {
-    consume(ready_flag(step));
+    consume(ready_flag(step), hop.to);
     signal(hop.to, site_.start + landed_flag(step), 1, landing, data);
   }
-  if (hop.from != Hop::nobody) consume(landed_flag(step));
+  if (hop.from != Hop::nobody) consume(landed_flag(step), hop.from);
 }
 
 int Board::relay_steps(int members) {
@@ -188,11 +194,7 @@ int Board::relay_steps(int members) {
 
 Address Board::spare_word() const { return site_.start + spare_offset; }
 
-bool Board::awaits(int pe) const {
-  uint64_t theirs = 0;
-  context_.get(&theirs, site_.start + arrival_offset, word, pe, Mode::blocking);
-  return theirs < load_flag(own_ + arrival_offset);
-}
+Address Board::arrival_word() const { return site_.start + arrival_offset; }
 
 void Board::erase() { std::memset(own_, 0, site_.size); }
 
@@ -202,12 +204,16 @@ void Board::signal(int pe, Address flag, uint64_t value, Address landing,
   context_.put_signal(landing, data.data(), data.size(), signal, pe, Mode::blocking);
 }
 
-void Board::await(const std::byte* flag, uint64_t value) {
-  wait_until(node_.progress(), [=] { return load_flag(flag) == value; });
+void Board::await(const std::byte* flag, uint64_t value, int pe) {
+  std::optional<Stall> stall;
+  for (Backoff backoff(progress_); load_flag(flag) != value;) {
+    if (!backoff.pause([&] { return overseer_.describe_wait(arrival_word(), pe); })) continue;
+    overseer_.review(stall, pe, backoff.waited());
+  }
 }
 
-void Board::consume(size_t flag) {
-  await(own_ + flag, 1);
+void Board::consume(size_t flag, int pe) {
+  await(own_ + flag, 1, pe);
   store_flag(own_ + flag, 0);
 }
 

@@ -17,6 +17,8 @@ namespace transom {
 
 class Context;
 class Node;
+class Overseer;
+class Progress;
 
 // out = left (op) right, over `size` bytes of any alignment. `out` may be either operand.
 using Combine = void (*)(std::byte* out, const std::byte* left, const std::byte* right,
@@ -38,6 +40,7 @@ struct BoardSite {
   Address start;
   size_t size;
   bool borrowed;  // the program's pSync, which must be all zero again after each collective
+  const char* name = nullptr;  // of a predefined team
 };
 
 // The size of a pSync, and of a split team's board.
@@ -56,7 +59,8 @@ struct BoardGeometry {
 
 class Board : Immovable {
  public:
-  Board(Node& node, Context& context, const Layout& layout, int members, BoardSite site);
+  Board(Node& node, Context& context, const Layout& layout, int members, BoardSite site,
+        const Overseer& overseer);
 
   // A round: `value` becomes the combination of every member's, in one fixed order. No member
   // leaves before all have entered, and all then see the stores that each made before.
@@ -80,8 +84,8 @@ class Board : Immovable {
   // A landing place of 8 bytes. Whoever uses it leaves it zero.
   Address spare_word() const;
 
-  // Whether the world's `pe` has yet to enter the round that this PE is in.
-  bool awaits(int pe) const;
+  // Holds the number of the last round that its PE has entered.
+  Address arrival_word() const;
 
   // Makes the board fit for another group. Every message to it has been awaited, so this is local.
   void erase();
@@ -111,11 +115,13 @@ class Board : Immovable {
 
   void signal(int pe, Address flag, uint64_t value, Address landing,
               std::span<const std::byte> data);
-  void await(const std::byte* flag, uint64_t value);
-  void consume(size_t flag);
+  void await(const std::byte* flag, uint64_t value, int pe);
+  void consume(size_t flag, int pe);
 
   Node& node_;
+  Progress& progress_;
   Context& context_;
+  const Overseer& overseer_;
   BoardSite site_;
   std::byte* own_;
   BoardGeometry geometry_;

@@ -13,12 +13,13 @@ namespace {
 constexpr size_t large_board_size = 32 * KiB;
 constexpr size_t small_boards_offset = 2 * large_board_size;
 constexpr size_t boards_size = small_boards_offset + Teams::slots * small_board_size;
+constexpr Address stall_sign{SegmentId::control, boards_size};
 
 static_assert(small_board_size % cache_line == 0);
 static_assert(boards_size <= 3 * MiB / 2, "pinned, where an ordinary user may lock 8 MiB in all");
 
-BoardSite control_site(size_t offset, size_t size) {
-  return {.start = {SegmentId::control, offset}, .size = size, .borrowed = false};
+BoardSite control_site(size_t offset, size_t size, const char* name = nullptr) {
+  return {.start = {SegmentId::control, offset}, .size = size, .borrowed = false, .name = name};
 }
 
 std::vector<int> neighbours_of(int pe, const std::vector<int>& hosts) {
@@ -35,6 +36,7 @@ std::vector<int> neighbours_of(int pe, const std::vector<int>& hosts) {
 template <size_t count>
 bool agree_on_split(Team& parent, bool willing, const std::array<const char*, count>& names,
                     const std::array<int, count>& arguments) {
+  parent.verify([] { return current_call; });
   std::array<uint64_t, 2 * count + 1> votes{};
   for (size_t i = 0; i < count; ++i) {
     votes[2 * i] = static_cast<uint64_t>(arguments[i]);
@@ -55,14 +57,18 @@ bool agree_on_split(Team& parent, bool willing, const std::array<const char*, co
 
 }  // namespace
 
-size_t Teams::control_size() { return round_up(boards_size, 64 * KiB); }
+size_t Teams::control_size() { return round_up(stall_sign.offset + sizeof(uint64_t), 64 * KiB); }
 
-Teams::Teams(Node& node, Context& context)
-    : surroundings_(node, context),
+// Where threads call at once, a PE that waits may yet do what another PE waits for.
+Teams::Teams(Node& node, Context& context, bool concurrent)
+    : surroundings_(
+          node, context,
+          node.settings().check && !concurrent ? std::optional(stall_sign) : std::nullopt),
       neighbours_(neighbours_of(node.pe(), surroundings_.hosts)),
-      world_(surroundings_, Members(Triplet{0, 1, node.pes()}), control_site(0, large_board_size)),
+      world_(surroundings_, Members(Triplet{0, 1, node.pes()}),
+             control_site(0, large_board_size, "SHMEM_TEAM_WORLD")),
       shared_(surroundings_, Members(neighbours_),
-              control_site(large_board_size, large_board_size)),
+              control_site(large_board_size, large_board_size, "SHMEM_TEAM_SHARED")),
       active_sets_(surroundings_),
       rooms_(std::make_unique_for_overwrite<std::array<Room, slots>>()) {}
 
@@ -107,9 +113,11 @@ std::optional<std::pair<Team*, Team*>> Teams::split_2d(Team& parent, int width,
 
 void Teams::destroy(Team& team) {
   const size_t slot = slot_of(&team);
-  team.board().erase();
+  // Signals of a collective that was given up may still come, so that board is never used again.
+  const bool spoilt = team.overseer().failed_member().has_value();
+  if (!spoilt) team.board().erase();
   std::destroy_at(&team);
-  states_[slot] = SlotState::free;
+  states_[slot] = spoilt ? SlotState::reserved : SlotState::free;
 }
 
 std::optional<Team*> Teams::split(Team& parent, Triplet ranks, TeamConfig config) {

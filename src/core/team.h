@@ -44,7 +44,7 @@ class Teams : Immovable {
   static size_t control_size();
 
   // Local, and both ways: no PE waits for another. It ends before its context and node do.
-  Teams(Node& node, Context& context);
+  Teams(Node& node, Context& context, bool concurrent);
   ~Teams();
 
   Team& world() { return world_; }

@@ -1,6 +1,7 @@
 #include "core/team_group.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "route/node.h"
@@ -25,8 +26,8 @@ void larger_words(std::byte* out, const std::byte* left, const std::byte* right,
 
 }  // namespace
 
-Surroundings::Surroundings(Node& node, Context& context)
-    : node(node), context(context), hosts(find_hosts(node.directory())) {
+Surroundings::Surroundings(Node& node, Context& context, std::optional<Address> stall_sign)
+    : node(node), context(context), stall_sign(stall_sign), hosts(find_hosts(node.directory())) {
   for (size_t id = 0; id < node.memory().count(); ++id) {
     segments.push_back(&node.memory()[static_cast<SegmentId>(id)]);
   }
@@ -40,8 +41,10 @@ Group::Group(const Surroundings& surroundings, const Members& members, BoardSite
       pe_(surroundings.node.pe()),
       rank_(members.rank_of(pe_)),
       stranger_(find_stranger(members, surroundings.node.directory())),
+      checks_(surroundings.node.settings().check),
+      overseer_(surroundings.node, members_, site.name, surroundings.stall_sign),
       layout_(members, surroundings.hosts, pe_),
-      board_(surroundings.node, surroundings.context, layout_, members.size(), site) {}
+      board_(surroundings.node, surroundings.context, layout_, members.size(), site, overseer_) {}
 
 void Group::agree_on_max(std::span<uint64_t> values) {
   do {
@@ -51,12 +54,29 @@ void Group::agree_on_max(std::span<uint64_t> values) {
   } while (!values.empty());
 }
 
-std::vector<int> Group::absent() const {
-  std::vector<int> pes;
-  for (int rank = 0; rank < size(); ++rank) {
-    if (rank != rank_ && board_.awaits(world_pe(rank))) pes.push_back(world_pe(rank));
-  }
-  return pes;
+void Group::compare_calls(const std::string& call) {
+  const uint64_t hash = std::hash<std::string>{}(call);
+  std::array<uint64_t, 2> votes{hash, ~hash};
+  agree_on_max(votes);
+  if (votes[0] == ~votes[1]) return;
+  const std::string first = call_of(0, call);
+  // The lowest rank has the largest complement.
+  std::array<uint64_t, 1> dissent{first == call ? 0 : ~static_cast<uint64_t>(rank_)};
+  agree_on_max(dissent);
+  const auto other = static_cast<int>(~dissent[0]);
+  throw JobError(concat("on ", overseer_.name(), ", PE ", world_pe(0), " calls ", first, " but PE ",
+                        world_pe(other), " calls ", call_of(other, call),
+                        "; every member must make the same collective call"),
+                 rank_ == 0);
+}
+
+// Collective.
+std::string Group::call_of(int rank, const std::string& own) {
+  std::array<uint64_t, 32> words{};
+  char* text = reinterpret_cast<char*>(words.data());
+  if (rank == rank_) own.copy(text, sizeof words - 1);
+  agree_on_max(words);
+  return text;
 }
 
 int Group::host_of(int rank) const {

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "core/overseer.h"
 #include "core/sync_board.h"
 #include "core/team_layout.h"
 #include "core/team_members.h"
@@ -12,10 +13,11 @@ namespace transom {
 
 // What all the groups of a PE have in common.
 struct Surroundings {
-  Surroundings(Node& node, Context& context);
+  Surroundings(Node& node, Context& context, std::optional<Address> stall_sign);
 
   Node& node;
   Context& context;
+  std::optional<Address> stall_sign;     // where deadlocks are looked for
   std::vector<int> hosts;                // from find_hosts()
   std::vector<const Segment*> segments;  // by id; a small collective feels a deque's arithmetic
 };
@@ -40,8 +42,16 @@ class Group : Immovable {
   // complement of a value yields its minimum.
   void agree_on_max(std::span<uint64_t> values);
 
-  // The world PEs that have yet to enter the collective that this PE waits in. Any thread may ask.
-  std::vector<int> absent() const;
+  // With TRANSOM_CHECK, throws JobError unless describe() gives the same text on every member.
+  template <class Describe>
+  void verify(Describe&& describe) {
+    if (checks_) [[unlikely]] {
+      compare_calls(describe());
+    }
+  }
+  bool checks() const { return checks_; }
+
+  const Overseer& overseer() const { return overseer_; }
 
   const Layout& layout() const { return layout_; }
   int host_of(int rank) const;
@@ -62,6 +72,9 @@ class Group : Immovable {
   }
 
  private:
+  void compare_calls(const std::string& call);
+  std::string call_of(int rank, const std::string& own);
+
   int first_pe_of_host(int world_pe) const {
     return surroundings_.hosts[static_cast<size_t>(world_pe)];
   }
@@ -73,6 +86,8 @@ class Group : Immovable {
   int pe_;
   int rank_;
   int stranger_;
+  bool checks_;
+  Overseer overseer_;
   Layout layout_;
   Board board_;
   std::vector<int> runs_;  // made on first use: it may be as long as the group

@@ -13,18 +13,48 @@ namespace {
 // A program may look once between long computations, so it gives up its core only rarely.
 constexpr unsigned looks_per_yield = 256;
 
+// Acquire: pairs with the release of store_word and of the atomics.
+template <class Word>
+Word word_at(const WaitSet& set, size_t index) {
+  return __atomic_load_n(static_cast<const Word*>(set.words) + index, __ATOMIC_ACQUIRE);
+}
+
+template <class Word>
+Word value_for(const WaitSet& set, size_t index) {
+  return load_unaligned<Word>(static_cast<const Word*>(set.values) + (set.value_each ? index : 0));
+}
+
 template <class Word>
 std::optional<uint64_t> satisfied_as(const WaitSet& set, size_t index) {
-  // Acquire: pairs with the release of store_word and of the atomics.
-  const Word word = __atomic_load_n(static_cast<const Word*>(set.words) + index, __ATOMIC_ACQUIRE);
-  const auto value =
-      load_unaligned<Word>(static_cast<const Word*>(set.values) + (set.value_each ? index : 0));
+  const auto word = word_at<Word>(set, index);
+  const auto value = value_for<Word>(set, index);
   const Comparison wanted = set.comparison;
   if ((word < value && wanted.less) || (word == value && wanted.equal) ||
       (word > value && wanted.greater)) {
     return static_cast<uint64_t>(word);
   }
   return std::nullopt;
+}
+
+template <class Word>
+std::string describe_as(const WaitSet& set, size_t index) {
+  const auto [less, equal, greater] = set.comparison;
+  const char* relation = less       ? (greater ? "!="
+                                       : equal ? "<="
+                                               : "<")
+                         : !greater ? "=="
+                         : equal    ? ">="
+                                    : ">";
+  return concat("to be ", relation, " ", value_for<Word>(set, index), "; it is ",
+                word_at<Word>(set, index));
+}
+
+// Calls visit(Word{}) with the set's type.
+template <class Visit>
+auto with_type(const WaitSet& set, Visit&& visit) {
+  if (set.width == sizeof(uint64_t)) return set.is_signed ? visit(int64_t{}) : visit(uint64_t{});
+  if (set.width == sizeof(uint32_t)) return set.is_signed ? visit(int32_t{}) : visit(uint32_t{});
+  return set.is_signed ? visit(int16_t{}) : visit(uint16_t{});
 }
 
 }  // namespace
@@ -37,13 +67,11 @@ bool WaitSet::empty() const {
 }
 
 std::optional<uint64_t> WaitSet::satisfied(size_t index) const {
-  if (width == sizeof(uint64_t)) {
-    return is_signed ? satisfied_as<int64_t>(*this, index) : satisfied_as<uint64_t>(*this, index);
-  }
-  if (width == sizeof(uint32_t)) {
-    return is_signed ? satisfied_as<int32_t>(*this, index) : satisfied_as<uint32_t>(*this, index);
-  }
-  return is_signed ? satisfied_as<int16_t>(*this, index) : satisfied_as<uint16_t>(*this, index);
+  return with_type(*this, [&](auto word) { return satisfied_as<decltype(word)>(*this, index); });
+}
+
+std::string WaitSet::describe(size_t index) const {
+  return with_type(*this, [&](auto word) { return describe_as<decltype(word)>(*this, index); });
 }
 
 size_t WaitSet::first_pending(size_t start) const {

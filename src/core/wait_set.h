@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 namespace transom {
 
@@ -40,6 +41,9 @@ struct WaitSet {
 
   // Lists every satisfied word of the set, and returns how many there are.
   size_t find_some(size_t* indices) const;
+
+  // "to be >= 5; it is 3"
+  std::string describe(size_t index) const;
 };
 
 // One turn of a waiting loop that the program has written itself, around a call that only looks.

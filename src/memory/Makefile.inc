@@ -16,3 +16,5 @@ internal_sources += src/memory/shared_pages.cpp
 internal_sources += src/memory/shared_pages.h
 internal_sources += src/memory/static_data.cpp
 internal_sources += src/memory/static_data.h
+internal_sources += src/memory/symbols.cpp
+internal_sources += src/memory/symbols.h

@@ -74,6 +74,12 @@ std::optional<size_t> Allocator::block_size(size_t offset) const {
   return block == live_.end() ? std::nullopt : std::optional(block->second);
 }
 
+std::optional<std::pair<size_t, size_t>> Allocator::block_before(size_t offset) const {
+  const auto after = live_.upper_bound(offset);
+  if (after == live_.begin()) return std::nullopt;
+  return *std::prev(after);
+}
+
 std::optional<size_t> Allocator::find_place(size_t extent, size_t alignment) const {
   auto hole = free_by_size_.lower_bound({extent, 0});
   for (int tries = 0; tries < tight_tries && hole != free_by_size_.end(); ++tries, ++hole) {

@@ -30,6 +30,9 @@ class Allocator {
   // The size of the live block that starts at `offset`, if one does.
   std::optional<size_t> block_size(size_t offset) const;
 
+  // The offset and size of the last live block that starts at or before `offset`.
+  std::optional<std::pair<size_t, size_t>> block_before(size_t offset) const;
+
  private:
   using Hole = std::map<size_t, size_t>::const_iterator;
 

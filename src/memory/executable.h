@@ -27,6 +27,9 @@ class Executable {
   // Equal for two copies of an executable, wherever they are loaded.
   uint64_t identity() const;
 
+  // Where an address that the linker chose lies now.
+  std::byte* address(uintptr_t linked) const;
+
   bool statically_linked() const;
   bool has_writable_code() const;
 
@@ -37,7 +40,6 @@ class Executable {
   using Header = ElfW(Phdr);
 
   const Header* find(uint32_t type) const;
-  std::byte* address(uintptr_t linked) const;
   std::span<const std::byte> build_id() const;
 
   uintptr_t bias_ = 0;

@@ -13,7 +13,7 @@ Courier::Courier(Messenger& messenger, Peer& peer, Link& link)
 
 template <class Room>
 std::unique_lock<Engine> Courier::lock_with(Room&& has_room) {
-  for (Backoff backoff(engine_);; backoff.pause()) {
+  for (Backoff backoff(engine_);; backoff.pause(awaited())) {
     std::unique_lock lock(engine_);
     if (peer_.health().failed()) break;
     if (has_room()) return lock;
@@ -77,7 +77,9 @@ void Courier::dispatch() {
 
 void Courier::call(std::span<const std::byte> call, std::span<std::byte> result) {
   request({.kind = Kind::call, .wants_reply = 1}, call, result, Urgency::now);
-  wait_until(engine_, [&] { return link_.answered() >= last_result_ || peer_.health().failed(); });
+  wait_until(
+      engine_, [&] { return link_.answered() >= last_result_ || peer_.health().failed(); },
+      awaited());
   if (peer_.health().failed()) give_up();
 }
 
@@ -100,10 +102,13 @@ void Courier::await_drain(Completion completion) {
   const bool remote = completion == Completion::remote;
   const Link::Ticket ticket = remote ? last_request_ : last_result_;
   const std::atomic<uint64_t>& bytes = remote ? ledger_.unfinished : ledger_.holding_buffer;
-  wait_until(engine_, [&] {
-    return (link_.answered() >= ticket && link_.sent() >= last_source_ && bytes == 0) ||
-           peer_.health().failed();
-  });
+  wait_until(
+      engine_,
+      [&] {
+        return (link_.answered() >= ticket && link_.sent() >= last_source_ && bytes == 0) ||
+               peer_.health().failed();
+      },
+      awaited());
   if (peer_.health().failed()) give_up();
   if (remote) drains_each_put_ = std::exchange(puts_since_drain_, 0) == 1;
   if (peer_.refusals() == refusals_seen_) return;
@@ -118,7 +123,9 @@ void Courier::await_drain(Completion completion) {
 }
 
 void Courier::give_up() {
-  wait_until(engine_, [&] { return ledger_.unfinished == 0; });
+  wait_until(
+      engine_, [&] { return ledger_.unfinished == 0; },
+      [this] { return concat("the NIC to revoke the keys of ", peer_.name()); });
   // The thread that found the failure may still be inside the link.
   const std::lock_guard lock(engine_);
   fail(peer_.health().cause());

@@ -30,6 +30,10 @@ class Courier : Immovable {
   void await_drain(Completion completion);
 
  private:
+  auto awaited() const {
+    return [this] { return concat(peer_.name(), " to answer; it may be stopped or overloaded"); };
+  }
+
   template <class Room>
   std::unique_lock<Engine> lock_with(Room&& has_room);
   void request(Header header, std::span<const std::byte> payload, std::span<std::byte> result,

@@ -43,6 +43,7 @@ class Engine final : public Progress {
 
   // It is a lock, over everything that the duties touch.
   void lock();
+  bool try_lock() { return mutex_.try_lock(); }
   void unlock() { mutex_.unlock(); }
 
   // For a holder of the lock:

@@ -71,11 +71,13 @@ void Link::cut() noexcept {
 }
 
 void Link::receive(std::span<const std::byte> bytes) {
+  ++heard_;
   guarded([&] { reader_.feed(bytes); });
   flush();
 }
 
 void Link::landed(size_t size) {
+  ++heard_;
   guarded([&] { reader_.landed(size); });
   flush();
 }
@@ -135,8 +137,8 @@ bool Link::take(const Header& header, std::span<const std::byte> payload) {
     serve(header, payload);
   } else if (header.kind == Kind::reply) {
     take_reply(header);
-  } else if (header.kind == Kind::goodbye) {
-    heard_goodbye_ = true;
+  } else if (header.kind >= Kind::note) {
+    owner_.take_word(header.kind, payload);
   } else {
     owner_.take_rendezvous(header, payload);
   }
@@ -170,7 +172,7 @@ void Link::serve(const Header& header, std::span<const std::byte> payload) {
     owner_.answer_call(payload, scratch);
     result = scratch;
   }
-  ++served_;
+  if (served_++ == 0) owner_.expect_traffic();
   if (header.wants_reply == 0) return;
   const Status status = std::exchange(refusal_, Status::ok);
   const bool from_gpu = header.segment == SegmentId::gpu;

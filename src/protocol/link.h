@@ -20,6 +20,9 @@ class Link final : public Receiver, FrameSink {
    public:
     virtual void answer_call(std::span<const std::byte> call, std::span<std::byte> result) = 0;
     virtual void take_rendezvous(const Header& header, std::span<const std::byte> payload) = 0;
+    // A note, a farewell, a dismissal or a goodbye.
+    virtual void take_word(Kind kind, std::span<const std::byte> payload) = 0;
+    virtual void expect_traffic() = 0;
     virtual void take_notice(FragmentId id) = 0;
     virtual GpuPort& gpu_port() = 0;  // once the GPU heap has a size
     virtual void refused(Status status) = 0;
@@ -54,7 +57,8 @@ class Link final : public Receiver, FrameSink {
   Ticket last_asked() const { return last_asked_; }
   uint64_t end() const { return outbox_.end(); }
   uint64_t unsent() const { return outbox_.end() - outbox_.sent(); }
-  bool heard_goodbye() const { return heard_goodbye_; }
+  // Grows whenever anything arrives.
+  uint64_t heard() const { return heard_; }
 
   // These two need no lock. Acquire: pairs with the release that follows the last use of a buffer.
   Ticket answered() const { return answered_.load(std::memory_order_acquire); }
@@ -100,7 +104,7 @@ class Link final : public Receiver, FrameSink {
   Outbox outbox_;
   bool cut_ = false;
   bool blocked_ = false;  // the channel will say when it takes more
-  bool heard_goodbye_ = false;
+  uint64_t heard_ = 0;
 
   Ticket requested_ = 0;
   Ticket last_asked_ = 0;

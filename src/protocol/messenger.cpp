@@ -35,13 +35,8 @@ void Messenger::open_gpu_port(Gpu& gpu) {
       gpu, rendezvous_ ? rendezvous_->target.staging() : std::span<std::byte>{});
 }
 
-void Messenger::welcome(Peer& peer, bool carries_data) {
-  if (carries_data) ++data_sockets_;
-  engine_.start_polling();
-  if (leaving_) {
-    peer.control()->tell({.kind = Kind::goodbye});
-    peer.control()->flush();
-  }
+bool Messenger::lends_to(const Peer& peer) const {
+  return rendezvous_ && (rendezvous_->origin.serves(peer) || rendezvous_->target.serves(peer));
 }
 
 void Messenger::dispatch(Peer& peer, Link& link, Urgency urgency) {
@@ -68,19 +63,31 @@ void Messenger::send_held() {
 void Messenger::leave() {
   {
     const std::lock_guard lock(engine_);
-    leaving_ = departures_expected_ = true;
-    for (auto& [pe, peer] : peers_) {
-      if (peer.control() != nullptr) welcome(peer, false);
-    }
+    leaving_ = true;
+    engine_.start_polling();
+    for (auto& [pe, peer] : peers_) peer.tell(Kind::goodbye);
   }
-  wait_until(engine_, [&] {
-    const std::lock_guard lock(engine_);
-    return std::all_of(peers_.begin(), peers_.end(), [](auto& entry) {
-      const Link* link = entry.second.control();
-      return link == nullptr || entry.second.health().failed() ||
-             (link->heard_goodbye() && link->unsent() == 0);
-    });
-  });
+  wait_until(
+      engine_, [&] { return staying().empty(); },
+      [&] { return concat(Pes{staying()}, " to finish too"); });
+  stop_reporting();
+}
+
+void Messenger::stop_reporting() {
+  const std::lock_guard lock(engine_);
+  departures_expected_ = true;
+  if (reported_) throw Interrupted(*reported_);
+}
+
+std::vector<int> Messenger::staying() {
+  std::vector<int> pes;
+  const std::lock_guard lock(engine_);
+  for (auto& [pe, peer] : peers_) {
+    const Link* link = peer.control();
+    if (link == nullptr || peer.health().failed()) continue;
+    if (!peer.said_goodbye() || link->unsent() != 0) pes.push_back(pe);
+  }
+  return pes;
 }
 
 bool Messenger::poll(bool thorough) noexcept {
@@ -88,7 +95,7 @@ bool Messenger::poll(bool thorough) noexcept {
   try {
     send_held();
     bool moved = poll_sockets(thorough);
-    if (fabric_ != nullptr) {
+    if (fabric_ != nullptr && !broken()) {
       moved |= fabric_->poll();
       moved |= advance_rendezvous();
     }
@@ -124,20 +131,32 @@ std::optional<Clock::duration> Messenger::prepare_to_sleep() noexcept {
 }
 
 void Messenger::report(const std::string& cause) noexcept {
-  if (departures_expected_ || std::exchange(reported_, true)) return;
+  if (departures_expected_ || reported_) return;
+  reported_ = cause;
   engine_.defer([this, cause] { on_failure_(cause); });
+}
+
+void Messenger::report_loss(const std::string& cause) noexcept {
+  if (!outlives_peers_) report(cause);
+}
+
+void Messenger::dismissed_by(Peer& peer, const std::string& why) noexcept {
+  if (!outlives_peers_ || leaving_) return peer.lost(concat("it has given this PE up (", why, ")"));
+  break_down(
+      concat(peer.name(), " has cut this PE off, and the job goes on without it (", why, ")"));
 }
 
 // Something that all peers depend on has failed.
 void Messenger::break_down(const std::string& cause) noexcept {
+  if (broken()) return;
   health_.set_failed(cause);
+  report(cause);
   for (auto& [pe, peer] : peers_) {
     if (peer.conduit() != nullptr) peer.conduit()->abort();
-    peer.fail(cause);
+    peer.fail(cause, Kind::farewell);
   }
   if (rendezvous_) advance_rendezvous();
   owner_.stop_listening();
-  report(cause);
   engine_.retire();
 }
 

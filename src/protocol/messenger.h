@@ -24,6 +24,8 @@ class Messenger final : public Engine::Duties, Immovable {
    public:
     virtual void answer_call(Peer& peer, std::span<const std::byte> call,
                              std::span<std::byte> result) = 0;
+    virtual void take_note(Peer& peer, std::span<const std::byte> note) = 0;
+    virtual void bereaved(Peer& peer) noexcept = 0;
     // Returns whether it wants to be called again in a while.
     virtual bool tidy() = 0;
     // Nobody will serve callers any more, so they are to be refused and not left waiting.
@@ -55,6 +57,11 @@ class Messenger final : public Engine::Duties, Immovable {
   // Finds the peer, if it has been added before.
   Peer& add(int pe, const std::string& name);
 
+  std::map<int, Peer>& peers() { return peers_; }
+
+  // Whether a rendezvous still holds a slot, and so perhaps a key, for `peer`.
+  bool lends_to(const Peer& peer) const;
+
   // Before the GPU heap has a size.
   void open_gpu_port(Gpu& gpu);
 
@@ -64,9 +71,29 @@ class Messenger final : public Engine::Duties, Immovable {
   // From now on a peer that goes away is no failure of the job's.
   void expect_departures() { departures_expected_ = true; }
 
+  // The same without the lock, before the messenger ends. Throws Interrupted if a failure has been
+  // reported: its handler is then at work.
+  void stop_reporting();
+
+  // From now on the loss of a peer is not reported; only this PE's own failure is.
+  void outlive_peers() { outlives_peers_ = true; }
+
+  // These tell the failure handler, once.
+  void report(const std::string& cause) noexcept;
+  void report_loss(const std::string& cause) noexcept;
+
+  // `peer` has given this PE up.
+  void dismissed_by(Peer& peer, const std::string& why) noexcept;
+
+  // Whether this PE can serve nobody any more. It needs no lock.
+  bool broken() const { return health_.failed(); }
+
+  bool leaving() const { return leaving_; }
+  bool heard_goodbye() const { return heard_goodbye_; }
+
   // Without the lock: says goodbye to every peer, and serves them until they have all said it too.
   // Only then may connections close: until then a peer may be waiting for our NIC's
-  // acknowledgement.
+  // acknowledgement. Throws if a failure has been reported.
   void leave();
 
   bool poll(bool thorough) noexcept override;
@@ -75,8 +102,8 @@ class Messenger final : public Engine::Duties, Immovable {
  private:
   friend class Peer;
 
-  void welcome(Peer& peer, bool carries_data);
-  void report(const std::string& cause) noexcept;
+  bool has_left(const Peer& peer) const { return leaving_ && peer.said_goodbye(); }
+  std::vector<int> staying();
   void send_held();
   bool poll_sockets(bool thorough);
   bool advance_rendezvous();
@@ -99,7 +126,9 @@ class Messenger final : public Engine::Duties, Immovable {
   unsigned turn_ = 0;
   bool leaving_ = false;
   bool departures_expected_ = false;
-  bool reported_ = false;
+  bool heard_goodbye_ = false;
+  bool outlives_peers_ = false;
+  std::optional<std::string> reported_;
   Health health_;
 };
 

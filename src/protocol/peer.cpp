@@ -1,11 +1,13 @@
 #include "protocol/peer.h"
 
+#include <algorithm>
+
 #include "protocol/messenger.h"
 
 namespace transom {
 
 Peer::Peer(Messenger& messenger, int pe, std::string name)
-    : messenger_(messenger), pe_(pe), name_(std::move(name)) {}
+    : messenger_(messenger), pe_(pe), health_(std::move(name)) {}
 
 void Peer::refuse(const std::string& cause) {
   last_refusal_ = cause;
@@ -16,7 +18,28 @@ void Peer::connect(Descriptor socket, bool carries_data) {
   socket_.emplace(messenger_.sockets_, std::move(socket), carries_data);
   control_.emplace(*socket_, static_cast<Link::Owner&>(*this), messenger_.memory_,
                    messenger_.settings_.queue_depth);
-  messenger_.welcome(*this, carries_data);
+  carries_data_ = carries_data;
+  if (messenger_.leaving_) tell(Kind::goodbye);
+}
+
+void Peer::expect_traffic() {
+  if (std::exchange(has_traffic_, true)) return;
+  if (carries_data_) ++messenger_.data_sockets_;
+  messenger_.engine_.start_polling();
+}
+
+std::chrono::milliseconds Peer::silence() const {
+  return socket_ ? socket_->silence() : std::chrono::milliseconds{};
+}
+
+void Peer::tell(Kind kind, std::span<const std::byte> payload) noexcept {
+  if (!control_ || health_.failed()) return;
+  control_->tell({.kind = kind}, payload.first(std::min(payload.size(), small_payload)));
+  control_->flush();
+}
+
+void Peer::tell(Kind kind, std::string_view text) noexcept {
+  tell(kind, std::as_bytes(std::span(text)));
 }
 
 Conduit& Peer::open_conduit(unsigned rails) {
@@ -34,14 +57,17 @@ void Peer::send(const Header& header, std::span<const std::byte> payload) {
   conduit_link_->flush();
 }
 
-void Peer::fail(const std::string& cause) noexcept {
-  if (health_.failed()) return;
+void Peer::fail(const std::string& cause, Kind parting) noexcept {
+  if (std::exchange(failing_, true)) return;
+  // Without this, it could only say that we closed the connection.
+  if (!messenger_.has_left(*this)) tell(parting, cause);
   if (control_) control_->cut();
   if (conduit_link_) conduit_link_->cut();
   if (messenger_.fabric_ != nullptr) messenger_.fabric_->cut_circuits_from(pe_);
   health_.set_failed(cause);
   if (messenger_.rendezvous_) messenger_.rendezvous_->origin.cancel(*this);
   messenger_.engine_.remind();  // its fragments have to be wound up
+  if (!messenger_.has_left(*this) && !messenger_.broken()) messenger_.owner_.bereaved(*this);
 }
 
 void Peer::answer_call(std::span<const std::byte> call, std::span<std::byte> result) {
@@ -69,10 +95,18 @@ GpuPort& Peer::gpu_port() { return *messenger_.gpu_port_; }
 
 void Peer::refused(Status status) { refuse(explain_refusal(*this, status)); }
 
+void Peer::take_word(Kind kind, std::span<const std::byte> payload) {
+  const std::string text(reinterpret_cast<const char*>(payload.data()), payload.size());
+  if (kind == Kind::note) return messenger_.owner_.take_note(*this, payload);
+  if (kind == Kind::farewell) return lost(text);
+  if (kind == Kind::dismissal) return messenger_.dismissed_by(*this, text);
+  said_goodbye_ = messenger_.heard_goodbye_ = true;
+}
+
 void Peer::lost(const std::string& cause) noexcept {
-  if (health_.failed()) return;
-  fail(concat("lost ", name_, ": ", cause));
-  messenger_.report(health_.cause());
+  if (failing_) return;
+  fail(concat("lost ", name(), ": ", cause));
+  if (!messenger_.has_left(*this)) messenger_.report_loss(health_.cause());
 }
 
 std::string explain_refusal(const Peer& peer, Status status) {

@@ -1,7 +1,6 @@
 // Another PE, as far as messages go. The caller holds the engine's lock, unless it says otherwise.
 #pragma once
 
-#include <mutex>
 #include <optional>
 
 #include "protocol/link.h"
@@ -17,7 +16,7 @@ class Peer final : Link::Owner, Immovable {
 
   // These need no lock.
   int pe() const { return pe_; }
-  const std::string& name() const { return name_; }
+  const std::string& name() const { return health_.name(); }
   const Health& health() const { return health_; }
   // How many requests it has refused, of whichever context.
   uint64_t refusals() const { return refusals_.load(std::memory_order_acquire); }
@@ -29,6 +28,17 @@ class Peer final : Link::Owner, Immovable {
   Link* control() { return control_ ? &*control_ : nullptr; }
   void connect(Descriptor socket, bool carries_data);
 
+  // Until then its socket only shows that it lives, and threads that wait do not poll for its sake.
+  void expect_traffic() override;
+
+  // How long its host has left the socket unanswered.
+  std::chrono::milliseconds silence() const;
+  bool said_goodbye() const { return said_goodbye_; }
+
+  // Sends a frame that is no request on the socket, at once, if there is one.
+  void tell(Kind kind, std::span<const std::byte> payload = {}) noexcept;
+  void tell(Kind kind, std::string_view text) noexcept;
+
   Conduit* conduit() const { return conduit_.get(); }
   Link* conduit_link() { return conduit_link_ ? &*conduit_link_ : nullptr; }
   Conduit& open_conduit(unsigned rails);
@@ -38,12 +48,13 @@ class Peer final : Link::Owner, Immovable {
 
   GpuPort& gpu_port() override;
 
-  // Cuts it off. Everything that waits for it then throws `cause`.
-  void fail(const std::string& cause) noexcept;
+  // Cuts it off, with `parting` as the last frame. Everything that waits for it then throws
+  // `cause`.
+  void fail(const std::string& cause, Kind parting = Kind::dismissal) noexcept;
 
-  // Held, before the engine's lock, by the one thread that sets up a connection to it.
-  std::mutex setup;
-  bool dialling = false;
+  // The same, for a failure that no caller will report.
+  void lost(const std::string& cause) noexcept override;
+
   bool conduit_confirmed = false;  // its end is known to be connected too
 
   // When we last sent small requests, to tell a stream from a conversation.
@@ -58,14 +69,17 @@ class Peer final : Link::Owner, Immovable {
   void take_rendezvous(const Header& header, std::span<const std::byte> payload) override;
   void take_notice(FragmentId id) override;
   void refused(Status status) override;
-  void lost(const std::string& cause) noexcept override;
+  void take_word(Kind kind, std::span<const std::byte> payload) override;
 
   Messenger& messenger_;
   int pe_;
-  std::string name_;
   Health health_;
   std::atomic<uint64_t> refusals_ = 0;
   std::string last_refusal_;
+  bool carries_data_ = false;
+  bool has_traffic_ = false;
+  bool said_goodbye_ = false;
+  bool failing_ = false;
 
   std::optional<SocketChannel> socket_;
   std::optional<Link> control_;

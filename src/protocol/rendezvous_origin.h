@@ -36,6 +36,8 @@ class RendezvousOrigin {
   void take(Peer& peer, const Header& header, std::span<const std::byte> payload);
   void take_notice(Peer& peer, FragmentId id);
 
+  bool serves(const Peer& peer) const { return pool_.serves(peer); }
+
   // Does all that can be done now. Returns whether that was anything.
   bool advance();
 

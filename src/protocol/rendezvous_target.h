@@ -18,6 +18,8 @@ class RendezvousTarget {
 
   std::span<std::byte> staging() const { return pool_.region()->range(); }
 
+  bool serves(const Peer& peer) const { return pool_.serves(peer); }
+
   // Does all that can be done now. Returns whether that was anything.
   bool advance();
 

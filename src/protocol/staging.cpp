@@ -1,5 +1,7 @@
 #include "protocol/staging.h"
 
+#include <algorithm>
+
 #include "memory/arena.h"
 
 namespace transom {
@@ -23,6 +25,10 @@ StagingPool::~StagingPool() {
   for (const Slot& slot : slots_) {
     if (slot.step.pending) slot.peer->conduit()->abort();
   }
+}
+
+bool StagingPool::serves(const Peer& peer) const {
+  return std::ranges::any_of(slots_, [&](const Slot& slot) { return slot.peer == &peer; });
 }
 
 // In turn, so that a window's key comes round again as late as it can.

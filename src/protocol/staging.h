@@ -30,6 +30,7 @@ class StagingPool {
   size_t depth() const { return slots_.size(); }
   bool idle() const { return in_use_ == 0; }
   bool full() const { return in_use_ == depth(); }
+  bool serves(const Peer& peer) const;
   Slot& operator[](size_t index) { return slots_[index]; }
 
   // Returns the slot's index. The pool is not full.

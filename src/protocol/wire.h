@@ -28,7 +28,10 @@ enum class Kind : uint8_t {
   done,      // the data is in place, or the status says why not
   // ATP, the acknowledgement that data was put, is no frame: it is the notice on the write itself.
 
-  goodbye,  // the sender will make no more requests
+  note,       // needs no answer; the payload is not the protocol's business
+  farewell,   // the sender is ending before its time; payload: why, as text
+  dismissal,  // the sender is cutting us off; payload: why, as text
+  goodbye,    // the sender will make no more requests
 };
 
 enum class Status : uint8_t { ok, bad_range, no_memory, copy_failed };

@@ -30,7 +30,6 @@ Backing::Backing(Bootstrap& bootstrap, const Directory& directory, const Setting
       allgather(bootstrap, heap_capacity(host_pes, settings.transports.shm ? host_pes : 1));
   const size_t capacity = *std::min_element(capacities.begin(), capacities.end());
   control_size = round_up(control_size, page_size());
-  size_t heap_size = 0;
   together(bootstrap, [&] {
     if (settings.symmetric_size > capacity) {
       const std::string advice = address_limit_advice();
@@ -38,7 +37,7 @@ Backing::Backing(Bootstrap& bootstrap, const Directory& directory, const Setting
            ", but each PE's share of its host is ", Bytes{capacity},
            "; lower it, or unset it to let the heap grow as needed", advice);
     }
-    heap_size = round_up(settings.symmetric_size, huge_page_size);
+    const size_t heap_size = round_up(settings.symmetric_size, huge_page_size);
     check_memory_available(heap_size + control_size, host_pes);
   });
   together(bootstrap, [&] {
@@ -46,7 +45,6 @@ Backing::Backing(Bootstrap& bootstrap, const Directory& directory, const Setting
         std::max(std::min(capacity / 8, max_control_capacity), control_size), huge_page_size);
     heap_.emplace("transom-heap", capacity, GiB);
     control_.emplace("transom-control", control_capacity, huge_page_size);
-    if (heap_size > 0) heap_->grow(heap_size);
     if (control_size > 0) control_->grow(control_size);
     check_descriptors_available(descriptors_of_engine);
   });

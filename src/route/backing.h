@@ -14,7 +14,7 @@ namespace transom {
 
 class Backing : Immovable {
  public:
-  // Collective. Adds every segment to `memory`.
+  // Collective. Adds every segment to `memory`, the heap still empty.
   Backing(Bootstrap& bootstrap, const Directory& directory, const Settings& settings,
           const StaticData& statics, size_t control_size, SymmetricMemory& memory);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "protocol/courier.h"
 
 namespace transom {
@@ -18,14 +19,14 @@ static_assert(result_start + std::max(sizeof(Piece), sizeof(Endpoints)) <= small
 
 Connector::Connector(Census& census, Networks& networks, Engine& engine,
                      const SymmetricMemory& memory, const Pieces& pieces, const Settings& settings,
-                     Counters& counters, std::function<void(Visitor)> on_errand,
+                     Counters& counters, Observer& observer,
                      std::function<void(const std::string&)> on_failure)
     : census_(census),
       networks_(networks),
       engine_(engine),
       pieces_(pieces),
       timeout_(settings.peer_timeout),
-      on_errand_(std::move(on_errand)),
+      observer_(observer),
       messenger_(engine, *this, memory, settings, counters, networks.fabric(),
                  networks.take_rendezvous(), std::move(on_failure)) {
   const Listener::Identity identity{census.directory.pe(), census.directory.pes(), census.secret};
@@ -39,7 +40,7 @@ Connector::Connector(Census& census, Networks& networks, Engine& engine,
 
 Peer& Connector::peer(int pe) {
   const std::lock_guard lock(engine_);
-  return messenger_.add(pe, census_.directory.name_of(pe));
+  return find(pe);
 }
 
 Dialer Connector::dial(int pe, Purpose purpose, Clock::duration timeout) const {
@@ -48,46 +49,78 @@ Dialer Connector::dial(int pe, Purpose purpose, Clock::duration timeout) const {
 }
 
 Link& Connector::control_link(Peer& peer) {
-  const std::lock_guard setup(peer.setup);
-  std::unique_lock lock(engine_);
-  peer.health().check();
-  if (peer.control() != nullptr) return *peer.control();
-  peer.dialling = true;
-  lock.unlock();
-  try {
-    connect(peer);
-  } catch (const Error& error) {
-    lock.lock();
-    peer.fail(concat("cannot connect to ", peer.name(), " (", error.what(),
-                     "); if it is alive, check firewalls, TRANSOM_TCP_INTERFACES and "
-                     "TRANSOM_TCP_PORTS"));
-    fail(peer.health().cause());
-  }
-  lock.lock();
+  connect(peer);
+  const std::lock_guard lock(engine_);
+  peer.expect_traffic();
   return *peer.control();
 }
 
-// When two PEs call each other at once, the lower one's call stands and the other is refused.
 void Connector::connect(Peer& peer) {
-  const auto deadline = Clock::now() + timeout_;
-  Dialer dialer = dial(peer.pe(), Purpose::link, timeout_);
-  std::optional<Answer> answer;
-  wait_until(engine_, [&] {
-    if (!answer) answer = dialer.step();
-    const std::lock_guard lock(engine_);
-    peer.health().check();
-    if (answer && answer->verdict == Verdict::yes) adopt(peer, std::move(answer->socket));
-    if (peer.control() != nullptr) return true;
-    if (answer && Clock::now() > deadline) fail("it is calling us, and does not get through");
-    return false;
-  });
+  wait_until(
+      engine_,
+      [&] {
+        const std::lock_guard lock(engine_);
+        advance(peer);
+        peer.health().check();
+        return peer.control() != nullptr;
+      },
+      [&] { return concat(peer.name(), " to take a connection; it may be stopped"); });
+}
+
+void Connector::start_calling(Peer& peer) {
+  if (peer.control() != nullptr || peer.health().failed()) return;
+  calls_.try_emplace(peer.pe());
+  if (!ticker_) ticker_.emplace(engine_.poller(), [this] { advance_all(); });
+  ticker_->set_interval(std::chrono::milliseconds(2));
+}
+
+void Connector::advance_all() {
+  std::vector<int> pes;
+  pes.reserve(calls_.size());
+  for (const auto& [pe, call] : calls_) pes.push_back(pe);
+  for (const int pe : pes) advance(find(pe));
+  if (ticker_ && calls_.empty()) ticker_->set_interval({});
+}
+
+void Connector::advance(Peer& peer) {
+  const auto settled = [&] { return peer.control() != nullptr || peer.health().failed(); };
+  try {
+    if (!settled()) advance(peer, calls_[peer.pe()]);
+  } catch (const Error& error) {
+    peer.fail(concat("cannot connect to ", peer.name(), " (", error.what(),
+                     "); if it is alive, check firewalls, TRANSOM_TCP_INTERFACES and "
+                     "TRANSOM_TCP_PORTS"));
+  }
+  if (settled()) calls_.erase(peer.pe());
+}
+
+// When two PEs call each other at once, the lower one's call stands and the other is refused.
+void Connector::advance(Peer& peer, Outgoing& call) {
+  const auto now = Clock::now();
+  // A host that is silent has failed the call by then.
+  if (now - call.since > timeout_ + std::chrono::seconds(1) && !std::exchange(call.overdue, true)) {
+    log_line(census_.directory.pe(),
+             concat(peer.name(), " has not answered a connection for ", Seconds{timeout_},
+                    "; it may be stopped, so this PE waits on"));
+  }
+  if (!call.dialer) {
+    if (now < call.retry) return;
+    call.dialer.emplace(dial(peer.pe(), Purpose::link, timeout_)).be_patient();
+  }
+  std::optional<Answer> answer = call.dialer->step();
+  if (!answer) return;
+  call.dialer.reset();
+  call.retry = now + std::chrono::seconds(1);
+  if (answer->verdict == Verdict::yes) adopt(peer, std::move(answer->socket));
+  if (answer->verdict == Verdict::never) messenger_.dismissed_by(peer, "it refuses a connection");
 }
 
 void Connector::admit(Visitor visitor) {
-  if (visitor.purpose() != Purpose::link) return on_errand_(std::move(visitor));
-  Peer& peer = messenger_.add(visitor.pe(), census_.directory.name_of(visitor.pe()));
-  if (peer.health().failed() || peer.control() != nullptr ||
-      (peer.dialling && census_.directory.pe() < peer.pe())) {
+  if (visitor.purpose() != Purpose::link) return observer_.receive(std::move(visitor));
+  Peer& peer = find(visitor.pe());
+  if (peer.health().failed()) {
+    visitor.answer(Verdict::never);
+  } else if (peer.control() != nullptr || (calling(peer) && census_.directory.pe() < peer.pe())) {
     visitor.answer(Verdict::no);
   } else if (Descriptor socket = visitor.answer(Verdict::yes)) {
     adopt(peer, std::move(socket));
@@ -95,8 +128,22 @@ void Connector::admit(Visitor visitor) {
 }
 
 void Connector::adopt(Peer& peer, Descriptor socket) {
-  if (peer.control() != nullptr) return;
   peer.connect(std::move(socket), networks_.carrier(peer.pe()) != Carrier::verbs);
+  observer_.connected(peer);
+}
+
+void Connector::take_note(Peer& peer, std::span<const std::byte> note) {
+  const auto head = body_of<Note>(note.first(std::min(note.size(), sizeof(Note))));
+  const std::span text = note.subspan(sizeof head);
+  observer_.take_note(peer, head, {reinterpret_cast<const char*>(text.data()), text.size()});
+}
+
+void Connector::bereaved(Peer& peer) noexcept {
+  try {
+    observer_.bereaved(peer);
+  } catch (const std::exception& error) {
+    messenger_.report(error.what());
+  }
 }
 
 template <class Result>

@@ -5,24 +5,45 @@
 #include <list>
 
 #include "route/networks.h"
+#include "route/note.h"
 #include "route/pieces.h"
 #include "transport/socket/dialer.h"
 #include "transport/socket/listener.h"
+#include "transport/ticker.h"
 
 namespace transom {
 
 class Connector final : Messenger::Owner, Immovable {
  public:
-  // `on_errand` gets, under the engine's lock, the visitors that come for anything but a link.
+  // It is told under the engine's lock.
+  class Observer {
+   public:
+    // One that comes for anything but a link.
+    virtual void receive(Visitor visitor) = 0;
+    virtual void connected(Peer& peer) = 0;
+    virtual void take_note(Peer& peer, const Note& note, const std::string& text) = 0;
+    virtual void bereaved(Peer& peer) = 0;
+
+   protected:
+    ~Observer() = default;
+  };
+
   Connector(Census& census, Networks& networks, Engine& engine, const SymmetricMemory& memory,
-            const Pieces& pieces, const Settings& settings, Counters& counters,
-            std::function<void(Visitor)> on_errand,
+            const Pieces& pieces, const Settings& settings, Counters& counters, Observer& observer,
             std::function<void(const std::string&)> on_failure);
 
   Messenger& messenger() { return messenger_; }
 
   // Whether or not it is connected. This PE is a peer too, without links.
   Peer& peer(int pe);
+
+  // Waits for a socket to `peer`, however long that is stopped.
+  void connect(Peer& peer);
+
+  // These are for a holder of the lock. A call that was started goes on by itself.
+  Peer& find(int pe) { return messenger_.add(pe, census_.directory.name_of(pe)); }
+  void start_calling(Peer& peer);
+  bool calling(const Peer& peer) const { return calls_.contains(peer.pe()); }
 
   // The link that carries messages to `peer`.
   Link& data_link(Peer& peer);
@@ -36,8 +57,18 @@ class Connector final : Messenger::Owner, Immovable {
   enum class Topic : uint32_t { piece, circuit, conduit };
   struct Call;
 
+  // A call for a link. Whichever thread wants the link takes it further.
+  struct Outgoing {
+    std::optional<Dialer> dialer;  // empty while the peer's own call is due
+    Clock::time_point since = Clock::now();
+    Clock::time_point retry{};
+    bool overdue = false;
+  };
+
   Link& control_link(Peer& peer);
-  void connect(Peer& peer);
+  void advance(Peer& peer);
+  void advance(Peer& peer, Outgoing& call);
+  void advance_all();
   void adopt(Peer& peer, Descriptor socket);
   void admit(Visitor visitor);
   template <class Result>
@@ -45,6 +76,8 @@ class Connector final : Messenger::Owner, Immovable {
   void answer_call(Peer& peer, std::span<const std::byte> call,
                    std::span<std::byte> result) override;
   void answer(Peer& peer, const Call& call, std::span<std::byte> result);
+  void take_note(Peer& peer, std::span<const std::byte> note) override;
+  void bereaved(Peer& peer) noexcept override;
   bool tidy() override;
   void stop_listening() noexcept override { listeners_.clear(); }
 
@@ -53,10 +86,14 @@ class Connector final : Messenger::Owner, Immovable {
   Engine& engine_;
   const Pieces& pieces_;
   std::chrono::seconds timeout_;
-  std::function<void(Visitor)> on_errand_;
+  Observer& observer_;
   Messenger messenger_;
   std::list<Listener> listeners_;
-  std::multimap<int, Piece> known_pieces_;  // by PE, under the engine's lock
+
+  // Under the engine's lock, and by PE.
+  std::map<int, Outgoing> calls_;
+  std::multimap<int, Piece> known_pieces_;
+  std::optional<Ticker> ticker_;  // for calls that no thread waits for
 };
 
 }  // namespace transom

@@ -78,27 +78,78 @@ void Context::move_with_gpu(const Move& move, size_t size, Mode mode) {
   gpu_route().move(move, size, mode);
 }
 
+// Without the lock. Errors of arguments never come this far.
+template <class Work>
+[[gnu::always_inline]] inline void Context::attempt(int pe, Work&& work) {
+  try {
+    node_.survival.check(pe);
+    work();
+  } catch (const Error&) {
+    recover(pe);
+    if (!returns_errors_) throw;
+  }
+}
+
+// With the lock, for one of several steps that must all be taken.
+template <class Work>
+void Context::attempt_locked(int pe, FirstError& errors, Work&& work) {
+  errors.attempt([&] {
+    try {
+      work();
+    } catch (const Error&) {
+      if (!returns_errors_) throw;
+      record(pe);
+    }
+  });
+}
+
+void Context::recover(int pe) {
+  if (!returns_errors_) {
+    // A collective that fails frees its scratch memory, which transfers with other PEs may hold.
+    if (node_.survival.active()) FirstError().attempt([&] { quiet(); });
+    return;
+  }
+  const auto lock = guard();
+  if (!paths_.empty() && paths_[pe])
+    FirstError().attempt([&] { paths_[pe]->drain(Completion::remote); });
+  record(pe);
+}
+
+void Context::record(int pe) {
+  const bool pe_failed = node_.survival.await_revocation(pe);
+  if (!mishap_) mishap_ = {pe, pe_failed};
+}
+
+std::optional<Mishap> Context::take_mishap() {
+  const auto lock = guard();
+  return std::exchange(mishap_, std::nullopt);
+}
+
 void Context::put(Address to, const void* from, size_t size, int pe, Mode mode) {
   if (size == 0) return;
-  if (involves_gpu(to, from)) return move_with_gpu(Move::of_put(to, from, pe), size, mode);
-  if (std::byte* there = memory_.mapped(to, pe)) return store_bytes(there, from, size);
-  const auto lock = guard();
-  Path& path = use(pe);
-  path.leaving_buffers_safe([&] {
-    path.put(to, {static_cast<const std::byte*>(from), size}, mode,
-             urgency_of(to, batches_ > 0, false));
+  attempt(pe, [&] {
+    if (involves_gpu(to, from)) return move_with_gpu(Move::of_put(to, from, pe), size, mode);
+    if (std::byte* there = memory_.mapped(to, pe)) return store_bytes(there, from, size);
+    const auto lock = guard();
+    Path& path = use(pe);
+    path.leaving_buffers_safe([&] {
+      path.put(to, {static_cast<const std::byte*>(from), size}, mode,
+               urgency_of(to, batches_ > 0, false));
+    });
   });
 }
 
 void Context::get(void* to, Address from, size_t size, int pe, Mode mode) {
   if (size == 0) return;
-  if (involves_gpu(from, to)) return move_with_gpu(Move::of_get(to, from, pe), size, mode);
-  if (const std::byte* there = memory_.mapped(from, pe)) return load_bytes(to, there, size);
-  const auto lock = guard();
-  Path& path = use(pe);
-  path.leaving_buffers_safe([&] {
-    path.get({static_cast<std::byte*>(to), size}, from, mode,
-             urgency_of(from, batches_ > 0, mode == Mode::blocking));
+  attempt(pe, [&] {
+    if (involves_gpu(from, to)) return move_with_gpu(Move::of_get(to, from, pe), size, mode);
+    if (const std::byte* there = memory_.mapped(from, pe)) return load_bytes(to, there, size);
+    const auto lock = guard();
+    Path& path = use(pe);
+    path.leaving_buffers_safe([&] {
+      path.get({static_cast<std::byte*>(to), size}, from, mode,
+               urgency_of(from, batches_ > 0, mode == Mode::blocking));
+    });
   });
 }
 
@@ -110,38 +161,49 @@ void Context::move_blocks(const Move& move, const Blocks& blocks) {
     get(move.local + to, move.remote + from, size, move.pe, mode);
   };
   if (blocks.contiguous()) return one(0, blocks.size * blocks.count, Mode::blocking);
-  if (involves_gpu(move.remote, move.local)) {
-    const auto lock = guard();
-    if (gpu_route().move_blocks(move, blocks)) return;
-  } else if (std::byte* there = memory_.mapped(move.remote, move.pe)) {
-    return copy_blocks(move.put ? there : move.local, move.put ? move.local : there, blocks);
-  }
-  FirstError errors;
-  start_batch();
-  errors.attempt([&] {
-    for (size_t i = 0; i < blocks.count; ++i) one(i, blocks.size, Mode::nonblocking);
+  attempt(move.pe, [&] {
+    if (involves_gpu(move.remote, move.local)) {
+      const auto lock = guard();
+      if (gpu_route().move_blocks(move, blocks)) return;
+    } else if (std::byte* there = memory_.mapped(move.remote, move.pe)) {
+      return copy_blocks(move.put ? there : move.local, move.put ? move.local : there, blocks);
+    }
+    {
+      const Batch batch(*this);
+      for (size_t i = 0; i < blocks.count; ++i) one(i, blocks.size, Mode::nonblocking);
+    }
+    finish();
   });
-  stop_batch();
-  errors.attempt([&] { finish(); });
-  errors.rethrow();
 }
 
 void Context::atomic(Address word, const Atomic& atomic, void* old, int pe, Mode mode) {
-  std::byte* there = memory_.mapped(word, pe);
-  if (there != nullptr && !node_.networks.nic_atomics()) return execute(atomic, there, old);
-  const auto lock = guard();
-  if (there != nullptr && !path(pe).nic_executes(word, atomic)) return execute(atomic, there, old);
-  use(pe).atomic(word, atomic, old, mode,
-                 urgency_of(word, batches_ > 0, old != nullptr && mode == Mode::blocking));
+  attempt(pe, [&] {
+    std::byte* there = memory_.mapped(word, pe);
+    if (there != nullptr && !node_.networks.nic_atomics()) return execute(atomic, there, old);
+    const auto lock = guard();
+    if (there != nullptr && !path(pe).nic_executes(word, atomic))
+      return execute(atomic, there, old);
+    use(pe).atomic(word, atomic, old, mode,
+                   urgency_of(word, batches_ > 0, old != nullptr && mode == Mode::blocking));
+  });
 }
 
 void Context::put_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
                          Mode mode) {
-  if (size > 0 && involves_gpu(to, from)) {
-    put(to, from, size, pe, mode);
-    fence();
-    size = 0;
-  }
+  attempt(pe, [&] {
+    if (size == 0 || !involves_gpu(to, from)) return send_signal(to, from, size, signal, pe, mode);
+    // The signal would have to wait for the data in any case.
+    {
+      const auto lock = guard();
+      gpu_route().move(Move::of_put(to, from, pe), size, Mode::blocking);
+      if (node_.gpus.view(to, pe) == nullptr) use(pe).drain(Completion::remote);
+    }
+    send_signal(to, nullptr, 0, signal, pe, mode);
+  });
+}
+
+void Context::send_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
+                          Mode mode) {
   const Atomic add{AtomicOp::add, sizeof signal.value, signal.value};
   std::byte* word = memory_.mapped(signal.address, pe);
   const auto signal_here = [&] {
@@ -183,11 +245,13 @@ void Context::put_signal(Address to, const void* from, size_t size, const Signal
 void Context::fence_paths() {
   const auto lock = guard();
   ++fences_;
-  if (gpu_route_) gpu_route_->wait();
-  if (!std::exchange(neighbour_used_, false)) return;
   FirstError errors;
-  for (Path* path : listed_) {
-    if (path->neighbour()) errors.attempt([&] { path->drain(Completion::remote); });
+  if (gpu_route_) attempt_locked(node_.census.directory.pe(), errors, [&] { gpu_route_->wait(); });
+  if (std::exchange(neighbour_used_, false)) {
+    for (Path* path : listed_) {
+      if (!path->neighbour()) continue;
+      attempt_locked(path->pe(), errors, [&] { path->drain(Completion::remote); });
+    }
   }
   errors.rethrow();
 }
@@ -196,8 +260,9 @@ void Context::drain(Completion completion) {
   const auto lock = guard();
   for (Path* path : listed_) path->start_drain(completion);
   FirstError errors;
-  for (Path* path : listed_) errors.attempt([&] { path->await_drain(completion); });
-  errors.attempt([&] { finish_on_gpu(); });
+  for (Path* path : listed_)
+    attempt_locked(path->pe(), errors, [&] { path->await_drain(completion); });
+  finish_on_gpu(errors);
   if (completion == Completion::remote) {
     for (Path* path : listed_) path->listed = false;
     listed_.clear();
@@ -212,15 +277,19 @@ void Context::quiet(int pe) {
   if (!busy()) return;
   const auto lock = guard();
   FirstError errors;
-  if (!paths_.empty() && paths_[pe]) errors.attempt([&] { paths_[pe]->drain(Completion::remote); });
-  errors.attempt([&] { finish_on_gpu(); });
+  if (!paths_.empty() && paths_[pe]) {
+    attempt_locked(pe, errors, [&] { paths_[pe]->drain(Completion::remote); });
+  }
+  finish_on_gpu(errors);
   errors.rethrow();
 }
 
-void Context::finish_on_gpu() {
+void Context::finish_on_gpu(FirstError& errors) {
   if (!gpu_route_) return;
-  gpu_route_->wait();
-  node_.gpus.flush();
+  attempt_locked(node_.census.directory.pe(), errors, [&] {
+    gpu_route_->wait();
+    node_.gpus.flush();
+  });
 }
 
 void Context::start_batch() {

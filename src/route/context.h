@@ -1,5 +1,6 @@
 // A stream of one-sided operations, with its own ordering and completion. It picks each one's
-// route. PEs are the world's and addresses are valid: callers check both. A failure throws.
+// route. PEs are the world's and addresses are valid: callers check both. A failure throws,
+// unless the context returns errors.
 #pragma once
 
 #include <atomic>
@@ -50,6 +51,11 @@ struct Move {
   Move operator+(size_t bytes) const { return {put, local + bytes, remote + bytes, pe}; }
 };
 
+struct Mishap {
+  int pe;
+  bool pe_failed;  // otherwise only the transfer did
+};
+
 class Context final : Chore, Immovable {
  public:
   Context(Node::Parts& node, bool shared);
@@ -90,15 +96,28 @@ class Context final : Chore, Immovable {
 
   void quiet(int pe);
 
-  // Between the two, small operations are gathered and sent together. Batches nest, and any wait on
-  // the context sends what was gathered. Both belong to one call of the program's.
-  void start_batch();
-  void stop_batch();
+  // While one lives, small operations are gathered and sent together. Batches nest, and any wait on
+  // the context sends what was gathered. It belongs to one call of the program's.
+  class Batch : Immovable {
+   public:
+    explicit Batch(Context& context) : context_(context) { context_.start_batch(); }
+    ~Batch() { context_.stop_batch(); }
+
+   private:
+    Context& context_;
+  };
 
   // A batch that spans calls, so the service thread sends what was gathered within a millisecond.
   // Sessions do not nest.
   void start_session();
   void stop_session();
+
+  // Before the first operation: one that fails leaves a mishap, with its buffers safe.
+  void return_errors() { returns_errors_ = true; }
+  bool returns_errors() const { return returns_errors_; }
+
+  // The first since the last call.
+  std::optional<Mishap> take_mishap();
 
  private:
   friend class GpuRoute;
@@ -109,10 +128,20 @@ class Context final : Chore, Immovable {
 
   void set_busy() { busy_.store(true, std::memory_order_relaxed); }
 
+  template <class Work>
+  void attempt(int pe, Work&& work);
+  template <class Work>
+  void attempt_locked(int pe, FirstError& errors, Work&& work);
+  void recover(int pe);
+  void record(int pe);
+  void send_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
+                   Mode mode);
+  void start_batch();
+  void stop_batch();
   bool involves_gpu(Address remote, const void* local) const;
   void move_with_gpu(const Move& move, size_t size, Mode mode);
   GpuRoute& gpu_route();
-  void finish_on_gpu();
+  void finish_on_gpu(FirstError& errors);
   std::unique_lock<std::mutex> guard();
   Path& path(int pe);
   Path& use(int pe);
@@ -135,6 +164,8 @@ class Context final : Chore, Immovable {
   uint64_t fences_ = 0;
   unsigned batches_ = 0;
   bool ticking_ = false;
+  bool returns_errors_ = false;
+  std::optional<Mishap> mishap_;
 };
 
 }  // namespace transom

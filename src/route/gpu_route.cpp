@@ -7,10 +7,8 @@ namespace {
 
 // Several fragments of a rendezvous, so that those overlap each other too.
 constexpr size_t shuttle_size = 1 * MiB;
-// The CPU copies what is sent inline, and on mlx5 the result of a short READ. So no request in
-// place may be short, and neither may the rest of one that the NIC's message size would split.
+// The CPU copies what is sent inline, and on mlx5 the result of a short READ.
 constexpr size_t least_in_place = 4 * KiB;
-constexpr size_t most_in_place = 512 * MiB;
 // For less, the driver's own staging costs little beside its latency.
 constexpr size_t worth_pinning = 256 * KiB;
 
@@ -83,8 +81,7 @@ std::span<std::byte> GpuRoute::fastest(std::byte* pointer, std::optional<Address
 void GpuRoute::send(Path& path, const Move& move, size_t size, Mode mode) {
   for (size_t done = 0, count = 0; done < size; done += count) {
     const Move part = move + done;
-    const Registry::Extent ours =
-        registry_.find(part.local, std::min(size - done, most_in_place), !move.put);
+    const Registry::Extent ours = registry_.find(part.local, size - done, !move.put);
     const Path::Stretch theirs = path.stretch_at(part.remote, ours.size);
     count = theirs.size;
     if (ours.region && theirs.direct && count >= least_in_place) {

@@ -9,9 +9,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto answer_time = 2s;
-// Long enough for the launcher to end us first, if another PE has already said why and exited.
-constexpr auto grace = 2500ms;
+constexpr auto answer_time = 1500ms;
+// The first PE to exit has the launcher kill the others, so the one that reports goes first. It
+// stays just long enough for them to hear of the end, and save their output.
+constexpr auto reporter_stays = 20ms;
+constexpr auto others_stay = 1s;
+// Longer than shmem_global_exit needs to have the launcher end the job.
+constexpr auto exit_takes = 15s;
 
 [[noreturn]] void exit_after(Clock::duration delay) {
   std::this_thread::sleep_for(delay);
@@ -27,38 +31,84 @@ void try_to_flush(FILE* stream) {
 
 }  // namespace
 
-Herald::Herald(const Directory& directory, Engine& engine, Connector& connector,
-               std::function<void()> on_exit)
-    : directory_(directory), engine_(engine), connector_(connector), on_exit_(std::move(on_exit)) {}
+Herald::Herald(const Directory& directory, Engine& engine, Connector& connector, const Vigil& vigil,
+               const Survival& survival, Node::ExitHandler on_exit)
+    : directory_(directory),
+      engine_(engine),
+      connector_(connector),
+      vigil_(vigil),
+      survival_(survival),
+      on_exit_(std::move(on_exit)) {}
 
 bool Herald::first_on(Purpose matter) {
   return !raised_[static_cast<size_t>(matter)].exchange(true);
 }
 
-std::optional<Verdict> Herald::ask_for_word(Purpose matter) noexcept {
-  if (!first_on(matter)) return Verdict::no;
-  if (directory_.pe() == 0) return Verdict::yes;
-  try {
-    return connector_.dial(0, matter, answer_time).wait().verdict;
-  } catch (const std::exception&) {
-    return std::nullopt;
+bool Herald::has_word(Purpose matter) noexcept {
+  if (!first_on(matter)) return false;
+  std::set<int> silent_hosts;
+  for (int pe = 0; pe < directory_.pes(); ++pe) {
+    // A PE that has broken down takes no calls, so the others have turned to one after it.
+    if (pe == directory_.pe() && !connector_.messenger().broken()) break;
+    const auto start = Clock::now();
+    try {
+      if (!worth_asking(pe, silent_hosts)) continue;
+      return connector_.dial(pe, matter, answer_time).wait().verdict == Verdict::yes;
+    } catch (const std::exception&) {
+      if (Clock::now() - start >= answer_time) silent_hosts.insert(directory_.host_of(pe));
+    }
   }
+  return true;
+}
+
+// After two silent hosts it is most likely this one that is cut off.
+bool Herald::worth_asking(int pe, const std::set<int>& silent_hosts) {
+  if (pe == directory_.pe() || survival_.has_failed(pe)) return false;
+  const int host = directory_.host_of(pe);
+  const std::lock_guard lock(engine_);
+  return directory_.on_this_host(pe) ||
+         (silent_hosts.size() < 2 && !silent_hosts.contains(host) && !vigil_.found_silent(host));
 }
 
 void Herald::notify(Purpose matter, const std::string& text) {
-  if (ask_for_word(matter) != Verdict::no) log_line(directory_.pe(), text);
+  if (has_word(matter)) log_line(directory_.pe(), text);
 }
 
 void Herald::end_job(const std::string& cause) noexcept {
   try_to_flush(stdout);
   // The job is ending by another thread's word or another PE's, and this is only a consequence.
-  if (ending_.exchange(true)) exit_after(4 * grace);
-  const auto start = Clock::now();
-  const std::optional<Verdict> verdict = ask_for_word(Purpose::report);
-  if (verdict == Verdict::no) exit_after(2 * grace);
-  if (!verdict) std::this_thread::sleep_until(start + grace);
-  log_line(directory_.pe(), cause);
-  _exit(EXIT_FAILURE);
+  if (ending_.exchange(true)) exit_after(10 * others_stay);
+  const bool alone = survival_.active() && connector_.messenger().broken();
+  const bool reports = alone || has_word(Purpose::report);
+  if (reports) log_line(directory_.pe(), cause);
+  {
+    const std::lock_guard lock(engine_);
+    spread_ending();
+  }
+  exit_after(reports ? Clock::duration(reporter_stays) : others_stay);
+}
+
+// Not every launcher ends a job when one process fails. Returns false if it had been done.
+bool Herald::spread_ending() {
+  if (std::exchange(spread_, true)) return false;
+  connector_.messenger().expect_departures();
+  for (auto& [pe, peer] : connector_.messenger().peers()) send_note(peer, {Note::Topic::ending});
+  return true;
+}
+
+void Herald::hear_of_ending() {
+  first_on(Purpose::report);
+  ending_ = true;
+  if (spread_ending()) engine_.defer([this] { on_exit_(others_stay); });
+}
+
+// exit() may come from a signal handler, on a thread that holds the lock.
+void Herald::say_farewell(const std::string& why) noexcept {
+  std::unique_lock lock(engine_, std::defer_lock);
+  for (int tries = 0; tries < 100 && !lock.try_lock(); ++tries) std::this_thread::sleep_for(1ms);
+  if (!lock) return;
+  connector_.messenger().expect_departures();
+  for (auto& [pe, peer] : connector_.messenger().peers()) peer.tell(Kind::farewell, why);
 }
 
 void Herald::announce_exit() {
@@ -71,20 +121,23 @@ void Herald::announce_exit() {
   const auto deadline = Clock::now() + 2 * answer_time;
   std::list<Dialer> calls;
   int next = 0;
-  wait_until(engine_, [&] {
-    for (; next < directory_.pes() && calls.size() < most_at_once; ++next) {
-      if (next != directory_.pe())
-        calls.push_back(connector_.dial(next, Purpose::exit, answer_time));
-    }
-    calls.remove_if([](Dialer& call) {
-      try {
-        return call.step().has_value();
-      } catch (const Error&) {
-        return true;  // the launcher will end it
-      }
-    });
-    return (calls.empty() && next == directory_.pes()) || Clock::now() > deadline;
-  });
+  wait_until(
+      engine_,
+      [&] {
+        for (; next < directory_.pes() && calls.size() < most_at_once; ++next) {
+          if (next != directory_.pe())
+            calls.push_back(connector_.dial(next, Purpose::exit, answer_time));
+        }
+        calls.remove_if([](Dialer& call) {
+          try {
+            return call.step().has_value();
+          } catch (const Error&) {
+            return true;  // the launcher will end it
+          }
+        });
+        return (calls.empty() && next == directory_.pes()) || Clock::now() > deadline;
+      },
+      [] { return std::string("the other PEs to save their output"); });
 }
 
 void Herald::receive(Visitor visitor) {
@@ -95,7 +148,7 @@ void Herald::receive(Visitor visitor) {
   ending_ = true;
   connector_.messenger().expect_departures();
   engine_.defer([this, caller = std::make_shared<Visitor>(std::move(visitor))] {
-    on_exit_();
+    on_exit_(exit_takes);
     caller->answer(Verdict::yes);
   });
 }

@@ -1,38 +1,45 @@
 // What is said once for a whole job: notices, the cause of its failure, and shmem_global_exit.
-// PE 0 grants the word on each matter to the first PE that asks.
+// The first PE that answers grants the word on each matter to the first PE that asks.
 #pragma once
 
 #include <array>
 
-#include "route/connector.h"
+#include "route/node.h"
+#include "route/vigil.h"
 
 namespace transom {
 
 // Any thread may use it.
 class Herald : Immovable {
  public:
-  Herald(const Directory& directory, Engine& engine, Connector& connector,
-         std::function<void()> on_exit);
+  Herald(const Directory& directory, Engine& engine, Connector& connector, const Vigil& vigil,
+         const Survival& survival, Node::ExitHandler on_exit);
 
   void notify(Purpose matter, const std::string& text);
   [[noreturn]] void end_job(const std::string& cause) noexcept;
   void announce_exit();
+  void say_farewell(const std::string& why) noexcept;
 
   // Under the engine's lock.
   void receive(Visitor visitor);
+  void hear_of_ending();
 
  private:
-  // Nothing if PE 0 does not answer.
-  std::optional<Verdict> ask_for_word(Purpose matter) noexcept;
+  bool has_word(Purpose matter) noexcept;
+  bool worth_asking(int pe, const std::set<int>& silent_hosts);
+  bool spread_ending();
   bool first_on(Purpose matter);
 
   const Directory& directory_;
   Engine& engine_;
   Connector& connector_;
-  std::function<void()> on_exit_;
-  // On PE 0, whether any PE has had the word; elsewhere, whether this one has asked.
+  const Vigil& vigil_;
+  const Survival& survival_;
+  Node::ExitHandler on_exit_;
+  // Whether this PE has asked for the word, granted it, or heard that another had it.
   std::array<std::atomic<bool>, purpose_count> raised_{};
   std::atomic<bool> ending_ = false;
+  bool spread_ = false;  // under the engine's lock
 };
 
 }  // namespace transom

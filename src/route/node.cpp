@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "memory/limits.h"
+#include "memory/memory_file.h"
 #include "route/context.h"
 #include "route/node_parts.h"
 
@@ -24,7 +25,9 @@ std::vector<int> neighbours_in_turn(const Directory& directory) {
 
 std::vector<Descriptor> ask_for(Node::Parts& node, int pe, Purpose memory) {
   const std::chrono::seconds timeout(node.settings.peer_timeout);
-  return node.connector.dial(pe, memory, timeout).wait().descriptors;
+  Dialer dialer = node.connector.dial(pe, memory, timeout);
+  dialer.be_patient();
+  return dialer.wait().descriptors;
 }
 
 void map_neighbours(Node::Parts& node) {
@@ -53,10 +56,9 @@ void map_gpu_pieces(Node::Parts& node) {
   }
 }
 
-// Under a memlock limit, the first are the likeliest to be pinned.
 void register_segments(Node::Parts& node) {
-  for (size_t i = 1; i <= node.memory.count(); ++i) {
-    const auto id = static_cast<SegmentId>(i % node.memory.count());  // the heap last
+  for (size_t i = 0; i < node.memory.count(); ++i) {
+    const auto id = static_cast<SegmentId>(i);
     if (node.memory[id].writable()) node.pieces.add({id, 0}, node.memory[id].size());
   }
 }
@@ -64,7 +66,8 @@ void register_segments(Node::Parts& node) {
 }  // namespace
 
 Node::Parts::Parts(Bootstrap& bootstrap, Settings settings, const StaticData& statics,
-                   size_t control_size, FailureHandler on_failure, ExitHandler on_exit)
+                   size_t control_size, std::function<void(const std::string&)> on_failure,
+                   ExitHandler on_exit)
     : settings(std::move(settings)),
       counters(this->settings.stats),
       census(take_census(bootstrap, this->settings, statics.identity)),
@@ -75,10 +78,13 @@ Node::Parts::Parts(Bootstrap& bootstrap, Settings settings, const StaticData& st
       networks(bootstrap, census, this->settings, memory, counters, engine.poller()),
       pieces(networks.fabric(), networks.registry(), memory, gpus, census.directory, this->settings,
              [this](Purpose matter, const std::string& text) { herald.notify(matter, text); }),
-      connector(
-          census, networks, engine, memory, pieces, this->settings, counters,
-          [this](Visitor visitor) { receive(std::move(visitor)); }, std::move(on_failure)),
-      herald(census.directory, engine, connector, std::move(on_exit)),
+      connector(census, networks, engine, memory, pieces, this->settings, counters, *this,
+                std::move(on_failure)),
+      survival(census.directory, engine, connector),
+      vigil(census.directory, engine, connector, this->settings,
+            [this](Peer& peer, const std::string& cause) { survival.condemn(peer, cause); }),
+      survey(engine, connector, memory),
+      herald(census.directory, engine, connector, vigil, survival, std::move(on_exit)),
       lanes(networks.fabric(), networks.registry(), engine) {}
 
 void Node::Parts::receive(Visitor visitor) {
@@ -89,10 +95,33 @@ void Node::Parts::receive(Visitor visitor) {
   }
 }
 
+void Node::Parts::take_note(Peer& peer, const Note& note, const std::string& text) {
+  switch (note.topic) {
+    case Note::Topic::ping:
+      if (!connector.messenger().leaving()) send_note(peer, {Note::Topic::pong});
+      return;
+    case Note::Topic::pong: return;
+    case Note::Topic::failed:
+    case Note::Topic::token: return survival.take(note, text);
+    case Note::Topic::ending: return herald.hear_of_ending();
+    case Note::Topic::peek:
+    case Note::Topic::peeked: return survey.take(peer, note);
+  }
+  fail("it sent a note on no known topic");
+}
+
 Node::Node(Bootstrap& bootstrap, const Settings& settings, const StaticData& statics,
-           size_t control_size, FailureHandler on_failure, ExitHandler on_exit)
-    : parts_(std::make_unique<Parts>(bootstrap, settings, statics, control_size,
-                                     std::move(on_failure), std::move(on_exit))) {
+           size_t control_size, Watching watching, FailureHandler on_failure, ExitHandler on_exit)
+    : parts_(std::make_unique<Parts>(
+          bootstrap, settings, statics, control_size,
+          [this, handler = std::move(on_failure)](const std::string& cause) {
+            handler(*this, cause);
+          },
+          std::move(on_exit))) {
+  if (settings.hang_report > 0) {
+    const std::chrono::duration<double> time(settings.hang_report);
+    parts_->engine.report_waits(pe(), std::chrono::round<Clock::duration>(time));
+  }
   together(bootstrap, [&] {
     parts_->lanes.open_first();
     try {
@@ -103,9 +132,31 @@ Node::Node(Bootstrap& bootstrap, const Settings& settings, const StaticData& sta
     check_descriptors_available(descriptors_to_meet);
     parts_->engine.start(parts_->connector.messenger(), parts_->census.cpus);
   });
+  try {
+    meet_peers(bootstrap, watching);
+  } catch (const JobError&) {
+    // Every PE is here, and none may take another's end for a failure of its own.
+    try {
+      parts_->connector.messenger().stop_reporting();
+    } catch (const Interrupted& failure) {
+      if (watching == Watching::job) end_job(concat(current_call, ": ", failure.what()));
+    }
+    allgather(bootstrap, char{});
+    throw;
+  }
+}
+
+void Node::meet_peers(Bootstrap& bootstrap, Watching watching) {
+  // First, since filling and pinning a large heap is where a PE is likeliest to be killed.
+  if (watching == Watching::job) together(bootstrap, [&] { parts_->vigil.start(); });
   together(bootstrap, [&] {
     map_neighbours(*parts_);
     register_segments(*parts_);
+    // Last, so that under a memlock limit it is the heap that is staged.
+    const size_t heap_size = round_up(settings().symmetric_size, huge_page_size);
+    if (heap_size == 0) return;
+    prepare_growth(SegmentId::heap, heap_size);
+    commit_growth(SegmentId::heap);
   });
 }
 
@@ -117,6 +168,7 @@ const Settings& Node::settings() const { return parts_->settings; }
 const GpuMemory& Node::gpus() const { return parts_->gpus; }
 const Counters& Node::counters() const { return parts_->counters; }
 Progress& Node::progress() { return parts_->engine; }
+Survival& Node::survival() { return parts_->survival; }
 bool Node::uses_nic_atomics() const { return parts_->networks.nic_atomics(); }
 
 std::string Node::describe() const {
@@ -178,6 +230,17 @@ Grant Node::grant_at(const void* pointer) const { return parts_->pieces.grant_at
 void Node::leave() { parts_->connector.messenger().leave(); }
 void Node::announce_exit() { parts_->herald.announce_exit(); }
 void Node::end_job(const std::string& cause) noexcept { parts_->herald.end_job(cause); }
+
+void Node::say_farewell(const std::string& why) noexcept { parts_->herald.say_farewell(why); }
+
+void Node::set_deadline(Clock::duration deadline) {
+  const std::lock_guard lock(parts_->engine);
+  parts_->vigil.set_deadline(deadline);
+}
+
+std::vector<std::optional<uint64_t>> Node::survey(Address word, std::span<const int> pes) {
+  return parts_->survey.read(word, pes);
+}
 
 void Node::abandon(int pe, const std::string& cause) {
   Peer& peer = parts_->connector.peer(pe);

@@ -14,6 +14,7 @@
 #include "memory/static_data.h"
 #include "route/gpu_memory.h"
 #include "route/grant.h"
+#include "route/survival.h"
 
 namespace transom {
 
@@ -22,14 +23,17 @@ class Context;
 class Node : Immovable {
  public:
   // Told on the service thread, once, of the first peer or device that fails.
-  using FailureHandler = std::function<void(const std::string& cause)>;
-  // Told on the service thread that a peer has called announce_exit().
-  using ExitHandler = std::function<void()>;
+  using FailureHandler = std::function<void(Node& node, const std::string& cause)>;
+  // Told on the service thread that a peer is ending the job, and how long this PE may yet live.
+  using ExitHandler = std::function<void(Clock::duration time_left)>;
+
+  // With `job`, the PEs watch each other and their launcher from the start.
+  enum class Watching : uint8_t { peers_in_use, job };
 
   // Collective over `bootstrap`, which is not used afterwards; throws JobError. The control
   // segment starts with `control_size` zeroed bytes and the heap with settings.symmetric_size.
   Node(Bootstrap& bootstrap, const Settings& settings, const StaticData& statics,
-       size_t control_size, FailureHandler on_failure, ExitHandler on_exit);
+       size_t control_size, Watching watching, FailureHandler on_failure, ExitHandler on_exit);
   ~Node();
 
   int pe() const { return directory().pe(); }
@@ -40,6 +44,7 @@ class Node : Immovable {
   const GpuMemory& gpus() const;
   const Counters& counters() const;
   Progress& progress();
+  Survival& survival();
 
   // Whether the NIC executes any 64-bit atomics. If not, a CPU atomic on a mapped word is right.
   bool uses_nic_atomics() const;
@@ -78,12 +83,24 @@ class Node : Immovable {
   // Prints `cause`, unless another PE is reporting a failure, and exits with a nonzero status.
   [[noreturn]] void end_job(const std::string& cause) noexcept;
 
+  // Tells the peers why this process is about to end, which they take for its failure.
+  void say_farewell(const std::string& why) noexcept;
+
+  // A peer that does not answer for this long is failed; with zero, never. Opt in to survival
+  // first.
+  void set_deadline(Clock::duration deadline);
+
+  // The aligned word on each of `pes`, or nothing for one that does not answer within a second.
+  std::vector<std::optional<uint64_t>> survey(Address word, std::span<const int> pes);
+
   // Gives up on a peer: its keys die and every operation to it throws `cause`.
   void abandon(int pe, const std::string& cause);
 
   struct Parts;
 
  private:
+  void meet_peers(Bootstrap& bootstrap, Watching watching);
+
   std::unique_ptr<Parts> parts_;
 };
 

@@ -5,16 +5,20 @@
 #include "route/herald.h"
 #include "route/lane_pool.h"
 #include "route/node.h"
+#include "route/survey.h"
 
 namespace transom {
 
-// Each part may refer to those above it. `pieces` and `connector` also call `herald`, later on.
-struct Node::Parts {
+// Each part may refer to those above it. `pieces` and `connector` also call later ones, later on.
+struct Node::Parts final : Connector::Observer {
   Parts(Bootstrap& bootstrap, Settings settings, const StaticData& statics, size_t control_size,
-        FailureHandler on_failure, ExitHandler on_exit);
+        std::function<void(const std::string&)> on_failure, ExitHandler on_exit);
   ~Parts() { engine.stop(); }
 
-  void receive(Visitor visitor);
+  void receive(Visitor visitor) override;
+  void take_note(Peer& peer, const Note& note, const std::string& text) override;
+  void connected(Peer& peer) override { survival.connected(peer); }
+  void bereaved(Peer& peer) override { survival.bereaved(peer); }
 
   Settings settings;
   Counters counters;
@@ -26,6 +30,9 @@ struct Node::Parts {
   Networks networks;
   Pieces pieces;
   Connector connector;
+  Survival survival;
+  Vigil vigil;
+  Survey survey;
   Herald herald;
   LanePool lanes;
 };

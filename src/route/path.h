@@ -50,6 +50,8 @@ class Path : Immovable {
     }
   }
 
+  int pe() const { return peer_.pe(); }
+
   // Whether the mapped route reaches the peer too, and so could overtake this path.
   bool neighbour() const { return neighbour_; }
 

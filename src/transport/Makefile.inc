@@ -19,6 +19,8 @@ internal_sources += src/transport/socket/socket_channel.cpp
 internal_sources += src/transport/socket/socket_channel.h
 internal_sources += src/transport/socket/sockets.cpp
 internal_sources += src/transport/socket/sockets.h
+internal_sources += src/transport/ticker.cpp
+internal_sources += src/transport/ticker.h
 
 if HAVE_VERBS
 internal_sources += src/transport/verbs/bounce_ring.cpp

@@ -2,11 +2,30 @@
 
 #include <poll.h>
 
+#include <atomic>
 #include <cerrno>
 
 #include "base/error.h"
 
 namespace transom {
+namespace {
+
+// Of every poller, by number. A forked child can trust no lock and no container.
+constinit std::array<std::atomic<bool>, size_t{1} << 16> watched{};
+
+void mark(int descriptor, bool is_watched) {
+  if (static_cast<size_t>(descriptor) < watched.size()) watched[descriptor] = is_watched;
+}
+
+}  // namespace
+
+void close_watched_descriptors() noexcept {
+  for (size_t descriptor = 0; descriptor < watched.size(); ++descriptor) {
+    if (!watched[descriptor].load(std::memory_order_relaxed)) continue;
+    watched[descriptor] = false;
+    close(static_cast<int>(descriptor));
+  }
+}
 
 Poller::Poller() : epoll_(epoll_create1(EPOLL_CLOEXEC)) {
   if (!epoll_) fail("cannot create an epoll descriptor: ", Errno{errno}, "; raise ulimit -n");
@@ -32,9 +51,11 @@ bool Poller::sleep(std::optional<std::chrono::nanoseconds> longest, int also) co
 Watch::Watch(Poller& poller, int descriptor, Watcher& watcher)
     : poller_(poller), descriptor_(descriptor), watcher_(watcher) {
   control(EPOLL_CTL_ADD);
+  mark(descriptor_, true);
 }
 
 Watch::~Watch() {
+  mark(descriptor_, false);
   // Closing the descriptor would not do it while a forked child has a copy.
   epoll_ctl(poller_.epoll_.get(), EPOLL_CTL_DEL, descriptor_, nullptr);
   for (epoll_event& event : poller_.batch_) {

@@ -38,6 +38,9 @@ class Poller : Immovable {
   std::array<epoll_event, 32> batch_{};
 };
 
+// For a forked child. Its copies of a PE's sockets would hide that PE's death from its peers.
+void close_watched_descriptors() noexcept;
+
 // Keeps a descriptor watched. It may end inside a watcher's call, and ends before the descriptor.
 class Watch : Immovable {
  public:

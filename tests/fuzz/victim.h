@@ -45,6 +45,8 @@ class Victim final : Messenger::Owner, Immovable {
 
   void answer_call(Peer& peer, std::span<const std::byte> call,
                    std::span<std::byte> result) override;
+  void take_note(Peer& /*peer*/, std::span<const std::byte> /*note*/) override {}
+  void bereaved(Peer& /*peer*/) noexcept override {}
   bool tidy() override { return false; }
   void stop_listening() noexcept override {}
   void settle();

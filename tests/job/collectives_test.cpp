@@ -58,11 +58,6 @@ TEST(CollectiveJobs, CountsMayPassTwoToThe31) {
   EXPECT_TRUE(succeeded(run_scenario("huge", 2, "TRANSOM_TRANSPORTS=shm")));
 }
 
-TEST(CollectiveJobs, AWaitingPeCanNameThoseThatHaveNotCome) {
-  EXPECT_TRUE(succeeded(run_scenario("absent", 5, "TRANSOM_TRANSPORTS=shm")));
-  EXPECT_TRUE(succeeded(run_scenario("absent", 5, "TRANSOM_TRANSPORTS=tcp")));
-}
-
 TEST(CollectiveJobs, SmallCollectivesBetweenTwoHostsTakeOneMessageEachWay) {
   for (const char* scenario : {"barriers", "reductions", "set_reductions"}) {
     const Outcome job = run_scenario(scenario, 2, "TRANSOM_TRANSPORTS=tcp TRANSOM_STATS=1");

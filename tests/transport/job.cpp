@@ -29,13 +29,13 @@ Pe::Pe(Board& board, int number, const Configure& configure)
     : settings_(small_settings()), bootstrap_(board, number) {
   static const StaticData no_statics;
   configure(settings_, number);
-  const auto on_failure = [this](const std::string& cause) {
+  const auto on_failure = [this](Node& /*node*/, const std::string& cause) {
     const std::lock_guard lock(mutex_);
     EXPECT_EQ(failure_, "") << "the failure handler was told twice: " << cause;
     failure_ = cause;
   };
-  node_ =
-      std::make_unique<Node>(bootstrap_, settings_, no_statics, control_size, on_failure, [] {});
+  node_ = std::make_unique<Node>(bootstrap_, settings_, no_statics, control_size,
+                                 Node::Watching::peers_in_use, on_failure, [](Clock::duration) {});
   context_ = node_->open_context(false);
 }
 

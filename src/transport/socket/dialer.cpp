@@ -40,7 +40,12 @@ std::optional<Answer> Dialer::step() {
     if (attempt.stage == Attempt::Stage::hopeless) continue;
     if (attempt.stage == Attempt::Stage::welcome || now - attempt.start < head_start) break;
   }
-  if (hope && now < deadline_) return std::nullopt;
+  const auto taken = [](const Attempt& one) {
+    return is_connected(one.socket) || one.stage == Attempt::Stage::idle;
+  };
+  if (hope && (now < deadline_ || (patient_ && std::ranges::any_of(attempts_, taken)))) {
+    return std::nullopt;
+  }
   std::string outcomes;
   for (const Attempt& attempt : attempts_) {
     outcomes += concat(outcomes.empty() ? "" : "; ", attempt.address.text(), ": ", attempt.outcome);

@@ -25,6 +25,9 @@ class Dialer {
   Dialer(const std::vector<SocketAddress>& addresses, const Secret& secret, const Hello& hello,
          Clock::duration timeout);
 
+  // From now on the time is not up while a kernel has taken the call: its process may be stopped.
+  void be_patient() { patient_ = true; }
+
   // Throws, with what each address did, once none is left or the time is up.
   std::optional<Answer> step();
 
@@ -59,6 +62,7 @@ class Dialer {
   Secret secret_;
   Hello hello_;
   Clock::time_point deadline_;
+  bool patient_ = false;
   std::vector<Attempt> attempts_;
 };
 

@@ -35,7 +35,11 @@ enum class Purpose : uint32_t {
 
 inline constexpr size_t purpose_count = static_cast<size_t>(Purpose::report) + 1;
 
-enum class Verdict : uint64_t { yes, no };
+enum class Verdict : uint64_t {
+  yes,
+  no,
+  never,  // the listener has given the caller up for failed
+};
 
 struct Greeting {
   uint32_t magic = protocol_magic;

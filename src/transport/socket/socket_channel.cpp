@@ -6,6 +6,17 @@
 #include "transport/socket/sockets.h"
 
 namespace transom {
+namespace {
+
+// A PE that ends in any other way says so first.
+std::string explain(int error) {
+  if (error == ECONNRESET || error == EPIPE) {
+    return "it closed its connection without a word, so it has crashed or was killed";
+  }
+  return concat("its connection failed: ", Errno{error}, "; check its host and the network");
+}
+
+}  // namespace
 
 SocketChannel::SocketChannel(SocketCommons& commons, Descriptor socket, bool carries_data)
     : commons_(commons),
@@ -28,7 +39,7 @@ size_t SocketChannel::send(std::span<const iovec> parts) {
       parts.size() == 1 ? ::send(socket_.get(), parts[0].iov_base, parts[0].iov_len, MSG_NOSIGNAL)
                         : sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
   if (result < 0 && errno == EFAULT) fail("a buffer of a transfer is not readable memory");
-  if (result < 0 && errno != EAGAIN && errno != EINTR) fail("sending failed: ", Errno{errno});
+  if (result < 0 && errno != EAGAIN && errno != EINTR) fail(explain(errno));
   const size_t sent = result < 0 ? 0 : result;
   commons_.counters.add(Counter::socket_sends);
   if (tcp_ && carries_data_) commons_.counters.add(Counter::tcp_bytes, sent);
@@ -42,6 +53,10 @@ size_t SocketChannel::send(std::span<const iovec> parts) {
 void SocketChannel::cut() noexcept {
   stop_reading();
   shutdown(socket_.get(), SHUT_RDWR);
+}
+
+std::chrono::milliseconds SocketChannel::silence() const {
+  return tcp_ ? tcp_silence(socket_) : std::chrono::milliseconds{};
 }
 
 bool SocketChannel::poll() {
@@ -58,7 +73,7 @@ bool SocketChannel::read() {
   const ssize_t count = recv(socket_.get(), into.data(), into.size(), 0);
   if (count < 0 && (errno == EAGAIN || errno == EINTR)) return false;
   if (count <= 0) {
-    const std::string cause = count == 0 ? "it closed its connection" : concat(Errno{errno});
+    const std::string cause = explain(count == 0 ? ECONNRESET : errno);
     stop_reading();
     receiver().closed(cause);
     return true;

@@ -30,6 +30,8 @@ class SocketChannel final : public Channel, Watcher {
   size_t send(std::span<const iovec> parts) override;
   void cut() noexcept override;
 
+  std::chrono::milliseconds silence() const;
+
   // Does what the poller would have it do, without asking. Returns whether anything arrived.
   bool poll();
 

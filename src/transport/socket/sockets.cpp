@@ -121,6 +121,23 @@ void tune_tcp(const Descriptor& socket, unsigned timeout) {
   set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, probes);
 }
 
+// TCP_USER_TIMEOUT would not do: it also ends a connection whose reader is merely stopped.
+std::chrono::milliseconds tcp_silence(const Descriptor& socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  if (getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0 ||
+      (info.tcpi_retransmits == 0 && info.tcpi_probes == 0)) {
+    return {};
+  }
+  return std::chrono::milliseconds(std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv));
+}
+
+bool is_connected(const Descriptor& socket) {
+  sockaddr_storage peer{};
+  socklen_t size = sizeof peer;
+  return getpeername(socket.get(), reinterpret_cast<sockaddr*>(&peer), &size) == 0;
+}
+
 bool same_user(const Descriptor& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;

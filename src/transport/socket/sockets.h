@@ -3,6 +3,7 @@
 
 #include <sys/socket.h>
 
+#include <chrono>
 #include <optional>
 #include <span>
 #include <string>
@@ -46,6 +47,12 @@ Descriptor listen_tcp(const std::optional<IpAddress>& address, PortRange ports);
 
 // No delay for small sends; and an idle connection fails once its host is silent for `timeout` s.
 void tune_tcp(const Descriptor& socket, unsigned timeout);
+
+// How long the other host has acknowledged nothing, if it owes us an answer; otherwise zero. Its
+// kernel answers for a process that is slow or stopped, even when that no longer reads.
+std::chrono::milliseconds tcp_silence(const Descriptor& socket);
+
+bool is_connected(const Descriptor& socket);
 
 // Whether the other end of a Unix socket runs as our user.
 bool same_user(const Descriptor& socket);

@@ -6,6 +6,7 @@ namespace transom::verbs {
 
 // Below this a second rail adds more latency than bandwidth.
 constexpr size_t smallest_stripe = 32 * KiB;
+constexpr size_t scattered_by_cpu = 64;
 
 VerbsCircuit::Track::Track(VerbsCircuit& circuit, unsigned rail, const Health& peer)
     : queue(circuit.lane_.pool, circuit.lane_.rails[rail], rail, peer,
@@ -94,10 +95,13 @@ void VerbsCircuit::move_in_place(const Transfer& part,
   const size_t rails = std::clamp<size_t>(part.size / smallest_stripe, 1, tracks_.size());
   if (rails > 1 && stripes_must_wait_) drain(Completion::remote);
   const size_t stripe = std::min(round_up(part.size / rails + 1, cache_line), max_message_);
-  for (size_t done = 0, count = 0; done < part.size; done += stripe, ++count) {
+  for (size_t done = 0, size = 0, count = 0; done < part.size; done += size, ++count) {
     Track& track = tracks_[count % rails];
-    WorkRequest request(part.opcode, part.local + done, std::min(stripe, part.size - done),
-                        region->local_key(track.rail));
+    const size_t left = part.size - done;
+    size = std::min(stripe, left);
+    // mlx5 has the CPU write so short a remainder, which it cannot in GPU memory.
+    if (left > size && left - size <= scattered_by_cpu) size = std::min(size, left / 2);
+    WorkRequest request(part.opcode, part.local + done, size, region->local_key(track.rail));
     request.at(part.remote.address + done, part.remote.keys[track.rail]);
     track.last_buffer = post(track, request, part.mode == Mode::blocking);
     // Symmetric regions outlive the lane.

@@ -75,7 +75,8 @@ SendQueue::~SendQueue() { close(); }
 template <class Done>
 void SendQueue::wait(Done&& done) {
   pool_.post_chain();
-  for (Backoff backoff(pool_.progress_);; backoff.pause()) {
+  const auto describe = [this] { return concat("the NIC of ", peer_.name(), " to answer"); };
+  for (Backoff backoff(pool_.progress_);; backoff.pause(describe)) {
     if (pool_.poll()) backoff.reset();
     if (!pair_ || done()) return;
     if (peer_.failed()) {

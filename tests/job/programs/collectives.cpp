@@ -8,11 +8,7 @@
 #include <functional>
 #include <map>
 #include <string_view>
-#include <thread>
 #include <vector>
-
-#include "core/process.h"
-#include "core/runtime.h"
 
 namespace {
 
@@ -59,38 +55,6 @@ void count_past_two_to_the_31() {
   shmem_free(array);
 }
 
-// The odd PEs stay out of a collective until a second thread of PE 0 has named exactly them.
-void name_absent_pes(transom::Group& group, const std::function<void()>& collective) {
-  static int released;
-  released = 0;
-  shmem_barrier_all();
-  std::vector<int> odd;
-  for (int pe = 1; pe < shmem_n_pes(); pe += 2) odd.push_back(pe);
-  std::jthread watcher;
-  if (shmem_my_pe() == 0) {
-    watcher = std::jthread([&] {
-      while (group.absent() != odd) std::this_thread::yield();
-      for (const int pe : odd) shmem_int_p(&released, 1, pe);
-      shmem_quiet();
-    });
-  }
-  if (shmem_my_pe() % 2 == 1) shmem_int_wait_until(&released, SHMEM_CMP_EQ, 1);
-  collective();
-}
-
-void name_absent_pes() {
-  transom::Runtime& runtime = transom::runtime();
-  const int pes = shmem_n_pes();
-  constexpr size_t count = 5000;
-  auto* array = static_cast<long*>(shmem_calloc(count, sizeof(long)));
-  name_absent_pes(runtime.teams().world(), shmem_sync_all);
-  name_absent_pes(runtime.teams().world(),
-                  [&] { shmem_long_sum_reduce(SHMEM_TEAM_WORLD, array, array, count); });
-  const transom::Address place = runtime.node().memory().locate(p_sync).value();
-  name_absent_pes(runtime.teams().active_sets().find({0, 0, pes, p_sync}, {0, 1, pes}, place),
-                  [&] { shmem_sync(0, 0, pes, p_sync); });
-}
-
 void repeat(const std::function<void()>& collective) {
   for (int i = 0; i < 1000; ++i) collective();
 }
@@ -102,7 +66,6 @@ void split_world(int size) {
 const std::map<std::string_view, void (*)()>& scenarios() {
   static const std::map<std::string_view, void (*)()> all{
       {"huge", count_past_two_to_the_31},
-      {"absent", name_absent_pes},
       {"barriers", [] { repeat(shmem_barrier_all); }},
       {"reductions",
        [] { repeat([] { shmem_long_sum_reduce(SHMEM_TEAM_WORLD, dest, source, 1); }); }},
