@@ -25,6 +25,7 @@ test_pes_spread_over_the_gpus() {
 
 # On that machine GPUs 1 and 2 belong to a package, and GPU 0 only to the whole.
 test_pes_take_the_nearest_gpus() {
+  unset HWLOC_COMPONENTS # or hwloc would not read the file
   CUDA_DOUBLE_GPUS=3 HWLOC_XMLFILE=$source_dir/tests/cuda/machine.xml passes 3 choice
   expect_lines 2 'PE [02] has GPU 1$'
   expect_lines 1 'PE 1 has GPU 2$'
@@ -86,6 +87,11 @@ test_a_failed_copy_at_the_target_comes_back() {
   for failure in {put,get},{8,2000000},1,{cuMemcpyAsync,cuStreamSynchronize}; do
     TRANSOM_TRANSPORTS=tcp ends 'PE 0: .*PE 1' failed_copy "$failure"
   done
+}
+
+test_a_context_can_return_a_failed_copy() {
+  on_each_transport passes 2 returned_failure 0
+  TRANSOM_TRANSPORTS=tcp passes 2 returned_failure 1
 }
 
 test_info_lists_gpus_and_routes() {

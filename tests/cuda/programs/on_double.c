@@ -27,6 +27,45 @@ static void failed_copy(const char* argument) {
   shmem_barrier_all();
 }
 
+static void move(shmem_ctx_t ctx, unsigned way, char* remote, char* local, size_t size) {
+  void (*const operations[])(shmem_ctx_t, void*, const void*, size_t, int) = {
+      shmem_ctx_putmem, shmem_ctx_putmem_nbi, shmem_ctx_getmem, shmem_ctx_getmem_nbi};
+  operations[way](ctx, way < 2 ? remote : local, way < 2 ? local : remote, size, 1);
+  shmem_ctx_quiet(ctx);
+}
+
+/* While the named PE's copies fail, a context reports that. Afterwards it works again. */
+static void returned_failure(const char* failing) {
+  enum { size = 2 * MiB + 8 };
+  shmem_init();
+  char* const remote = gpu_heap(size);
+  char* const local = gpu_heap(size);
+  shmem_ctx_t ctx = SHMEM_CTX_INVALID;
+  CHECK(shmem_ctx_create(SHMEMX_CTX_RETURN_ERRORS, &ctx) == 0);
+  for (unsigned turn = 0; turn < 8; ++turn) {
+    int pe = -1;
+    if (shmem_my_pe() == number(failing)) {
+      LOADED(cuda_double_fail)(turn < 4 ? "cuMemcpyAsync" : "cuStreamSynchronize");
+    }
+    shmem_barrier_all();
+    if (shmem_my_pe() == 0) {
+      move(ctx, turn % 4, remote, local, size);
+      /* Copies that fail in a quiet may have had many targets, so this PE is named. */
+      const int named = turn >= 4 && turn % 2 == 1 && shmem_ptr(remote, 1) != NULL ? 0 : 1;
+      EXPECT(shmemx_ctx_status(ctx, &pe) == SHMEMX_ERR_TRANSFER && pe == named, "turn %u", turn);
+    }
+    shmem_barrier_all();
+    LOADED(cuda_double_fail)("");
+    fill(local, size, turn);
+    shmem_barrier_all();
+    if (shmem_my_pe() == 0) move(ctx, 1, remote, local, size);
+    EXPECT(shmemx_ctx_status(ctx, &pe) == 0, "turn %u", turn);
+    shmem_barrier_all();
+    CHECK(shmem_my_pe() == 0 || holds(remote, size, turn));
+  }
+  finish();
+}
+
 /* A real driver copies pageable memory at a fraction of the speed. */
 static void pinned_copies(const char* unused) {
   (void)unused;
@@ -66,6 +105,7 @@ static void strictness(const char* rule) {
 }
 
 const struct scenario double_scenarios[] = {{"failed_copy", failed_copy},
+                                            {"returned_failure", returned_failure},
                                             {"pinned_copies", pinned_copies},
                                             {"strictness", strictness},
                                             {NULL, NULL}};
