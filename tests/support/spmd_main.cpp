@@ -26,7 +26,9 @@ class EveryPe : public testing::EmptyTestEventListener {
     }
     if (result.fatally_failed()) {
       std::printf("[  FAILED  ] %s on PE %d, which ends the job\n", name_.c_str(), pe_);
-      shmem_global_exit(EXIT_FAILURE);
+      std::fflush(stdout);
+      // GoogleTest holds a mutex here, and an exit that ran its destructor would abort.
+      std::_Exit(EXIT_FAILURE);
     }
   }
 
