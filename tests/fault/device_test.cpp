@@ -107,6 +107,24 @@ TEST_F(Devices, ATargetWithNoKeyToLendSaysSoAndGoesOnServing) {
   job.finish();
 }
 
+// Read-only memory can be lent only by a second registration, and a staging slot by a window.
+TEST_F(Devices, ARegisteredBufferThatCannotBeLentIsStaged) {
+  Job job(2, (with::verbs() + with::staged() + with::pull()).configure);
+  const size_t fragment = job[0].settings().staging_size;
+  const Mapping constants = map_pattern(fragment, 3, PROT_READ);
+  job[0].node().register_buffer(constants.range(), false);
+  const auto staged_by_a_put = [&](size_t offset) {
+    job[0].context().put(in_heap(offset), constants.data(), fragment, 1, Mode::blocking);
+    job[0].context().quiet();
+    EXPECT_TRUE(holds(job[1].heap(offset, fragment), 3));
+    return job[0].count(Counter::staged_bytes);
+  };
+  EXPECT_EQ(staged_by_a_put(0), 0U);
+  verbs_double::fail(verbs_double::Call::reg_mr, 1);
+  EXPECT_EQ(staged_by_a_put(fragment), fragment);
+  job.finish();
+}
+
 TEST_F(Devices, StagingGrowsWithNeitherTheTransferNorThePeers) {
   constexpr int pes = 5;
   for (const Variant& scheme : {with::pull(), with::push()}) {

@@ -6,7 +6,7 @@ check_PROGRAMS += $(job_programs)
 TESTS += tests/job/job_test
 
 .PHONY: job-tests
-job-tests: $(job_programs) $(wrappers) tests/support/launch tests/api/collectives_test
+job-tests: $(job_programs) $(wrappers) bin/transom-info tests/support/launch tests/api/collectives_test
 
 tests_job_job_test_SOURCES = \
 	tests/job/input_test.cpp \
@@ -29,7 +29,8 @@ scenario_sources = \
 	tests/job/programs/process.c \
 	tests/job/programs/routes.c \
 	tests/job/programs/scenario.c \
-	tests/job/programs/scenario.h
+	tests/job/programs/scenario.h \
+	tests/job/programs/staging.c
 tests_job_scenario_SOURCES = $(scenario_sources)
 tests_job_scenario_LDADD = $(launched_libs)
 # Naming a C++ source, which need not exist, has Automake link with the C++ compiler.
@@ -38,7 +39,7 @@ nodist_EXTRA_tests_job_scenario_SOURCES = cxx.cpp
 if SANITIZED
 tests_job_job_test_CPPFLAGS += -DSANITIZED
 else
-job_programs += tests/job/collectives
+job_programs += tests/job/collectives tests/job/sparse
 job_programs += tests/job/loader tests/job/scenario_mpi tests/job/scenario_other tests/job/with_mpi
 tests_job_job_test_SOURCES += \
 	tests/job/collectives_test.cpp \
@@ -49,6 +50,10 @@ endif
 
 tests_job_collectives_SOURCES = tests/job/programs/collectives.cpp
 tests_job_collectives_LDADD = $(launched_libs)
+
+tests_job_sparse_SOURCES = tests/job/programs/sparse.c
+tests_job_sparse_LDADD = $(launched_libs)
+nodist_EXTRA_tests_job_sparse_SOURCES = cxx.cpp
 
 tests_job_loader_SOURCES = tests/job/programs/loader.c
 tests_job_loader_LDADD = -ldl

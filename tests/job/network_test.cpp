@@ -127,6 +127,27 @@ TEST(TwoHosts, TheInterfaceThatLeadsThereIsFound) {
       talked(shell_on_two_hosts(concat(add_decoys, across)), "198.51.100.1", "198.51.100.2"));
 }
 
+// No namespace can be given a NIC, so the test writes what the kernel would show of one.
+TEST(Interfaces, AVlanOnABondRanksAsTheNicBeneathIt) {
+  const std::string host = R"(
+      ip -batch - <<<"link add docker0 type bridge
+        addr add 192.0.2.1/24 dev docker0
+        link set docker0 up
+        link add vlan0 type bridge
+        addr add 198.51.100.1/24 dev vlan0
+        link set vlan0 up"
+      mount -t tmpfs tmpfs /sys/class/net
+      cd /sys/class/net
+      mkdir docker0 vlan0 bond0 eth0
+      echo 10000 >docker0/speed
+      ln -s ../bond0 vlan0/lower_bond0
+      ln -s ../eth0 bond0/lower_eth0; )";
+  const std::string list = "$build/bin/transom-info interfaces";
+  EXPECT_TRUE(mentions(shell(host + list).output, {"docker0 192.0.2.1, vlan0 198.51.100.1"}));
+  EXPECT_TRUE(mentions(shell(host + "mkdir eth0/device; " + list).output,
+                       {"vlan0 198.51.100.1, docker0 192.0.2.1"}));
+}
+
 TEST(TwoHosts, TheUsersChoiceOfInterfaceIsKept) {
   const Outcome second_subnet = shell_on_two_hosts(
       concat("for k in 1 2; do ip -n h$k addr add 203.0.113.$k/24 dev eth0; done; "

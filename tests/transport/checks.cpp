@@ -23,19 +23,26 @@ const std::vector<std::byte>& noise() {
   return table;
 }
 
+size_t start_of(uint64_t seed) { return seed * 7919 % period; }
+
 }  // namespace
 
 void fill(std::span<std::byte> bytes, uint64_t seed) {
-  for (size_t from = seed * 7919 % period; !bytes.empty(); from = 0) {
+  for (size_t from = start_of(seed); !bytes.empty(); from = 0) {
     const size_t size = std::min(bytes.size(), period - from);
     std::memcpy(bytes.data(), &noise()[from], size);
     bytes = bytes.subspan(size);
   }
 }
 
+// It appends, since an unoptimised build with a sanitizer would zero a sized vector byte by byte.
 std::vector<std::byte> pattern(size_t size, uint64_t seed) {
-  std::vector<std::byte> bytes(size);
-  fill(bytes, seed);
+  std::vector<std::byte> bytes;
+  bytes.reserve(size);
+  for (size_t from = start_of(seed); bytes.size() < size; from = 0) {
+    const std::byte* part = &noise()[from];
+    bytes.insert(bytes.end(), part, part + std::min(size - bytes.size(), period - from));
+  }
   return bytes;
 }
 

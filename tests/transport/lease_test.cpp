@@ -1,4 +1,6 @@
 // What a lent key opens, and when it stops doing so. The borrower here plays by no protocol.
+#include <sched.h>
+
 #include <deque>
 
 #include "transport/checks.h"
@@ -15,13 +17,14 @@ constexpr uint64_t lenders_seed = 1;
 constexpr uint64_t borrowers_seed = 2;
 
 struct Inbox final : Receiver {
-  void receive(std::span<const std::byte> /*bytes*/) override { ADD_FAILURE() << "a message"; }
+  void receive(std::span<const std::byte> bytes) override { received += bytes.size(); }
   std::span<std::byte> landing() override { return {}; }
   void landed(size_t /*size*/) override { ADD_FAILURE() << "a message"; }
   void noticed(uint32_t /*notice*/) override { ++notices; }
   void writable() override {}
   void closed(const std::string& why) override { cause = why; }
 
+  size_t received = 0;
   unsigned notices = 0;
   std::string cause;
 };
@@ -219,6 +222,35 @@ TEST_P(Leases, CanBeRevokedBeforeItIsReadyAndAfterACut) {
   revoke(*lease_);
   Connection& next = connect();
   EXPECT_TRUE(use(next, grant(*lease_, next, Right::write), Right::write));
+}
+
+// When Soft-RoCE sends a message again it repeats a bind that is queued behind it, which then
+// fails.
+TEST_P(Leases, CanBeGrantedBehindAMessageThatFindsNoRoom) {
+  Connection& connection = connect();
+  const auto poll_lender_alone = [&](Clock::duration time) {
+    for (const auto end = Clock::now() + time; Clock::now() < end; sched_yield()) {
+      lender_.fabric->poll();
+    }
+  };
+  // The first that does not complete has found the borrower's receive queue full.
+  const iovec message{lender_.memory.data(), 1};
+  size_t sent = 0;
+  for (int tries = 0; tries < 50; ++tries) {
+    if (lender_.counters[Counter::completions] == sent) {
+      sent += connection.lenders->send({&message, 1});
+      tries = 0;
+    }
+    poll_lender_alone(std::chrono::milliseconds(1));
+  }
+  const LentPlace place =
+      lease_->grant(*connection.lenders, 0, lender_.region, lent(), Right::read);
+  poll_lender_alone(std::chrono::milliseconds(50));
+  await([&] { return lease_->ready(); });
+  ASSERT_EQ(connection.lenders_inbox.cause, "");
+  await([&] { return connection.borrowers_inbox.received == sent; });
+  EXPECT_TRUE(use(connection, place, Right::read));
+  revoke(*lease_);
 }
 
 TEST_P(Leases, LendsReadOnlyMemory) {

@@ -37,8 +37,10 @@ void enter_private_network() {
 
 // ThreadSanitizer notes what a send has read only after the call has returned. By then the
 // receiving PE, being in the same process, may have seen the bytes and let the test overwrite their
-// source.
-extern "C" const char* __tsan_default_suppressions() { return "race:transom::SocketChannel::send"; }
+// source. And libudev, which hwloc calls, seeds a global when two PEs first start side by side.
+extern "C" const char* __tsan_default_suppressions() {
+  return "race:transom::SocketChannel::send\nrace:libudev.so";
+}
 
 int main(int argc, char** argv) {
   using namespace transom::test;

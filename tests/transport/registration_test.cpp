@@ -223,5 +223,37 @@ TEST_F(Registration, OnePieceIsStagedWhileAnotherIsPinned) {
   EXPECT_TRUE(user.passed());
 }
 
+TEST_F(Registration, ContextsThatCannotPinTheirQueuesSendMessages) {
+  Child user([] {
+    platform::limit_locked_memory(17 * MiB);
+    const auto notices = notices_of([] {
+      Job job(3, with::verbs().configure);
+      std::vector<std::unique_ptr<Context>> contexts;
+      // Each lane pins 64 KiB or more.
+      for (uint64_t round = 1; round <= 96; ++round) {
+        Context& context = *contexts.emplace_back(job[0].node().open_context(false));
+        for (const int pe : {1, 2}) {
+          context.put(in_heap(0), &round, sizeof round, pe, Mode::blocking);
+          context.quiet();
+          ASSERT_EQ(job[pe].word(0), round);
+        }
+      }
+      const Mapping buffer = map_pattern(transfer, 4);
+      contexts.back()->put(in_heap(0), buffer.data(), transfer, 2, Mode::blocking);
+      contexts.back()->quiet();
+      EXPECT_TRUE(holds(job[2].heap(0, transfer), 4));
+      EXPECT_EQ(grant_of_heap(job[2]), Grant::pinned);
+      EXPECT_EQ(job[0].count(Counter::rendezvous), 1U);
+      contexts.clear();
+      job.finish();
+    });
+    ASSERT_EQ(notices.size(), 1U) << testing::PrintToString(notices);
+    for (const char* words : {"sends messages", "ulimit -l"})
+      EXPECT_TRUE(mentions(notices[0], words));
+    platform::expect_clean();
+  });
+  EXPECT_TRUE(user.passed());
+}
+
 }  // namespace
 }  // namespace transom::test

@@ -58,7 +58,8 @@ int main(int argc, char** argv) {
                                            ending_scenarios,
                                            memory_scenarios,
                                            process_scenarios,
-                                           route_scenarios};
+                                           route_scenarios,
+                                           staging_scenarios};
   CHECK(argc > 1);
   for (size_t i = 0; i < sizeof tables / sizeof(void*); ++i) {
     for (const struct scenario* each = tables[i]; each->name != NULL; ++each) {

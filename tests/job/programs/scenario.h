@@ -18,6 +18,7 @@ extern const struct scenario ending_scenarios[];
 extern const struct scenario memory_scenarios[];
 extern const struct scenario process_scenarios[];
 extern const struct scenario route_scenarios[];
+extern const struct scenario staging_scenarios[];
 
 /* Collective. Every PE puts to and gets from every PE, in the heap and in a global. */
 void exchange(void);
