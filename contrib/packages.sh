@@ -34,3 +34,20 @@ need_packages() {
   "${as_root[@]}" apt-get -qq install -y --no-install-recommends -oAcquire::Retries=3 \
     "${missing[@]}" >/dev/null
 }
+
+# GPU memory is tested on a double of the driver, which takes only cuda.h. Debian's main archive
+# lacks that, so where no CUDA Toolkit is installed it comes from conda-forge. Fails if there is none.
+need_cuda_header() {
+  local place nvcc fetched=${XDG_CACHE_HOME:-$HOME/.cache}/transom-cuda
+  nvcc=$(command -v nvcc) || true
+  for place in "${CUDA_HOME:-}" "${CUDA_PATH:-}" "${nvcc%/bin/nvcc}" /usr/local/cuda /opt/cuda /usr; do
+    [[ ! -f $place/include/cuda.h ]] || return 0
+  done
+  place=$fetched/targets/x86_64-linux
+  if [[ ! -f $place/include/cuda.h ]] && command -v micromamba >/dev/null; then
+    echo "Installing cuda.h into $fetched"
+    micromamba create --quiet --yes --prefix "$fetched" --override-channels --channel conda-forge \
+      --no-deps cuda-cudart-dev_linux-64=13.2 >/dev/null || true
+  fi
+  [[ -f $place/include/cuda.h ]] && export CUDA_HOME=$place
+}

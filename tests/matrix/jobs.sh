@@ -1,8 +1,6 @@
 # Runs jobs under a time limit, from the top of a build tree. Each leaves logs/NAME.log, and a line
-# in logs/results for each test: "passed|failed|skipped<TAB>NAME: test[: reason]".
+# in the file $results for each test: "passed|failed|skipped<TAB>NAME: test[: reason]".
 # shellcheck shell=bash
-
-record() { printf '%s\t%s\n' "$1" "$2" >>logs/results; }
 
 # timeout moves the job out of the terminal's process group, so Ctrl-C has to be passed on.
 limited() {
@@ -38,19 +36,19 @@ read_status() {
 }
 
 run_job() {
-  local reader=$1 name=${job_prefix:-}$2 log started=$SECONDS status=0 results
+  local reader=$1 name=${group:?}/$2 log started=$SECONDS status=0 found verdict=ok excerpt=''
   [[ $name =~ ${CHECK_ONLY:-.} ]] || return 0
   log=logs/${name//[ \/]/-}.log
-  echo "\$ ${*:4}" >"$log"
+  echo "\$ ${GTEST_FILTER:+GTEST_FILTER=${GTEST_FILTER@Q} }${*:4}" >"$log"
   limited "${@:3}" >>"$log" 2>&1 || status=$?
-  results=$("$reader" "$name" "$status" <"$log")
-  echo "$results" >>logs/results
-  if [[ $'\n'$results == *$'\nfailed\t'* ]]; then
-    printf 'FAILED  %-60s %4d s\n' "$name" $((SECONDS - started))
-    grep -Ev '^\[( RUN  |       OK|-----)|^$' "$log" | tail -n 40 | sed 's/^/    /'
-  else
-    printf 'ok      %-60s %4d s\n' "$name" $((SECONDS - started))
+  found=$("$reader" "$name" "$status" <"$log")
+  echo "$found" >>"${results:?}"
+  if [[ $'\n'$found == *$'\nfailed\t'* ]]; then
+    verdict=FAILED
+    excerpt=$(grep -Ev '^\[( RUN  |       OK|-----)|^$' "$log" | tail -n 40 | sed 's/^/    /')$'\n'
   fi
+  # At one stroke, since another group may be printing too.
+  printf '%-8s%-72s %4d s\n%s' $verdict "$name" $((SECONDS - started)) "$excerpt"
 }
 
 # suite NAME SECONDS COMMAND...: a command that reports as GoogleTest does.

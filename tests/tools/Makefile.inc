@@ -1,6 +1,12 @@
-# Each script runs from the top of the build tree. hosts_test.sh needs test-hosts, so only
-# contrib/check runs it.
+# Each script runs from the top of the build tree. The others need hosts or a device, so only
+# contrib/check runs them.
 TESTS += tests/tools/install_test.sh
 TESTS += tests/tools/programs_test.sh
 TESTS += tests/tools/wrappers_test.sh
 EXTRA_DIST += tests/tools
+
+# For contrib/check. The flags must be those with which Libtool compiles the library.
+library_headers.h.gch: tests/matrix/library_headers.h
+	$(AM_V_GEN)cp $(srcdir)/tests/matrix/library_headers.h . && \
+	$(CXX) $(library_cxxflags) $(CXXFLAGS) -fPIC -x c++-header library_headers.h -o $@
+CLEANFILES += library_headers.h library_headers.h.gch
