@@ -58,7 +58,8 @@ void enter_host(const std::string& host) {
 
 class Job : Immovable {
  public:
-  explicit Job(const Plan& plan) : deadline_(Clock::now() + plan.limit) {
+  explicit Job(const Plan& plan)
+      : deadline_(Clock::now() + plan.limit), spares_survivors_(plan.spares_survivors) {
     sigset_t signals;
     sigemptyset(&signals);
     for (const int signal : {SIGCHLD, SIGINT, SIGTERM}) sigaddset(&signals, signal);
@@ -127,6 +128,12 @@ class Job : Immovable {
     if (!cause.empty()) say(cause);
   }
 
+  void note_failure(int status, const std::string& cause) {
+    if (!spares_survivors_) return end(status, cause);
+    if (first_failure_ == EXIT_SUCCESS) first_failure_ = status;
+    say(cause);
+  }
+
   void serve(Pe& pe) {
     for (pollfd ready{pe.socket.get(), POLLIN, 0}; pe.socket && poll(&ready, 1, 0) == 1;) {
       Request request{};
@@ -154,11 +161,14 @@ class Job : Immovable {
       pe.process = 0;
       for (Pe& each : pes_) serve(each);  // an abort explains the exit, and decides the status
       if (WIFSIGNALED(how)) {
-        end(128 + WTERMSIG(how), concat("PE ", rank, " died of signal ", WTERMSIG(how)));
+        note_failure(128 + WTERMSIG(how), concat("PE ", rank, " died of signal ", WTERMSIG(how)));
       } else if (WEXITSTATUS(how) != 0) {
-        end(WEXITSTATUS(how), concat("PE ", rank, " exited with status ", WEXITSTATUS(how)));
+        note_failure(WEXITSTATUS(how),
+                     concat("PE ", rank, " exited with status ", WEXITSTATUS(how)));
       } else if (pe.open) {
-        end(EXIT_FAILURE, concat("PE ", rank, " exited without finalizing"));
+        note_failure(EXIT_FAILURE, concat("PE ", rank, " exited without finalizing"));
+      } else if (spares_survivors_) {
+        say(concat("PE ", rank, " finished"));
       }
     }
   }
@@ -169,7 +179,7 @@ class Job : Immovable {
     };
     const size_t ended = count([](const Pe& pe) { return pe.process == 0; });
     const size_t gathering = count([](const Pe& pe) { return pe.block.has_value(); });
-    if (ended == pes_.size()) return end(EXIT_SUCCESS, "");
+    if (ended == pes_.size()) return end(first_failure_, "");
     if (ended != 0 && gathering != 0) return end(EXIT_FAILURE, "PEs wait for one that has ended");
     if (gathering != pes_.size()) return;
     std::vector<std::byte> all;
@@ -186,6 +196,8 @@ class Job : Immovable {
   }
 
   Clock::time_point deadline_;
+  bool spares_survivors_;
+  int first_failure_ = EXIT_SUCCESS;
   Descriptor signals_;
   std::vector<Pe> pes_;
   std::optional<int> status_;

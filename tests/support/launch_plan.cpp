@@ -23,6 +23,10 @@ Plan read_plan(std::span<char* const> arguments) {
         process.variables.emplace_back(next[1]);
       } else if (option == "-t") {
         plan.limit = std::chrono::seconds(parse_number(next[1], 1, 1000000));
+      } else if (option == "-f") {
+        const std::string_view action = next[1];
+        if (action != "kill" && action != "wait") throw std::invalid_argument("-f is kill or wait");
+        plan.spares_survivors = action == "wait";
       } else if (option == "-H") {
         hosts = split(next[1], ",");
       } else {
