@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Failures between hosts, over Soft-RoCE. Run it under `test-hosts 3` in the recent guest.
+# shellcheck source=tests/failure/support.sh
+source "$(dirname "$0")/support.sh"
+export TRANSOM_TRANSPORTS=verbs
+timeout=4
+# shellcheck source=tests/failure/links.sh
+source "$(dirname "$0")/links.sh"
+
+# The link loses only large packets, so the sockets between the hosts still work.
+test_a_failed_queue_pair() {
+  start 3 stay get 2
+  mark_time
+  ip link set port3 mtu 1000
+  fails_within $((timeout + 5))
+  ip link set port3 mtu 9000
+  says_once '.*lost PE 2 on h3: .*rxe_h[12]'
+}
+
+test_a_device_that_goes_away() {
+  start 3 stay barrier 2
+  mark_time
+  # The kernel lets the command finish only when the device's users are gone.
+  ip netns exec h3 rdma link delete rxe_h3 &
+  fails_within 5
+  wait
+  ip netns exec h3 rdma link add rxe_h3 type rxe netdev eth0
+  says_once '.*rxe_h3'
+}
+
+test_campaign() {
+  cd "$build_dir"
+  "$source_dir/tests/failure/campaign" --faults 6 --pes 3 verbs
+}
+
+test_soak() { TRANSOM_REGISTRATION=staged succeeds "${launch[@]}" -n 2 "$scenario" soak 6400; }
+
+run_tests Verbs

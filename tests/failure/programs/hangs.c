@@ -1,0 +1,57 @@
+/* late KIND, on 4 PEs: some keep PE 0 waiting until the script releases them. Then all finish. */
+#include "scenario.h"
+
+static long awaited_flag = 5;
+static long contested_lock;
+static long sum;
+static long addend = 1;
+
+static void hold_if(bool late) {
+  if (late) hold();
+}
+
+static void wait_for_word(long* flag) {
+  if (shmem_my_pe() == 0) shmem_long_wait_until(flag, SHMEM_CMP_GE, 77);
+  if (shmem_my_pe() != 2) return;
+  hold();
+  shmem_long_atomic_set(flag, 77, 0);
+}
+
+static void wait_for_lock(void) {
+  if (shmem_my_pe() == 2) shmem_set_lock(&contested_lock);
+  shmem_barrier_all();
+  hold_if(shmem_my_pe() == 2);
+  if (shmem_my_pe() == 0) shmem_set_lock(&contested_lock);
+  if (shmem_my_pe() % 2 == 0) shmem_clear_lock(&contested_lock);
+}
+
+static void reduce_in(shmem_team_t even) {
+  if (even == SHMEM_TEAM_INVALID) return;
+  hold_if(shmem_my_pe() == 2);
+  CHECK(shmem_long_sum_reduce(even, &sum, &addend, 1) == 0 && sum == 2);
+}
+
+void be_late(void) {
+  shmem_init();
+  const int me = shmem_my_pe();
+  shmem_team_t even;
+  CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 2, 2, NULL, 0, &even) == 0);
+  long* block = shmem_calloc(8, sizeof *block);
+  block[3] = 6;
+  shmem_barrier_all();
+  announce();
+
+  if (given(0, "barrier")) {
+    hold_if(me % 2 == 1);
+    shmem_barrier_all();
+  }
+  if (given(0, "team")) reduce_in(even);
+  if (given(0, "global")) wait_for_word(&awaited_flag);
+  if (given(0, "heap")) wait_for_word(&block[3]);
+  if (given(0, "lock")) wait_for_lock();
+  if (given(0, "transfer") && me == 0) {
+    hold();
+    CHECK(shmem_long_g(&block[3], 2) == 6);
+  }
+  shmem_finalize();
+}
