@@ -2,7 +2,7 @@
 # Failures between hosts, over Soft-RoCE. Run it under `test-hosts 3` in the recent guest.
 # shellcheck source=tests/failure/support.sh
 source "$(dirname "$0")/support.sh"
-export TRANSOM_TRANSPORTS=verbs
+export TRANSOM_TRANSPORTS=verbs TRANSOM_ZERO_COPY_THRESHOLD=16K
 timeout=4
 # shellcheck source=tests/failure/links.sh
 source "$(dirname "$0")/links.sh"
@@ -33,6 +33,6 @@ test_campaign() {
   "$source_dir/tests/failure/campaign" --faults 6 --pes 3 verbs
 }
 
-test_soak() { TRANSOM_REGISTRATION=staged succeeds "${launch[@]}" -n 2 "$scenario" soak 6400; }
+test_soak() { succeeds "${launch[@]}" -n 2 "$scenario" soak 6400; }
 
 run_tests Verbs

@@ -6,7 +6,7 @@
 
 static long flag;
 static long lock;
-static char source[most_bytes];
+static char* source;
 
 static void leave_when_told(const char* how) {
   hold();
@@ -21,6 +21,7 @@ void stay(void) {
   alarm(200);
   shmem_init();
   const size_t block_size = bulk_size();
+  CHECK((source = calloc(1, block_size)) != NULL);
   const int victim = (int)number(1);
   char* block = shmem_malloc(block_size);
   if (shmem_my_pe() == victim && given(0, "lock")) shmem_set_lock(&lock);
@@ -67,6 +68,7 @@ void outlast_a_stop(void) {
   shmem_init();
   const int me = shmem_my_pe();
   const size_t block_size = bulk_size();
+  CHECK((source = calloc(1, block_size)) != NULL);
   char* blocks = shmem_calloc((size_t)shmem_n_pes(), block_size);
   announce();
   hold();

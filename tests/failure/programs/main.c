@@ -24,7 +24,7 @@ void hold(void) {
 
 size_t bulk_size(void) {
   const char* transports = getenv("TRANSOM_TRANSPORTS");
-  return transports != NULL && strcmp(transports, "verbs") == 0 ? 64 << 10 : most_bytes;
+  return transports != NULL && strcmp(transports, "verbs") == 0 ? 64 << 10 : 4 << 20;
 }
 
 uint64_t counter(const char* name) {

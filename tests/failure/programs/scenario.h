@@ -36,7 +36,6 @@ void hold(void);
 bool released(void);
 
 /* The bytes of a large transfer: more than a socket holds, but few for the guest's slow device. */
-enum { most_bytes = 4 << 20 };
 size_t bulk_size(void);
 
 /* It needs TRANSOM_STATS=1. */

@@ -30,10 +30,10 @@ static struct {
 
 /* One that was in a failed transfer is never used again, so that a late write shows. */
 static struct {
-  uint64_t words[most_words];
+  uint64_t* words;
   uint64_t additions;
   bool retired;
-} * buffers;
+} buffers[most_pes];
 
 static struct report* report;
 static shmem_ctx_t context = SHMEM_CTX_DEFAULT;
@@ -68,13 +68,13 @@ static bool succeeded(int pe) {
 
 /* Half are small enough to travel in messages, and half need several fragments. */
 static size_t pick_count(uint64_t dice, size_t most) {
-  return 1 + (dice >> 8) % (dice & 1 ? most : most / 64);
+  return 1 + (dice >> 8) % (dice & 1 ? most : most / 32);
 }
 
 static void put(int pe, uint64_t dice) {
   uint64_t* words = buffers[pe].words;
   const size_t count = pick_count(dice, most_words);
-  uint64_t* place = shared->from[me].words + most_words - count;
+  uint64_t* place = row(1 + me) + most_words - count;
   fill(words, count, dice, odd);
   (dice & 2 ? shmem_ctx_uint64_put : shmem_ctx_uint64_put_nbi)(context, place, words, count, pe);
   shmem_ctx_quiet(context);
@@ -88,15 +88,15 @@ static void get(int pe, uint64_t dice) {
   uint64_t* words = buffers[pe].words;
   const size_t count = pick_count(dice, most_words);
   const size_t start = (dice >> 32) % (most_words - count + 1);
-  shmem_ctx_uint64_get_nbi(context, words, shared->table + start, count, pe);
+  shmem_ctx_uint64_get_nbi(context, words, row(0) + start, count, pe);
   shmem_ctx_quiet(context);
   if (succeeded(pe)) expect(words, count, mix((uint64_t)pe) + start * odd, odd);
 }
 
 static void add(int pe) {
-  const uint64_t wide = shmem_ctx_uint64_atomic_fetch_inc(context, &shared->from[me].wide, pe);
+  const uint64_t wide = shmem_ctx_uint64_atomic_fetch_inc(context, &counts[me].wide, pe);
   const uint64_t narrow =
-      shmem_ctx_uint_atomic_swap(context, &shared->from[me].narrow, (unsigned)wide + 1, pe);
+      shmem_ctx_uint_atomic_swap(context, &counts[me].narrow, (unsigned)wide + 1, pe);
   if (!succeeded(pe)) return;
   expect(&wide, 1, buffers[pe].additions, 0);
   expect(&narrow, 1, buffers[pe].additions++, 0);
@@ -129,7 +129,7 @@ static bool collectives(shmem_team_t team, uint64_t* source, uint64_t* dest, uin
   const uint64_t rank = (uint64_t)shmem_team_my_pe(team);
   for (bool finishing = false; !finishing; finish_round()) {
     dice = mix(dice);
-    const size_t count = pick_count(dice, collective_words / most_pes);
+    const size_t count = pick_count(dice, most_words / most_pes);
     fill(source, count * size, dice + rank, odd);
     if (shmem_team_sync(team) != 0) return false;
     if (dice & 2) {
@@ -151,19 +151,25 @@ static bool collectives(shmem_team_t team, uint64_t* source, uint64_t* dest, uin
 }
 
 static void prepare(void) {
-  shared = shmem_calloc(1, sizeof *shared);
-  buffers = calloc((size_t)pes, sizeof *buffers);
-  CHECK(shared != NULL && buffers != NULL && pes <= most_pes);
-  /* A registered buffer is lent in place, and any other is staged. */
-  if (me % 2 == 1) CHECK(shmemx_buffer_register(buffers, pes * sizeof *buffers, 0) == 0);
-  fill(shared->table, most_words, mix((uint64_t)me), odd);
-  for (int pe = 0; pe < pes; ++pe) fill(shared->from[pe].guard, guard_words, untouched, 0);
+  const size_t size = bulk_size() / 4;
+  most_words = size / sizeof *rows;
+  row_count = 3 * pes;
+  rows = shmem_malloc((size_t)row_count * (size + guard_words * sizeof *rows));
+  CHECK(rows != NULL && pes <= most_pes);
+  fill(row(0), most_words, mix((uint64_t)me), odd);
+  for (int i = 0; i < row_count; ++i) fill(row(i) + most_words, guard_words, untouched, 0);
+  for (int pe = 0; pe < pes; ++pe) {
+    buffers[pe].words = malloc(size);
+    CHECK(buffers[pe].words != NULL);
+    /* A registered buffer is lent in place, and any other is staged. */
+    if ((me + pe) % 2 == 1) CHECK(shmemx_buffer_register(buffers[pe].words, size, 0) == 0);
+  }
 }
 
 static void inspect(void) {
-  expect(shared->table, most_words, mix((uint64_t)me), odd);
+  expect(row(0), most_words, mix((uint64_t)me), odd);
+  for (int i = 0; i < row_count; ++i) expect(row(i) + most_words, guard_words, untouched, 0);
   for (int pe = 0; pe < pes; ++pe) {
-    expect(shared->from[pe].guard, guard_words, untouched, 0);
     if (buffers[pe].retired) expect(buffers[pe].words, most_words, untouched, 0);
   }
   report->leaked += live_keys();
@@ -191,7 +197,7 @@ void traffic(void) {
   const uint64_t seed = (uint64_t)number(2);
   if (given(0, "collective")) {
     for (int i = 0; i <= last && teams[i] != SHMEM_TEAM_INVALID; ++i) {
-      if (collectives(teams[i], shared->of_team[i].source, shared->of_team[i].dest, seed)) break;
+      if (collectives(teams[i], row(1 + pes + 2 * i), row(2 + pes + 2 * i), seed)) break;
     }
   } else {
     one_sided(seed + (uint64_t)me);
