@@ -2,7 +2,35 @@
 
 #include <sys/syscall.h>
 
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "topology/system_files.h"
+
 namespace transom {
+namespace {
+
+bool is_shell(pid_t process) {
+  constexpr std::array shells{"sh", "bash", "dash", "ksh", "zsh", "busybox"};
+  std::error_code unreadable;
+  const std::string program =
+      std::filesystem::read_symlink(concat("/proc/", process, "/exe"), unreadable).filename();
+  return std::ranges::find(shells, program) != shells.end();
+}
+
+// A shell that only wraps the program would outlive the launcher with it.
+pid_t find_launcher() {
+  pid_t process = getppid();
+  while (is_shell(process)) {
+    const auto parent = keyed_number(read_file(concat("/proc/", process, "/status")), "PPid:");
+    if (parent.value_or(0) == 0) break;
+    process = static_cast<pid_t>(*parent);
+  }
+  return process;
+}
+
+}  // namespace
 
 constexpr int looks_per_timeout = 8;
 constexpr unsigned pulses_per_deadline = 4;
@@ -30,7 +58,7 @@ void Vigil::start() {
 
 // A launcher that is killed cannot end its PEs. Kernels before 5.3 have no such descriptors.
 void Vigil::watch_launcher() {
-  launcher_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, getppid(), 0)));
+  launcher_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, find_launcher(), 0)));
   if (launcher_)
     launcher_watch_.emplace(engine_.poller(), launcher_.get(), static_cast<Watcher&>(*this));
 }

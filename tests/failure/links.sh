@@ -45,5 +45,5 @@ test_a_stopped_pe_is_not_a_silent_host() {
 test_survival_of_a_pe_that_misses_the_deadline() {
   TRANSOM_REGISTRATION=staged start 3 survive deadline 2 "$timeout"
   survived 2
-  expect_lines 1 '^transom: PE 2: .*cut off'
+  expect_lines 1 '^transom: PE 2: .*has cut this PE off'
 }

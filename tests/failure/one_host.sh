@@ -57,16 +57,23 @@ dies_early_or_late() {
 test_a_death_during_init() { over shm,tcp dies_early_or_late starting 1 3000 10000 20000 40000 80000; }
 test_a_death_during_finalize() { over shm,tcp dies_early_or_late finalizing 1 100 300 1000 3000; }
 
-test_a_killed_launcher_leaves_nothing() {
+# outlives_no_launcher [WRAPPER]...
+outlives_no_launcher() {
   mount -t tmpfs tmpfs /dev/shm
   mkdir files
-  TMPDIR=$PWD/files start 4 stay orphaned 1
+  TMPDIR=$PWD/files start_job 4 "${launch[@]}" -n 4 "$@" "$scenario" stay orphaned 1
   mark_time
   kill -KILL "$job"
   finish
   nothing_is_left
   says_once '.*launcher'
   [[ -z $(find /dev/shm files -mindepth 1) ]] || give_up "files are left"
+}
+
+test_a_killed_launcher_leaves_nothing() { outlives_no_launcher; }
+
+test_a_killed_launcher_is_seen_past_a_shell() {
+  outlives_no_launcher setpriv --pdeathsig clear sh -c '"$@"; exit' sh
 }
 
 test_a_stopped_pe_is_not_dead() {
@@ -90,13 +97,16 @@ reports() {
 
 waited='has waited 0.3 s for'
 test_report_of_a_barrier() { over shm,tcp reports barrier "shmem_barrier_all $waited .*SHMEM_TEAM_WORLD.*PEs 1, 3\b"; }
-test_report_of_a_team() { reports team "shmem_long_sum_reduce $waited .*team.*PE 2\b"; }
+test_report_of_a_team() { over shm,tcp reports team "shmem_long_sum_reduce $waited the team of PEs 0, 2: PE 2 has not"; }
+test_report_of_a_large_reduction() { over shm,tcp reports large "shmem_long_sum_reduce $waited .*: PE 3 has not"; }
+test_report_of_an_active_set() { over shm,tcp reports set "shmem_barrier $waited .*: PE 1 has not"; }
 test_report_of_a_variable() { reports global "shmem_\w*wait_until $waited .*awaited_flag.*77.*5"; }
 test_report_of_a_heap_block() { reports heap "shmem_\w*wait_until $waited .*heap.*77.*6"; }
 test_report_of_a_lock() { over shm,tcp reports lock "shmem_set_lock $waited .*contested_lock.*PE 2\b"; }
 
 test_reports_of_a_stopped_pe() {
-  TRANSOM_TRANSPORTS=tcp TRANSOM_HANG_REPORT=0.3 start 4 late transfer
+  export TRANSOM_TRANSPORTS=tcp
+  TRANSOM_HANG_REPORT=0.3 start 4 late transfer
   signal STOP 2
   signal USR1 0
   await 1 "^transom: PE 0: shmem_long_g $waited .*PE 2\b"
@@ -120,7 +130,7 @@ test_no_report_unless_asked() {
 
 # caught MISTAKE PATTERN
 caught() {
-  expect_status 1 "${launch[@]}" -t 30 -n 3 "$scenario" mistake "$1"
+  expect_status 1 "${launch[@]}" -f kill -t 30 -n 3 "$scenario" mistake "$1"
   says_once ".*$2"
 }
 
@@ -132,11 +142,12 @@ test_checks_of_collectives() {
   export TRANSOM_CHECK=1
   over shm,tcp caught routine shmem_long_fcollect
   caught operation shmem_long_max_reduce
-  caught team team
+  over shm,tcp caught team deadlock
   caught size 'shmem_long_broadcast.*(24|3)'
   caught root 'shmem_long_broadcast.*root'
   caught malloc shmem_malloc
   caught finalize shmem_finalize
+  caught finalize_team deadlock
   caught psync 'pSync.*SHMEM_SYNC_VALUE'
 }
 
@@ -189,7 +200,7 @@ test_survival_in_a_transfer() {
 is_cut_off() {
   start 4 survive "$@"
   survived 3
-  expect_lines 1 "^transom: PE $2: .*cut off"
+  expect_lines 1 "^transom: PE $2: .*has cut this PE off"
   expect_lines 1 "^launch: PE $2 exited with status 1"
 }
 

@@ -105,9 +105,9 @@ over() {
 
 # Runs this script again for one test, in a place of its own.
 run_in_place() {
-  local verdict='[       OK ]'
+  local verdict='[       OK ]' started=$SECONDS
   "${@:3}" "$(printf '%q ' "$0" "$2")" >"$scratch/$2.log" 2>&1 || verdict='[  FAILED  ]'
-  printf '%s\n' "[ RUN      ] $1.${2#*_}" "$(<"$scratch/$2.log")" "$verdict $1.${2#*_}" |
+  printf '%s\n' "[ RUN      ] $1.${2#*_}" "$(<"$scratch/$2.log")" "$verdict $1.${2#*_} ($((SECONDS - started)) s)" |
     grep . >"$scratch/$2.report"
 }
 
@@ -122,7 +122,7 @@ run_side_by_side() {
     return
   fi
   for test in $(compgen -A function test_); do
-    while (($(jobs -pr | wc -l) >= 6)); do wait -n; done
+    while (($(jobs -pr | wc -l) >= 8)); do wait -n; done
     run_in_place "$1" "$test" "${@:3}" &
   done
   wait

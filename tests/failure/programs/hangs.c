@@ -1,6 +1,9 @@
 /* late KIND, on 4 PEs: some keep PE 0 waiting until the script releases them. Then all finish. */
 #include "scenario.h"
 
+enum { length = 1 << 16 };
+
+static long work[SHMEM_BARRIER_SYNC_SIZE];
 static long awaited_flag = 5;
 static long contested_lock;
 static long sum;
@@ -36,7 +39,7 @@ void be_late(void) {
   const int me = shmem_my_pe();
   shmem_team_t even;
   CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 2, 2, NULL, 0, &even) == 0);
-  long* block = shmem_calloc(8, sizeof *block);
+  long* block = shmem_calloc(length, sizeof *block);
   block[3] = 6;
   shmem_barrier_all();
   announce();
@@ -44,6 +47,14 @@ void be_late(void) {
   if (given(0, "barrier")) {
     hold_if(me % 2 == 1);
     shmem_barrier_all();
+  }
+  if (given(0, "large")) {
+    hold_if(me == 3);
+    CHECK(shmem_long_sum_reduce(SHMEM_TEAM_WORLD, block, block, length) == 0 && block[3] == 24);
+  }
+  if (given(0, "set") && me != 3) {
+    hold_if(me == 1);
+    shmem_barrier(0, 0, 3, work);
   }
   if (given(0, "team")) reduce_in(even);
   if (given(0, "global")) wait_for_word(&awaited_flag);

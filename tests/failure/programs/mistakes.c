@@ -30,6 +30,7 @@ static void mismatch(long* from, long* to) {
                        odd_one && is("root") ? 2 : 0);
   if (odd_one && is("malloc")) shmem_malloc(8);
   if (odd_one && is("finalize")) shmem_finalize();
+  if (is("finalize_team")) odd_one ? shmem_finalize() : (void)shmem_team_sync(twin);
   shmem_barrier_all();
   /* Here the sizes may differ. */
   shmem_long_collect(world, to, from, odd_one ? 3 : 2);
@@ -77,7 +78,8 @@ static void pass_lock(void) {
 
 void make_mistake(void) {
   int level;
-  CHECK(shmem_init_thread(SHMEM_THREAD_MULTIPLE, &level) == 0);
+  CHECK(shmem_init_thread(is("private_context") ? SHMEM_THREAD_MULTIPLE : SHMEM_THREAD_SERIALIZED,
+                          &level) == 0);
   long* from = shmem_calloc(length, sizeof(long));
   long* freed = shmem_calloc(length, sizeof(long));
   long* to = shmem_calloc(length, sizeof(long));

@@ -33,9 +33,9 @@ static void start(int doomed, bool opts_in) {
   shmem_barrier_all();
   if (me != victim) victim_process = shmem_ctx_long_g(context, &victim_process, victim);
   CHECK(shmemx_query_failed(NULL, 0) == 0);
+  announce();
   /* The others may still be in here when the victim is through and dead. */
   shmem_team_sync(SHMEM_TEAM_WORLD);
-  announce();
 }
 
 static void await_the_news(void) {
