@@ -1,5 +1,7 @@
 #include "protocol/peer.h"
 
+#include <poll.h>
+
 #include <algorithm>
 
 #include "protocol/messenger.h"
@@ -15,6 +17,7 @@ void Peer::refuse(const std::string& cause) {
 }
 
 void Peer::connect(Descriptor socket, bool carries_data) {
+  descriptor_ = socket.get();
   socket_.emplace(messenger_.sockets_, std::move(socket), carries_data);
   control_.emplace(*socket_, static_cast<Link::Owner&>(*this), messenger_.memory_,
                    messenger_.settings_.queue_depth);
@@ -59,6 +62,8 @@ void Peer::send(const Header& header, std::span<const std::byte> payload) {
 
 void Peer::fail(const std::string& cause, Kind parting) noexcept {
   if (std::exchange(failing_, true)) return;
+  pollfd socket{descriptor_, POLLRDHUP, 0};
+  hung_up_ = ::poll(&socket, 1, 0) == 1;
   // Without this, it could only say that we closed the connection.
   if (!messenger_.has_left(*this)) tell(parting, cause);
   if (control_) control_->cut();

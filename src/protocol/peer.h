@@ -34,6 +34,8 @@ class Peer final : Link::Owner, Immovable {
   // How long its host has left the socket unanswered.
   std::chrono::milliseconds silence() const;
   bool said_goodbye() const { return said_goodbye_; }
+  // Whether it had closed its socket when it was found to have failed.
+  bool hung_up() const { return hung_up_; }
 
   // Sends a frame that is no request on the socket, at once, if there is one.
   void tell(Kind kind, std::span<const std::byte> payload = {}) noexcept;
@@ -80,7 +82,9 @@ class Peer final : Link::Owner, Immovable {
   bool has_traffic_ = false;
   bool said_goodbye_ = false;
   bool failing_ = false;
+  bool hung_up_ = false;
 
+  int descriptor_ = -1;  // socket_ owns it
   std::optional<SocketChannel> socket_;
   std::optional<Link> control_;
   std::unique_ptr<Conduit> conduit_;

@@ -70,6 +70,15 @@ void Connector::connect(Peer& peer) {
 void Connector::start_calling(Peer& peer) {
   if (peer.control() != nullptr || peer.health().failed()) return;
   calls_.try_emplace(peer.pe());
+  advance_soon();
+}
+
+void Connector::inquire_after(Peer& peer) {
+  inquiries_.try_emplace(peer.pe(), dial(peer.pe(), Purpose::link, std::chrono::seconds(2)));
+  advance_soon();
+}
+
+void Connector::advance_soon() {
   if (!ticker_) ticker_.emplace(engine_.poller(), [this] { advance_all(); });
   ticker_->set_interval(std::chrono::milliseconds(2));
 }
@@ -79,7 +88,23 @@ void Connector::advance_all() {
   pes.reserve(calls_.size());
   for (const auto& [pe, call] : calls_) pes.push_back(pe);
   for (const int pe : pes) advance(find(pe));
-  if (ticker_ && calls_.empty()) ticker_->set_interval({});
+  for (auto next = inquiries_.begin(); next != inquiries_.end();) {
+    next = advance_inquiry(next->first, next->second) ? inquiries_.erase(next) : std::next(next);
+  }
+  if (ticker_ && calls_.empty() && inquiries_.empty()) ticker_->set_interval({});
+}
+
+// Returns whether it is over.
+bool Connector::advance_inquiry(int pe, Dialer& inquiry) {
+  try {
+    const std::optional<Answer> answer = inquiry.step();
+    if (answer && answer->verdict == Verdict::never) {
+      messenger_.dismissed_by(find(pe), "it refuses a connection");
+    }
+    return answer.has_value();
+  } catch (const Error&) {
+    return true;  // it is dead indeed
+  }
 }
 
 void Connector::advance(Peer& peer) {

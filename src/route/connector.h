@@ -43,6 +43,8 @@ class Connector final : Messenger::Owner, Immovable {
   // These are for a holder of the lock. A call that was started goes on by itself.
   Peer& find(int pe) { return messenger_.add(pe, census_.directory.name_of(pe)); }
   void start_calling(Peer& peer);
+  // Breaks this PE down if a failed peer turns out to live, and to have cut it off.
+  void inquire_after(Peer& peer);
   bool calling(const Peer& peer) const { return calls_.contains(peer.pe()); }
 
   // The link that carries messages to `peer`.
@@ -68,7 +70,9 @@ class Connector final : Messenger::Owner, Immovable {
   Link& control_link(Peer& peer);
   void advance(Peer& peer);
   void advance(Peer& peer, Outgoing& call);
+  void advance_soon();
   void advance_all();
+  bool advance_inquiry(int pe, Dialer& inquiry);
   void adopt(Peer& peer, Descriptor socket);
   void admit(Visitor visitor);
   template <class Result>
@@ -92,6 +96,7 @@ class Connector final : Messenger::Owner, Immovable {
 
   // Under the engine's lock, and by PE.
   std::map<int, Outgoing> calls_;
+  std::map<int, Dialer> inquiries_;
   std::multimap<int, Piece> known_pieces_;
   std::optional<Ticker> ticker_;  // for calls that no thread waits for
 };

@@ -67,9 +67,10 @@ void Survival::bereaved(Peer& peer) {
   failed_[peer.pe()] = true;
   any_failed_.store(true, std::memory_order_release);
   ticker_->set_interval(ripening_time / 5);
-  if (successor() != directory_.pe() && !connector_.messenger().leaving()) {
-    connector_.start_calling(connector_.find(successor()));
-  }
+  if (connector_.messenger().leaving()) return;
+  // A dismissal is lost behind unsent data, or unread if a send meets the closed socket first.
+  if (peer.hung_up()) connector_.inquire_after(peer);
+  if (successor() != directory_.pe()) connector_.start_calling(connector_.find(successor()));
 }
 
 void Survival::spread_ripe_news() {
