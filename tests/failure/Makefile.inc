@@ -7,7 +7,6 @@
 #   on_verbs.sh      the same with Soft-RoCE, under `test-hosts 3` in the recent guest
 failure_programs = tests/failure/scenario
 check_PROGRAMS += $(failure_programs)
-TESTS += tests/failure/launchers.sh
 TESTS += tests/failure/one_host.sh
 EXTRA_DIST += tests/failure/campaign
 EXTRA_DIST += tests/failure/hosts.sh
@@ -34,6 +33,7 @@ nodist_EXTRA_tests_failure_scenario_SOURCES = cxx.cpp
 
 if !SANITIZED
 failure_programs += tests/failure/scenario_mpi
+TESTS += tests/failure/launchers.sh
 endif
 tests_failure_scenario_mpi_SOURCES = $(tests_failure_scenario_SOURCES)
 tests_failure_scenario_mpi_LDADD = libtransom.la

@@ -42,7 +42,7 @@ test_a_deadline_comes_before_the_peer_timeout() { TRANSOM_PEER_TIMEOUT=100 survi
 
 heavy_campaign() {
   cd "$build_dir"
-  "$lab/test-hosts" 16 "$(printf %q "$source_dir/tests/failure/campaign") --faults 48 shm tcp"
+  "$lab/test-hosts" 24 "$(printf %q "$source_dir/tests/failure/campaign") --faults 40 shm tcp"
 }
 
 heavy_soak() { succeeds "${launch[@]}" -H h1,h1,h2 -n 3 "$scenario" soak 200000; }

@@ -177,7 +177,7 @@ test_some_mistakes_are_always_caught() {
   caught double_free 'shmem_free: '
   caught inner_free 'shmem_free: '
   caught foreign_free 'shmem_free: '
-  caught finalize shmem_finalize
+  caught finalize 'shmem_finalize: another PE is in a different collective'
 }
 
 # survives_a_kill HOW VICTIM
