@@ -16,6 +16,10 @@ AC_DEFUN([TRANSOM_SANITIZER], [
       [AC_MSG_RESULT([no])
        AC_MSG_ERROR([$CXX cannot build with -fsanitize=$enable_sanitizer; name a sanitizer that it
 has, such as --enable-sanitizer=thread, and install its run-time library])])
+    # Clang links the support for these two only into C++ programs, and most of ours are C.
+    CXXFLAGS="-fno-sanitize=vptr,function $CXXFLAGS"
+    AC_LINK_IFELSE([AC_LANG_PROGRAM()],
+      [SANITIZER_FLAGS="$SANITIZER_FLAGS -fno-sanitize=vptr,function"])
     CXXFLAGS=$saved_CXXFLAGS
     AC_LANG_POP([C++])
   ])

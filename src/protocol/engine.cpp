@@ -107,9 +107,11 @@ bool Engine::poll_connections() {
   if (queued_.load(std::memory_order_relaxed) != 0 || !mutex_.try_lock()) return false;
   const std::lock_guard lock(mutex_, std::adopt_lock);
   polls_.store(polls() + 1, std::memory_order_relaxed);
-  // Otherwise every message that we take would also wake it, for nothing.
-  if (service_ != Service::elsewhere && relieved()) wake();
-  return duties_->poll(false);
+  const bool moved = duties_->poll(false);
+  // Otherwise every message that we take would also wake it, for nothing. And if we took a NIC's
+  // event, no other comes until it asks for one.
+  if (service_ != Service::elsewhere && (moved || relieved())) wake();
+  return moved;
 }
 
 // A program that looks once in a while, between computations, does not serve its peers well enough.

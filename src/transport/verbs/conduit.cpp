@@ -102,6 +102,11 @@ void VerbsConduit::enqueue(Line& line, const Job& job) noexcept {
 void VerbsConduit::post_waiting(Line& line) noexcept {
   while (line.posted < line.jobs.size() && line.posted < line.pair->depth()) {
     WorkRequest& request = line.jobs[line.posted].request;
+    // When Soft-RoCE sends a request again it repeats the binds behind it too, and those then fail.
+    if (request.send.opcode == IBV_WR_BIND_MW && line.posted > 0 &&
+        line.pair->rail().port().is_soft_roce()) {
+      return;
+    }
     request.send.wr_id = send_id;
     request.send.send_flags |= IBV_SEND_SIGNALED;
     if (const int error = line.pair->post(request.linked())) {

@@ -25,6 +25,7 @@ struct Port {
   std::string name() const { return concat(device_name, ":", number); }
   Network network() const;
   bool pages_on_demand() const;
+  bool is_soft_roce() const { return device.orig_attr.vendor_id == 0xffffff; }
   bool has_atomics() const { return device.orig_attr.atomic_cap != IBV_ATOMIC_NONE; }
 
   // In Mbit/s.
