@@ -6,7 +6,7 @@
 
 #include "controls.h"
 
-enum { most_gpus = 8, page = 4096, granularity = 2 << 20, most_pitch = INT32_MAX };
+enum { most_gpus = 8, page = 4096, gpu_page = 2 << 20, most_pitch = INT32_MAX };
 
 struct CUctx_st {
   int device;

@@ -45,13 +45,13 @@ static void check_location(const char* function, CUmemLocation location) {
   }
 }
 
-CUresult cuMemGetAllocationGranularity(size_t* result, const CUmemAllocationProp* prop,
+CUresult cuMemGetAllocationGranularity(size_t* granularity, const CUmemAllocationProp* prop,
                                        CUmemAllocationGranularity_flags option) {
   ENTER();
   (void)option;
   if (lacks("virtual-memory")) return CUDA_ERROR_NOT_SUPPORTED;
   check_location(__func__, prop->location);
-  *result = granularity;
+  *granularity = gpu_page;
   return CUDA_SUCCESS;
 }
 
@@ -61,7 +61,7 @@ CUresult cuMemAddressReserve(CUdeviceptr* ptr, size_t size, size_t alignment, CU
   if (lacks("virtual-memory")) return CUDA_ERROR_NOT_SUPPORTED;
   REQUIRE(size > 0 && size % page == 0 && addr % page == 0, "it takes whole pages");
   REQUIRE((alignment & (alignment - 1)) == 0 && flags == 0, "a bad alignment or flags");
-  *ptr = number_of(map_pages(size, alignment > granularity ? alignment : granularity, PROT_NONE));
+  *ptr = number_of(map_pages(size, alignment > gpu_page ? alignment : gpu_page, PROT_NONE));
   char* bytes = map_pages(size, page, PROT_NONE);
   add_range((struct range){.kind = reserved, .address = *ptr, .size = size, .bytes = bytes});
   return CUDA_SUCCESS;
@@ -81,7 +81,7 @@ CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size) {
 CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size,
                      const CUmemAllocationProp* prop, unsigned long long flags) {
   ENTER();
-  REQUIRE(size > 0 && size % granularity == 0, "the size is not a multiple of the granularity");
+  REQUIRE(size > 0 && size % gpu_page == 0, "the size is not a multiple of the granularity");
   REQUIRE(prop->type == CU_MEM_ALLOCATION_TYPE_PINNED && flags == 0, "a bad type or flags");
   check_location(__func__, prop->location);
   const struct label label = {
@@ -125,7 +125,7 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, vo
   const int file = (int)number_of(osHandle);
   struct stat status;
   struct label label;
-  REQUIRE(fstat(file, &status) == 0 && status.st_size % granularity == sizeof label &&
+  REQUIRE(fstat(file, &status) == 0 && status.st_size % gpu_page == sizeof label &&
               pread(file, &label, sizeof label, status.st_size - (off_t)sizeof label) > 0,
           "that is no exported descriptor");
   if (label.device >= gpus) return CUDA_ERROR_NOT_SUPPORTED;
@@ -139,7 +139,7 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
   const struct handle* entry = find_handle(__func__, handle);
   const struct range* room = overlapping(reserved, ptr, 1);
   REQUIRE(room != NULL && ptr + size <= room->address + room->size, "the range is not reserved");
-  REQUIRE(ptr % granularity == 0 && offset == 0 && flags == 0, "a bad address, offset or flags");
+  REQUIRE(ptr % gpu_page == 0 && offset == 0 && flags == 0, "a bad address, offset or flags");
   REQUIRE(size == entry->label.size, "the size is not the handle's");
   REQUIRE(overlapping(mapped, ptr, size) == NULL, "the range is mapped already");
   char* bytes = mmap(room->bytes + (ptr - room->address), size, PROT_READ | PROT_WRITE,
