@@ -24,7 +24,8 @@
 #define SHMEMX_CTX_RETURN_ERRORS (1L << 16)
 
 /* Answers of shmemx_ctx_status. A PE that outlives its peers also gets the first from the
- * collectives that have a result, on a team with a failed member. */
+ * collectives that have a result, on a team with a failed member. Members that have yet to hear of
+ * the failure may still use that call's arrays, until they synchronise on a team that is whole. */
 #define SHMEMX_ERR_PE_FAILED 2 /* it is dead, silent or cut off, and stays so */
 #define SHMEMX_ERR_TRANSFER 3  /* it is alive, but a transfer could not be done */
 

@@ -13,6 +13,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/settings.h"
+#include "base/wait.h"
 #include "bootstrap/alone.h"
 #include "bootstrap/bootstrap.h"
 #include "mpi_lifetime.h"
@@ -29,9 +31,28 @@ void check(int result, const char* call) {
   fail(call, " failed: ", text.data(), "; check that a plain MPI program runs on these hosts");
 }
 
+// Until the PEs watch each other, nothing tells one that is late from one that is lost. The first
+// and the last PE speak, since either may be the one.
+void tell_of_delay(Clock::duration waited) {
+  int rank = 0;
+  int size = 0;
+  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  PMPI_Comm_size(MPI_COMM_WORLD, &size);
+  if (rank != 0 && rank != size - 1) return;
+  log_line(rank, concat(current_call, " has waited ", Seconds{waited},
+                        " for the other PEs, and waits on; one may not have called it yet, or be "
+                        "stopped, or its host may be silent"));
+}
+
 // MPI's own waits may spin, which costs a time slice per step when PEs outnumber cores.
 void finish(MPI_Request request, const char* call) {
+  const std::chrono::seconds patience(Settings().peer_timeout);  // they are not agreed on yet
+  auto overdue = Clock::now() + patience;
   for (int done = 0;; sched_yield()) {
+    if (Clock::now() > overdue) {
+      tell_of_delay(patience);
+      overdue = Clock::time_point::max();
+    }
     check(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), call);
     if (done != 0) return;
   }
@@ -108,8 +129,6 @@ class MpiBootstrap final : public Bootstrap {
           "MPI_Iallgather");
     finish(request, "MPI_Iallgather");
   }
-
-  void forsake() override { MpiUse::forsake(); }
 
   // A launcher takes a plain exit with status 0 before MPI_Finalize for a failure.
   [[noreturn]] void abort(int status) override {

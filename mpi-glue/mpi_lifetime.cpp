@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "core/process.h"
 
 namespace transom {
 namespace {
@@ -20,7 +21,6 @@ struct Lifetime {
   bool in_use = false;  // by OpenSHMEM
   pid_t owner = 0;      // the process that talks to the launcher
   bool exits_with_success = false;
-  bool forsaken = false;
 } lifetime;
 
 // A profiler that is linked after us, or else MPI itself.
@@ -37,9 +37,10 @@ bool ask(int (*question)(int*)) {
 }
 
 // MPI_Finalize waits for every process. One that fails alone must not call it, or it would wait
-// for PEs that wait for it. An exit handler may be the last user, so each user calls this too.
+// for PEs that wait for it; nor may those that outlived a PE. An exit handler may be the last user,
+// so each user calls this too.
 void finalize_if_due() {
-  if (!lifetime.exits_with_success || lifetime.in_use || lifetime.forsaken || !MpiUse::running())
+  if (!lifetime.exits_with_success || lifetime.in_use || pes_have_failed() || !MpiUse::running())
     return;
   const bool due = lifetime.program == Program::finalized ||
                    (lifetime.program == Program::nothing && lifetime.started_for_shmem);
@@ -92,7 +93,7 @@ int program_ends() {
     return next_definition("MPI_Finalize", PMPI_Finalize)();
   }
   // Programs count on MPI_Finalize to wait for the other processes.
-  const int result = lifetime.forsaken ? MPI_SUCCESS : PMPI_Barrier(MPI_COMM_WORLD);
+  const int result = pes_have_failed() ? MPI_SUCCESS : PMPI_Barrier(MPI_COMM_WORLD);
   lifetime.program = Program::finalized;
   watch_exit();
   finalize_if_due();
@@ -110,7 +111,7 @@ MpiUse::MpiUse() {
   if (lifetime.owner != 0 && lifetime.owner != getpid()) {
     fail("this process was forked from a PE and cannot join the job; exec a program in it instead");
   }
-  if (lifetime.forsaken)
+  if (pes_have_failed())
     fail("PEs of this job have failed, so it cannot start again; run a new job");
   if (!ask(PMPI_Initialized)) {
     int provided = 0;
@@ -130,8 +131,6 @@ MpiUse::~MpiUse() {
   lifetime.in_use = false;
   finalize_if_due();
 }
-
-void MpiUse::forsake() { lifetime.forsaken = true; }
 
 bool MpiUse::running() {
   return (lifetime.owner == 0 || lifetime.owner == getpid()) && ask(PMPI_Initialized) &&

@@ -17,9 +17,6 @@ class MpiUse : Immovable {
   // Whether this made MPI start, while the program's own MPI_Init would bypass us and fail.
   bool forestalls_program() const { return forestalls_program_; }
 
-  // Processes have died, and MPI_Finalize would wait for them. So it is never called.
-  static void forsake();
-
   // False in a forked child, and after an MPI_Finalize that bypassed us.
   static bool running();
 

@@ -24,8 +24,8 @@ class JobError : public Error {
   bool reports_;
 };
 
-// Ends a wait because the job is ending. It is no Error: nothing may take it for a failure of the
-// operation at hand, or go on after it.
+// The job is ending already. It is no Error: nothing may take it for a failure of the operation at
+// hand, or go on after it.
 class Interrupted : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -35,7 +35,7 @@ void Backoff::give_way() {
 
 // Returns whether a report is due.
 bool Backoff::review() {
-  if (progress_.job_.failed()) throw Interrupted(progress_.job_.cause());
+  if (progress_.job_.failed()) progress_.end_(progress_.job_.cause());
   const auto now = Clock::now();
   if (first_review_ == Clock::time_point{}) first_review_ = now;
   waited_ = now - first_review_;

@@ -27,8 +27,13 @@ class Progress : Immovable {
   // With more PEs than cores, whoever we wait for may need this core.
   bool crowded() const { return crowded_; }
 
-  // Has every wait, now or later, throw Interrupted. One thread calls it.
-  void interrupt(const std::string& cause) { job_.set_failed(cause); }
+  // Has every wait, now or later, call `end`, which does not return. Throwing would free buffers
+  // that transfers still use. One thread calls this, once.
+  using End = void (*)(const std::string& cause);
+  void interrupt(const std::string& cause, End end) {
+    end_ = end;
+    job_.set_failed(cause);
+  }
 
   // Before any wait: has those that last `time` say what they are for.
   void report_waits(int pe, Clock::duration time) {
@@ -51,6 +56,7 @@ class Progress : Immovable {
   std::atomic<bool> connected_ = false;
   bool crowded_;
   Health job_;
+  End end_ = nullptr;
   int pe_ = 0;
   Clock::duration report_time_ = Clock::duration::max();
 };

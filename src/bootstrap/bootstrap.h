@@ -22,9 +22,6 @@ class Bootstrap : Immovable {
   // `all` holds size() blocks as large as `mine`, by rank.
   virtual void allgather(std::span<const std::byte> mine, std::span<std::byte> all) = 0;
 
-  // Some PEs have failed, so the end of this process must not wait for the others.
-  virtual void forsake() {}
-
   // Ends every process of the job, and has the launcher return `status`.
   [[noreturn]] virtual void abort(int status) = 0;
 };

@@ -44,6 +44,7 @@ struct Process {
   bool finalizes_at_exit = false;
   bool exits_with_success = false;
   bool forked = false;
+  bool bereaved = false;
 };
 
 constinit Process process;
@@ -92,7 +93,8 @@ void on_own_thread(const Work& work) {
 
 void on_failure(Node& node, const std::string& cause) {
   if (process.ending) return;
-  node.progress().interrupt(cause);
+  node.progress().interrupt(cause,
+                            [](const std::string& why) { fail_job(current_call, Error(why)); });
   on_own_thread([&node, cause] {
     std::this_thread::sleep_for(meeting_time);
     if (process.ending.exchange(true)) return;
@@ -202,13 +204,18 @@ void finalize() {
   current_call = "shmem_finalize";
   Runtime& current = runtime();
   if (--process.depth > 0) return current.barrier();
-  if (!current.leave()) process.bootstrap->forsake();
+  if (!current.leave()) process.bereaved = true;
   delete process.runtime.exchange(nullptr);
   delete std::exchange(process.bootstrap, nullptr);
   process.finalizes_at_exit = false;
 }
 
 bool is_initialized() noexcept { return process.runtime != nullptr; }
+
+bool pes_have_failed() noexcept {
+  Runtime* current = process.runtime;
+  return process.bereaved || (current != nullptr && current->node().survival().any_failed());
+}
 
 ThreadLevel thread_level() {
   runtime();

@@ -21,6 +21,9 @@ void initialize_until_exit(const char* call);
 bool is_initialized() noexcept;
 ThreadLevel thread_level();
 
+// Whether this PE has outlived any other, in this runtime or an earlier one.
+bool pes_have_failed() noexcept;
+
 // Throws, with the reason, when there is none.
 Runtime& runtime();
 

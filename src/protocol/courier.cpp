@@ -9,7 +9,10 @@ Courier::Courier(Messenger& messenger, Peer& peer, Link& link)
       engine_(messenger.engine()),
       peer_(peer),
       link_(link),
-      refusals_seen_(peer.refusals()) {}
+      refusals_seen_(link.refusal_count()) {}
+
+// The thread that freed our last buffer may not be done with the ledger.
+Courier::~Courier() { const std::lock_guard lock(engine_); }
 
 template <class Room>
 std::unique_lock<Engine> Courier::lock_with(Room&& has_room) {
@@ -25,7 +28,10 @@ std::unique_lock<Engine> Courier::lock_with(Room&& has_room) {
 void Courier::request(Header header, std::span<const std::byte> payload,
                       std::span<std::byte> result, Urgency urgency) {
   const auto lock = lock_with([&] { return link_.has_room(); });
+  const bool all_answered = link_.answered() >= last_request_;
+  if (all_answered) take_refusals();
   last_request_ = link_.request(header, payload, result);
+  if (all_answered) first_request_ = last_request_;
   if (!result.empty()) last_result_ = last_request_;
   if (payload.size() > Link::copy_limit) {
     last_source_ = link_.end();
@@ -111,15 +117,29 @@ void Courier::await_drain(Completion completion) {
       awaited());
   if (peer_.health().failed()) give_up();
   if (remote) drains_each_put_ = std::exchange(puts_since_drain_, 0) == 1;
-  if (peer_.refusals() == refusals_seen_) return;
+  if (link_.refusal_count() != refusals_seen_) [[unlikely]] {
+    const std::lock_guard lock(engine_);
+    take_refusals();
+  }
+  if (!ledger_.refused) return;
   // Whatever else we started must end before the caller hears of the refusal.
   if (!remote) {
     start_drain(Completion::remote);
     return await_drain(Completion::remote);
   }
   const std::lock_guard lock(engine_);
-  refusals_seen_ = peer_.refusals();
-  fail(peer_.last_refusal());
+  ledger_.refused = false;
+  fail(ledger_.cause);
+}
+
+// Other contexts share the link, and theirs are not ours.
+void Courier::take_refusals() {
+  for (const Link::Refusal& refusal : link_.refusals().subspan(refusals_seen_)) {
+    if (refusal.first <= last_request_ && refusal.last >= first_request_) {
+      ledger_.refuse(explain_refusal(peer_, refusal.status));
+    }
+  }
+  refusals_seen_ = link_.refusals().size();
 }
 
 void Courier::give_up() {

@@ -9,6 +9,7 @@ namespace transom {
 class Courier : Immovable {
  public:
   Courier(Messenger& messenger, Peer& peer, Link& link);
+  ~Courier();
 
   // By message: these take effect in order, but a get may see later puts until it is drained. A
   // put of at most Link::copy_limit bytes frees its source at once; for everything else, drain.
@@ -38,6 +39,7 @@ class Courier : Immovable {
   std::unique_lock<Engine> lock_with(Room&& has_room);
   void request(Header header, std::span<const std::byte> payload, std::span<std::byte> result,
                Urgency urgency);
+  void take_refusals();
   [[noreturn]] void give_up();
 
   Messenger& messenger_;
@@ -45,6 +47,7 @@ class Courier : Immovable {
   Peer& peer_;
   Link& link_;
 
+  Link::Ticket first_request_ = 0;  // since all were last answered
   Link::Ticket last_request_ = 0;
   Link::Ticket last_result_ = 0;
   uint64_t last_source_ = 0;  // as a position in the link's stream

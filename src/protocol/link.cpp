@@ -154,7 +154,10 @@ bool Link::take(const Header& header, std::span<const std::byte> payload) {
 void Link::take_reply(const Header& header) {
   if (awaited_.front().from_gpu) awaited_from_gpu_ -= awaited_.front().result.size();
   awaited_.pop();
-  if (header.status != Status::ok) owner_.refused(header.status);
+  if (header.status != Status::ok) {
+    refusals_.push_back({answered() + 1, header.subject, header.status});
+    refusal_count_.store(refusals_.size(), std::memory_order_relaxed);
+  }
   answered_.store(header.subject, std::memory_order_release);
 }
 

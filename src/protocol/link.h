@@ -25,7 +25,6 @@ class Link final : public Receiver, FrameSink {
     virtual void expect_traffic() = 0;
     virtual void take_notice(FragmentId id) = 0;
     virtual GpuPort& gpu_port() = 0;  // once the GPU heap has a size
-    virtual void refused(Status status) = 0;
     virtual void lost(const std::string& cause) noexcept = 0;
 
    protected:
@@ -59,6 +58,17 @@ class Link final : public Receiver, FrameSink {
   uint64_t unsent() const { return outbox_.end() - outbox_.sent(); }
   // Grows whenever anything arrives.
   uint64_t heard() const { return heard_; }
+
+  // Most puts get no reply of their own, so the peer refused one of the requests in this range.
+  struct Refusal {
+    Ticket first;
+    Ticket last;
+    Status status;
+  };
+  std::span<const Refusal> refusals() const { return refusals_; }
+
+  // It needs no lock, and answered() publishes it.
+  size_t refusal_count() const { return refusal_count_.load(std::memory_order_relaxed); }
 
   // These two need no lock. Acquire: pairs with the release that follows the last use of a buffer.
   Ticket answered() const { return answered_.load(std::memory_order_acquire); }
@@ -112,6 +122,8 @@ class Link final : public Receiver, FrameSink {
   size_t awaited_from_gpu_ = 0;
   std::atomic<Ticket> answered_ = 0;
   std::atomic<uint64_t> sent_ = 0;
+  std::vector<Refusal> refusals_;
+  std::atomic<size_t> refusal_count_ = 0;
 
   Ticket served_ = 0;
   // Most puts get no reply of their own, so a refusal waits here for the next one.

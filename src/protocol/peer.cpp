@@ -11,11 +11,6 @@ namespace transom {
 Peer::Peer(Messenger& messenger, int pe, std::string name)
     : messenger_(messenger), pe_(pe), health_(std::move(name)) {}
 
-void Peer::refuse(const std::string& cause) {
-  last_refusal_ = cause;
-  refusals_.fetch_add(1, std::memory_order_release);
-}
-
 void Peer::connect(Descriptor socket, bool carries_data) {
   descriptor_ = socket.get();
   socket_.emplace(messenger_.sockets_, std::move(socket), carries_data);
@@ -97,8 +92,6 @@ void Peer::take_notice(FragmentId id) {
 }
 
 GpuPort& Peer::gpu_port() { return *messenger_.gpu_port_; }
-
-void Peer::refused(Status status) { refuse(explain_refusal(*this, status)); }
 
 void Peer::take_word(Kind kind, std::span<const std::byte> payload) {
   const std::string text(reinterpret_cast<const char*>(payload.data()), payload.size());

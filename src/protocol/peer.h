@@ -18,11 +18,6 @@ class Peer final : Link::Owner, Immovable {
   int pe() const { return pe_; }
   const std::string& name() const { return health_.name(); }
   const Health& health() const { return health_; }
-  // How many requests it has refused, of whichever context.
-  uint64_t refusals() const { return refusals_.load(std::memory_order_acquire); }
-
-  const std::string& last_refusal() const { return last_refusal_; }
-  void refuse(const std::string& cause);
 
   // The socket carries set-up and the goodbye, and all else too unless there is a conduit.
   Link* control() { return control_ ? &*control_ : nullptr; }
@@ -70,14 +65,11 @@ class Peer final : Link::Owner, Immovable {
   void answer_call(std::span<const std::byte> call, std::span<std::byte> result) override;
   void take_rendezvous(const Header& header, std::span<const std::byte> payload) override;
   void take_notice(FragmentId id) override;
-  void refused(Status status) override;
   void take_word(Kind kind, std::span<const std::byte> payload) override;
 
   Messenger& messenger_;
   int pe_;
   Health health_;
-  std::atomic<uint64_t> refusals_ = 0;
-  std::string last_refusal_;
   bool carries_data_ = false;
   bool has_traffic_ = false;
   bool said_goodbye_ = false;

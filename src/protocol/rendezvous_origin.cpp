@@ -93,7 +93,8 @@ void RendezvousOrigin::lend(Slot& slot, Fragment& fragment) {
       stage(slot, fragment);
       return lend(slot, fragment);
     }
-    slot.peer->refuse(concat("cannot lend a buffer to ", slot.peer->name(), ": ", error.what()));
+    fragment.part.ledger->refuse(
+        concat("cannot lend a buffer to ", slot.peer->name(), ": ", error.what()));
     fragment.stage = Stage::concluded;
   }
 }
@@ -144,7 +145,8 @@ void RendezvousOrigin::take(Peer& peer, const Header& header, std::span<const st
   } else if (header.kind == Kind::done && (offered || fragment.stage == Stage::released) &&
              (fragment.part.put || header.status != Status::ok)) {
     fragment.stage = Stage::concluded;
-    if (header.status != Status::ok) peer.refuse(explain_refusal(peer, header.status));
+    if (header.status != Status::ok)
+      fragment.part.ledger->refuse(explain_refusal(peer, header.status));
   } else {
     fail("it answers a rendezvous out of turn");
   }

@@ -11,6 +11,14 @@ namespace transom {
 struct Ledger {
   std::atomic<uint64_t> holding_buffer = 0;
   std::atomic<uint64_t> unfinished = 0;
+
+  // Whether one has failed while the peer lived. The cause is under the engine's lock.
+  std::atomic<bool> refused = false;
+  std::string cause;
+
+  void refuse(const std::string& why) {
+    if (!refused.exchange(true)) cause = why;
+  }
 };
 
 struct Transfer {

@@ -1,5 +1,7 @@
 #include "route/context.h"
 
+#include <algorithm>
+
 #include "route/gpu_route.h"
 
 namespace transom {
@@ -39,8 +41,9 @@ inline Path& Context::path(int pe) {
   return *path;
 }
 
-Path& Context::use(int pe) {
+Path& Context::use(int pe, Owed owed) {
   Path& path = this->path(pe);
+  path.owed = std::max(path.owed, owed);
   if (!path.listed) {
     listed_.push_back(&path);
     path.listed = true;
@@ -106,8 +109,7 @@ void Context::attempt_locked(int pe, FirstError& errors, Work&& work) {
 void Context::recover(int pe) {
   if (!returns_errors_) {
     // A collective that fails frees its scratch memory, which transfers with other PEs may hold.
-    if (node_.survival.active()) FirstError().attempt([&] { quiet(); });
-    return;
+    return FirstError().attempt([&] { finish(); });
   }
   const auto lock = guard();
   if (!paths_.empty() && paths_[pe])
@@ -131,7 +133,7 @@ void Context::put(Address to, const void* from, size_t size, int pe, Mode mode) 
     if (involves_gpu(to, from)) return move_with_gpu(Move::of_put(to, from, pe), size, mode);
     if (std::byte* there = memory_.mapped(to, pe)) return store_bytes(there, from, size);
     const auto lock = guard();
-    Path& path = use(pe);
+    Path& path = use(pe, Owed::writes);
     path.leaving_buffers_safe([&] {
       path.put(to, {static_cast<const std::byte*>(from), size}, mode,
                urgency_of(to, batches_ > 0, false));
@@ -145,7 +147,7 @@ void Context::get(void* to, Address from, size_t size, int pe, Mode mode) {
     if (involves_gpu(from, to)) return move_with_gpu(Move::of_get(to, from, pe), size, mode);
     if (const std::byte* there = memory_.mapped(from, pe)) return load_bytes(to, there, size);
     const auto lock = guard();
-    Path& path = use(pe);
+    Path& path = use(pe, Move::of_get(to, from, pe).leaves(mode));
     path.leaving_buffers_safe([&] {
       path.get({static_cast<std::byte*>(to), size}, from, mode,
                urgency_of(from, batches_ > 0, mode == Mode::blocking));
@@ -183,8 +185,9 @@ void Context::atomic(Address word, const Atomic& atomic, void* old, int pe, Mode
     const auto lock = guard();
     if (there != nullptr && !path(pe).nic_executes(word, atomic))
       return execute(atomic, there, old);
-    use(pe).atomic(word, atomic, old, mode,
-                   urgency_of(word, batches_ > 0, old != nullptr && mode == Mode::blocking));
+    const bool awaited = old != nullptr && mode == Mode::blocking;
+    use(pe, awaited ? Owed::nothing : Owed::writes)
+        .atomic(word, atomic, old, mode, urgency_of(word, batches_ > 0, awaited));
   });
 }
 
@@ -196,7 +199,7 @@ void Context::put_signal(Address to, const void* from, size_t size, const Signal
     {
       const auto lock = guard();
       gpu_route().move(Move::of_put(to, from, pe), size, Mode::blocking);
-      if (node_.gpus.view(to, pe) == nullptr) use(pe).drain(Completion::remote);
+      if (node_.gpus.view(to, pe) == nullptr) path(pe).drain(Completion::remote);
     }
     send_signal(to, nullptr, 0, signal, pe, mode);
   });
@@ -221,7 +224,7 @@ void Context::send_signal(Address to, const void* from, size_t size, const Signa
 
   const auto lock = guard();
   const bool held = batches_ > 0 && !signal.awaited;
-  Path& path = signal.awaited ? this->path(pe) : use(pe);
+  Path& path = signal.awaited ? this->path(pe) : use(pe, Owed::writes);
   path.leaving_buffers_safe([&] {
     if (data_travels) {
       path.put(to, {static_cast<const std::byte*>(from), size}, Mode::nonblocking, Urgency::later);
@@ -249,19 +252,28 @@ void Context::fence_paths() {
   if (gpu_route_) attempt_locked(node_.census.directory.pe(), errors, [&] { gpu_route_->wait(); });
   if (std::exchange(neighbour_used_, false)) {
     for (Path* path : listed_) {
-      if (!path->neighbour()) continue;
-      attempt_locked(path->pe(), errors, [&] { path->drain(Completion::remote); });
+      if (!path->neighbour() || path->owed == Owed::nothing) continue;
+      path->start_drain(Completion::remote);
+      settle(*path, Completion::remote, errors);
     }
   }
   errors.rethrow();
 }
 
+// The second half of a drain.
+void Context::settle(Path& path, Completion completion, FirstError& errors) {
+  if (path.owed == Owed::nothing) return;
+  attempt_locked(path.pe(), errors, [&] { path.await_drain(completion); });
+  if (completion == Completion::remote || path.owed == Owed::results) path.owed = Owed::nothing;
+}
+
 void Context::drain(Completion completion) {
   const auto lock = guard();
-  for (Path* path : listed_) path->start_drain(completion);
+  for (Path* path : listed_) {
+    if (path->owed != Owed::nothing) path->start_drain(completion);
+  }
   FirstError errors;
-  for (Path* path : listed_)
-    attempt_locked(path->pe(), errors, [&] { path->await_drain(completion); });
+  for (Path* path : listed_) settle(*path, completion, errors);
   finish_on_gpu(errors);
   if (completion == Completion::remote) {
     for (Path* path : listed_) path->listed = false;
@@ -277,8 +289,9 @@ void Context::quiet(int pe) {
   if (!busy()) return;
   const auto lock = guard();
   FirstError errors;
-  if (!paths_.empty() && paths_[pe]) {
-    attempt_locked(pe, errors, [&] { paths_[pe]->drain(Completion::remote); });
+  if (!paths_.empty() && paths_[pe] && paths_[pe]->owed != Owed::nothing) {
+    paths_[pe]->start_drain(Completion::remote);
+    settle(*paths_[pe], Completion::remote, errors);
   }
   finish_on_gpu(errors);
   errors.rethrow();

@@ -34,6 +34,9 @@ struct Signal {
   bool awaited = false;
 };
 
+// What a context has yet to see done on a path. A peer that dies later fails only that.
+enum class Owed : uint8_t { nothing, results, writes };
+
 // A put or a get, without its size.
 struct Move {
   bool put;
@@ -46,6 +49,11 @@ struct Move {
   }
   static Move of_get(void* to, Address from, int pe) {
     return {false, static_cast<std::byte*>(to), from, pe};
+  }
+
+  Owed leaves(Mode mode) const {
+    if (put) return Owed::writes;
+    return mode == Mode::blocking ? Owed::nothing : Owed::results;
   }
 
   Move operator+(size_t bytes) const { return {put, local + bytes, remote + bytes, pe}; }
@@ -144,7 +152,8 @@ class Context final : Chore, Immovable {
   void finish_on_gpu(FirstError& errors);
   std::unique_lock<std::mutex> guard();
   Path& path(int pe);
-  Path& use(int pe);
+  Path& use(int pe, Owed owed);
+  void settle(Path& path, Completion completion, FirstError& errors);
   Lane& lane();
   void fence_paths();
   void drain(Completion completion);

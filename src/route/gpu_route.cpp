@@ -46,7 +46,7 @@ void GpuRoute::move(const Move& move, size_t size, Mode mode) {
       copy(move, there, size);
       return mode == Mode::blocking ? wait() : context_.set_busy();
     }
-    Path& path = context_.use(move.pe);
+    Path& path = context_.use(move.pe, move.leaves(mode));
     path.leaving_buffers_safe([&] {
       if (!node_.gpus.holds(move.local)) return on_path(path, move, size, mode);
       send(path, move, size, mode);
@@ -131,7 +131,7 @@ bool GpuRoute::move_blocks(const Move& move, const Blocks& blocks) {
       stream_->copy_blocks(move.put ? there : move.local, move.put ? move.local : there, blocks);
       return wait();
     }
-    Path& path = context_.use(move.pe);
+    Path& path = context_.use(move.pe, move.leaves(Mode::blocking));
     path.leaving_buffers_safe([&] { blocks_by_shuttle(path, move, blocks); });
   });
   return true;

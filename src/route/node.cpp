@@ -27,14 +27,19 @@ std::vector<Descriptor> ask_for(Node::Parts& node, int pe, Purpose memory) {
   const std::chrono::seconds timeout(node.settings.peer_timeout);
   Dialer dialer = node.connector.dial(pe, memory, timeout);
   dialer.be_patient();
-  return dialer.wait().descriptors;
+  try {
+    return dialer.wait().descriptors;
+  } catch (const Error& error) {
+    fail("lost ", node.census.directory.name_of(pe), ": ", error.what());
+  }
 }
 
 void map_neighbours(Node::Parts& node) {
   const Directory& directory = node.census.directory;
   for (const int pe : neighbours_in_turn(directory)) {
+    const std::vector<Descriptor> descriptors = ask_for(node, pe, Purpose::memory);
     try {
-      node.backing.attach(pe, ask_for(node, pe, Purpose::memory));
+      node.backing.attach(pe, descriptors);
     } catch (const Error& error) {
       fail("cannot map the memory of ", directory.name_of(pe), ": ", error.what());
     }
@@ -54,6 +59,19 @@ void map_gpu_pieces(Node::Parts& node) {
       log_line(directory.pe(), concat("the GPU heap of PE ", pe, " is not mapped: ", error.what()));
     }
   }
+}
+
+void watch_circuits(Node::Parts& node) {
+  if (node.networks.fabric() == nullptr) return;
+  const auto look = [&node] {
+    for (const CircuitFailure& failure : node.networks.fabric()->find_failed_circuits()) {
+      for (auto& [pe, peer] : node.connector.messenger().peers()) {
+        if (&peer.health() == failure.peer) peer.lost(failure.cause);
+      }
+    }
+  };
+  const std::lock_guard lock(node.engine);
+  node.circuit_ticker.emplace(node.engine.poller(), look).set_interval(std::chrono::seconds(1));
 }
 
 void register_segments(Node::Parts& node) {
@@ -148,7 +166,12 @@ Node::Node(Bootstrap& bootstrap, const Settings& settings, const StaticData& sta
 
 void Node::meet_peers(Bootstrap& bootstrap, Watching watching) {
   // First, since filling and pinning a large heap is where a PE is likeliest to be killed.
-  if (watching == Watching::job) together(bootstrap, [&] { parts_->vigil.start(); });
+  if (watching == Watching::job) {
+    together(bootstrap, [&] {
+      watch_circuits(*parts_);
+      parts_->vigil.start();
+    });
+  }
   together(bootstrap, [&] {
     map_neighbours(*parts_);
     register_segments(*parts_);

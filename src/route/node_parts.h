@@ -35,6 +35,7 @@ struct Node::Parts final : Connector::Observer {
   Survey survey;
   Herald herald;
   LanePool lanes;
+  std::optional<Ticker> circuit_ticker;
 };
 
 }  // namespace transom

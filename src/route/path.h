@@ -57,6 +57,7 @@ class Path : Immovable {
 
   // For the context.
   bool listed = false;
+  Owed owed = Owed::nothing;
   uint64_t fences_seen = 0;
 
  private:

@@ -136,6 +136,11 @@ class Sounding : Immovable {
   virtual void sound() = 0;
 };
 
+struct CircuitFailure {
+  const Health* peer;
+  std::string cause;
+};
+
 // PEs can connect when their networks are equal and not `none`.
 enum class Network : uint8_t { none, infiniband, roce };
 
@@ -180,6 +185,9 @@ class Fabric : Immovable {
 
   // Finishes steps and delivers messages; returns whether there were any. Throws if a NIC failed.
   virtual bool poll() = 0;
+
+  // Call it about once a second. Circuits that are in use report their failures themselves.
+  virtual std::vector<CircuitFailure> find_failed_circuits() = 0;
 
   // Makes the next completion wake a sleeper of the poller. Poll once more before sleeping.
   virtual void arm() = 0;

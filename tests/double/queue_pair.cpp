@@ -150,6 +150,13 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* given, int mask) {
   return 0;
 }
 
+int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attributes, int mask, ibv_qp_init_attr* /*initial*/) {
+  const Locked fabric;
+  if (mask != IBV_QP_STATE) return fabric->violation("query_qp: the double knows only the state");
+  attributes->qp_state = static_cast<QueuePair*>(qp)->phase;
+  return 0;
+}
+
 int ibv_destroy_qp(ibv_qp* qp) {
   Locked fabric;
   auto& queue_pair = *static_cast<QueuePair*>(qp);

@@ -109,6 +109,7 @@ class Victim::Nic final : public Fabric {
                                                     const Descriptor& /*dma_buf*/) override {
     std::abort();
   }
+  std::vector<CircuitFailure> find_failed_circuits() override { std::abort(); }
   Abilities abilities() const override { std::abort(); }
   bool pages_on_demand() const override { std::abort(); }
   bool lends_by_window() const override { std::abort(); }

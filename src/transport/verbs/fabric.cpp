@@ -74,7 +74,7 @@ class VerbsFabric final : public Fabric {
 
   std::unique_ptr<Lane> open_lane(const Registry& registry, Progress& progress,
                                   size_t bounce_size) override {
-    return std::make_unique<VerbsLane>(rails_, registry, progress, bounce_size);
+    return std::make_unique<VerbsLane>(rails_, registry, progress, queue_watch_, bounce_size);
   }
 
   Endpoints accept(int pe, const Endpoints& peer) override {
@@ -99,12 +99,14 @@ class VerbsFabric final : public Fabric {
   std::unique_ptr<Lease> make_lease() override { return std::make_unique<VerbsLease>(rails_); }
   std::unique_ptr<Sounding> open_sounding() override { return make_sounding(rails_.front()); }
   bool poll() override { return switchboard_.poll(); }
+  std::vector<CircuitFailure> find_failed_circuits() override { return queue_watch_.look(); }
   void arm() override { switchboard_.arm(); }
 
  private:
   Settings settings_;
   Rails rails_;
   Switchboard switchboard_;
+  QueueWatch queue_watch_;
   std::multimap<int, QueuePair> passive_ends_;
   mutable std::once_flag paging_probed_;
   mutable bool pages_on_demand_ = false;

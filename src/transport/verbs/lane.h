@@ -17,8 +17,9 @@ struct LaneCommons {
 
 class VerbsLane final : public Lane {
  public:
-  VerbsLane(const Rails& rails, const Registry& registry, Progress& progress, size_t bounce_size)
-      : commons_{rails, Registry::View(registry), {rails, progress}, {rails, bounce_size}} {}
+  VerbsLane(const Rails& rails, const Registry& registry, Progress& progress, QueueWatch& watch,
+            size_t bounce_size)
+      : commons_{rails, Registry::View(registry), {rails, progress, watch}, {rails, bounce_size}} {}
 
   Circuit& circuit(int pe, unsigned rails, const Health& health, const Exchange& exchange) override;
   void set_batching(bool batching) override { commons_.pool.set_batching(batching); }

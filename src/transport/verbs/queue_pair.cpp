@@ -115,6 +115,13 @@ bool QueuePair::enter(ibv_qp_state state) noexcept {
   return ibv_modify_qp(pair_.get(), &attributes, IBV_QP_STATE) == 0;
 }
 
+bool QueuePair::has_failed() const {
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr unused{};
+  return ibv_query_qp(pair_.get(), &attributes, IBV_QP_STATE, &unused) == 0 &&
+         attributes.qp_state == IBV_QPS_ERR;
+}
+
 std::string QueuePair::explain(ibv_wc_status status) const {
   return concat(rail_.port().name(), " reports \"", ibv_wc_status_str(status), "\"",
                 status == IBV_WC_RETRY_EXC_ERR

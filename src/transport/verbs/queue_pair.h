@@ -55,6 +55,9 @@ class QueuePair {
   // Stops it at once. Its requests never complete.
   bool halt() noexcept { return enter(IBV_QPS_RESET); }
 
+  // Asks the device.
+  bool has_failed() const;
+
   // Why a request failed, with the likely cure.
   std::string explain(ibv_wc_status status) const;
 

@@ -13,8 +13,8 @@ unsigned pool_capacity(const Rails& rails) {
 
 }  // namespace
 
-SendPool::SendPool(const Rails& rails, Progress& progress)
-    : progress_(progress), capacity_(pool_capacity(rails)) {
+SendPool::SendPool(const Rails& rails, Progress& progress, QueueWatch& watch)
+    : progress_(progress), watch_(watch), capacity_(pool_capacity(rails)) {
   for (const Rail& rail : rails) completions_.emplace_back(rail, capacity_);
 }
 
@@ -64,6 +64,7 @@ SendQueue::SendQueue(SendPool& pool, const Rail& rail, unsigned rail_index, cons
       counters_(rail.counters()),
       pair_(std::in_place, rail, pool.completions_[rail_index],
             std::min(rail.settings().queue_depth, std::max(pool.capacity_ / 2, 1U))),
+      watched_(std::in_place, pool.watch_, *pair_, peer),
       index_(pool.queues_.size()),
       depth_(pair_->depth()),
       signal_interval_(std::max(depth_ / 4, 1U)) {
@@ -95,6 +96,7 @@ SendQueue::Ticket SendQueue::post(WorkRequest& request, bool signal) {
     return posted_;
   }
   ++posted_;
+  watched_->posted();
   ++pool_.outstanding_;
   request.send.wr_id = index_ << 32 | static_cast<uint32_t>(posted_);
   // Unsignalled requests hold their room until a later one on the same queue completes. These two
@@ -150,6 +152,7 @@ void SendQueue::complete(const ibv_wc& completion) {
       static_cast<uint32_t>(completion.wr_id) - static_cast<uint32_t>(completed_);
   completed_ += count;
   pool_.outstanding_ -= count;
+  if (completed_ == posted_) watched_->drained();
   for (; !landings_.empty() && reached(landings_.front().ticket); landings_.pop_front()) {
     const Landing& landing = landings_.front();
     std::copy_n(landing.from, landing.to.size(), landing.to.begin());
@@ -157,6 +160,7 @@ void SendQueue::complete(const ibv_wc& completion) {
 }
 
 void SendQueue::close() noexcept {
+  watched_.reset();
   pair_.reset();
   pool_.queues_[index_] = nullptr;
   if (pool_.chained_to_ == this) pool_.chain_length_ = 0;

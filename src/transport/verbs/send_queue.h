@@ -5,7 +5,7 @@
 #include <deque>
 #include <optional>
 
-#include "transport/verbs/queue_pair.h"
+#include "transport/verbs/queue_watch.h"
 
 namespace transom::verbs {
 
@@ -14,7 +14,7 @@ class SendQueue;
 // What the send queues of one lane share.
 class SendPool : Immovable {
  public:
-  SendPool(const Rails& rails, Progress& progress);
+  SendPool(const Rails& rails, Progress& progress, QueueWatch& watch);
 
   // Returns whether anything completed.
   bool poll();
@@ -34,6 +34,7 @@ class SendPool : Immovable {
   void post_chain();
 
   Progress& progress_;
+  QueueWatch& watch_;
   // A failed queue pair completes its unsignalled requests too, so every request needs an entry.
   unsigned capacity_;
   unsigned outstanding_ = 0;
@@ -98,6 +99,7 @@ class SendQueue : Immovable {
   std::function<void(const std::string&)> on_failure_;
   Counters& counters_;
   std::optional<QueuePair> pair_;
+  std::optional<QueueWatch::Entry> watched_;  // as long as there is a pair
   uint64_t index_;
   unsigned depth_;
   unsigned signal_interval_;
