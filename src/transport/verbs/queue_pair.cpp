@@ -9,12 +9,13 @@ namespace transom::verbs {
 namespace {
 
 constexpr uint32_t packet_number_mask = 0xffffff;
-constexpr uint8_t retries = 7;
+// Soft-RoCE takes 7 to mean for ever, and would never report a path that is broken.
+constexpr uint8_t retries = 6;
 // A receiver that is slow or held in a debugger is not dead. The control connection tells which.
 constexpr uint8_t retry_for_ever = 7;
 constexpr uint8_t wait_for_receiver = 10;  // 0.32 ms
 
-// The NIC waits 4.096 us << code for an acknowledgement, eight times. This gives the largest code,
+// The NIC waits 4.096 us << code for an acknowledgement, seven times. This gives the largest code,
 // from 67 ms to 1.07 s, that notices a silent host well within the peer timeout.
 uint8_t acknowledgement_timeout(unsigned peer_timeout) {
   return std::clamp<unsigned>(12 + std::bit_width(peer_timeout), 14, 18);
