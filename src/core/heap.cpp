@@ -60,16 +60,16 @@ void* Heap::allocate(size_t size, size_t alignment, bool zeroed) {
 }
 
 void* Heap::reallocate(void* block, size_t size) {
-  const auto [old_offset, old_size] = find(block);
-  agree(Request::reallocate, size, old_offset);
-  if (changing([&] { return allocator_.resize(old_offset, size); })) return block;
+  const Block old = find(block);
+  agree(Request::reallocate, size, old.offset);
+  if (changing([&] { return allocator_.resize(old.offset, size); })) return block;
 
   std::optional<size_t> offset =
       changing([&] { return allocator_.allocate(size, least_alignment()); });
   if (!offset) offset = grow_and_allocate(size, least_alignment());
   if (!offset) return nullptr;
-  context_.put({segment_, *offset}, block, std::min(size, old_size), node_.pe(), Mode::blocking);
-  changing([&] { return allocator_.release(old_offset); });
+  context_.put({segment_, *offset}, block, std::min(size, old.size), node_.pe(), Mode::blocking);
+  changing([&] { return allocator_.release(old.offset); });
   // A put into the new block must not come before its owner's copy.
   world_.sync();
   return base() + *offset;
