@@ -32,7 +32,8 @@ class HostPinning final : public Pinning {
 
 class CudaGpu final : public Gpu {
  public:
-  CudaGpu(int place, Counters& counters) : place_(place), counters_(counters) {
+  CudaGpu(std::span<const cpu_set_t> earlier_cpus, Counters& counters)
+      : earlier_cpus_(earlier_cpus), counters_(counters) {
     all_devices(driver_);
   }
 
@@ -106,11 +107,11 @@ class CudaGpu final : public Gpu {
   // Not before it is needed: a program may choose its GPU after shmem_init.
   const OpenDevice& device() {
     const std::lock_guard lock(mutex_);
-    return device_ ? *device_ : device_.emplace(choose_device(driver_, place_));
+    return device_ ? *device_ : device_.emplace(choose_device(driver_, earlier_cpus_));
   }
 
   const Driver& driver_ = Driver::get();
-  int place_;
+  std::span<const cpu_set_t> earlier_cpus_;
   Counters& counters_;
   std::mutex mutex_;
   std::optional<OpenDevice> device_;
@@ -119,8 +120,8 @@ class CudaGpu final : public Gpu {
 }  // namespace
 }  // namespace cuda
 
-std::unique_ptr<Gpu> open_gpu(int place, Counters& counters) {
-  return std::make_unique<cuda::CudaGpu>(place, counters);
+std::unique_ptr<Gpu> open_gpu(std::span<const cpu_set_t> earlier_cpus, Counters& counters) {
+  return std::make_unique<cuda::CudaGpu>(earlier_cpus, counters);
 }
 
 }  // namespace transom

@@ -1,7 +1,7 @@
 #include "cuda/device.h"
 
+#include <algorithm>
 #include <array>
-#include <map>
 
 #include "topology/topology.h"
 
@@ -64,18 +64,26 @@ std::vector<Device> all_devices(const Driver& driver) {
   return devices;
 }
 
-Device choose_device(const Driver& driver, int place) {
+Device choose_device(const Driver& driver, std::span<const cpu_set_t> earlier_cpus) {
   CUdevice current = 0;
   if (driver.cuCtxGetDevice(&current) == CUDA_SUCCESS) return {driver, current};
   const std::vector<Device> devices = all_devices(driver);
   if (devices.size() == 1) return devices.front();
   const Topology topology;
-  std::map<unsigned, std::vector<Device>> by_distance;
-  for (const Device& device : devices) {
-    by_distance[topology.distance_to_pci(device.bus_id())].push_back(device);
-  }
-  const std::vector<Device>& nearest = by_distance.begin()->second;
-  return nearest[static_cast<size_t>(place) % nearest.size()];
+  std::vector<unsigned> takers(devices.size());
+  const auto take = [&](const cpu_set_t& cpus) {
+    std::vector<std::pair<unsigned, unsigned>> costs;
+    for (size_t i = 0; i < devices.size(); ++i) {
+      costs.emplace_back(topology.distance_to_pci(devices[i].bus_id(), cpus), takers[i]);
+    }
+    const auto best =
+        static_cast<size_t>(std::min_element(costs.begin(), costs.end()) - costs.begin());
+    ++takers[best];
+    return devices[best];
+  };
+  // Each PE works out what those before it take, so no exchange is needed.
+  for (const cpu_set_t& cpus : earlier_cpus) take(cpus);
+  return take(allowed_cpus());
 }
 
 OpenDevice::OpenDevice(const Device& device) : Device(device) {

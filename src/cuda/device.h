@@ -1,6 +1,9 @@
 // One GPU as the driver knows it, and the choice among a host's.
 #pragma once
 
+#include <sched.h>
+
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,8 +40,8 @@ class Device {
 // Throws if there is none.
 std::vector<Device> all_devices(const Driver& driver);
 
-// That of the thread's current context, or else one of the nearest.
-Device choose_device(const Driver& driver, int place);
+// That of the thread's current context, or else the least taken of the nearest.
+Device choose_device(const Driver& driver, std::span<const cpu_set_t> earlier_cpus);
 
 // A device's primary context, which is the one that CUDA's runtime API uses. It is never released:
 // that could destroy it under a program that found it current.

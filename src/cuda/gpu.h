@@ -2,6 +2,8 @@
 // Failures throw.
 #pragma once
 
+#include <sched.h>
+
 #include <memory>
 #include <span>
 #include <string>
@@ -76,8 +78,8 @@ class Gpu : Immovable {
   virtual std::string describe_all() const = 0;
 };
 
-// Loads the driver. PEs that are equally near to several GPUs spread over them by their `place`
-// among the host's PEs. Throws with the reason why there is no GPU.
-std::unique_ptr<Gpu> open_gpu(int place, Counters& counters);
+// Loads the driver, or throws with the reason why there is no GPU. `earlier_cpus`, which must
+// last, are those of each PE before ours on the host, so that the PEs can spread over the GPUs.
+std::unique_ptr<Gpu> open_gpu(std::span<const cpu_set_t> earlier_cpus, Counters& counters);
 
 }  // namespace transom

@@ -4,7 +4,7 @@
 
 namespace transom {
 
-std::unique_ptr<Gpu> open_gpu(int /*place*/, Counters& /*counters*/) {
+std::unique_ptr<Gpu> open_gpu(std::span<const cpu_set_t> /*earlier_cpus*/, Counters& /*counters*/) {
   fail(
       "this build of Transom has no CUDA support; install the CUDA Toolkit and configure "
       "--with-cuda");

@@ -92,6 +92,9 @@ Census take_census(Bootstrap& bootstrap, const Settings& settings, uint64_t exec
     CPU_OR(&census.cpus, &census.cpus, &other.cpus);
     ++neighbours;
   }
+  for (int other = 0; other < pe; ++other) {
+    if (census.directory.on_this_host(other)) census.earlier_cpus.push_back(cards[other].cpus);
+  }
   census.crowded = neighbours > usable_cores(census.cpus);
   return census;
 }

@@ -17,8 +17,9 @@ struct Census {
   Descriptor unix_socket;  // ours, listening
   std::vector<uint64_t> socket_numbers;
 
-  cpu_set_t cpus;  // of all the PEs under this kernel
-  bool crowded;    // those PEs outnumber those CPUs
+  cpu_set_t cpus;                         // of all the PEs under this kernel
+  bool crowded;                           // those PEs outnumber those CPUs
+  std::vector<cpu_set_t> earlier_cpus{};  // of each PE before ours on this host
 
   std::string socket_name(int pe) const;
 };

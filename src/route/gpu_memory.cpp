@@ -5,16 +5,18 @@
 
 namespace transom {
 
-GpuMemory::GpuMemory(const Directory& directory, SymmetricMemory& memory, const Settings& settings,
+GpuMemory::GpuMemory(const Census& census, SymmetricMemory& memory, const Settings& settings,
                      Counters& counters)
-    : directory_(directory), memory_(memory), settings_(settings), counters_(counters) {}
+    : directory_(census.directory),
+      earlier_cpus_(census.earlier_cpus),
+      memory_(memory),
+      settings_(settings),
+      counters_(counters) {}
 
 void GpuMemory::opt_in() {
   if (in_use()) return;
   if (!settings_.cuda.value_or(true)) fail("TRANSOM_CUDA is off; unset it to use GPU memory");
-  int place = 0;
-  for (int pe = 0; pe < directory_.pe(); ++pe) place += directory_.on_this_host(pe) ? 1 : 0;
-  gpu_ = open_gpu(place, counters_);
+  gpu_ = open_gpu(earlier_cpus_, counters_);
   windows_.emplace(*gpu_);
   in_use_.store(true, std::memory_order_release);
 }

@@ -7,13 +7,13 @@
 #include "base/settings.h"
 #include "cuda/host_windows.h"
 #include "memory/segment.h"
-#include "route/directory.h"
+#include "route/census.h"
 
 namespace transom {
 
 class GpuMemory : Immovable {
  public:
-  GpuMemory(const Directory& directory, SymmetricMemory& memory, const Settings& settings,
+  GpuMemory(const Census& census, SymmetricMemory& memory, const Settings& settings,
             Counters& counters);
 
   // Loads the driver, if that has not been done. Throws with the reason why there is no GPU.
@@ -59,6 +59,7 @@ class GpuMemory : Immovable {
   bool ask_about(const void* pointer) const;
 
   const Directory& directory_;
+  std::span<const cpu_set_t> earlier_cpus_;
   SymmetricMemory& memory_;
   const Settings& settings_;
   Counters& counters_;

@@ -91,7 +91,7 @@ Node::Parts::Parts(Bootstrap& bootstrap, Settings settings, const StaticData& st
       census(take_census(bootstrap, this->settings, statics.identity)),
       memory(bootstrap.rank(), bootstrap.size()),
       backing(bootstrap, census.directory, this->settings, statics, control_size, memory),
-      gpus(census.directory, memory, this->settings, counters),
+      gpus(census, memory, this->settings, counters),
       engine(census.crowded),
       networks(bootstrap, census, this->settings, memory, counters, engine.poller()),
       pieces(networks.fabric(), networks.registry(), memory, gpus, census.directory, this->settings,

@@ -1,6 +1,7 @@
 #include "topology/topology.h"
 
 #include <hwloc.h>
+#include <hwloc/glibc-sched.h>
 
 #include <array>
 #include <cerrno>
@@ -32,9 +33,8 @@ hwloc_obj_t find_nic(hwloc_topology_t topology, const std::string& name) {
 }
 
 // The CPUs in the smallest part of the machine that holds both the device and one of ours.
-unsigned distance_to(hwloc_topology_t topology, hwloc_obj_t device) {
+unsigned distance_to(hwloc_topology_t topology, hwloc_obj_t device, const Bitmap& cpus) {
   if (device == nullptr) return std::numeric_limits<unsigned>::max();
-  const Bitmap cpus = thread_cpus(topology);
   hwloc_obj_t part = hwloc_get_non_io_ancestor_obj(topology, device);
   while (part->parent != nullptr && hwloc_bitmap_intersects(part->cpuset, cpus.get()) == 0) {
     part = part->parent;
@@ -77,12 +77,15 @@ unsigned Topology::distance_to_nic(const std::string& name) const {
   hwloc_topology_t topology = machine_->topology.get();
   hwloc_obj_t nic = find_nic(topology, name);
   if (nic != nullptr) nic = hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_PCI_DEVICE, nic);
-  return distance_to(topology, nic);
+  return distance_to(topology, nic, thread_cpus(topology));
 }
 
-unsigned Topology::distance_to_pci(const std::string& bus_id) const {
+unsigned Topology::distance_to_pci(const std::string& bus_id, const cpu_set_t& cpus) const {
   hwloc_topology_t topology = machine_->topology.get();
-  return distance_to(topology, hwloc_get_pcidev_by_busidstring(topology, bus_id.c_str()));
+  const Bitmap bits(hwloc_bitmap_alloc());
+  if (!bits) throw std::bad_alloc();
+  hwloc_cpuset_from_glibc_sched_affinity(topology, bits.get(), &cpus, sizeof cpus);
+  return distance_to(topology, hwloc_get_pcidev_by_busidstring(topology, bus_id.c_str()), bits);
 }
 
 std::string Topology::describe() const {

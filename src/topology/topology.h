@@ -31,8 +31,8 @@ class Topology {
   // How far the RDMA device `name` is from the calling thread's CPUs: smaller is nearer. Devices
   // that hwloc does not place, such as software ones, are the farthest.
   unsigned distance_to_nic(const std::string& name) const;
-  // The same for a device such as "0000:3b:00.0".
-  unsigned distance_to_pci(const std::string& bus_id) const;
+  // The same for a device such as "0000:3b:00.0", from any CPUs.
+  unsigned distance_to_pci(const std::string& bus_id, const cpu_set_t& cpus) const;
 
   // Packages, NUMA nodes, caches and cores, in lines for people.
   std::string describe() const;

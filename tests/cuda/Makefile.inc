@@ -4,7 +4,6 @@
 #   on_hosts.sh    the double inside contrib/lab/test-hosts; contrib/check runs it
 #   on_verbs.sh    the double with an RDMA device; contrib/check runs it
 # gpudirect_test needs nothing: it has the doubles of the driver and of verbs.
-EXTRA_DIST += tests/cuda/machine.xml
 EXTRA_DIST += tests/cuda/on_double.sh
 EXTRA_DIST += tests/cuda/on_gpu.sh
 EXTRA_DIST += tests/cuda/on_hosts.sh

@@ -23,13 +23,41 @@ test_pes_spread_over_the_gpus() {
   expect_lines 2 'has GPU 1$'
 }
 
-# On that machine GPUs 1 and 2 belong to a package, and GPU 0 only to the whole.
-test_pes_take_the_nearest_gpus() {
-  unset HWLOC_COMPONENTS # or hwloc would not read the file
-  CUDA_DOUBLE_GPUS=3 HWLOC_XMLFILE=$source_dir/tests/cuda/machine.xml passes 3 choice
-  expect_lines 2 'PE [02] has GPU 1$'
-  expect_lines 1 'PE 1 has GPU 2$'
+# xml_object TYPE INDEX CPU...: the start of an object in hwloc's XML, whose masks have 32-bit words.
+xml_object() {
+  local cpu word words=() mask=
+  for cpu in "${@:3}"; do words[cpu / 32]=$((${words[cpu / 32]:-0} | 1 << cpu % 32)); done
+  for ((word = cpu / 32; word >= 0; word--)); do mask+=$(printf ',0x%x' "${words[word]:-0}"); done
+  echo "<object type=\"$1\" os_index=\"$2\" cpuset=\"${mask#,}\" complete_cpuset=\"${mask#,}\"" \
+    'nodeset="0x1" complete_nodeset="0x1">'
 }
+
+xml_gpus() {
+  printf '<object type="PCIDev" pci_busid="00db:0%s:00.0" pci_type="0302 [10de:0] [0:0] 0"/>\n' "$@"
+}
+
+# Ranks are dealt by package. Each of the two packages has two GPUs, and GPU 0 is in neither.
+spreads_over_the_nearest_gpus() {
+  local cpus one other
+  IFS=,- read -ra cpus <<<"$(sed -n 's/^Cpus_allowed_list:\s*//p' /proc/self/status)"
+  one=${cpus[0]} other=${cpus[1]}
+  cat >machine.xml <<MACHINE
+<topology version="2.0">
+$(xml_object Machine 0 "$one" "$other") $(xml_object NUMANode 0 "$one" "$other")</object>
+  $(xml_object Package 0 "$one") $(xml_object PU "$one" "$one")</object> $(xml_gpus 1 2)</object>
+  $(xml_object Package 1 "$other") $(xml_object PU "$other" "$other")</object> $(xml_gpus 3 4)</object>
+  $(xml_gpus 0)
+</object></topology>
+MACHINE
+  unset HWLOC_COMPONENTS # or hwloc would not read the file
+  local two_pes=(taskset -c "$one" "$scenario" choice : taskset -c "$other" "$scenario" choice)
+  CUDA_DOUBLE_GPUS=5 HWLOC_XMLFILE=machine.xml succeeds "${launch[@]}" "${two_pes[@]}" : "${two_pes[@]}"
+  expect_lines 4 'PE (0 has GPU 1|1 has GPU 3|2 has GPU 2|3 has GPU 4)$'
+}
+
+if (($(nproc) > 1)); then
+  test_pes_spread_over_their_nearest_gpus() { spreads_over_the_nearest_gpus; }
+fi
 
 test_two_gpus_map_each_other() {
   export CUDA_DOUBLE_GPUS=2

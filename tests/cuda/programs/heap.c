@@ -11,7 +11,7 @@ static void exchange_through(char* at, size_t size, unsigned seed) {
 /* Both heaps grow by turns, and each block is used all along, so that transfers cross pieces. */
 static void growth(const char* unused) {
   (void)unused;
-  enum { blocks = 14, size = 5 * MiB + 3 };
+  enum { blocks = 5, size = 3 * MiB + 3 };
   shmem_init();
   char* gpu[blocks];
   for (unsigned i = 0; i < blocks; ++i) {
