@@ -2,15 +2,21 @@
 
 #include <algorithm>
 
+#include "route/context.h"
 #include "route/node.h"
 
 namespace transom {
 
 using namespace std::chrono_literals;
 
-Overseer::Overseer(Node& node, const Members& members, const char* name,
+Overseer::Overseer(Node& node, Context& context, const Members& members, const char* name,
                    std::optional<Address> sign)
-    : node_(node), survival_(node.survival()), members_(members), name_(name), sign_(sign) {}
+    : node_(node),
+      context_(context),
+      survival_(node.survival()),
+      members_(members),
+      name_(name),
+      sign_(sign) {}
 
 std::vector<int> Overseer::ascending_pes() const {
   std::vector<int> pes(static_cast<size_t>(members_.size()));
@@ -41,7 +47,10 @@ void Overseer::review(std::optional<Stall>& stall, int pe, Clock::duration waite
     fail(node_.directory().name_of(pe), " does not answer, and other PEs have finalized");
   }
   if (!sign_ || waited < 500ms) return;
-  if (!stall) stall.emplace(node_, *sign_, pe);
+  if (!stall) {
+    context_.quiet();  // what `pe` waits for may be queued behind seconds of data
+    stall.emplace(node_, *sign_, pe);
+  }
   const std::vector<int> circle = stall->find_deadlock(waited);
   if (circle.empty()) return;
   std::string chain;

@@ -10,10 +10,13 @@
 
 namespace transom {
 
+class Context;
+
 class Overseer {
  public:
   // `name` is null for all but the predefined teams. Without a `sign` it looks for no deadlock.
-  Overseer(Node& node, const Members& members, const char* name, std::optional<Address> sign);
+  Overseer(Node& node, Context& context, const Members& members, const char* name,
+           std::optional<Address> sign);
 
   // "SHMEM_TEAM_WORLD", "the team of PEs 0, 2"
   std::string name() const;
@@ -39,6 +42,7 @@ class Overseer {
   std::vector<int> ascending_pes() const;
 
   Node& node_;
+  Context& context_;  // of the collectives
   const Survival& survival_;
   const Members& members_;
   const char* name_;

@@ -42,7 +42,8 @@ Group::Group(const Surroundings& surroundings, const Members& members, BoardSite
       rank_(members.rank_of(pe_)),
       stranger_(find_stranger(members, surroundings.node.directory())),
       checks_(surroundings.node.settings().check),
-      overseer_(surroundings.node, members_, site.name, surroundings.stall_sign),
+      overseer_(surroundings.node, surroundings.context, members_, site.name,
+                surroundings.stall_sign),
       layout_(members, surroundings.hosts, pe_),
       board_(surroundings.node, surroundings.context, layout_, members.size(), site, overseer_) {}
 

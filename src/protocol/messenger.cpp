@@ -140,6 +140,10 @@ void Messenger::report_loss(const std::string& cause) noexcept {
   if (!outlives_peers_) report(cause);
 }
 
+void Messenger::take_blame(const std::string& cause) noexcept {
+  if (outlives_peers_) break_down(cause);
+}
+
 void Messenger::dismissed_by(Peer& peer, const std::string& why) noexcept {
   if (!outlives_peers_ || leaving_) return peer.lost(concat("it has given this PE up (", why, ")"));
   break_down(

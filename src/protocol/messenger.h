@@ -82,6 +82,10 @@ class Messenger final : public Engine::Duties, Immovable {
   void report(const std::string& cause) noexcept;
   void report_loss(const std::string& cause) noexcept;
 
+  // For a failure of this PE's own that would next fail a peer. Among survivors that would cut a
+  // healthy PE off, so there it is this one that goes.
+  void take_blame(const std::string& cause) noexcept;
+
   // `peer` has given this PE up.
   void dismissed_by(Peer& peer, const std::string& why) noexcept;
 

@@ -112,9 +112,16 @@ void Connector::advance(Peer& peer) {
   try {
     if (!settled()) advance(peer, calls_[peer.pe()]);
   } catch (const Error& error) {
-    peer.fail(concat("cannot connect to ", peer.name(), " (", error.what(),
-                     "); if it is alive, check firewalls, TRANSOM_TCP_INTERFACES and "
-                     "TRANSOM_TCP_PORTS"));
+    const std::optional<Dialer>& dialer = calls_[peer.pe()].dialer;
+    // Without a dialer, the call had succeeded and taking it in failed.
+    const bool own_fault = !dialer || dialer->lacks_socket();
+    const std::string cause =
+        concat("cannot connect to ", peer.name(), " (", error.what(), "); ",
+               own_fault ? "check this PE's ulimit -n"
+                         : "if it is alive, check firewalls, TRANSOM_TCP_INTERFACES and "
+                           "TRANSOM_TCP_PORTS");
+    if (own_fault) messenger_.take_blame(cause);
+    peer.fail(cause);
   }
   if (settled()) calls_.erase(peer.pe());
 }

@@ -81,6 +81,7 @@ void Herald::end_job(const std::string& cause) noexcept {
   const bool alone = survival_.active() && connector_.messenger().broken();
   const bool reports = alone || has_word(Purpose::report);
   if (reports) log_line(directory_.pe(), cause);
+  if (!reports) await_report();
   {
     const std::lock_guard lock(engine_);
     spread_ending();
@@ -88,9 +89,15 @@ void Herald::end_job(const std::string& cause) noexcept {
   exit_after(reports ? Clock::duration(reporter_stays) : others_stay);
 }
 
+// Whoever has the word may still be calling PEs that do not answer, and an ending would kill it.
+void Herald::await_report() {
+  const auto end = Clock::now() + 2 * answer_time;
+  while (!spread_ && Clock::now() < end) std::this_thread::sleep_for(10ms);
+}
+
 // Not every launcher ends a job when one process fails. Returns false if it had been done.
 bool Herald::spread_ending() {
-  if (std::exchange(spread_, true)) return false;
+  if (spread_.exchange(true)) return false;
   connector_.messenger().expect_departures();
   for (auto& [pe, peer] : connector_.messenger().peers()) send_note(peer, {Note::Topic::ending});
   return true;
@@ -142,7 +149,9 @@ void Herald::announce_exit() {
 
 void Herald::receive(Visitor visitor) {
   if (visitor.purpose() != Purpose::exit) {
-    visitor.answer(first_on(visitor.purpose()) ? Verdict::yes : Verdict::no);
+    // A PE that was cut off speaks only for itself, and must not use up the job's word.
+    const bool granted = survival_.has_failed(visitor.pe()) || first_on(visitor.purpose());
+    visitor.answer(granted ? Verdict::yes : Verdict::no);
     return;
   }
   ending_ = true;

@@ -27,6 +27,7 @@ class Herald : Immovable {
  private:
   bool has_word(Purpose matter) noexcept;
   bool worth_asking(int pe, const std::set<int>& silent_hosts);
+  void await_report();
   bool spread_ending();
   bool first_on(Purpose matter);
 
@@ -39,7 +40,7 @@ class Herald : Immovable {
   // Whether this PE has asked for the word, granted it, or heard that another had it.
   std::array<std::atomic<bool>, purpose_count> raised_{};
   std::atomic<bool> ending_ = false;
-  bool spread_ = false;  // under the engine's lock
+  std::atomic<bool> spread_ = false;
 };
 
 }  // namespace transom

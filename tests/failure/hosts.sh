@@ -7,6 +7,14 @@ timeout=2
 # shellcheck source=tests/failure/links.sh
 source "$(dirname "$0")/links.sh"
 
+test_a_death_on_another_host() {
+  start 3 stay get 1
+  signal KILL 1
+  fails_within 5
+  says_once '.*lost PE 1 on h2: .'
+}
+
+test_a_silent_host_while_all_wait() { is_silenced barrier; }
 test_a_silent_host_while_all_compute() { is_silenced compute; }
 test_a_silent_host_while_the_others_finalize() { is_silenced finalize; }
 

@@ -30,13 +30,17 @@ test_a_launcher_that_waits_lets_the_cause_out() {
   says_once '.*lost PE 3 on h2: .'
 }
 
-test_a_killed_launcher_leaves_no_pe() {
-  start_job 4 oshrun -host h1:2,h2:2 -n 4 "$scenario" stay wait 3
+# outlives_no_launcher PES OPTION...
+outlives_no_launcher() {
+  start_job "$1" oshrun "${@:2}" -n "$1" "$scenario" stay wait 0
   mark_time
   kill -KILL "$job"
   finish
   nothing_is_left
 }
+
+test_a_killed_launcher_leaves_no_pe() { outlives_no_launcher 4 -host h1:2,h2:2; }
+test_a_killed_launcher_leaves_no_single_pe() { outlives_no_launcher 1; }
 
 test_the_key_value_store_outlives_a_pe() {
   succeeds oshcc -std=c11 -Wall -Wextra -pedantic -Werror "$source_dir/examples/key_value.c" -o example

@@ -23,15 +23,7 @@ is_silenced() {
   expect_lines 3 '^launch: PE . exited with status 1$'
 }
 
-test_a_silent_host_while_all_wait() { is_silenced barrier; }
 test_a_silent_host_with_data_under_way() { is_silenced put; }
-
-test_a_death_on_another_host() {
-  start 3 stay get 1
-  signal KILL 1
-  fails_within 5
-  says_once '.*lost PE 1 on h2: .'
-}
 
 test_a_stopped_pe_is_not_a_silent_host() {
   start 3 outlast_a_stop

@@ -3,15 +3,17 @@
 # shellcheck source=tests/failure/support.sh
 source "$(dirname "$0")/support.sh"
 export TRANSOM_TRANSPORTS=verbs TRANSOM_ZERO_COPY_THRESHOLD=16K
+export HWLOC_PLUGINS_PATH=/dev/null # the guest takes seconds to load them
 timeout=4
 # shellcheck source=tests/failure/links.sh
 source "$(dirname "$0")/links.sh"
 
-# The link loses only large packets, so the sockets between the hosts still work.
+# The link loses only large packets, so the sockets between the hosts still work. Nobody
+# waits for the put that is lost.
 test_a_failed_queue_pair() {
-  start 3 stay get 2
-  mark_time
+  start 3 stay post 2
   ip link set port3 mtu 1000
+  signal USR1 0
   fails_within $((timeout + 5))
   ip link set port3 mtu 9000
   says_once '.*lost PE 2 on h3: .*rxe_h[12]'

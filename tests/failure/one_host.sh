@@ -21,6 +21,17 @@ test_a_death_while_the_others_finalize() { over shm,tcp is_missed KILL shmem_fin
 test_the_death_of_pe_0() { over shm,tcp is_missed KILL shmem_barrier_all barrier 0; }
 test_a_crash() { is_missed SEGV shmem_barrier_all barrier 1; }
 
+test_a_death_while_pe_0_is_stopped() {
+  start 5 stay wait 3
+  signal STOP 0
+  signal KILL 3
+  await 3 '^launch: PE [124] exited with status 1'
+  within 5
+  signal CONT 0
+  fails_within 5
+  says_once '.*lost PE 3 on localhost'
+}
+
 test_an_exit_without_finalizing() {
   is_missed USR1 shmem_barrier_all barrier 1 3
   is_missed USR1 shmem_barrier_all barrier 1 _exit
@@ -218,6 +229,14 @@ test_what_cannot_return_an_error_ends_the_job() {
   cannot_survive malloc shmem_malloc
   over shm,tcp cannot_survive lock shmem_set_lock
   over tcp cannot_survive get shmem_long_g
+}
+
+test_a_pe_without_descriptors_does_not_blame_its_peer() {
+  over tcp start 8 starve
+  await 1 '^launch: PE 0 exited with status 1'
+  signal USR1 '[1-7]'
+  survived 7
+  says_once '.*cannot connect to PE 3.*ulimit -n'
 }
 
 test_a_pe_that_did_not_ask_does_not_survive() { cannot_survive unasked '[a-z_ ]+'; }

@@ -18,6 +18,7 @@ give_up() { fail "$(<output)"$'\n'"$*"; }
 await() {
   local limit=$((SECONDS + 60))
   until (($(grep -Ec -- "$2" output) >= $1)); do
+    kill -0 "$job" 2>/dev/null || limit=$((limit < SECONDS + 1 ? limit : SECONDS + 1))
     ((SECONDS < limit)) || give_up "no $1 lines came that match: $2"
     sleep 0.1
   done

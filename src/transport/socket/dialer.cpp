@@ -80,7 +80,10 @@ bool Dialer::advance(Attempt& attempt) {
 
 void Dialer::connect(Attempt& attempt) {
   attempt.socket = open_socket(attempt.address.family());
-  if (!attempt.socket) return stumble(attempt, errno);
+  if (!attempt.socket) {
+    lacks_socket_ = true;
+    return stumble(attempt, errno);
+  }
   if (::connect(attempt.socket.get(), attempt.address.get(), attempt.address.size()) != 0 &&
       errno != EINPROGRESS) {
     return stumble(attempt, errno);

@@ -34,6 +34,9 @@ class Dialer {
   // For a caller with nothing else to do.
   Answer wait();
 
+  // Whether the caller itself could not open a socket, so that a failure is not the callee's.
+  bool lacks_socket() const { return lacks_socket_; }
+
  private:
   struct Attempt {
     enum class Stage : uint8_t { idle, greeting, welcome, hopeless };
@@ -53,7 +56,7 @@ class Dialer {
 
   // Returns whether the attempt has its verdict.
   bool advance(Attempt& attempt);
-  static void connect(Attempt& attempt);
+  void connect(Attempt& attempt);
   void introduce(Attempt& attempt);
   static bool receive(Attempt& attempt, std::span<std::byte> record);
   static void stumble(Attempt& attempt, int error);
@@ -62,6 +65,7 @@ class Dialer {
   Secret secret_;
   Hello hello_;
   Clock::time_point deadline_;
+  bool lacks_socket_ = false;
   bool patient_ = false;
   std::vector<Attempt> attempts_;
 };

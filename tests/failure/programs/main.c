@@ -56,6 +56,7 @@ int main(int argc, char** argv) {
                    {"soak", soak},
                    {"traffic", traffic},
                    {"survive", survive},
+                   {"starve", starve},
                    {"overreach", overreach}};
   CHECK(argc > 1 && signal(SIGUSR1, release) != SIG_ERR);
   arguments = argv + 2;

@@ -22,6 +22,7 @@ void traffic(void);
 /* survival.c */
 void survive(void);
 void overreach(void);
+void starve(void);
 
 /* The arguments after the name, from 0. A missing one is empty, or 0. */
 const char* word(int index);

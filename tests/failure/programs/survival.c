@@ -1,5 +1,6 @@
 /* Jobs that outlive their first or their last PE. */
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "scenario.h"
 
@@ -154,4 +155,25 @@ void overreach(void) {
   if (given(0, "lock")) shmem_set_lock(&lock);
   if (given(0, "get")) shmem_long_g(&one, victim);
   CHECK(!"the call returned without the victim");
+}
+
+/* starve, on 8 PEs: PE 0 has no descriptor left when it first calls a PE, which is not at fault. */
+void starve(void) {
+  shmem_init();
+  CHECK(shmem_ctx_create(SHMEMX_CTX_RETURN_ERRORS, &context) == 0);
+  shmem_team_sync(SHMEM_TEAM_WORLD);
+  announce();
+  if (shmem_my_pe() == 0) {
+    struct rlimit limit;
+    CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    limit.rlim_cur = 3;
+    CHECK(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+    shmem_ctx_long_g(context, &one, 3);
+  }
+  hold();
+  while (!has_failed(0)) usleep(2000);
+  CHECK(shmemx_query_failed(NULL, 0) == 1);
+  const int pe = shmem_my_pe();
+  shmem_finalize();
+  printf("PE %d survived\n", pe);
 }
