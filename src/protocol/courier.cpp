@@ -29,9 +29,13 @@ void Courier::request(Header header, std::span<const std::byte> payload,
                       std::span<std::byte> result, Urgency urgency) {
   const auto lock = lock_with([&] { return link_.has_room(); });
   const bool all_answered = link_.answered() >= last_request_;
-  if (all_answered) take_refusals();
+  const bool to_gpu = header.segment == SegmentId::gpu;
+  const bool gpu_answered = to_gpu && link_.answered() >= last_to_gpu_;
+  if (all_answered || gpu_answered) take_refusals();
   last_request_ = link_.request(header, payload, result);
   if (all_answered) first_request_ = last_request_;
+  if (gpu_answered) first_to_gpu_ = last_request_;
+  if (to_gpu) last_to_gpu_ = last_request_;
   if (!result.empty()) last_result_ = last_request_;
   if (payload.size() > Link::copy_limit) {
     last_source_ = link_.end();
@@ -135,7 +139,10 @@ void Courier::await_drain(Completion completion) {
 // Other contexts share the link, and theirs are not ours.
 void Courier::take_refusals() {
   for (const Link::Refusal& refusal : link_.refusals().subspan(refusals_seen_)) {
-    if (refusal.first <= last_request_ && refusal.last >= first_request_) {
+    // A barrier leaves a request unanswered, which must not draw another context's failed copy.
+    const bool of_gpu = refusal.status == Status::copy_failed;
+    if (refusal.first <= (of_gpu ? last_to_gpu_ : last_request_) &&
+        refusal.last >= (of_gpu ? first_to_gpu_ : first_request_)) {
       ledger_.refuse(explain_refusal(peer_, refusal.status));
     }
   }

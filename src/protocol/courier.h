@@ -49,6 +49,8 @@ class Courier : Immovable {
 
   Link::Ticket first_request_ = 0;  // since all were last answered
   Link::Ticket last_request_ = 0;
+  Link::Ticket first_to_gpu_ = 0;  // the same two, among those for GPU memory
+  Link::Ticket last_to_gpu_ = 0;
   Link::Ticket last_result_ = 0;
   uint64_t last_source_ = 0;  // as a position in the link's stream
   Ledger ledger_;

@@ -58,6 +58,8 @@ static void returned_failure(const char* failing) {
     LOADED(cuda_double_fail)("");
     fill(local, size, turn);
     shmem_barrier_all();
+    /* The default context, which would end the job, must not hear of the other's failure. */
+    if (shmem_my_pe() == 0) move(SHMEM_CTX_DEFAULT, 0, remote, local, 8);
     if (shmem_my_pe() == 0) move(ctx, 1, remote, local, size);
     EXPECT(shmemx_ctx_status(ctx, &pe) == 0, "turn %u", turn);
     shmem_barrier_all();
