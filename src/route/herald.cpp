@@ -78,10 +78,11 @@ void Herald::end_job(const std::string& cause) noexcept {
   try_to_flush(stdout);
   // The job is ending by another thread's word or another PE's, and this is only a consequence.
   if (ending_.exchange(true)) exit_after(10 * others_stay);
+  const auto report_due = Clock::now() + answer_time + 1s;
   const bool alone = survival_.active() && connector_.messenger().broken();
   const bool reports = alone || has_word(Purpose::report);
   if (reports) log_line(directory_.pe(), cause);
-  if (!reports) await_report();
+  if (!reports) await_report(report_due);
   {
     const std::lock_guard lock(engine_);
     spread_ending();
@@ -90,9 +91,8 @@ void Herald::end_job(const std::string& cause) noexcept {
 }
 
 // Whoever has the word may still be calling PEs that do not answer, and an ending would kill it.
-void Herald::await_report() {
-  const auto end = Clock::now() + 2 * answer_time;
-  while (!spread_ && Clock::now() < end) std::this_thread::sleep_for(10ms);
+void Herald::await_report(Clock::time_point due) {
+  while (!spread_ && Clock::now() < due) std::this_thread::sleep_for(10ms);
 }
 
 // Not every launcher ends a job when one process fails. Returns false if it had been done.

@@ -27,7 +27,7 @@ class Herald : Immovable {
  private:
   bool has_word(Purpose matter) noexcept;
   bool worth_asking(int pe, const std::set<int>& silent_hosts);
-  void await_report();
+  void await_report(Clock::time_point due);
   bool spread_ending();
   bool first_on(Purpose matter);
 
