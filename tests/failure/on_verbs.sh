@@ -4,9 +4,12 @@
 source "$(dirname "$0")/support.sh"
 export TRANSOM_TRANSPORTS=verbs TRANSOM_ZERO_COPY_THRESHOLD=16K
 export HWLOC_PLUGINS_PATH=/dev/null # the guest takes seconds to load them
+# PEs that only wait would starve the software device.
+echo 10000000 >/proc/self/timerslack_ns
 timeout=4
 # shellcheck source=tests/failure/links.sh
 source "$(dirname "$0")/links.sh"
+launch=(nice -n 19 "${launch[@]}")
 
 # The link loses only large packets, so the sockets between the hosts still work. Nobody
 # waits for the put that is lost.
