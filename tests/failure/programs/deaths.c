@@ -26,7 +26,8 @@ void stay(void) {
   char* block = shmem_malloc(block_size);
   if (shmem_my_pe() == victim && given(0, "lock")) shmem_set_lock(&lock);
   shmem_barrier_all();
-  if (given(0, "put") || given(0, "get") || given(0, "post")) shmem_getmem(source, block, 1, victim);
+  if (given(0, "put") || given(0, "get") || given(0, "post"))
+    shmem_getmem(source, block, 1, victim);
   announce();
   if (shmem_my_pe() == victim) leave_when_told(word(2));
 
