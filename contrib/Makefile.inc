@@ -1,6 +1,15 @@
 EXTRA_DIST += contrib/api/generate.py
 EXTRA_DIST += contrib/api/table.py
 EXTRA_DIST += contrib/bench/compare
+EXTRA_DIST += contrib/bench/comparison/__init__.py
+EXTRA_DIST += contrib/bench/comparison/footprint.c
+EXTRA_DIST += contrib/bench/comparison/footprint.py
+EXTRA_DIST += contrib/bench/comparison/jobs.py
+EXTRA_DIST += contrib/bench/comparison/libraries.py
+EXTRA_DIST += contrib/bench/comparison/report.py
+EXTRA_DIST += contrib/bench/comparison/rows.py
+EXTRA_DIST += contrib/bench/comparison/sweep.py
+EXTRA_DIST += contrib/bench/comparison/verbs.py
 EXTRA_DIST += contrib/check
 EXTRA_DIST += contrib/demo
 EXTRA_DIST += contrib/gpu-bundle
@@ -8,7 +17,8 @@ EXTRA_DIST += contrib/lab
 EXTRA_DIST += contrib/packages.sh
 
 bin_PROGRAMS += bin/transom-bench
-bin_transom_bench_SOURCES = contrib/bench/atomics.c
+bin_transom_bench_SOURCES = contrib/bench/applications.c
+bin_transom_bench_SOURCES += contrib/bench/atomics.c
 bin_transom_bench_SOURCES += contrib/bench/bench.h
 bin_transom_bench_SOURCES += contrib/bench/collectives.c
 bin_transom_bench_SOURCES += contrib/bench/floors.c

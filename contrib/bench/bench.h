@@ -20,7 +20,8 @@ typedef struct {
   bool dest_on_gpu;
 } Trial;
 
-typedef enum { LATENCY, BANDWIDTH, RATE, ATOMIC, BARRIER, COLLECTIVE } Kind;
+// From BARRIER on, every PE is timed.
+typedef enum { LATENCY, BANDWIDTH, RATE, ATOMIC, BARRIER, COLLECTIVE, UPDATES, STEP } Kind;
 
 // Whether the source is the first PE's buffer or the other side's, if either may be on a GPU.
 typedef enum { HOST_ONLY, OUTWARD, INWARD } Flow;
@@ -40,6 +41,7 @@ typedef struct {
 extern const Benchmark rma_benchmarks[];
 extern const Benchmark atomic_benchmarks[];
 extern const Benchmark collective_benchmarks[];
+extern const Benchmark application_benchmarks[];
 extern const Benchmark floor_benchmarks[];
 
 // Seconds per operation. For a collective the three differ, over the PEs.
@@ -55,6 +57,9 @@ enum { MIN_BUFFER_SIZE = 4096 };
 
 // Nonblocking operations between two waits.
 enum { WINDOW = 64 };
+
+// A halo from each side, for even and for odd steps.
+enum { HALO_SLOTS = 4 };
 
 enum { MAX_SIZES = 64 };
 
@@ -73,7 +78,12 @@ _Noreturn void refuse(const char* what, const char* value, const char* cure);
 
 // table.c
 bool uses_gpu(const Options* options);
+int count_rows(const Benchmark* benchmark, const Options* options);
 void run_tables(const Benchmark* benchmark, const Options* options);
+
+// rma.c
+extern const size_t one_word[];
+bool check_ping_pong(const Trial* trial);
 
 // gpu.c
 void* gpu_symmetric(size_t size);
@@ -92,6 +102,8 @@ _Noreturn void die(const char* format, ...) __attribute__((format(printf, 1, 2))
 
 // report.c
 void print_banner(bool csv);
+void expect_rows(int rows);                                     // that many more
+void report_progress(const Benchmark* benchmark, size_t size);  // before each row
 void print_heading(const Benchmark* benchmark, const char* memory, bool with_floor);
 void print_row(const Benchmark* benchmark, size_t size, const Result* result, const Result* floor);
 void print_csv_row(const Benchmark* benchmark, const char* memory, size_t size,

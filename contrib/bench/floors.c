@@ -23,6 +23,20 @@ static bool check_copy(const Trial* trial) {
   return trial->me != 0 || holds_pattern(trial->dest, trial->size, 0, 0);
 }
 
+// ping-pong with bare stores and loads.
+static void bounce_lines(Trial* trial, long count) {
+  const Trial t = *trial;
+  if (t.me != 0 && t.me != t.target) return;
+  long* theirs = shmem_ptr(t.dest, t.me == 0 ? t.target : 0);
+  if (!theirs) die("cache-line needs the first and last PEs to share memory");
+  for (long turn = t.done + 1; turn <= t.done + count; turn++) {
+    if (t.me == 0) __atomic_store_n(theirs, turn, __ATOMIC_RELEASE);
+    while (__atomic_load_n((long*)t.dest, __ATOMIC_ACQUIRE) != turn) {
+    }
+    if (t.me != 0) __atomic_store_n(theirs, turn, __ATOMIC_RELEASE);
+  }
+}
+
 static int checked(int result, const char* call) {
   if (result < 0) die("socket: %s over loopback failed: %s", call, strerror(errno));
   return result;
@@ -101,6 +115,8 @@ static bool check_exchange(const Trial* trial) {
 
 const Benchmark floor_benchmarks[] = {
     {"memcpy", "a copy inside one PE", LATENCY, copy, check_copy, 0, NULL, HOST_ONLY},
+    {"cache-line", "round trip of a bare store and load", LATENCY, bounce_lines, check_ping_pong, 0,
+     one_word, HOST_ONLY},
     {"socket", "bare TCP over loopback, answered by 8 bytes", LATENCY, exchange, check_exchange, 0,
      NULL, HOST_ONLY},
     {0},

@@ -10,8 +10,9 @@
 
 enum { USAGE_ERROR = 2 };
 
-static const Benchmark* const families[] = {rma_benchmarks, atomic_benchmarks,
-                                            collective_benchmarks, floor_benchmarks, NULL};
+static const Benchmark* const families[] = {rma_benchmarks,        atomic_benchmarks,
+                                            collective_benchmarks, application_benchmarks,
+                                            floor_benchmarks,      NULL};
 
 static void print_usage(void) {
   puts(
@@ -21,7 +22,7 @@ static void print_usage(void) {
       "  -t, --time MS       of each of the five samples of a row (default 10)\n"
       "  -c, --csv           print CSV\n\n"
       "H and D put the first PE's buffer, and then the other side's, on the host or the device.\n"
-      "With no benchmark named, all run but the floors, memcpy and socket.\n");
+      "With no benchmark named, all run but the floors: memcpy, cache-line and socket.\n");
   for (const Benchmark* const* family = families; *family; family++) {
     for (const Benchmark* each = *family; each->name; each++) {
       printf("  %-18s  %s\n", each->name, each->summary);
@@ -133,24 +134,32 @@ static bool can_run(const Benchmark* benchmark, const Options* options) {
   return benchmark->flow != HOST_ONLY || !uses_gpu(options);
 }
 
+static void for_each_chosen(char** names, const Options* options,
+                            void (*visit)(const Benchmark*, const Options*)) {
+  for (char** name = names; *name; name++) visit(find(*name), options);
+  if (*names) return;
+  for (const Benchmark* const* family = families; *family != floor_benchmarks; family++) {
+    for (const Benchmark* each = *family; each->name; each++) {
+      if (can_run(each, options)) visit(each, options);
+    }
+  }
+}
+
+// A mistake should not wait its turn.
+static void plan(const Benchmark* benchmark, const Options* options) {
+  if (!can_run(benchmark, options)) refuse("no GPU memory for", benchmark->name, "leave out the D");
+  expect_rows(count_rows(benchmark, options));
+}
+
 int main(int argc, char** argv) {
   shmem_init();
   Options options = parse_options(argc, argv);
-  argc = parse_sides(argc, argv, &options);
-  for (int i = optind; i < argc; i++) {  // a mistake should not wait its turn
-    if (!can_run(find(argv[i]), &options)) refuse("no GPU memory for", argv[i], "leave out the D");
-  }
+  argv[parse_sides(argc, argv, &options)] = NULL;
+  for_each_chosen(argv + optind, &options, plan);
   if (shmem_n_pes() < 2) refuse("too few PEs:", "1", "start two or more, as with oshrun -n 2");
 
   if (shmem_my_pe() == 0) print_banner(options.csv);
-  for (int i = optind; i < argc; i++) run_tables(find(argv[i]), &options);
-  if (optind == argc) {
-    for (const Benchmark* const* family = families; *family != floor_benchmarks; family++) {
-      for (const Benchmark* each = *family; each->name; each++) {
-        if (can_run(each, &options)) run_tables(each, &options);
-      }
-    }
-  }
+  for_each_chosen(argv + optind, &options, run_tables);
   shmem_finalize();
   return EXIT_SUCCESS;
 }

@@ -43,7 +43,8 @@ bool holds_pattern(const void* buffer, size_t size, int pe, size_t first_word) {
 }
 
 size_t buffer_size(const Benchmark* benchmark, size_t size, int pes) {
-  const size_t used = benchmark->kind == COLLECTIVE ? size * (size_t)pes : size;
+  const int blocks = benchmark->kind == COLLECTIVE ? pes : benchmark->kind == STEP ? HALO_SLOTS : 1;
+  const size_t used = size * (size_t)blocks;
   return (used < MIN_BUFFER_SIZE ? MIN_BUFFER_SIZE : used) + 2 * sizeof(long);
 }
 
@@ -141,7 +142,7 @@ Result measure(const Benchmark* benchmark, Trial* trial) {
   }
 
   qsort(samples, SAMPLES, sizeof(double), ascending);
-  const bool everyone = benchmark->kind == BARRIER || benchmark->kind == COLLECTIVE;
+  const bool everyone = benchmark->kind >= BARRIER;
   Result result = over_pes(samples[SAMPLES / 2], everyone ? trial->pes : 1);
   result.iterations = count;
   return result;

@@ -75,6 +75,42 @@ static bool check_p_stream(const Trial* trial) {
   return true;
 }
 
+// It lives until finalize.
+static shmem_ctx_t private_context(void) {
+  static bool created;
+  static shmem_ctx_t ctx;
+  if (!created && shmem_ctx_create(SHMEM_CTX_PRIVATE, &ctx) != 0) die("cannot create a context");
+  created = true;
+  return ctx;
+}
+
+static void ctx_put_latency(Trial* trial, long count) {
+  const Trial t = *trial;
+  shmem_ctx_t ctx = private_context();
+  if (t.me != 0) return;
+  for (long i = 0; i < count; i++) {
+    shmem_ctx_putmem(ctx, t.dest, t.source, t.size, t.target);
+    shmem_ctx_quiet(ctx);
+  }
+}
+
+static void ctx_get_latency(Trial* trial, long count) {
+  const Trial t = *trial;
+  shmem_ctx_t ctx = private_context();
+  if (t.me != 0) return;
+  for (long i = 0; i < count; i++) shmem_ctx_getmem(ctx, t.dest, t.source, t.size, t.target);
+}
+
+static void ctx_p_stream(Trial* trial, long count) {
+  const Trial t = *trial;
+  shmem_ctx_t ctx = private_context();
+  if (t.me != 0) return;
+  for (size_t i = t.done; i < (size_t)(t.done + count); i++) {
+    shmem_ctx_long_p(ctx, (long*)t.dest + i % STREAM_WORDS, (long)(i % STREAM_WORDS) + 1, t.target);
+  }
+  shmem_ctx_quiet(ctx);
+}
+
 static void ping_pong(Trial* trial, long count) {
   const Trial t = *trial;
   for (long turn = t.done + 1; turn <= t.done + count; turn++) {
@@ -88,7 +124,7 @@ static void ping_pong(Trial* trial, long count) {
   }
 }
 
-static bool check_ping_pong(const Trial* trial) {
+bool check_ping_pong(const Trial* trial) {
   return (trial->me != 0 && trial->me != trial->target) || *(long*)trial->dest == trial->done;
 }
 
@@ -111,7 +147,7 @@ static void against_busy_target(void (*operations)(Trial*, long), Trial* trial, 
 static void busy_put(Trial* trial, long count) { against_busy_target(put_latency, trial, count); }
 static void busy_get(Trial* trial, long count) { against_busy_target(get_latency, trial, count); }
 
-static const size_t one_word[] = {sizeof(long), 0};
+const size_t one_word[] = {sizeof(long), 0};
 
 const Benchmark rma_benchmarks[] = {
     {"put-latency", "put and quiet", LATENCY, put_latency, check_put, 0, NULL, OUTWARD},
@@ -124,6 +160,12 @@ const Benchmark rma_benchmarks[] = {
     {"get-rate", "64 nonblocking gets, then quiet", RATE, get_windows, check_get, 0, NULL, INWARD},
     {"p-rate", "a stream of shmem_long_p, then quiet", RATE, p_stream, check_p_stream, 0, one_word,
      OUTWARD},
+    {"ctx-put-latency", "put and quiet on a private context", LATENCY, ctx_put_latency, check_put,
+     0, NULL, OUTWARD},
+    {"ctx-get-latency", "blocking get on a private context", LATENCY, ctx_get_latency, check_get, 0,
+     NULL, INWARD},
+    {"ctx-p-rate", "p-rate on a private context", RATE, ctx_p_stream, check_p_stream, 0, one_word,
+     HOST_ONLY},
     {"ping-pong", "round trip of shmem_long_p and wait", LATENCY, ping_pong, check_ping_pong, 0,
      one_word, HOST_ONLY},
     {"busy-put", "put and quiet while the target computes", LATENCY, busy_put, check_put, 0, NULL,

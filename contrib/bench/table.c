@@ -45,6 +45,7 @@ static void run_row(const Benchmark* benchmark, const Options* options, bool glo
                  .seconds = options->seconds,
                  .source_on_gpu = inward ? options->remote_on_gpu : options->local_on_gpu,
                  .dest_on_gpu = inward ? options->local_on_gpu : options->remote_on_gpu};
+  if (trial.me == 0) report_progress(benchmark, size);
   const size_t needed = buffer_size(benchmark, size, trial.pes);
   if (global && needed > GLOBAL_SIZE) {
     if (trial.me == 0) {
@@ -74,17 +75,29 @@ static void run_row(const Benchmark* benchmark, const Options* options, bool glo
   if (trial.source != global_source) shmem_free(trial.source);
 }
 
+// Returns how many it has left in `sizes`.
+static int sizes_of(const Benchmark* benchmark, const Options* options, size_t sizes[MAX_SIZES]) {
+  const size_t* size = benchmark->own_sizes ? benchmark->own_sizes : options->sizes;
+  int count = 0;
+  if (*size == 0) sizes[count++] = 0;
+  for (; *size != 0; size++) {
+    if (benchmark->unit == 0 || *size % benchmark->unit == 0) sizes[count++] = *size;
+  }
+  return count;
+}
+
+int count_rows(const Benchmark* benchmark, const Options* options) {
+  size_t sizes[MAX_SIZES];
+  return sizes_of(benchmark, options, sizes) * (options->heap + options->global);
+}
+
 static void run_table(const Benchmark* benchmark, const Options* options, bool global) {
   if (shmem_my_pe() == 0 && !options->csv) {
     print_heading(benchmark, memory_name(options, global), floor_of(benchmark, options) != NULL);
   }
-  const size_t* size = benchmark->own_sizes ? benchmark->own_sizes : options->sizes;
-  if (*size == 0) run_row(benchmark, options, global, 0);
-  for (; *size != 0; size++) {
-    if (benchmark->unit == 0 || *size % benchmark->unit == 0) {
-      run_row(benchmark, options, global, *size);
-    }
-  }
+  size_t sizes[MAX_SIZES];
+  const int count = sizes_of(benchmark, options, sizes);
+  for (int i = 0; i < count; i++) run_row(benchmark, options, global, sizes[i]);
 }
 
 void run_tables(const Benchmark* benchmark, const Options* options) {
