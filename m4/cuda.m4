@@ -24,7 +24,9 @@ AC_DEFUN([TRANSOM_CUDA], [
     cuda_summary="Toolkit $((cuda_version / 1000)).$((cuda_version % 1000 / 10))"
     # Naming /usr/include would upset the order of the C++ library's headers.
     AS_IF([test "$cuda_home" != /usr], [CUDA_CFLAGS="-isystem $cuda_home/include"])
-    AC_PATH_PROG([NVCC], [nvcc], [], [$cuda_home/bin])
+    # The example calls cudaLaunchKernelEx.
+    AS_IF([grep -qs cudaLaunchKernelEx "$cuda_home/include/cuda_runtime.h"],
+      [AC_PATH_PROG([NVCC], [nvcc], [], [$cuda_home/bin])])
   ], [
     AS_CASE([$with_cuda],
       [no], [cuda_summary="no (--without-cuda)"],

@@ -43,7 +43,10 @@ void QueueLock::acquire(const Name& name) {
 }
 
 bool QueueLock::try_acquire() {
-  if (update_tail(AtomicOp::compare_swap, me_, 0) != 0) return false;
+  if (const uint32_t last = update_tail(AtomicOp::compare_swap, me_, 0); last != 0) {
+    node_.survival().check(pe_named(last));  // or the lock would stay taken for ever
+    return false;
+  }
   update_state(node_.pe(), AtomicOp::bit_or, held);
   return true;
 }

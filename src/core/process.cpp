@@ -142,8 +142,10 @@ void on_process_exit(int status, void* /*unused*/) {
     return runtime().node().say_farewell(
         concat("it exited with status ", process.exit_status, " without calling shmem_finalize"));
   }
-  fail_job("exit", Error("the program ended without shmem_finalize, while other PEs may need this "
-                         "one; call it once for each shmem_init, or use shmem_global_exit"));
+  const Directory& directory = runtime().node().directory();
+  fail_job("exit", Error(concat("the program ended without shmem_finalize, while others may need ",
+                                directory.name_of(directory.pe()),
+                                "; call it once for each shmem_init, or use shmem_global_exit")));
 }
 
 Runtime* start_runtime(const char* call, Bootstrap& bootstrap, bool concurrent) {

@@ -28,7 +28,7 @@ Card own_card(uint64_t executable) {
             .executable = executable,
             .host_name = {},
             .cpus = allowed_cpus()};
-  gethostname(card.host_name.data(), card.host_name.size() - 1);
+  host_name().copy(card.host_name.data(), card.host_name.size() - 1);
   return card;
 }
 

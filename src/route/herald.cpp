@@ -78,16 +78,30 @@ void Herald::end_job(const std::string& cause) noexcept {
   try_to_flush(stdout);
   // The job is ending by another thread's word or another PE's, and this is only a consequence.
   if (ending_.exchange(true)) exit_after(10 * others_stay);
+  {
+    const std::lock_guard lock(engine_);
+    unsaid_ = cause;
+  }
   const auto report_due = Clock::now() + answer_time + 1s;
   const bool alone = survival_.active() && connector_.messenger().broken();
   const bool reports = alone || has_word(Purpose::report);
-  if (reports) log_line(directory_.pe(), cause);
+  {
+    const std::lock_guard lock(engine_);
+    if (reports) say_cause();
+    unsaid_.clear();
+  }
   if (!reports) await_report(report_due);
   {
     const std::lock_guard lock(engine_);
-    spread_ending();
+    spread_ending(reports);
   }
   exit_after(reports ? Clock::duration(reporter_stays) : others_stay);
+}
+
+bool Herald::say_cause() {
+  if (unsaid_.empty()) return false;
+  log_line(directory_.pe(), std::exchange(unsaid_, {}));
+  return true;
 }
 
 // Whoever has the word may still be calling PEs that do not answer, and an ending would kill it.
@@ -96,17 +110,21 @@ void Herald::await_report(Clock::time_point due) {
 }
 
 // Not every launcher ends a job when one process fails. Returns false if it had been done.
-bool Herald::spread_ending() {
+bool Herald::spread_ending(bool reported) {
   if (spread_.exchange(true)) return false;
   connector_.messenger().expect_departures();
-  for (auto& [pe, peer] : connector_.messenger().peers()) send_note(peer, {Note::Topic::ending});
+  for (auto& [pe, peer] : connector_.messenger().peers()) {
+    send_note(peer, {.topic = Note::Topic::ending, .subject = reported ? 1U : 0U});
+  }
   return true;
 }
 
-void Herald::hear_of_ending() {
+void Herald::hear_of_ending(bool reported) {
   first_on(Purpose::report);
   ending_ = true;
-  if (spread_ending()) engine_.defer([this] { on_exit_(others_stay); });
+  // Others have tired of waiting, and this PE would not live to finish asking for the word.
+  if (!reported) reported = say_cause();
+  if (spread_ending(reported)) engine_.defer([this] { on_exit_(others_stay); });
 }
 
 // exit() may come from a signal handler, on a thread that holds the lock.

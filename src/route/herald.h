@@ -22,13 +22,14 @@ class Herald : Immovable {
 
   // Under the engine's lock.
   void receive(Visitor visitor);
-  void hear_of_ending();
+  void hear_of_ending(bool reported);
 
  private:
   bool has_word(Purpose matter) noexcept;
   bool worth_asking(int pe, const std::set<int>& silent_hosts);
   void await_report(Clock::time_point due);
-  bool spread_ending();
+  bool say_cause();
+  bool spread_ending(bool reported);
   bool first_on(Purpose matter);
 
   const Directory& directory_;
@@ -39,6 +40,7 @@ class Herald : Immovable {
   Node::ExitHandler on_exit_;
   // Whether this PE has asked for the word, granted it, or heard that another had it.
   std::array<std::atomic<bool>, purpose_count> raised_{};
+  std::string unsaid_;  // the cause, while this PE asks for the word; under the engine's lock
   std::atomic<bool> ending_ = false;
   std::atomic<bool> spread_ = false;
 };

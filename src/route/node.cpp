@@ -121,7 +121,7 @@ void Node::Parts::take_note(Peer& peer, const Note& note, const std::string& tex
     case Note::Topic::pong: return;
     case Note::Topic::failed:
     case Note::Topic::token: return survival.take(note, text);
-    case Note::Topic::ending: return herald.hear_of_ending();
+    case Note::Topic::ending: return herald.hear_of_ending(note.subject != 0);
     case Note::Topic::peek:
     case Note::Topic::peeked: return survey.take(peer, note);
   }

@@ -12,7 +12,7 @@ struct Note {
     ping,
     pong,
     failed,  // `subject` is the PE, and the text says why
-    ending,  // the job has failed, and some PE has said why
+    ending,  // the job has failed; `subject` is 1 if some PE is known to have said why
     token,   // every living PE before the receiver is in shmem_finalize
     peek,    // asks for the word at `subject` of `segment`
     peeked,  // `subject` is that word

@@ -48,6 +48,12 @@ std::string read_file(const std::string& path) {
   return text;
 }
 
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
 std::optional<uint64_t> leading_number(std::string_view text) {
   text = trim(text);
   uint64_t number = 0;

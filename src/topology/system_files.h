@@ -12,6 +12,8 @@ namespace transom {
 // Empty if it cannot be read.
 std::string read_file(const std::string& path);
 
+std::string host_name();
+
 // The number with which `text` starts, after any blanks.
 std::optional<uint64_t> leading_number(std::string_view text);
 

@@ -15,6 +15,10 @@ test_staged_by_each_scheme() {
   for scheme in pull push copy; do TRANSOM_RENDEZVOUS=$scheme some 2 passes 2 pairings; done
 }
 
+test_collectives_fences_and_reused_addresses() {
+  for name in collectives fences reused_address; do some 2 passes 2 "$name"; done
+}
+
 test_gpudirect_by_dma_buf() {
   with_gpudirect dma-buf passes 2 in_place
   with_gpudirect dma-buf some 2 passes 2 pairings

@@ -30,7 +30,7 @@ test_a_device_that_goes_away() {
   fails_within 5
   wait
   ip netns exec h3 rdma link add rxe_h3 type rxe netdev eth0
-  says_once '.*rxe_h3'
+  says_once '.* on h3.*rxe_h3|^transom: .*rxe_h3.* on h3'
 }
 
 test_campaign() {
@@ -38,6 +38,9 @@ test_campaign() {
   "$source_dir/tests/failure/campaign" --faults 6 --pes 3 verbs
 }
 
-test_soak() { succeeds "${launch[@]}" -n 2 "$scenario" soak 6400; }
+test_soak() {
+  TRANSOM_REGISTRATION=staged TRANSOM_RENDEZVOUS_THRESHOLD=4K succeeds "${launch[@]}" -n 2 "$scenario" soak 6400
+  expect_lines 2 ' leases_granted=[1-9]'
+}
 
 run_tests Verbs

@@ -38,7 +38,7 @@ test_an_exit_without_finalizing() {
   start 4 stay barrier 1 0
   signal USR1 1
   fails_within 5
-  says_once 'exit: the program ended without shmem_finalize'
+  says_once 'exit: the program ended without shmem_finalize.* PE 1 on localhost'
 }
 
 heavy_64_pes_give_the_cause_once() {
@@ -228,6 +228,7 @@ test_what_cannot_return_an_error_ends_the_job() {
   over shm,tcp cannot_survive barrier shmem_barrier_all
   cannot_survive malloc shmem_malloc
   over shm,tcp cannot_survive lock shmem_set_lock
+  cannot_survive test_lock shmem_test_lock
   over tcp cannot_survive get shmem_long_g
 }
 

@@ -81,7 +81,7 @@ bool Dialer::advance(Attempt& attempt) {
 void Dialer::connect(Attempt& attempt) {
   attempt.socket = open_socket(attempt.address.family());
   if (!attempt.socket) {
-    lacks_socket_ = true;
+    lacks_socket_ |= errno != EAFNOSUPPORT;  // a host without IPv6 lacks nothing
     return stumble(attempt, errno);
   }
   if (::connect(attempt.socket.get(), attempt.address.get(), attempt.address.size()) != 0 &&

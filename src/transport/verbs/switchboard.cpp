@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "memory/arena.h"
+#include "topology/system_files.h"
 #include "transport/verbs/conduit.h"
 
 namespace transom::verbs {
@@ -70,7 +71,8 @@ void Switchboard::Board::ready(bool /*writable*/) {
   ibv_ack_async_event(&event);
   // The rest either pass, as a port that is down for a moment, or fail some request too.
   if (type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_SRQ_ERR) {
-    fail(rail.port().name(), " reports \"", ibv_event_type_str(type), "\"; see dmesg");
+    fail(rail.port().name(), " on ", host_name(), " reports \"", ibv_event_type_str(type),
+         "\"; see dmesg");
   }
 }
 

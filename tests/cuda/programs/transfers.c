@@ -164,9 +164,13 @@ static void reused_address(const char* unused) {
   (void)unused;
   shmem_init();
   char* const remote = gpu_heap(room);
-  for (unsigned round = 0; round < 4; ++round) {
-    const size_t size = round % 2 == 0 ? 2 * MiB : 300 * KiB;
+  uintptr_t previous = 0;
+  unsigned reuses = 0;
+  for (unsigned round = 0; round < 5; ++round) {
+    const size_t size = round == 0 ? 2 * MiB : 300 * KiB;
     char* const local = cuda_malloc(size);
+    reuses += (uintptr_t)local == previous;
+    previous = (uintptr_t)local;
     fill(local, size, round);
     shmem_putmem(remote, local, size, next_pe());
     shmem_barrier_all();
@@ -185,6 +189,7 @@ static void reused_address(const char* unused) {
     munmap(host, size);
     shmem_barrier_all();
   }
+  CHECK(reuses > 0);
   finish();
 }
 

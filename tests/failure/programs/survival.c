@@ -153,6 +153,7 @@ void overreach(void) {
   if (given(0, "barrier")) shmem_barrier_all();
   if (given(0, "malloc")) shmem_malloc(8);
   if (given(0, "lock")) shmem_set_lock(&lock);
+  if (given(0, "test_lock")) shmem_test_lock(&lock);
   if (given(0, "get")) shmem_long_g(&one, victim);
   CHECK(!"the call returned without the victim");
 }
