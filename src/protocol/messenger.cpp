@@ -40,9 +40,11 @@ bool Messenger::lends_to(const Peer& peer) const {
 }
 
 void Messenger::dispatch(Peer& peer, Link& link, Urgency urgency) {
-  const bool hold = urgency == Urgency::later ||
-                    (urgency == Urgency::soon && peer.polls_at_last_send == engine_.polls() &&
-                     Clock::now() - peer.last_send < stream_gap);
+  // It grows with every wait, also one whose answer the service thread took.
+  const uint64_t waits = engine_.polls() + link.answered();
+  const bool hold =
+      urgency == Urgency::later || (urgency == Urgency::soon && peer.waits_at_last_send == waits &&
+                                    Clock::now() - peer.last_send < stream_gap);
   if (hold && link.unsent() < enough_to_send) {
     if (std::exchange(peer.held, &link) == nullptr) holding_.push_back(&peer);
     engine_.remind();
@@ -51,7 +53,7 @@ void Messenger::dispatch(Peer& peer, Link& link, Urgency urgency) {
   link.flush();
   if (urgency == Urgency::soon) {
     peer.last_send = Clock::now();
-    peer.polls_at_last_send = engine_.polls();
+    peer.waits_at_last_send = waits;
   }
 }
 

@@ -56,7 +56,7 @@ class Peer final : Link::Owner, Immovable {
 
   // When we last sent small requests, to tell a stream from a conversation.
   Clock::time_point last_send;
-  uint64_t polls_at_last_send = 0;
+  uint64_t waits_at_last_send = 0;
   Link* held = nullptr;
 
   unsigned offers_waiting = 0;

@@ -87,6 +87,8 @@ void Herald::end_job(const std::string& cause) noexcept {
   const bool reports = alone || has_word(Purpose::report);
   {
     const std::lock_guard lock(engine_);
+    // The PE that did not answer may have reported and gone, with its news still in a socket.
+    if (reports && !alone) connector_.messenger().poll(true);
     if (reports) say_cause();
     unsaid_.clear();
   }
@@ -124,6 +126,7 @@ void Herald::hear_of_ending(bool reported) {
   ending_ = true;
   // Others have tired of waiting, and this PE would not live to finish asking for the word.
   if (!reported) reported = say_cause();
+  unsaid_.clear();
   if (spread_ending(reported)) engine_.defer([this] { on_exit_(others_stay); });
 }
 
