@@ -173,6 +173,8 @@ constexpr auto table = std::to_array<Collective>({
   SET_REAL(float, float) SET_REAL(double, double) SET_REAL(longdouble, long double)
   ARITHMETIC(complexf, to_all, ComplexFloat) ARITHMETIC(complexd, to_all, ComplexDouble)
 });
+#undef ROW
+#undef BITWISE
 // clang-format on
 
 }  // namespace

@@ -242,10 +242,10 @@ TEST_F(Double, ChargesOverlappingRegistrationsAndRefusesReadOnlyMemory) {
   machine_.memlock = 2 * size;
   open();
   void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  EXPECT_EQ(ibv_reg_mr(pd_, memory, size, IBV_ACCESS_LOCAL_WRITE), nullptr);
-  EXPECT_EQ(ibv_reg_mr(pd_, memory, size, IBV_ACCESS_MW_BIND), nullptr);
-  EXPECT_NE(ibv_reg_mr(pd_, memory, size, IBV_ACCESS_REMOTE_READ), nullptr);
-  EXPECT_EQ(ibv_reg_mr(pd_, memory, size, IBV_ACCESS_REMOTE_READ), nullptr);
+  EXPECT_EQ(ibv_reg_mr(pd_, memory, size, unsigned{IBV_ACCESS_LOCAL_WRITE}), nullptr);
+  EXPECT_EQ(ibv_reg_mr(pd_, memory, size, unsigned{IBV_ACCESS_MW_BIND}), nullptr);
+  EXPECT_NE(ibv_reg_mr(pd_, memory, size, unsigned{IBV_ACCESS_REMOTE_READ}), nullptr);
+  EXPECT_EQ(ibv_reg_mr(pd_, memory, size, unsigned{IBV_ACCESS_REMOTE_READ}), nullptr);
   EXPECT_EQ(errno, ENOMEM);
   munmap(memory, size);
 }

@@ -9,7 +9,6 @@ namespace transom::test {
 namespace {
 
 using Devices = CleanTest;
-using verbs_double::Link;
 using verbs_double::Profile;
 
 constexpr size_t transfer = 200 * KiB;
@@ -32,7 +31,7 @@ struct Defect {
 
 std::vector<Defect> defects() {
   return {{{.name = "bad0", .port_state = IBV_PORT_DOWN}, "down"},
-          {{.name = "bad0", .link = Link::iwarp}, "iWARP"},
+          {{.name = "bad0", .link = verbs_double::Link::iwarp}, "iWARP"},
           {{.name = "bad0", .reliable_connections = false}, "reliable"}};
 }
 
