@@ -76,6 +76,7 @@ include tests/fuzz/Makefile.inc
 include tests/api/Makefile.inc
 include tests/job/Makefile.inc
 include tests/failure/Makefile.inc
+include tests/cost/Makefile.inc
 include tests/cuda/Makefile.inc
 include tests/tools/Makefile.inc
 

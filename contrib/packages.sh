@@ -4,7 +4,7 @@
 build_packages=(autoconf automake g++ libhwloc-dev libibverbs-dev libopenmpi-dev libtool make
   openmpi-bin pkg-config)
 test_packages=(clang ibverbs-providers iproute2 libclang-rt-dev libgtest-dev libmpich-dev lld
-  mpich python3)
+  mpich python3 valgrind)
 lab_packages=(busybox-static cpio debian-archive-keyring kmod qemu-system-x86 xz-utils)
 lint_packages=(clang-format clang-tidy git mypy pyflakes3 shellcheck)
 

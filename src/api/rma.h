@@ -8,6 +8,7 @@
 #include "api/word.h"
 #include "base/bytes.h"
 #include "base/mode.h"
+#include "transport/shortcut.h"
 
 namespace transom::api {
 
@@ -17,10 +18,30 @@ void put_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
 void get_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source, size_t count,
                size_t width, int pe, Mode mode) noexcept;
 
+// `from` is host memory.
+[[gnu::always_inline]] inline bool put_by_shortcut(const char* call, shmem_ctx_t ctx, void* dest,
+                                                   const void* from, size_t size, int pe) {
+  const ContextSlot& slot = slot_for(id_of(ctx));
+  const auto rank = static_cast<unsigned>(pe);
+  if (slot.id != id_of(ctx) || rank >= slot.shortcut_pes) return false;
+  current_call = call;
+  return slot.shortcuts[rank]->put(dest, from, size);
+}
+
+template <size_t width, Mode mode>
+[[gnu::noinline]] void put_any_way(void* dest, const void* source, size_t count, int pe,
+                                   shmem_ctx_t ctx, const char* call) noexcept {
+  put_bytes(call, ctx, dest, source, count, width, pe, mode);
+}
+
 template <size_t width, Mode mode>
 [[gnu::noinline]] void put_elsewhere(void* dest, const void* source, size_t count, int pe,
                                      shmem_ctx_t ctx, const char* call) noexcept {
-  put_bytes(call, ctx, dest, source, count, width, pe, mode);
+  if (count > SIZE_MAX / width || source == nullptr ||
+      mapped_table.gpu_in_use.load(std::memory_order_relaxed) ||
+      !put_by_shortcut(call, ctx, dest, source, count * width, pe)) {
+    put_any_way<width, mode>(dest, source, count, pe, ctx, call);
+  }
 }
 
 template <size_t width, Mode mode>
@@ -32,6 +53,7 @@ template <size_t width, Mode mode>
 template <class Word>
 [[gnu::noinline]] void put_word_elsewhere(void* dest, Word word, int pe, shmem_ctx_t ctx,
                                           const char* call) noexcept {
+  if (put_by_shortcut(call, ctx, dest, &word, sizeof word, pe)) return;
   put_bytes(call, ctx, dest, &word, 1, sizeof word, pe, Mode::blocking);
 }
 

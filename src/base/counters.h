@@ -36,6 +36,8 @@ class Counters {
  public:
   explicit Counters(bool enabled) : enabled_(enabled) {}
 
+  bool enabled() const { return enabled_; }
+
   void add(Counter counter, uint64_t amount = 1) {
     if (!enabled_) [[likely]] {
       return;

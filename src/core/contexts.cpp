@@ -4,6 +4,7 @@
 #include "core/team.h"
 #include "route/context.h"
 #include "route/node.h"
+#include "transport/shortcut.h"
 
 namespace transom {
 
@@ -14,8 +15,20 @@ namespace {
 // It outlives a runtime, so that a handle from before a finalize stays invalid.
 uintptr_t next_serial = 1;
 
-void occupy(ContextId id, Team& team, Context& context, const std::vector<PeerBases>& peers) {
-  slot_for(id) = {id, static_cast<unsigned>(peers.size()), peers.data(), &context, &team, false, 0};
+constinit Shortcut closed_shortcut;
+
+void occupy(ContextId id, Team& team, Context& context, const std::vector<PeerBases>& peers,
+            std::vector<Shortcut*>& shortcuts) {
+  if (context.has_shortcuts()) shortcuts.assign(peers.size(), &closed_shortcut);
+  slot_for(id) = {.id = id,
+                  .pes = static_cast<unsigned>(peers.size()),
+                  .peers = peers.data(),
+                  .context = &context,
+                  .team = &team,
+                  .batching = false,
+                  .owner = 0,
+                  .shortcut_pes = static_cast<unsigned>(shortcuts.size()),
+                  .shortcuts = shortcuts.data()};
 }
 
 // The segment with .data and .bss, if the executable has one.
@@ -35,7 +48,7 @@ ContextTable::ContextTable(Node& node, Team& world, Context& standard)
   }
   publish_limits(node);
   mapped_table.cpu_does_wide_atomics = !node.uses_nic_atomics();
-  occupy(ContextId::standard, world, standard, world_peers_);
+  occupy(ContextId::standard, world, standard, world_peers_, standard_shortcuts_);
 }
 
 ContextTable::~ContextTable() { disable(); }
@@ -56,8 +69,9 @@ ContextId ContextTable::create(Team& team, Options options) {
   } else if (&team != &world_) {
     made.peers = bases_of(team);
   }
-  const Entry& entry = entries_[id] = std::move(made);
-  occupy(id, team, *entry.context, entry.peers.empty() ? world_peers_ : entry.peers);
+  Entry& entry = entries_[id] = std::move(made);
+  occupy(id, team, *entry.context, entry.peers.empty() ? world_peers_ : entry.peers,
+         entry.shortcuts);
   if (options.of_one_thread && node_.settings().check) slot_for(id).owner = gettid();
   return id;
 }
@@ -121,6 +135,7 @@ void ContextTable::publish_limits(const Node& node) {
   };
   set(mapped_table.for_values, !node.settings().check);
   set(mapped_table.for_buffers, !node.settings().check && !node.gpus().in_use());
+  mapped_table.gpu_in_use = node.gpus().in_use();
 }
 
 void ContextTable::disable() noexcept {

@@ -51,6 +51,7 @@ class ContextTable : Immovable {
   struct Entry {
     std::unique_ptr<Context> context;
     std::vector<PeerBases> peers;  // empty where world_peers_ serves
+    std::vector<Shortcut*> shortcuts{};
     Clock::duration deadline{};
   };
 
@@ -62,6 +63,7 @@ class ContextTable : Immovable {
   Node& node_;
   Team& world_;
   std::vector<PeerBases> world_peers_;
+  std::vector<Shortcut*> standard_shortcuts_;
   std::mutex mutex_;
   std::map<ContextId, Entry> entries_;
 };

@@ -15,6 +15,7 @@ namespace transom {
 
 class Context;
 class Team;
+struct Shortcut;
 
 // The value of a shmem_ctx_t: a slot's index, and above it a serial number, so that a handle that
 // was destroyed never matches its slot again.
@@ -34,8 +35,10 @@ struct alignas(cache_line) ContextSlot {
   const PeerBases* peers;  // by rank in the team
   Context* context;
   Team* team;
-  bool batching;  // a session is open
-  pid_t owner;    // with TRANSOM_CHECK, the thread of a private context; otherwise 0
+  bool batching;          // a session is open
+  pid_t owner;            // with TRANSOM_CHECK, the thread of a private context; otherwise 0
+  unsigned shortcut_pes;  // `pes`, or 0 if the context has no shortcuts
+  Shortcut** shortcuts;   // by rank in the team; none is null
 };
 
 // How much of each segment the mapped route serves. With 0 the slow path has every call.
@@ -51,6 +54,7 @@ struct MappedTable {
   MappedLimits for_values;
   MappedLimits for_buffers;  // 0 once a local buffer may be GPU memory
   bool cpu_does_wide_atomics;
+  std::atomic<bool> gpu_in_use;  // relaxed, as the limits are
   std::array<ContextSlot, context_slots> slots;
 };
 
@@ -71,19 +75,22 @@ struct MappedTable {
       rank >= slot.pes) [[unlikely]] {
     return false;
   }
+  std::byte* base = slot.peers[rank].heap;
+  if (base == nullptr) [[unlikely]] {
+    return false;  // nor is anything else of that PE mapped
+  }
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   uintptr_t offset = address - mapped_table.heap_base;
   size_t end = limits.heap.load(std::memory_order_relaxed);
-  std::byte* base = slot.peers[rank].heap;
   if (offset >= end) [[unlikely]] {
     offset = address - mapped_table.statics_base;
     end = limits.statics.load(std::memory_order_relaxed);
     base = slot.peers[rank].statics;
-    if (offset >= end) [[unlikely]] {
+    if (offset >= end || base == nullptr) [[unlikely]] {
       return false;
     }
   }
-  if (size > end - offset || base == nullptr) [[unlikely]] {
+  if (size > end - offset) [[unlikely]] {
     return false;
   }
   there = base + offset;

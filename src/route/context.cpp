@@ -141,6 +141,29 @@ void Context::put(Address to, const void* from, size_t size, int pe, Mode mode) 
   });
 }
 
+bool Context::has_shortcuts() const {
+  return node_.networks.fabric() != nullptr && !shared_ && !returns_errors_ &&
+         !node_.settings.check;
+}
+
+Shortcut* Context::open_shortcut(Address to, int pe) {
+  Path* path = paths_.empty() ? nullptr : paths_[pe].get();
+  if (path == nullptr || path->owed != Owed::writes || path->fences_seen != fences_ || ticking_ ||
+      to.segment == SegmentId::gpu) {
+    return nullptr;
+  }
+  if (!std::exchange(path->shortcut_listed, true)) with_shortcut_.push_back(path);
+  return &path->open_shortcut(to);
+}
+
+void Context::close_shortcuts() {
+  for (Path* path : with_shortcut_) {
+    path->close_shortcut();
+    path->shortcut_listed = false;
+  }
+  with_shortcut_.clear();
+}
+
 void Context::get(void* to, Address from, size_t size, int pe, Mode mode) {
   if (size == 0) return;
   attempt(pe, [&] {
@@ -248,6 +271,7 @@ void Context::send_signal(Address to, const void* from, size_t size, const Signa
 void Context::fence_paths() {
   const auto lock = guard();
   ++fences_;
+  close_shortcuts();
   FirstError errors;
   if (gpu_route_) attempt_locked(node_.census.directory.pe(), errors, [&] { gpu_route_->wait(); });
   if (std::exchange(neighbour_used_, false)) {
@@ -324,6 +348,7 @@ void Context::start_session() {
   const std::lock_guard engine(node_.engine);
   node_.engine.add_chore(*this);
   ticking_ = true;
+  close_shortcuts();  // they take no lock
 }
 
 void Context::stop_session() {

@@ -22,6 +22,7 @@ namespace transom {
 class GpuRoute;
 class Lane;
 class Path;
+struct Shortcut;
 
 enum class SignalOp : uint8_t { set, add };
 
@@ -72,6 +73,13 @@ class Context final : Chore, Immovable {
 
   void put(Address to, const void* from, size_t size, int pe, Mode mode);
   void get(void* to, Address from, size_t size, int pe, Mode mode);
+
+  // Whether open_shortcut() can ever give one.
+  bool has_shortcuts() const;
+
+  // Right after a put: a way for more small puts to that piece, or null. It lives as long as the
+  // context, and is closed whenever they need more than a work request.
+  Shortcut* open_shortcut(Address to, int pe);
 
   // Blocks, and waits once for all of them.
   void move_blocks(const Move& move, const Blocks& blocks);
@@ -155,6 +163,7 @@ class Context final : Chore, Immovable {
   Path& use(int pe, Owed owed);
   void settle(Path& path, Completion completion, FirstError& errors);
   Lane& lane();
+  void close_shortcuts();
   void fence_paths();
   void drain(Completion completion);
   void tick() noexcept override;
@@ -168,6 +177,7 @@ class Context final : Chore, Immovable {
   std::unique_ptr<Lane> lane_;                // from the node's pool, on first use
   std::vector<std::unique_ptr<Path>> paths_;  // by PE, on first use
   std::vector<Path*> listed_;                 // those used since the last quiet
+  std::vector<Path*> with_shortcut_;          // those that may have it open
   std::unique_ptr<GpuRoute> gpu_route_;       // on first use
   bool neighbour_used_ = false;
   uint64_t fences_ = 0;

@@ -169,7 +169,20 @@ void Path::atomic(Address word, const Atomic& atomic, void* old, Mode mode, Urge
   if (old != nullptr && mode == Mode::blocking) drain(Completion::local);
 }
 
+Shortcut& Path::open_shortcut(Address address) {
+  const Piece& piece = latest_piece_;
+  if (circuit_ == nullptr || !circuit_fenced_ || (outstanding_ & direct) == 0 ||
+      (before_fence_ & ~direct) != 0 || !piece.contains(address) || piece.direct == 0) {
+    return shortcut_;
+  }
+  const size_t size = piece.end - piece.begin;
+  const size_t most = std::min(circuit_->inline_limit(), size);
+  const auto base = reinterpret_cast<uintptr_t>(node_.memory[piece.segment].base());
+  return shortcut_ = {base + piece.begin, size - most + 1, most, circuit_, piece.place};
+}
+
 void Path::fence() {
+  shortcut_.close();
   before_fence_ = outstanding_;
   if ((outstanding_ & direct) != 0) circuit_fenced_ = false;
 }
@@ -184,6 +197,7 @@ void Path::start_drain(Completion completion) {
 }
 
 void Path::await_drain(Completion completion) {
+  shortcut_.close();
   const uint8_t ways = outstanding_;
   if (completion == Completion::remote) {
     outstanding_ = before_fence_ = 0;

@@ -28,6 +28,11 @@ class Path : Immovable {
   // Whether the peer's NIC is the executor of such an atomic, for every PE of the job.
   bool nic_executes(Address word, const Atomic& atomic);
 
+  // Right after a put to `address`: opens it if more of the kind can skip this class. It closes at
+  // the next fence or drain.
+  Shortcut& open_shortcut(Address address);
+  void close_shortcut() { shortcut_.close(); }
+
   // Costs nothing yet: the next operation decides whether it must wait.
   void fence();
 
@@ -59,6 +64,7 @@ class Path : Immovable {
   bool listed = false;
   Owed owed = Owed::nothing;
   uint64_t fences_seen = 0;
+  bool shortcut_listed = false;
 
  private:
   // Operations keep their order within the first two, and in no other case.
@@ -85,6 +91,7 @@ class Path : Immovable {
   bool circuit_fenced_ = true;
   bool circuit_tried_ = false;
 
+  Shortcut shortcut_;
   Piece latest_piece_;
   std::vector<Piece> pieces_;
   Circuit* circuit_ = nullptr;

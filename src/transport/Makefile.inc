@@ -7,6 +7,7 @@ internal_sources += src/transport/rdma.h
 internal_sources += src/transport/region.h
 internal_sources += src/transport/registry.cpp
 internal_sources += src/transport/registry.h
+internal_sources += src/transport/shortcut.h
 internal_sources += src/transport/socket/dialer.cpp
 internal_sources += src/transport/socket/dialer.h
 internal_sources += src/transport/socket/handshake.cpp

@@ -14,6 +14,7 @@
 #include "transport/channel.h"
 #include "transport/poller.h"
 #include "transport/registry.h"
+#include "transport/shortcut.h"
 
 namespace transom {
 
@@ -35,13 +36,16 @@ struct Endpoints {
 
 // One context's direct route to one peer. After a failure every call throws, and the NIC no longer
 // touches any buffer that was handed to it.
-class Circuit : Immovable {
+class Circuit : public ShortcutWriter, Immovable {
  public:
   virtual ~Circuit() = default;
 
   // Any local buffer will do.
   virtual void write(const RemotePlace& to, const std::byte* from, size_t size, Mode mode) = 0;
   virtual void read(std::byte* to, const RemotePlace& from, size_t size, Mode mode) = 0;
+
+  // The most that write_inline() takes, until the next fence. It may be 0.
+  virtual size_t inline_limit() const = 0;
 
   // Any operation on 8 bytes, executed by the peer's first NIC. `old` may be null.
   virtual void atomic(const RemotePlace& word, const Atomic& atomic, void* old, Mode mode) = 0;

@@ -52,6 +52,27 @@ void VerbsCircuit::write(const RemotePlace& to, const std::byte* from, size_t si
   transfer({IBV_WR_RDMA_WRITE, const_cast<std::byte*>(from), to, size, mode});
 }
 
+void VerbsCircuit::write_inline(const void* from, size_t size, uint64_t offset,
+                                Shortcut& shortcut) noexcept {
+  Track& track = *first_;
+  if (!track.queue.needs_no_upkeep()) [[unlikely]] {
+    return write_with_upkeep(from, size, offset, shortcut);
+  }
+  const uint64_t address = shortcut.place.address + offset;
+  track.unflushed.emplace(address, shortcut.place.keys[0]);
+  track.queue.post_inline(from, size, address, shortcut.place.keys[0]);
+}
+
+void VerbsCircuit::write_with_upkeep(const void* from, size_t size, uint64_t offset,
+                                     Shortcut& shortcut) noexcept {
+  try {
+    write(shortcut.place + offset, static_cast<const std::byte*>(from), size, Mode::blocking);
+  } catch (const Error& error) {
+    fail_tracks(error.what());
+    shortcut.close();
+  }
+}
+
 void VerbsCircuit::read(std::byte* to, const RemotePlace& from, size_t size, Mode mode) {
   transfer({IBV_WR_RDMA_READ, to, from, size, mode});
 }

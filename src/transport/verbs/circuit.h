@@ -11,6 +11,9 @@ class VerbsCircuit final : public Circuit {
                const Lane::Exchange& exchange);
 
   void write(const RemotePlace& to, const std::byte* from, size_t size, Mode mode) override;
+  void write_inline(const void* from, size_t size, uint64_t offset,
+                    Shortcut& shortcut) noexcept override;
+  size_t inline_limit() const override { return first_->fenced ? 0 : max_inline_; }
   void read(std::byte* to, const RemotePlace& from, size_t size, Mode mode) override;
   void atomic(const RemotePlace& word, const Atomic& atomic, void* old, Mode mode) override;
   void fence() override;
@@ -44,6 +47,8 @@ class VerbsCircuit final : public Circuit {
   };
 
   static Ticket post(Track& track, WorkRequest& request, bool signal);
+  [[gnu::noinline]] void write_with_upkeep(const void* from, size_t size, uint64_t offset,
+                                           Shortcut& shortcut) noexcept;
   void transfer(Transfer transfer);
   std::shared_ptr<const Region> register_once(const Transfer& part) const;
   void move_in_place(const Transfer& part, const std::shared_ptr<const Region>& region);

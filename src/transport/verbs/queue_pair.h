@@ -45,7 +45,7 @@ class QueuePair {
 
   // Returns 0 or an errno. The caller knows that there is room for the whole chain.
   int post(ibv_send_wr& first) noexcept {
-    ibv_send_wr* refused = nullptr;
+    ibv_send_wr* refused;
     return ibv_post_send(pair_.get(), &first, &refused);
   }
 

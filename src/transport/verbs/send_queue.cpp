@@ -14,7 +14,10 @@ unsigned pool_capacity(const Rails& rails) {
 }  // namespace
 
 SendPool::SendPool(const Rails& rails, Progress& progress, QueueWatch& watch)
-    : progress_(progress), watch_(watch), capacity_(pool_capacity(rails)) {
+    : progress_(progress),
+      watch_(watch),
+      capacity_(pool_capacity(rails)),
+      plain_below_(capacity_ / 2) {
   for (const Rail& rail : rails) completions_.emplace_back(rail, capacity_);
 }
 
@@ -30,6 +33,7 @@ bool SendPool::poll() {
 
 void SendPool::set_batching(bool batching) {
   batching_ = batching;
+  plain_below_ = batching ? 0 : capacity_ / 2;
   if (!batching) post_chain();
 }
 
@@ -65,10 +69,12 @@ SendQueue::SendQueue(SendPool& pool, const Rail& rail, unsigned rail_index, cons
       pair_(std::in_place, rail, pool.completions_[rail_index],
             std::min(rail.settings().queue_depth, std::max(pool.capacity_ / 2, 1U))),
       watched_(std::in_place, pool.watch_, *pair_, peer),
-      index_(pool.queues_.size()),
+      first_id_(uint64_t{pool.queues_.size()} << 32),
       depth_(pair_->depth()),
       signal_interval_(std::max(depth_ / 4, 1U)) {
   pool.queues_.push_back(this);
+  inline_write_.linked().send_flags = IBV_SEND_INLINE;
+  inline_write_.send.wr_id = first_id_;  // it completes only by failing, which needs no ticket
 }
 
 SendQueue::~SendQueue() { close(); }
@@ -95,10 +101,8 @@ SendQueue::Ticket SendQueue::post(WorkRequest& request, bool signal) {
   if (!pair_) [[unlikely]] {
     return posted_;
   }
-  ++posted_;
-  watched_->posted();
-  ++pool_.outstanding_;
-  request.send.wr_id = index_ << 32 | static_cast<uint32_t>(posted_);
+  take_ticket();
+  request.send.wr_id = first_id_ | static_cast<uint32_t>(posted_);
   // Unsignalled requests hold their room until a later one on the same queue completes. These two
   // rules keep them from filling either a queue or the pool.
   const bool due =
@@ -106,6 +110,9 @@ SendQueue::Ticket SendQueue::post(WorkRequest& request, bool signal) {
   if (signal || due) {
     request.send.send_flags |= IBV_SEND_SIGNALED;
     signalled_ = posted_;
+  }
+  if (!counters_.enabled()) {
+    plain_until_ = std::min(signalled_ + signal_interval_ - 1, completed_ + depth_);
   }
   counters_.add(Counter::work_requests);
   counters_.add(Counter::verbs_bytes, request.buffer.length);
@@ -120,9 +127,13 @@ SendQueue::Ticket SendQueue::post(WorkRequest& request, bool signal) {
 void SendQueue::ring(ibv_send_wr& first) {
   if (!pair_) return;
   if (const int error = pair_->post(first)) [[unlikely]] {
-    on_failure_(concat("cannot post to ", pair_->rail().port().name(), ": ", Errno{error}));
-    pool_.poll();
+    refuse(error);
   }
+}
+
+void SendQueue::refuse(int error) noexcept {
+  on_failure_(concat("cannot post to ", pair_->rail().port().name(), ": ", Errno{error}));
+  FirstError().attempt([this] { pool_.poll(); });
 }
 
 void SendQueue::on_completion(Landing landing) {
@@ -162,7 +173,8 @@ void SendQueue::complete(const ibv_wc& completion) {
 void SendQueue::close() noexcept {
   watched_.reset();
   pair_.reset();
-  pool_.queues_[index_] = nullptr;
+  plain_until_ = 0;
+  pool_.queues_[first_id_ >> 32] = nullptr;
   if (pool_.chained_to_ == this) pool_.chain_length_ = 0;
   pool_.outstanding_ -= posted_ - completed_;
   completed_ = posted_;

@@ -42,6 +42,7 @@ class SendPool : Immovable {
   std::vector<SendQueue*> queues_;            // by the upper half of a request's id
 
   bool batching_ = false;
+  unsigned plain_below_;  // with fewer outstanding, a request needs neither a signal nor the chain
   SendQueue* chained_to_ = nullptr;
   size_t chain_length_ = 0;
   std::array<Link, 16> chain_{};
@@ -72,6 +73,22 @@ class SendQueue : Immovable {
   // queue it does nothing.
   Ticket post(WorkRequest& request, bool signal);
 
+  // Whether post_inline() may be called: the next request needs no wait, signal, chain or count.
+  bool needs_no_upkeep() const {
+    return posted_ < plain_until_ && pool_.outstanding_ < pool_.plain_below_;
+  }
+
+  // post() of an inline WRITE, in a request that is kept filled in.
+  void post_inline(const void* from, size_t size, uint64_t address, RemoteKey key) noexcept {
+    inline_write_.buffer.addr = reinterpret_cast<uintptr_t>(from);
+    inline_write_.buffer.length = static_cast<uint32_t>(size);
+    inline_write_.at(address, key);
+    take_ticket();
+    if (const int error = pair_->post(inline_write_.send)) [[unlikely]] {
+      refuse(error);
+    }
+  }
+
   void on_completion(Landing landing);
 
   // Makes sure that a completion will tell of `ticket`.
@@ -91,7 +108,13 @@ class SendQueue : Immovable {
   }
   template <class Done>
   void wait(Done&& done);
+  void take_ticket() {
+    ++posted_;
+    ++pool_.outstanding_;
+    watched_->posted();
+  }
   void ring(ibv_send_wr& first);
+  [[gnu::cold]] void refuse(int error) noexcept;
   void complete(const ibv_wc& completion);
 
   SendPool& pool_;
@@ -100,13 +123,15 @@ class SendQueue : Immovable {
   Counters& counters_;
   std::optional<QueuePair> pair_;
   std::optional<QueueWatch::Entry> watched_;  // as long as there is a pair
-  uint64_t index_;
+  uint64_t first_id_;                         // its upper half is the index in the pool
   unsigned depth_;
   unsigned signal_interval_;
 
   Ticket posted_ = 0;
   Ticket signalled_ = 0;
   Ticket completed_ = 0;
+  Ticket plain_until_ = 0;
+  WorkRequest inline_write_{IBV_WR_RDMA_WRITE, nullptr, 1, {}};
   std::deque<Landing> landings_;
 };
 

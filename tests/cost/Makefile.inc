@@ -1,0 +1,14 @@
+# contrib/check runs these, and make check does not: the counts depend on the compiler's flags.
+EXTRA_DIST += tests/cost/costs.sh
+if HAVE_VERBS
+cost_programs = tests/cost/put_cost tests/cost/state_cost
+EXTRA_PROGRAMS += $(cost_programs)
+CLEANFILES += $(cost_programs)
+cost-tests: $(cost_programs)
+.PHONY: cost-tests
+
+tests_cost_put_cost_SOURCES = tests/cost/put_cost.cpp tests/transport/board.cpp
+tests_cost_put_cost_LDADD = libinternal.la tests/double/libdouble.a $(internal_libs_but_verbs)
+tests_cost_state_cost_SOURCES = tests/cost/state_cost.cpp
+tests_cost_state_cost_LDADD = $(launched_libs)
+endif

@@ -1,0 +1,65 @@
+// Starts one PE of a large job whose other PEs are imagined, each on a host of its own, and prints
+// the memory that it keeps for each of them.
+#include <malloc.h>
+
+#include <cstdio>
+#include <cstring>
+
+#include "core/contexts.h"
+#include "core/team.h"
+#include "route/context.h"
+
+namespace transom {
+namespace {
+
+// Every other PE says what this one does, but for the first PE of its host, which is itself.
+class Echo final : public Bootstrap {
+ public:
+  explicit Echo(int pes) : pes_(pes) {}
+
+  int rank() const override { return 0; }
+  int size() const override { return pes_; }
+  [[noreturn]] void abort(int status) override { _exit(status); }
+
+  void allgather(std::span<const std::byte> mine, std::span<std::byte> all) override {
+    const bool of_hosts = mine.size() == sizeof(int) && !std::exchange(hosts_told_, true);
+    for (int pe = 0; pe < pes_; ++pe) {
+      const void* answer = of_hosts ? static_cast<const void*>(&pe) : mine.data();
+      std::memcpy(&all[static_cast<size_t>(pe) * mine.size()], answer, mine.size());
+    }
+  }
+
+ private:
+  int pes_;
+  bool hosts_told_ = false;
+};
+
+size_t allocated() {
+  const auto usage = mallinfo2();
+  return usage.uordblks + usage.hblkhd;
+}
+
+size_t state_of_a_pe(int pes) {
+  const size_t before = allocated();
+  Echo bootstrap(pes);
+  Settings settings;
+  Node node(
+      bootstrap, settings, static_data(), Teams::control_size(), Node::Watching::peers_in_use,
+      [](Node&, const std::string&) { std::abort(); }, [](Clock::duration) {});
+  if (node.directory().hosts() != pes) std::abort();
+  const std::unique_ptr<Context> context = node.open_context(false);
+  Teams teams(node, *context, false);
+  const ContextTable contexts(node, teams.world(), *context);
+  return allocated() - before;
+}
+
+}  // namespace
+}  // namespace transom
+
+int main() {
+  constexpr int few = 1024;
+  constexpr int many = 65536;
+  transom::state_of_a_pe(few);  // what the first start allocates stays
+  const size_t small = transom::state_of_a_pe(few);
+  std::printf("bytes=%zu\n", (transom::state_of_a_pe(many) - small) / (many - few));
+}
