@@ -7,7 +7,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto answer_time = 1s;
+constexpr auto survey_time = 1s;
 
 uint64_t load(const std::byte* word) {
   uint64_t value = 0;
@@ -32,7 +32,7 @@ std::vector<std::optional<uint64_t>> Survey::read(Address word, std::span<const 
     }
   }
   // The service thread drives meanwhile. The waiting loop would report on this wait too.
-  for (const auto end = Clock::now() + answer_time;
+  for (const auto end = Clock::now() + survey_time;
        answers_.size() < pes.size() && Clock::now() < end;) {
     std::erase_if(unasked, [&](int pe) {
       Peer& peer = connector_.find(pe);

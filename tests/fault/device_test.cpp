@@ -11,9 +11,9 @@ namespace {
 using Devices = CleanTest;
 using verbs_double::Profile;
 
-constexpr size_t transfer = 200 * KiB;
+constexpr size_t bulk = 200 * KiB;
 
-void put_and_check(Job& job, int to, size_t size = transfer) {
+void put_and_check(Job& job, int to, size_t size = bulk) {
   fill(job[0].heap(0, size), size);
   job[0].context().put(in_heap(0), job[0].heap(0, size).data(), size, to, Mode::blocking);
   job[0].context().quiet();
@@ -102,7 +102,7 @@ TEST_F(Devices, ATargetWithNoKeyToLendSaysSoAndGoesOnServing) {
   put_and_check(job, 1);
   verbs_double::fail(verbs_double::Call::reg_mr, 2);
   EXPECT_TRUE(mentions(error_of([&] { put_and_check(job, 1); }), "no memory"));
-  put_and_check(job, 1, transfer + 1);
+  put_and_check(job, 1, bulk + 1);
   job.finish();
 }
 
@@ -133,9 +133,9 @@ TEST_F(Devices, StagingGrowsWithNeitherTheTransferNorThePeers) {
       job.expect_no_leases();
       return verbs_double::locked_bytes();
     };
-    const size_t first = locked_after(1, transfer);
+    const size_t first = locked_after(1, bulk);
     EXPECT_EQ(locked_after(1, 8 * MiB), first);
-    for (int pe = 2; pe < pes; ++pe) locked_after(pe, transfer);
+    for (int pe = 2; pe < pes; ++pe) locked_after(pe, bulk);
     // Each new peer costs its queues, and less than one slot.
     EXPECT_LT(verbs_double::locked_bytes() - first, (pes - 2) * job[0].settings().staging_size);
     job.finish();

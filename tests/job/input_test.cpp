@@ -4,12 +4,12 @@
 namespace transom::test {
 namespace {
 
-struct Mistake {
+struct BadCall {
   const char* name;
   Words message;
 };
 
-std::vector<Mistake> local_mistakes() {
+std::vector<BadCall> local_mistakes() {
   return {
       {"pe_too_large", {"shmem_long_p:", "PE 3", "from 0 to 2"}},
       {"pe_negative", {"shmem_long_g:", "PE -1", "from 0 to 2"}},
@@ -30,7 +30,7 @@ std::vector<Mistake> local_mistakes() {
 }
 
 TEST(BadInput, OnEveryPe) {
-  std::vector<Mistake> mistakes = local_mistakes();
+  std::vector<BadCall> mistakes = local_mistakes();
   mistakes.insert(
       mistakes.end(),
       {{"put_before_init", {"shmem_long_p:", "before shmem_init", "call shmem_init"}},

@@ -6,7 +6,3 @@ TESTS += tests/tools/wrappers_test.sh
 EXTRA_DIST += tests/tools
 
 # For contrib/check. The flags must be those with which Libtool compiles the library.
-library_headers.h.gch: tests/matrix/library_headers.h
-	$(AM_V_GEN)cp $(srcdir)/tests/matrix/library_headers.h . && \
-	$(CXX) $(library_cxxflags) $(CXXFLAGS) -fPIC -x c++-header library_headers.h -o $@
-CLEANFILES += library_headers.h library_headers.h.gch

@@ -7,7 +7,7 @@ namespace {
 
 using Rendezvous = VariantTest;
 
-constexpr size_t transfer = 500 * KiB;
+constexpr size_t bulk = 500 * KiB;
 
 TEST_P(Rendezvous, StartsAtItsThreshold) {
   Job job = start(2);
@@ -62,10 +62,10 @@ TEST_P(Rendezvous, HugeTransfersCrossInATinyPool) {
 TEST_P(Rendezvous, ARefusalComesBackAsAStatusAndHarmsNothing) {
   Job job = start(2);
   Context& context = job[0].context();
-  std::vector<std::byte> buffer = pattern(transfer, 1);
+  std::vector<std::byte> buffer = pattern(bulk, 1);
   // PE 1 describes its new piece to peers, and never makes it part of its heap.
   job[1].node().prepare_growth(SegmentId::heap, 4 * MiB);
-  for (const size_t size : {size_t{8}, transfer}) {
+  for (const size_t size : {size_t{8}, bulk}) {
     for (const size_t offset : {2 * MiB - size / 2, 3 * MiB, 5 * MiB}) {
       const auto put = [&] {
         context.put(in_heap(offset), buffer.data(), size, 1, Mode::blocking);
@@ -82,24 +82,24 @@ TEST_P(Rendezvous, ARefusalComesBackAsAStatusAndHarmsNothing) {
   job[1].node().cancel_growth(SegmentId::heap);
   EXPECT_GT(job[0].count(Counter::rendezvous), 0U);
   fill(buffer, 2);
-  context.put(in_heap(0), buffer.data(), transfer, 1, Mode::blocking);
+  context.put(in_heap(0), buffer.data(), bulk, 1, Mode::blocking);
   context.quiet();
-  EXPECT_TRUE(holds(job[1].heap(0, transfer), 2));
+  EXPECT_TRUE(holds(job[1].heap(0, bulk), 2));
   job.finish();
 }
 
 TEST_P(Rendezvous, OutlivesTheReleaseOfItsBuffer) {
   Job job = start(2);
-  const Mapping source = map_pattern(transfer, 1);
-  const Mapping landing = map_pattern(transfer, 0);
-  fill(job[1].heap(MiB, transfer), 2);
+  const Mapping source = map_pattern(bulk, 1);
+  const Mapping landing = map_pattern(bulk, 0);
+  fill(job[1].heap(MiB, bulk), 2);
   for (const Mapping* buffer : {&source, &landing})
     job[0].node().register_buffer(buffer->range(), false);
-  job[0].context().put(in_heap(0), source.data(), transfer, 1, Mode::nonblocking);
-  job[0].context().get(landing.data(), in_heap(MiB), transfer, 1, Mode::nonblocking);
+  job[0].context().put(in_heap(0), source.data(), bulk, 1, Mode::nonblocking);
+  job[0].context().get(landing.data(), in_heap(MiB), bulk, 1, Mode::nonblocking);
   for (const Mapping* buffer : {&source, &landing}) job[0].node().release_buffer(buffer->data());
   job[0].context().quiet();
-  EXPECT_TRUE(holds(job[1].heap(0, transfer), 1));
+  EXPECT_TRUE(holds(job[1].heap(0, bulk), 1));
   EXPECT_TRUE(holds(landing.range(), 2));
   job.finish();
 }

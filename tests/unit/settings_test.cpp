@@ -6,15 +6,15 @@
 namespace transom::test {
 namespace {
 
-Settings read(const Words& variables, Words& warnings) {
+Settings settings_of(const Words& variables, Words& warnings) {
   std::vector<const char*> environment(variables.size() + 1);
   for (size_t i = 0; i < variables.size(); ++i) environment[i] = variables[i].c_str();
   return read_settings(environment.data(), warnings);
 }
 
-Settings read(const Words& variables) {
+Settings settings_of(const Words& variables) {
   Words warnings;
-  Settings settings = read(variables, warnings);
+  Settings settings = settings_of(variables, warnings);
   EXPECT_EQ(warnings, Words{});
   return settings;
 }
@@ -38,7 +38,7 @@ TEST(Settings, EachNameSetsItsField) {
                         "TRANSOM_STAGING_SIZE=64",
                         "TRANSOM_STAGING_DEPTH=1",
                         "TRANSOM_LEASES=registration"};
-  const Settings got = read(variables);
+  const Settings got = settings_of(variables);
   EXPECT_EQ(got.symmetric_size, 3 * GiB);
   EXPECT_TRUE(got.stats);
   EXPECT_TRUE(!got.transports.shm && got.transports.verbs && got.transports.tcp &&
@@ -74,11 +74,11 @@ TEST(Settings, SizesAreAsTheSpecificationSays) {
                                                              {" 64 MiB ", 64 * MiB}}) {
     for (const char* name :
          {"SHMEM_SYMMETRIC_SIZE=", "SMA_SYMMETRIC_SIZE=", "SHMEM_SYMMETRIC_HEAP_SIZE="}) {
-      EXPECT_EQ(read({concat(name, text)}).symmetric_size, size) << name << text;
+      EXPECT_EQ(settings_of({concat(name, text)}).symmetric_size, size) << name << text;
     }
   }
-  EXPECT_EQ(read({"SMA_SYMMETRIC_SIZE=abc", "SHMEM_SYMMETRIC_SIZE=2"}).symmetric_size, 2U);
-  EXPECT_EQ(read({"SHMEM_SYMMETRIC_SIZE=", "SMA_SYMMETRIC_SIZE=1"}).symmetric_size, 1U);
+  EXPECT_EQ(settings_of({"SMA_SYMMETRIC_SIZE=abc", "SHMEM_SYMMETRIC_SIZE=2"}).symmetric_size, 2U);
+  EXPECT_EQ(settings_of({"SHMEM_SYMMETRIC_SIZE=", "SMA_SYMMETRIC_SIZE=1"}).symmetric_size, 1U);
 }
 
 TEST(Settings, BadValuesAreRefusedByNameWithACure) {
@@ -94,20 +94,22 @@ TEST(Settings, BadValuesAreRefusedByNameWithACure) {
                                "TRANSOM_TCP_PORTS=7000-",     "TRANSOM_TCP_PORTS=-7000",
                                "TRANSOM_VERBS_GID_INDEX=256", "TRANSOM_STAGING_SIZE=63",
                                "TRANSOM_STAGING_SIZE=65M",    "TRANSOM_STAGING_DEPTH=65"}) {
-    EXPECT_TRUE(mentions(error_of([&] { read({variable}); }), {variable, ": use "}));
+    EXPECT_TRUE(mentions(error_of([&] { settings_of({variable}); }), {variable, ": use "}));
   }
   for (const char* variable : {"TRANSOM_TRANSPORTS=shm,udp", "TRANSOM_TCP_INTERFACES=10.0.0.0/33",
                                "TRANSOM_TCP_INTERFACES=eth0/8", "TRANSOM_VERBS_DEVICES=mlx5_0:0",
                                "TRANSOM_VERBS_DEVICES=:1"}) {
-    EXPECT_TRUE(mentions(error_of([&] { read({variable}); }), {variable, "; list "}));
+    EXPECT_TRUE(mentions(error_of([&] { settings_of({variable}); }), {variable, "; list "}));
   }
 }
 
 TEST(Settings, CaseAndSpacesDoNotMatter) {
-  EXPECT_EQ(describe_settings(read({"TRANSOM_TRANSPORTS= TCP, shm", "TRANSOM_STATS=Yes",
-                                    "TRANSOM_REGISTRATION=On_Demand ", "TRANSOM_TCP_PORTS=7 - 9"})),
-            describe_settings(read({"TRANSOM_TRANSPORTS=shm,tcp", "TRANSOM_STATS=1",
-                                    "TRANSOM_REGISTRATION=on-demand", "TRANSOM_TCP_PORTS=7-9"})));
+  EXPECT_EQ(
+      describe_settings(
+          settings_of({"TRANSOM_TRANSPORTS= TCP, shm", "TRANSOM_STATS=Yes",
+                       "TRANSOM_REGISTRATION=On_Demand ", "TRANSOM_TCP_PORTS=7 - 9"})),
+      describe_settings(settings_of({"TRANSOM_TRANSPORTS=shm,tcp", "TRANSOM_STATS=1",
+                                     "TRANSOM_REGISTRATION=on-demand", "TRANSOM_TCP_PORTS=7-9"})));
 }
 
 TEST(Settings, EmptyIsUnsetExceptWhereAnyValueTurnsOn) {
@@ -115,8 +117,8 @@ TEST(Settings, EmptyIsUnsetExceptWhereAnyValueTurnsOn) {
   for (const Setting& setting : settings_table()) empty.push_back(concat(setting.names[0], "="));
   Settings expected;
   expected.version = expected.info = expected.debug = true;
-  EXPECT_EQ(describe_settings(read(empty)), describe_settings(expected));
-  EXPECT_EQ(describe_settings(read({"SMA_VERSION=0", "SMA_INFO=no", "SMA_DEBUG="})),
+  EXPECT_EQ(describe_settings(settings_of(empty)), describe_settings(expected));
+  EXPECT_EQ(describe_settings(settings_of({"SMA_VERSION=0", "SMA_INFO=no", "SMA_DEBUG="})),
             describe_settings(expected));
 }
 
@@ -124,9 +126,9 @@ TEST(Settings, EveryPrintedDefaultCanBeTyped) {
   const Settings defaults;
   for (const Setting& setting : settings_table()) {
     if (setting.value.empty_is_set) continue;
-    EXPECT_EQ(
-        describe_settings(read({concat(setting.names[0], "=", setting.value.print(defaults))})),
-        describe_settings(defaults));
+    EXPECT_EQ(describe_settings(
+                  settings_of({concat(setting.names[0], "=", setting.value.print(defaults))})),
+              describe_settings(defaults));
   }
 }
 
@@ -139,7 +141,8 @@ TEST(Settings, MisspeltNamesGetTheNearest) {
            {"TRANSOM_GID_INDEX", "TRANSOM_VERBS_GID_INDEX"},
            {"SHMEM_SYMETRIC_SIZE", "SHMEM_SYMMETRIC_SIZE"}}) {
     Words warnings;
-    EXPECT_EQ(describe_settings(read({concat(typed, "=1")}, warnings)), describe_settings({}));
+    EXPECT_EQ(describe_settings(settings_of({concat(typed, "=1")}, warnings)),
+              describe_settings({}));
     EXPECT_EQ(
         warnings,
         Words{concat(typed, " is not a setting and is ignored; the nearest name is ", nearest)});
@@ -148,8 +151,9 @@ TEST(Settings, MisspeltNamesGetTheNearest) {
 
 TEST(Settings, OtherProgramsVariablesAreLeftAlone) {
   Words warnings;
-  read({"SHMEM_OFI_PROVIDER=tcp", "SHMEM_CC=gcc", "TRANSFORMERS_CACHE=/x", "PATH=/bin", "odd"},
-       warnings);
+  settings_of(
+      {"SHMEM_OFI_PROVIDER=tcp", "SHMEM_CC=gcc", "TRANSFORMERS_CACHE=/x", "PATH=/bin", "odd"},
+      warnings);
   EXPECT_EQ(warnings, Words{});
 }
 
