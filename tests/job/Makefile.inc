@@ -16,7 +16,8 @@ tests_job_job_test_SOURCES = \
 	tests/job/network_test.cpp \
 	tests/job/process_test.cpp
 tests_job_job_test_CPPFLAGS = $(AM_CPPFLAGS)
-tests_job_job_test_LDADD = tests/support/libcommand.a libinternal.la -lgtest_main $(GTEST_LIBS)
+tests_job_job_test_LDADD = tests/support/libcommand.a libinternal.la $(internal_libs) \
+	-lgtest_main $(GTEST_LIBS)
 
 tests_job_failing_suite_SOURCES = tests/job/programs/failing_suite.cpp
 tests_job_failing_suite_LDADD = tests/support/libspmd.a $(launched_libs) $(GTEST_LIBS)

@@ -17,7 +17,7 @@ tests_support_launch_SOURCES = tests/support/launch.cpp
 tests_support_launch_SOURCES += tests/support/launch_plan.cpp
 tests_support_launch_SOURCES += tests/support/launch_plan.h
 tests_support_launch_SOURCES += tests/support/launch_protocol.h
-tests_support_launch_LDADD = libinternal.la
+tests_support_launch_LDADD = libinternal.la $(internal_libs)
 
 check_LIBRARIES += tests/support/libbootstrap.a
 tests_support_libbootstrap_a_SOURCES = tests/support/launched_bootstrap.cpp

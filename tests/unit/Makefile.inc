@@ -15,5 +15,5 @@ tests_unit_unit_test_CPPFLAGS = $(AM_CPPFLAGS)
 if SANITIZED
 tests_unit_unit_test_CPPFLAGS += -DSANITIZED
 endif
-tests_unit_unit_test_LDADD = tests/support/libcommand.a libinternal.la $(internal_libs) \
+tests_unit_unit_test_LDADD = tests/support/libcommand.a $(launched_libs) \
 	-lgtest_main $(GTEST_LIBS)
