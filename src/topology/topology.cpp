@@ -61,8 +61,9 @@ Topology::Topology() : machine_(std::make_unique<Machine>()) {
   // Without the CPUs that a scheduler withheld, our package would seem to be the whole machine.
   hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
   hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-  // These plugins would load GPU drivers, or connect to an X server, in every PE.
-  for (const char* plugin : {"cuda", "nvml", "opencl", "rsmi", "levelzero", "gl"}) {
+  // These plugins would load GPU drivers, or connect to an X server, in every PE. The last adds
+  // only names to what Linux tells of the buses, and is slow and leaks.
+  for (const char* plugin : {"cuda", "nvml", "opencl", "rsmi", "levelzero", "gl", "pci"}) {
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, plugin);
   }
   if (hwloc_topology_load(topology) != 0) {

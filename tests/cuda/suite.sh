@@ -75,7 +75,7 @@ test_bench_takes_each_side() {
     # shellcheck disable=SC2086  # two words
     succeeds "${launch[@]}" -n 2 "$programs/bench" --csv --time 0.01 --sizes 8,128K $sides
     expect_lines 2 "^(put|get)-latency,heap $sides,2,131072,"
-    expect_lines 4 "^driver-(latency|bandwidth),heap $sides,2,131072,"
+    expect_lines 6 "^driver-(latency|bandwidth),heap $sides,2,131072,"
     expect_lines 1 "^reduce,heap $sides,2,8,"
   done
   succeeds "${launch[@]}" -n 2 "$programs/bench" --time 0.01 --sizes 8 put-bandwidth D H

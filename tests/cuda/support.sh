@@ -16,10 +16,9 @@ launch=("$build_dir/tests/support/launch" -t 240)
 # Prints the search path with a directory before the rest.
 path_with() { echo "$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"; }
 
-# Its GPUs are on no real bus, and hwloc's PCI plugin is slow and leaks.
 use_double() {
   LD_LIBRARY_PATH=$(path_with "$programs/double")
-  export LD_LIBRARY_PATH HWLOC_COMPONENTS=-pci
+  export LD_LIBRARY_PATH
 }
 
 # passes PES SCENARIO [ARGUMENT]

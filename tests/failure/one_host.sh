@@ -169,7 +169,8 @@ test_checks_of_transfers() {
   caught stride_past 'shmem_long_iput: .*past'
   caught atomic_past 'shmem_long_atomic_inc: '
   caught reduce_past 'shmem_long_sum_reduce: .*past'
-  caught global_past 'shmem_long_put: .*global_array'
+  # ASan makes a variable's symbol cover its red zone too, and reports this one itself.
+  grep -q __asan_init "$scenario" || caught global_past 'shmem_long_put: .*global_array'
   caught put_freed 'shmem_long_p: .*free'
   caught get_freed 'shmem_long_get: .*free'
   caught atomic_freed 'shmem_long_atomic_fetch_add: .*free'

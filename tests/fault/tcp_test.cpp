@@ -47,10 +47,14 @@ TEST_F(Tcp, SendsTheFirstPutAtOnceAndGathersAStream) {
 
   constexpr uint64_t puts = 100'000;
   sends = job[0].count(Counter::socket_sends);
+  const auto start = Clock::now();
   for (uint64_t i = 1; i <= puts; ++i) put_word(job[0], 1, 8 * i, i);
+  // Nothing is held for long, so a slow stream takes more sends.
+  const auto deadlines =
+      static_cast<uint64_t>((Clock::now() - start) / std::chrono::microseconds(50));
   // The last ones were held back, and nobody asks for them.
   EXPECT_TRUE(eventually([&] { return job[1].word(8 * puts) == puts; }));
-  EXPECT_LT(job[0].count(Counter::socket_sends) - sends, puts / 10);
+  EXPECT_LT(job[0].count(Counter::socket_sends) - sends, puts / 100 + deadlines);
   job.finish();
 }
 
