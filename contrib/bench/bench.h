@@ -83,6 +83,7 @@ void run_tables(const Benchmark* benchmark, const Options* options);
 
 // rma.c
 extern const size_t one_word[];
+void release_context(void);
 bool check_ping_pong(const Trial* trial);
 
 // gpu.c

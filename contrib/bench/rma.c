@@ -75,13 +75,20 @@ static bool check_p_stream(const Trial* trial) {
   return true;
 }
 
-// It lives until finalize.
+static bool has_context;
+static shmem_ctx_t context;
+
 static shmem_ctx_t private_context(void) {
-  static bool created;
-  static shmem_ctx_t ctx;
-  if (!created && shmem_ctx_create(SHMEM_CTX_PRIVATE, &ctx) != 0) die("cannot create a context");
-  created = true;
-  return ctx;
+  if (!has_context && shmem_ctx_create(SHMEM_CTX_PRIVATE, &context) != 0)
+    die("cannot create a context");
+  has_context = true;
+  return context;
+}
+
+// In some libraries a context slows the rows that do not use it.
+void release_context(void) {
+  if (has_context) shmem_ctx_destroy(context);
+  has_context = false;
 }
 
 static void ctx_put_latency(Trial* trial, long count) {

@@ -103,4 +103,5 @@ static void run_table(const Benchmark* benchmark, const Options* options, bool g
 void run_tables(const Benchmark* benchmark, const Options* options) {
   if (options->heap) run_table(benchmark, options, false);
   if (options->global) run_table(benchmark, options, true);
+  release_context();
 }

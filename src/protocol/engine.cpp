@@ -3,7 +3,9 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 
+#include <array>
 #include <cerrno>
 #include <csignal>
 
@@ -11,6 +13,9 @@
 
 namespace transom {
 namespace {
+
+// A program that looks once in a while, between computations, does not serve its peers well enough.
+constexpr uint64_t enough_offers = 8;
 
 // Since Linux 6.12 a thread that asks for short time slices preempts others when it wakes, so a
 // PE that computes answers in microseconds. Older kernels ignore the wish.
@@ -45,8 +50,12 @@ class SignalsBlocked : Immovable {
 
 }  // namespace
 
-Engine::Engine(bool crowded) : Progress(crowded), wakeup_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (!wakeup_) fail("cannot create an event descriptor: ", Errno{errno}, "; raise ulimit -n");
+Engine::Engine(bool crowded)
+    : Progress(crowded),
+      wakeup_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      alarm_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) {
+  if (!wakeup_ || !alarm_)
+    fail("cannot create an event descriptor: ", Errno{errno}, "; raise ulimit -n");
 }
 
 void Engine::start(Duties& duties, const cpu_set_t& cpus) {
@@ -104,20 +113,26 @@ bool Engine::sleep(std::chrono::nanoseconds time) {
 }
 
 bool Engine::poll_connections() {
+  offers_.store(offers_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   if (queued_.load(std::memory_order_relaxed) != 0 || !mutex_.try_lock()) return false;
   const std::lock_guard lock(mutex_, std::adopt_lock);
   polls_.store(polls() + 1, std::memory_order_relaxed);
+  polling_.store(true, std::memory_order_relaxed);
   const bool moved = duties_->poll(false);
+  polling_.store(false, std::memory_order_relaxed);
   // Otherwise every message that we take would also wake it, for nothing. And if we took a NIC's
   // event, no other comes until it asks for one.
   if (service_ != Service::elsewhere && (moved || relieved())) wake();
+  if (polls() % enough_offers == 0 && standing_by_.load(std::memory_order_relaxed))
+    postpone_alarm();
   return moved;
 }
 
-// A program that looks once in a while, between computations, does not serve its peers well enough.
+// One poll may fill a tick with a large transfer, and a second thread would only be in its way.
 bool Engine::relieved() const {
-  constexpr uint64_t polls_per_tick = 8;
-  return polls() - polls_seen_.load(std::memory_order_relaxed) >= polls_per_tick;
+  return polling_.load(std::memory_order_relaxed) ||
+         offers_.load(std::memory_order_relaxed) - offers_seen_.load(std::memory_order_relaxed) >=
+             enough_offers;
 }
 
 void Engine::serve() {
@@ -125,7 +140,6 @@ void Engine::serve() {
     if (has_errands_) run_errands();
     if (stopping_) return;
     if (relieved()) {
-      polls_seen_.store(polls(), std::memory_order_relaxed);
       stand_by();
     } else {
       watch();
@@ -134,14 +148,40 @@ void Engine::serve() {
 }
 
 // A waiting thread does not say when it leaves, which would cost it a system call per operation.
+// Nor does this one wake to look, which takes a twentieth of that thread's core. The waiting thread
+// puts an alarm off for as long as it polls.
 void Engine::stand_by() {
-  eventfd_t unused = 0;
-  pollfd wakeup{wakeup_.get(), POLLIN, 0};
+  const auto forget_offers = [this] {
+    offers_seen_.store(offers_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+  };
+  forget_offers();
+  set_alarm();
+  standing_by_.store(true, std::memory_order_relaxed);
+  std::array<pollfd, 2> sources{{{wakeup_.get(), POLLIN, 0}, {alarm_.get(), POLLIN, 0}}};
   const timespec time{0, std::chrono::nanoseconds(tick).count()};
-  while (ppoll(&wakeup, 1, &time, nullptr) > 0) {
+  while (ppoll(sources.data(), sources.size(), has_errands_ ? &time : nullptr, nullptr) > 0) {
+    if (sources[1].revents != 0) {
+      forget_offers();
+      break;
+    }
+    eventfd_t unused = 0;
     eventfd_read(wakeup_.get(), &unused);
-    if (stopping_ || has_errands_) return;
+    if (stopping_ || has_errands_) break;
   }
+  standing_by_.store(false, std::memory_order_relaxed);
+}
+
+void Engine::set_alarm() {
+  const itimerspec time{{}, {0, std::chrono::nanoseconds(2 * tick).count()}};
+  timerfd_settime(alarm_.get(), 0, &time, nullptr);
+}
+
+// Not while there are errands, which only the service thread runs.
+void Engine::postpone_alarm() {
+  const auto now = Clock::now();
+  if (now - postponed_ < tick || has_errands_) return;
+  postponed_ = now;
+  set_alarm();
 }
 
 void Engine::watch() {

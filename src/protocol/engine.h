@@ -76,12 +76,15 @@ class Engine final : public Progress {
   bool relieved() const;
   void serve();
   void stand_by();
+  void set_alarm();
+  void postpone_alarm();
   void watch();
   void run_errands();
   void wake();
 
   Poller poller_;
   Descriptor wakeup_;
+  Descriptor alarm_;
   Duties* duties_ = nullptr;
 
   std::mutex mutex_;
@@ -90,11 +93,16 @@ class Engine final : public Progress {
 
   Service service_ = Service::elsewhere;
   bool reminded_ = false;
+  Clock::time_point postponed_;
   std::vector<Chore*> chores_;
   std::vector<std::function<void()>> deferred_;
   std::atomic<bool> has_errands_ = false;
   std::atomic<uint64_t> polls_ = 0;
-  std::atomic<uint64_t> polls_seen_ = 0;  // when the service thread last stood by
+  // These four only choose who drives, so they are relaxed, and a lost count does no harm.
+  std::atomic<uint64_t> offers_ = 0;       // polls, and tries that found the lock taken
+  std::atomic<uint64_t> offers_seen_ = 0;  // when the service thread last stood by
+  std::atomic<bool> polling_ = false;
+  std::atomic<bool> standing_by_ = false;
   std::atomic<uint64_t> served_ = 0;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;

@@ -7,6 +7,7 @@ import shlex
 import statistics
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -44,12 +45,13 @@ class Job:
         return result
 
     def times(self) -> Times:
-        """Of a job that prints transom-bench's CSV."""
+        """Of a job that prints transom-bench's CSV; the median, where it repeats a row."""
         lines = (line for line in self.run().stdout.splitlines() if line.count(",") > 4)
-        return {
-            (row["benchmark"], row["memory"], int(row["size"])): float(row["latency_us"])
-            for row in csv.DictReader(lines)
-        }
+        samples: dict[Key, list[float]] = defaultdict(list)
+        for row in csv.DictReader(lines):
+            key = (row["benchmark"], row["memory"], int(row["size"]))
+            samples[key].append(float(row["latency_us"]))
+        return {key: statistics.median(each) for key, each in samples.items()}
 
 
 def figures(text: str, name: str) -> list[int]:

@@ -39,14 +39,14 @@ class Library:
     def settings(self, place: Place) -> dict[str, str]:
         return {"TRANSOM_TRANSPORTS": place.route} if place.hosts == 1 else {}
 
-    def build(self, name: str, sources: list[Path], *flags: str, compiler: str = "oshcc") -> Path:
+    def build(self, name: str, sources: list[Path], *flags: str, compiler: str = "") -> Path:
         """Keeps the program, since a guest takes minutes to compile it."""
         program = self.programs / name
         changed = max(source.stat().st_mtime for source in [*sources, *BENCH.glob("*.h")])
         if not program.exists() or program.stat().st_mtime < changed:
             self.programs.mkdir(parents=True, exist_ok=True)
             # -fno-plt is what Transom's oshcc adds, so that all are called in the same way.
-            command = [str(self.tools / compiler), "-O2", "-fno-plt", *flags, *map(str, sources)]
+            command = [compiler or str(self.tools / "oshcc"), "-O2", "-fno-plt", *flags, *map(str, sources)]
             gcc = {
                 "OSHMEM_CC": "gcc",
                 "OMPI_CC": "gcc",
@@ -89,6 +89,12 @@ class Peer(Library):
                 settings |= {"UCX_NET_DEVICES": "rxe0:1", "UCX_IB_GID_INDEX": "1"}
                 settings["UCX_UD_VERBS_ETH_DGID_CHECK"] = "n"
         return settings
+
+    def bench(self, place: Place, *arguments: object, **settings: str) -> Job:
+        # Its heap does not grow, and on verbs all of it is pinned.
+        name = "SHMEM_SYMMETRIC_HEAP_SIZE" if self.version < "5" else "SHMEM_SYMMETRIC_SIZE"
+        room = {} if place.route == "verbs" else {name: "600M"}
+        return super().bench(place, *arguments, **room, **settings)
 
     def bench_program(self) -> Path:
         return self.build("bench", sorted(BENCH.glob("*.c")))

@@ -1,5 +1,7 @@
 """Prints tables in Markdown."""
 
+from collections.abc import Iterable
+
 
 def duration(microseconds: float) -> str:
     for unit, size in (("s", 1e6), ("ms", 1e3), ("µs", 1)):
@@ -12,9 +14,12 @@ def verdict(met: bool) -> str:
     return "met" if met else "**missed**"
 
 
-def print_table(rows: list[list[str]]) -> None:
-    for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]]:
-        print("|", " | ".join(row), "|")
+def print_table(rows: Iterable[list[str]]) -> None:
+    """Each row appears as soon as it is there."""
+    for number, row in enumerate(rows):
+        print("|", " | ".join(row), "|", flush=True)
+        if number == 0:
+            print("|" + "---|" * len(row))
     print(flush=True)
 
 

@@ -1,6 +1,7 @@
 """The tables of times, each row beside the peers and a floor, and against its target."""
 
 import statistics
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -16,6 +17,7 @@ class Row:
     size: int = 8
     memory: str = "heap"
     floor: str | None = None
+    short_samples: bool = True
     times_peer: float | None = None  # a target: so many times as fast as the best peer
     times_floor: float | None = None  # a target: at most so many times the floor's time
 
@@ -65,7 +67,7 @@ TABLES = {
             Row("8-byte get", "get-latency", floor="socket", times_peer=1, times_floor=1.15),
             Row("fetch-add", "fetch-add", floor="socket", times_peer=1, times_floor=1.15),
             Row("stream of 8-byte puts, each", "put-rate", times_peer=20),
-            Row("8-byte get from a busy target", "busy-get", floor="socket"),
+            Row("8-byte get from a busy target", "busy-get", floor="socket", short_samples=False),
             *copies("socket", 1.15, MIB),
             *APPLICATIONS,
         ],
@@ -98,15 +100,21 @@ def cells_of(row: Row, our_rounds: list[Times], peers: list[Times]) -> list[str]
     return [*cells, duration(medians(our_rounds)[floor]), against_floor]
 
 
-def compare_rows(contest: Contest, title: str, place: Place, rows: list[Row]) -> None:
+def measure(contest: Contest, title: str, place: Place, rows: list[Row]) -> Iterator[list[str]]:
     names = [library.name for library in contest.libraries]
-    table = [[title, *names, "Best peer / Transom", "Floor", "Transom / floor"]]
-    for (size, memory), each in groupby(rows, lambda row: (row.size, row.memory)):
+    yield [title, *names, "Best peer / Transom", "Floor", "Transom / floor"]
+    for (size, memory, short), each in groupby(rows, lambda r: (r.size, r.memory, r.short_samples)):
         alike = list(each)
-        arguments = ["--sizes", size or 8, "--memory", memory, *(row.benchmark for row in alike)]
+        # A shared machine changes speed within a second, so a job's rows take turns too.
+        repeats = 9 if short and size <= MIB and place.route != "verbs" else 1
+        options = ["--sizes", size or 8, "--memory", memory, "--time", 3 if repeats > 1 else 50]
+        benchmarks = [row.benchmark for row in alike]
         floors = {row.floor for row in alike if row.floor}
-        jobs = [contest.ours.bench(place, *arguments, *floors)]
-        jobs += (peer.bench(place, *arguments) for peer in contest.peers)
+        jobs = [contest.ours.bench(place, *options, *[*benchmarks, *floors] * repeats)]
+        jobs += (peer.bench(place, *options, *benchmarks * repeats) for peer in contest.peers)
         ours, *peers = take_turns((job.times for job in jobs), contest.rounds)
-        table += (cells_of(row, ours, list(map(medians, peers))) for row in alike)
-    print_table(table)
+        yield from (cells_of(row, ours, list(map(medians, peers))) for row in alike)
+
+
+def compare_rows(contest: Contest, title: str, place: Place, rows: list[Row]) -> None:
+    print_table(measure(contest, title, place, rows))
