@@ -15,16 +15,37 @@
 namespace transom {
 namespace {
 
-// MADV_POPULATE_WRITE, which C libraries before 2021 do not name.
+// MADV_POPULATE_WRITE and MADV_COLLAPSE, which older C libraries do not name.
 constexpr int populate_for_writing = 23;
+constexpr int collapse = 25;
 
 constexpr const char* huge_page_switch = "/sys/kernel/mm/transparent_hugepage/shmem_enabled";
 
 // The file reads "always within_size advise [never] deny force".
-std::string huge_page_mode() {
-  const std::string text = read_file(huge_page_switch);
+std::string huge_page_mode(const char* path = huge_page_switch) {
+  const std::string text = read_file(path);
   const size_t open = text.find('[');
   return open == std::string::npos ? "never" : text.substr(open + 1, text.find(']') - open - 1);
+}
+
+// Shared memory has "never" unless somebody has chosen, so the mode of other memory tells better
+// whether huge pages are wanted here.
+bool may_ask_for_huge_pages() {
+  return huge_page_mode() == "never" &&
+         huge_page_mode("/sys/kernel/mm/transparent_hugepage/enabled") != "never";
+}
+
+// Since Linux 6.1 a process can have any page that is in use widened. Returns false at the first
+// refusal, which may have cost a compaction of memory.
+bool widen_pages(int descriptor, std::byte* base, size_t from, size_t to) {
+  for (size_t at = round_up(from, huge_page_size); at + huge_page_size <= to;
+       at += huge_page_size) {
+    if (pwrite(descriptor, "", 1, static_cast<off_t>(at)) != 1 ||
+        madvise(base + at, huge_page_size, collapse) != 0) {
+      return false;
+    }
+  }
+  return true;
 }
 
 Mapping reserve_near(uintptr_t hint, size_t size) {
@@ -50,6 +71,17 @@ Mapping reserve_aligned(size_t size, size_t alignment) {
     }
   }
   fail("cannot find ", Bytes{size}, " of free addresses at a multiple of ", Bytes{alignment});
+}
+
+bool can_widen_a_page() try {
+  const Descriptor file = create_memory_file("transom-trial");
+  lengthen_memory_file(file.get(), huge_page_size);
+  const Mapping range = reserve_aligned(huge_page_size, huge_page_size);
+  return mmap(range.data(), huge_page_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+              file.get(), 0) != MAP_FAILED &&
+         widen_pages(file.get(), range.data(), 0, huge_page_size);
+} catch (const Error&) {
+  return false;
 }
 
 // A signal undoes a whole fallocate, so under a profiler's timer a long one would never end.
@@ -95,6 +127,7 @@ void Arena::grow(size_t size) {
     prefer_local_memory(piece);
     // In this mode only a fault through the advised mapping gets a huge page.
     if (huge_page_mode() == "advise") madvise(piece.data(), piece.size(), populate_for_writing);
+    if (may_ask_for_huge_pages()) widen_pages(file_.get(), base(), old_size, size);
     allocate_pages(file_.get(), old_size, size);
   } catch (...) {
     shrink(old_size);
@@ -136,7 +169,9 @@ Mapping map_private(size_t size) {
 
 std::string describe_huge_pages() {
   const std::string mode = huge_page_mode();
-  if (mode != "never" && mode != "deny") return "the heap uses huge pages";
+  if ((mode != "never" && mode != "deny") || (may_ask_for_huge_pages() && can_widen_a_page())) {
+    return "the heap uses huge pages";
+  }
   return concat("the heap has no huge pages; to allow them, write advise to ", huge_page_switch);
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t max_control_capacity = 256 * MiB;
 // It is built next, and outside an agreement: each PE would report a lack on its own.
-constexpr size_t descriptors_of_engine = 4;
+constexpr size_t descriptors_of_engine = 5;
 
 constexpr auto arenas = static_cast<size_t>(SegmentId::gpu);
 

@@ -24,6 +24,15 @@ size_t addresses_in_use() {
   return keyed_number(read_file("/proc/self/status"), "VmSize:").value_or(0) * KiB;
 }
 
+TEST(Arena, HasHugePagesIfItSaysSo) {
+  const bool claimed = describe_huge_pages() == "the heap uses huge pages";
+  Arena arena("test", 64 * MiB, GiB);
+  arena.grow(8 * MiB);
+  std::fill_n(arena.base(), arena.size(), std::byte{1});
+  const auto mapped = keyed_number(read_file("/proc/self/smaps_rollup"), "ShmemPmdMapped:");
+  EXPECT_EQ(mapped.value_or(0) > 0, claimed);
+}
+
 TEST(Arena, GrowsInPlaceWithRealZeroedPagesThatAPeerSees) {
   Arena arena("test", 64 * MiB, GiB);
   const Mapping peer = map_shared(arena.descriptor(), arena.capacity());
