@@ -84,7 +84,7 @@ include tests/tools/Makefile.inc
 test-programs: $(check_PROGRAMS) $(check_SCRIPTS)
 list-tests:
 	@echo $(TESTS)
-.PHONY: test-programs list-tests
+.PHONY: cost-tests list-tests test-programs
 precompiled.h.gch: tests/matrix/precompiled.h
 	$(AM_V_GEN)cp $(srcdir)/tests/matrix/precompiled.h . && \
 	$(CXXCOMPILE) -x c++-header precompiled.h -o $@

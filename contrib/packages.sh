@@ -6,7 +6,7 @@ build_packages=(autoconf automake g++ libhwloc-dev libibverbs-dev libopenmpi-dev
 test_packages=(clang ibverbs-providers iproute2 libclang-rt-dev libgtest-dev libmpich-dev lld
   mpich python3 valgrind)
 lab_packages=(busybox-static cpio debian-archive-keyring kmod qemu-system-x86 xz-utils)
-lint_packages=(clang-format clang-tidy git mypy pyflakes3 shellcheck)
+lint_packages=(clang-format clang-tidy g++-aarch64-linux-gnu git mypy pyflakes3 shellcheck)
 
 # On Debian, names and installs those of the packages that are missing. Elsewhere it lists them.
 need_packages() {

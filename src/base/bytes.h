@@ -7,6 +7,8 @@
 #include <span>
 #include <type_traits>
 
+#include "base/cpu.h"
+
 namespace transom {
 
 inline constexpr size_t KiB = size_t{1} << 10;
@@ -71,7 +73,7 @@ template <class Word>
   if (reinterpret_cast<uintptr_t>(from) % sizeof(Word) != 0) [[unlikely]] {
     return false;
   }
-  // Acquire: pairs with store_word, for programs that poll a flag with gets.
+  // Acquire: pairs with store_word or a NIC's write, for programs that poll a flag with gets.
   const Word word = __atomic_load_n(static_cast<const Word*>(from), __ATOMIC_ACQUIRE);
   std::memcpy(to, &word, sizeof word);
   return true;
@@ -84,6 +86,7 @@ template <class Word>
   }
   if (size == 4 && load_word<uint32_t>(to, from)) return;
   std::memmove(to, from, size);
+  acquire_fence();  // a flag of any size: pairs with the release in its writer's fence
 }
 
 }  // namespace transom

@@ -32,6 +32,7 @@ inline constexpr size_t counter_count = static_cast<size_t>(Counter::gpu_bytes) 
 
 std::optional<Counter> counter_named(std::string_view name);
 
+// Relaxed: they order nothing.
 class Counters {
  public:
   explicit Counters(bool enabled) : enabled_(enabled) {}

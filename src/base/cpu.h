@@ -16,9 +16,13 @@ inline void full_fence() { asm volatile("lock orq $0, -64(%%rsp)" ::: "memory", 
 // x86 keeps stores in order, and memcpy ends its non-temporal stores with a fence of its own.
 inline void release_fence() { std::atomic_signal_fence(std::memory_order_release); }
 
+// And it keeps loads in order.
+inline void acquire_fence() { std::atomic_signal_fence(std::memory_order_acquire); }
+
 #else
 
 inline void relax_cpu() { std::atomic_signal_fence(std::memory_order_seq_cst); }
+inline void acquire_fence() { std::atomic_thread_fence(std::memory_order_acquire); }
 inline void full_fence() { std::atomic_thread_fence(std::memory_order_seq_cst); }
 inline void release_fence() { std::atomic_thread_fence(std::memory_order_release); }
 

@@ -45,7 +45,8 @@ class Progress : Immovable {
   explicit Progress(bool crowded) : crowded_(crowded) {}
   ~Progress() = default;
 
-  // Until this is called a wait is a bare spin, as a job on one host wants.
+  // Until this is called a wait is a bare spin, as a job on one host wants. Relaxed: a poll takes
+  // the lock.
   void start_polling() { connected_.store(true, std::memory_order_relaxed); }
 
  private:

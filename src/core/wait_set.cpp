@@ -13,7 +13,8 @@ namespace {
 // A program may look once between long computations, so it gives up its core only rarely.
 constexpr unsigned looks_per_yield = 256;
 
-// Acquire: pairs with the release of store_word and of the atomics.
+// Acquire: pairs with the release of store_word and of the atomics. A NIC's writes reach memory in
+// order, since no region asks for relaxed ordering.
 template <class Word>
 Word word_at(const WaitSet& set, size_t index) {
   return __atomic_load_n(static_cast<const Word*>(set.words) + index, __ATOMIC_ACQUIRE);

@@ -29,9 +29,9 @@ std::string huge_page_mode(const char* path = huge_page_switch) {
 }
 
 // Shared memory has "never" unless somebody has chosen, so the mode of other memory tells better
-// whether huge pages are wanted here.
+// whether huge pages are wanted here. Under numactl --interleave they would all lie on one node.
 bool may_ask_for_huge_pages() {
-  return huge_page_mode() == "never" &&
+  return huge_page_mode() == "never" && !has_memory_policy() &&
          huge_page_mode("/sys/kernel/mm/transparent_hugepage/enabled") != "never";
 }
 
@@ -41,7 +41,7 @@ bool widen_pages(int descriptor, std::byte* base, size_t from, size_t to) {
   for (size_t at = round_up(from, huge_page_size); at + huge_page_size <= to;
        at += huge_page_size) {
     if (pwrite(descriptor, "", 1, static_cast<off_t>(at)) != 1 ||
-        madvise(base + at, huge_page_size, collapse) != 0) {
+        (madvise(base + at, huge_page_size, collapse) != 0 && errno != EAGAIN)) {
       return false;
     }
   }
@@ -76,10 +76,7 @@ Mapping reserve_aligned(size_t size, size_t alignment) {
 bool can_widen_a_page() try {
   const Descriptor file = create_memory_file("transom-trial");
   lengthen_memory_file(file.get(), huge_page_size);
-  const Mapping range = reserve_aligned(huge_page_size, huge_page_size);
-  return mmap(range.data(), huge_page_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-              file.get(), 0) != MAP_FAILED &&
-         widen_pages(file.get(), range.data(), 0, huge_page_size);
+  return widen_pages(file.get(), map_shared(file.get(), huge_page_size).data(), 0, huge_page_size);
 } catch (const Error&) {
   return false;
 }
@@ -146,15 +143,16 @@ void Arena::shrink(size_t size) noexcept {
 }
 
 Mapping map_shared(int descriptor, size_t size) {
-  void* base = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-  if (base == MAP_FAILED) {
+  Mapping range = reserve_aligned(size, huge_page_size);  // or huge pages are mapped as small ones
+  if (mmap(range.data(), size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor, 0) ==
+      MAP_FAILED) {
     fail("cannot map ", Bytes{size}, " of another PE's memory: ", Errno{errno},
          address_limit_advice());
   }
-  madvise(base, size, MADV_HUGEPAGE);
+  madvise(range.data(), size, MADV_HUGEPAGE);
   // Otherwise each core file would hold every heap of the host.
-  madvise(base, size, MADV_DONTDUMP);
-  return {base, size};
+  madvise(range.data(), size, MADV_DONTDUMP);
+  return range;
 }
 
 Mapping map_private(size_t size) {

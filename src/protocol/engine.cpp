@@ -118,13 +118,12 @@ bool Engine::poll_connections() {
   const std::lock_guard lock(mutex_, std::adopt_lock);
   polls_.store(polls() + 1, std::memory_order_relaxed);
   polling_.store(true, std::memory_order_relaxed);
-  const bool moved = duties_->poll(false);
+  // In the service thread's place, look at everything once a tick.
+  const bool moved = duties_->poll(polls() % enough_offers == 0 && keep_pace());
   polling_.store(false, std::memory_order_relaxed);
   // Otherwise every message that we take would also wake it, for nothing. And if we took a NIC's
   // event, no other comes until it asks for one.
   if (service_ != Service::elsewhere && (moved || relieved())) wake();
-  if (polls() % enough_offers == 0 && standing_by_.load(std::memory_order_relaxed))
-    postpone_alarm();
   return moved;
 }
 
@@ -151,9 +150,6 @@ void Engine::serve() {
 // Nor does this one wake to look, which takes a twentieth of that thread's core. The waiting thread
 // puts an alarm off for as long as it polls.
 void Engine::stand_by() {
-  const auto forget_offers = [this] {
-    offers_seen_.store(offers_.load(std::memory_order_relaxed), std::memory_order_relaxed);
-  };
   forget_offers();
   set_alarm();
   standing_by_.store(true, std::memory_order_relaxed);
@@ -176,12 +172,21 @@ void Engine::set_alarm() {
   timerfd_settime(alarm_.get(), 0, &time, nullptr);
 }
 
-// Not while there are errands, which only the service thread runs.
-void Engine::postpone_alarm() {
+void Engine::forget_offers() {
+  offers_seen_.store(offers_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+}
+
+// After every enough_offers polls. Returns whether it has put the alarm off, which it does not
+// while there are errands: only the service thread runs those.
+bool Engine::keep_pace() {
   const auto now = Clock::now();
-  if (now - postponed_ < tick || has_errands_) return;
+  if (now - std::exchange(paced_, now) > 2 * tick) forget_offers();
+  if (now - postponed_ < tick || has_errands_ || !standing_by_.load(std::memory_order_relaxed)) {
+    return false;
+  }
   postponed_ = now;
   set_alarm();
+  return true;
 }
 
 void Engine::watch() {

@@ -77,7 +77,8 @@ class Engine final : public Progress {
   void serve();
   void stand_by();
   void set_alarm();
-  void postpone_alarm();
+  void forget_offers();
+  bool keep_pace();
   void watch();
   void run_errands();
   void wake();
@@ -93,6 +94,7 @@ class Engine final : public Progress {
 
   Service service_ = Service::elsewhere;
   bool reminded_ = false;
+  Clock::time_point paced_;
   Clock::time_point postponed_;
   std::vector<Chore*> chores_;
   std::vector<std::function<void()>> deferred_;

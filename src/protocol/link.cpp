@@ -94,6 +94,8 @@ std::byte* Link::destination(const Header& header) {
       return nullptr;
     }
     settle_gpu();
+    // The origin's fence is only the order of its frames. Pairs with the acquire load of a wait.
+    release_fence();
     return place;
   }
   if (awaited_.empty() || awaited_.front().ticket != header.subject) {

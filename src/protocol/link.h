@@ -70,7 +70,7 @@ class Link final : public Receiver, FrameSink {
   // It needs no lock, and answered() publishes it.
   size_t refusal_count() const { return refusal_count_.load(std::memory_order_relaxed); }
 
-  // These two need no lock. Acquire: pairs with the release that follows the last use of a buffer.
+  // These two need no lock. Acquire: pairs with take_reply() and flush(), which free buffers.
   Ticket answered() const { return answered_.load(std::memory_order_acquire); }
   uint64_t sent() const { return sent_.load(std::memory_order_acquire); }
 

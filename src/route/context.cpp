@@ -191,7 +191,8 @@ void Context::move_blocks(const Move& move, const Blocks& blocks) {
       const auto lock = guard();
       if (gpu_route().move_blocks(move, blocks)) return;
     } else if (std::byte* there = memory_.mapped(move.remote, move.pe)) {
-      return copy_blocks(move.put ? there : move.local, move.put ? move.local : there, blocks);
+      copy_blocks(move.put ? there : move.local, move.put ? move.local : there, blocks);
+      return acquire_fence();  // as in load_bytes()
     }
     {
       const Batch batch(*this);
@@ -242,8 +243,9 @@ void Context::send_signal(Address to, const void* from, size_t size, const Signa
   if (!data_travels) {
     put(to, from, size, pe, mode);
     if (word != nullptr && !may_need_nic) return signal_here();
-    release_fence();
   }
+  // Mapped data and earlier loads come before the signal, for the acquire load of the wait for it.
+  release_fence();
 
   const auto lock = guard();
   const bool held = batches_ > 0 && !signal.awaited;
@@ -303,7 +305,7 @@ void Context::drain(Completion completion) {
     for (Path* path : listed_) path->listed = false;
     listed_.clear();
     neighbour_used_ = false;
-    busy_.store(false, std::memory_order_release);
+    busy_.store(false, std::memory_order_release);  // pairs with busy()
   }
   errors.rethrow();
 }

@@ -104,7 +104,7 @@ class Context final : Chore, Immovable {
   }
 
   void quiet() {
-    full_fence();  // mapped stores are visible before any later load or store
+    full_fence();  // mapped stores precede later loads: pairs with the peer's own quiet
     if (busy()) [[unlikely]] {
       drain(Completion::remote);
     }
@@ -142,6 +142,7 @@ class Context final : Chore, Immovable {
   // Acquire: pairs with drain(), so a thread that finds nothing to wait for sees its results.
   bool busy() const { return busy_.load(std::memory_order_acquire); }
 
+  // Relaxed: a quiet that must cover this operation is ordered after it by the program.
   void set_busy() { busy_.store(true, std::memory_order_relaxed); }
 
   template <class Work>

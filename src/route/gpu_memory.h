@@ -45,7 +45,7 @@ class GpuMemory : Immovable {
   // The same for the front of `size` bytes in a host heap, where the driver copies them fastest.
   std::span<std::byte> pinned_view(Address address, size_t size, int pe);
 
-  // Call it once a NIC may write GPU memory that needs flushing.
+  // Call it once a NIC may write GPU memory that needs flushing. It publishes gpu_ to flush().
   void start_flushing() { flushes_.store(true, std::memory_order_release); }
 
   // Shows kernels, running ones too, what this thread knows the NIC to have written.

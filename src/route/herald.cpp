@@ -29,6 +29,15 @@ void try_to_flush(FILE* stream) {
   funlockfile(stream);
 }
 
+// exit() may come from a signal handler, on a thread that holds the lock.
+std::unique_lock<Engine> lock_within(Engine& engine, Clock::duration time) {
+  std::unique_lock lock(engine, std::defer_lock);
+  for (const auto end = Clock::now() + time; !lock.try_lock() && Clock::now() < end;) {
+    std::this_thread::sleep_for(100us);
+  }
+  return lock;
+}
+
 }  // namespace
 
 Herald::Herald(const Directory& directory, Engine& engine, Connector& connector, const Vigil& vigil,
@@ -78,9 +87,11 @@ void Herald::end_job(const std::string& cause) noexcept {
   try_to_flush(stdout);
   // The job is ending by another thread's word or another PE's, and this is only a consequence.
   if (ending_.exchange(true)) exit_after(10 * others_stay);
-  {
-    const std::lock_guard lock(engine_);
+  if (const auto lock = lock_within(engine_, 3s)) {
     unsaid_ = cause;
+  } else {
+    log_line(directory_.pe(), cause);
+    exit_after({});
   }
   const auto report_due = Clock::now() + answer_time + 1s;
   const bool alone = survival_.active() && connector_.messenger().broken();
@@ -130,10 +141,8 @@ void Herald::hear_of_ending(bool reported) {
   if (spread_ending(reported)) engine_.defer([this] { on_exit_(others_stay); });
 }
 
-// exit() may come from a signal handler, on a thread that holds the lock.
 void Herald::say_farewell(const std::string& why) noexcept {
-  std::unique_lock lock(engine_, std::defer_lock);
-  for (int tries = 0; tries < 100 && !lock.try_lock(); ++tries) std::this_thread::sleep_for(1ms);
+  const auto lock = lock_within(engine_, 100ms);
   if (!lock) return;
   connector_.messenger().expect_departures();
   for (auto& [pe, peer] : connector_.messenger().peers()) peer.tell(Kind::farewell, why);

@@ -27,9 +27,11 @@ class Survival : Immovable {
   ~Survival();
 
   void opt_in();
+  // Acquire: pairs with opt_in(), which has made failed_.
   bool active() const { return active_.load(std::memory_order_acquire); }
 
-  // Unless active(), a failure ends the job and these know of none. Acquire: publishes failed_.
+  // Unless active(), a failure ends the job and these know of none. Acquire: pairs with the store
+  // in bereaved(), which follows that to failed_.
   bool any_failed() const { return any_failed_.load(std::memory_order_acquire); }
   bool has_failed(int pe) const { return any_failed() && failed_[pe]; }
   std::vector<int> failed_pes() const;

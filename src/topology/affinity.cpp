@@ -60,13 +60,16 @@ unsigned usable_cores(const cpu_set_t& cpus, const std::string& root) {
   return std::max(1U, static_cast<unsigned>(cores));
 }
 
+bool has_memory_policy() {
+  int policy = MPOL_DEFAULT;
+  return syscall(SYS_get_mempolicy, &policy, nullptr, 0, nullptr, 0) == 0 && policy != MPOL_DEFAULT;
+}
+
 void prefer_local_memory(std::span<std::byte> range) {
   const std::string nodes = "/sys/devices/system/node/";
   if (read_file(nodes + "online").find_first_of(",-") == std::string::npos) return;
 
-  int policy = MPOL_DEFAULT;
-  if (syscall(SYS_get_mempolicy, &policy, nullptr, 0, nullptr, 0) != 0) return;
-  if (policy != MPOL_DEFAULT) return;
+  if (has_memory_policy()) return;
 
   constexpr size_t word_bits = sizeof(unsigned long) * CHAR_BIT;
   std::array<unsigned long, 16> mask{};

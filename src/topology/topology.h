@@ -17,6 +17,9 @@ cpu_set_t allowed_cpus();
 // looked for under `root`.
 unsigned usable_cores(const cpu_set_t& cpus, const std::string& root = "");
 
+// Whether the user has chosen where memory comes from, as with numactl.
+bool has_memory_policy();
+
 // Makes pages of `range` that do not exist yet prefer the NUMA node that the calling thread is
 // bound to. Does nothing on a machine with one node, for a thread that spans several, or where
 // the user chose a policy, as with numactl.

@@ -54,8 +54,8 @@ class Registry : Immovable {
   };
 
   mutable std::mutex mutex_;
-  std::vector<Entry> entries_;  // by address
-  std::atomic<uint64_t> generation_ = 0;
+  std::vector<Entry> entries_;            // by address
+  std::atomic<uint64_t> generation_ = 0;  // relaxed: a view that sees it change takes the lock
 };
 
 }  // namespace transom

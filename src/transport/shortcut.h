@@ -10,7 +10,7 @@ struct Shortcut;
 
 class ShortcutWriter {
  public:
-  // A failure closes the shortcut, and the next operation or quiet reports it.
+  // A failure shows in a later operation, in the next quiet, or in find_failed_circuits().
   virtual void write_inline(const void* from, size_t size, uint64_t offset,
                             Shortcut& shortcut) noexcept = 0;
 

@@ -5,7 +5,6 @@ cost_programs = tests/cost/put_cost tests/cost/state_cost
 EXTRA_PROGRAMS += $(cost_programs)
 CLEANFILES += $(cost_programs)
 cost-tests: $(cost_programs)
-.PHONY: cost-tests
 
 tests_cost_put_cost_SOURCES = tests/cost/put_cost.cpp tests/transport/board.cpp
 tests_cost_put_cost_LDADD = libinternal.la tests/double/libdouble.a $(internal_libs_but_verbs)

@@ -46,7 +46,13 @@ class Library:
         if not program.exists() or program.stat().st_mtime < changed:
             self.programs.mkdir(parents=True, exist_ok=True)
             # -fno-plt is what Transom's oshcc adds, so that all are called in the same way.
-            command = [compiler or str(self.tools / "oshcc"), "-O2", "-fno-plt", *flags, *map(str, sources)]
+            command = [
+                compiler or str(self.tools / "oshcc"),
+                "-O2",
+                "-fno-plt",
+                *flags,
+                *map(str, sources),
+            ]
             gcc = {
                 "OSHMEM_CC": "gcc",
                 "OMPI_CC": "gcc",

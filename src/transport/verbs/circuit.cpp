@@ -66,6 +66,7 @@ void VerbsCircuit::write_inline(const void* from, size_t size, uint64_t offset,
 void VerbsCircuit::write_with_upkeep(const void* from, size_t size, uint64_t offset,
                                      Shortcut& shortcut) noexcept {
   try {
+    first_->queue.peer().check();
     write(shortcut.place + offset, static_cast<const std::byte*>(from), size, Mode::blocking);
   } catch (const Error& error) {
     fail_tracks(error.what());

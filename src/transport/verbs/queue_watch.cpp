@@ -13,12 +13,17 @@ QueueWatch::Entry::~Entry() {
   watch_.entries_.erase(this);
 }
 
+void QueueWatch::leave(CircuitFailure failure) {
+  const std::lock_guard lock(mutex_);
+  left_.push_back(std::move(failure));
+}
+
 // A question is a command to the NIC's firmware. So a queue that is busy is left to find out for
 // itself, and one that has outlasted the NIC's retries is asked seldom.
 std::vector<CircuitFailure> QueueWatch::look() {
   constexpr unsigned retries_last = 12;
-  std::vector<CircuitFailure> failures;
   const std::lock_guard lock(mutex_);
+  std::vector<CircuitFailure> failures = std::exchange(left_, {});
   for (Entry* entry : entries_) {
     unsigned age = entry->age_.load(std::memory_order_relaxed);
     if (age == 0 || !entry->age_.compare_exchange_strong(age, age + 1, std::memory_order_relaxed))

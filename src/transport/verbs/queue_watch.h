@@ -32,11 +32,15 @@ class QueueWatch : Immovable {
     std::atomic<unsigned> age_ = 0;  // in looks, since the last request; 0 with none outstanding
   };
 
+  // For a failure that its context has met in passing, and may never ask about.
+  void leave(CircuitFailure failure);
+
   std::vector<CircuitFailure> look();
 
  private:
   std::mutex mutex_;
   std::set<Entry*> entries_;
+  std::vector<CircuitFailure> left_;
 };
 
 }  // namespace transom::verbs

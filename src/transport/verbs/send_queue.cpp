@@ -131,8 +131,13 @@ void SendQueue::ring(ibv_send_wr& first) {
   }
 }
 
+void SendQueue::break_down(const std::string& cause) {
+  pool_.watch_.leave({&peer_, cause});
+  on_failure_(cause);
+}
+
 void SendQueue::refuse(int error) noexcept {
-  on_failure_(concat("cannot post to ", pair_->rail().port().name(), ": ", Errno{error}));
+  break_down(concat("cannot post to ", pair_->rail().port().name(), ": ", Errno{error}));
   FirstError().attempt([this] { pool_.poll(); });
 }
 
@@ -158,7 +163,7 @@ void SendQueue::await(Ticket ticket) {
 
 void SendQueue::complete(const ibv_wc& completion) {
   counters_.add(Counter::completions);
-  if (completion.status != IBV_WC_SUCCESS) return on_failure_(pair_->explain(completion.status));
+  if (completion.status != IBV_WC_SUCCESS) return break_down(pair_->explain(completion.status));
   const uint32_t count =
       static_cast<uint32_t>(completion.wr_id) - static_cast<uint32_t>(completed_);
   completed_ += count;

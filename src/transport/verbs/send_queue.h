@@ -66,6 +66,7 @@ class SendQueue : Immovable {
   ~SendQueue();
 
   QueuePair& pair() { return *pair_; }
+  const Health& peer() const { return peer_; }
   Ticket last() const { return posted_; }
   bool reached(Ticket ticket) const { return completed_ >= ticket; }
 
@@ -114,6 +115,7 @@ class SendQueue : Immovable {
     watched_->posted();
   }
   void ring(ibv_send_wr& first);
+  void break_down(const std::string& cause);
   [[gnu::cold]] void refuse(int error) noexcept;
   void complete(const ibv_wc& completion);
 
