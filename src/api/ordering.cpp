@@ -14,17 +14,26 @@ namespace {
 }
 
 template <void (Context::*operation)()>
+[[gnu::noinline]] void order_paths(const char* call, Context& context) noexcept {
+  current_call = call;
+  try {
+    (context.*operation)();
+  } catch (const std::exception& error) {
+    fail_job(call, error);
+  }
+}
+
+// `fence` is all that `operation` does on a context that has only mapped work.
+template <void (Context::*operation)(), void (*fence)()>
 [[gnu::always_inline]] inline void order(const char* call, shmem_ctx_t ctx) noexcept {
   const ContextSlot& slot = slot_for(id_of(ctx));
   if (slot.id != id_of(ctx) || slot.context == nullptr) [[unlikely]] {
     return check_unusable(call, ctx);
   }
-  current_call = call;
-  try {
-    (slot.context->*operation)();
-  } catch (const std::exception& error) {
-    fail_job(call, error);
+  if (slot.context->busy()) [[unlikely]] {
+    return order_paths<operation>(call, *slot.context);
   }
+  fence();
 }
 
 void quiet_pes(const char* call, shmem_ctx_t ctx, const int* pes, size_t count) noexcept {
@@ -40,16 +49,20 @@ void quiet_pes(const char* call, shmem_ctx_t ctx, const int* pes, size_t count) 
 
 }  // namespace
 
-void pshmem_fence() { order<&Context::fence>("shmem_fence", SHMEM_CTX_DEFAULT); }
+void pshmem_fence() { order<&Context::fence, release_fence>("shmem_fence", SHMEM_CTX_DEFAULT); }
 TRANSOM_ALIAS(shmem_fence);
 
-void pshmem_ctx_fence(shmem_ctx_t ctx) { order<&Context::fence>("shmem_ctx_fence", ctx); }
+void pshmem_ctx_fence(shmem_ctx_t ctx) {
+  order<&Context::fence, release_fence>("shmem_ctx_fence", ctx);
+}
 TRANSOM_ALIAS(shmem_ctx_fence);
 
-void pshmem_quiet() { order<&Context::quiet>("shmem_quiet", SHMEM_CTX_DEFAULT); }
+void pshmem_quiet() { order<&Context::quiet, full_fence>("shmem_quiet", SHMEM_CTX_DEFAULT); }
 TRANSOM_ALIAS(shmem_quiet);
 
-void pshmem_ctx_quiet(shmem_ctx_t ctx) { order<&Context::quiet>("shmem_ctx_quiet", ctx); }
+void pshmem_ctx_quiet(shmem_ctx_t ctx) {
+  order<&Context::quiet, full_fence>("shmem_ctx_quiet", ctx);
+}
 TRANSOM_ALIAS(shmem_ctx_quiet);
 
 void pshmem_pe_quiet(const int* target_pes, size_t npes) {

@@ -91,6 +91,9 @@ class Context final : Chore, Immovable {
   void put_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
                   Mode mode);
 
+  // Acquire: pairs with drain(), so a thread that finds nothing to wait for sees its results.
+  bool busy() const { return busy_.load(std::memory_order_acquire); }
+
   // Waits until sources are free and results are there, but not for puts to arrive.
   void finish() {
     if (busy()) drain(Completion::local);
@@ -138,9 +141,6 @@ class Context final : Chore, Immovable {
  private:
   friend class GpuRoute;
   friend class Path;
-
-  // Acquire: pairs with drain(), so a thread that finds nothing to wait for sees its results.
-  bool busy() const { return busy_.load(std::memory_order_acquire); }
 
   // Relaxed: a quiet that must cover this operation is ordered after it by the program.
   void set_busy() { busy_.store(true, std::memory_order_relaxed); }
