@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstdlib>
@@ -120,14 +121,23 @@ class MpiBootstrap final : public Bootstrap {
   int rank() const override { return rank_; }
   int size() const override { return size_; }
 
+  // By Bruck's doubling. Open MPI's MPI_Iallgather would connect every two PEs, for the whole job.
   void allgather(std::span<const std::byte> mine, std::span<std::byte> all) override {
-    if (mine.size() > INT_MAX) fail("cannot exchange ", Bytes{mine.size()}, " through MPI");
-    const int count = static_cast<int>(mine.size());
-    MPI_Request request = MPI_REQUEST_NULL;
-    check(PMPI_Iallgather(mine.data(), count, MPI_BYTE, all.data(), count, MPI_BYTE,
-                          own_communicator(), &request),
-          "MPI_Iallgather");
-    finish(request, "MPI_Iallgather");
+    if (all.size() > INT_MAX) fail("cannot exchange ", Bytes{all.size()}, " through MPI");
+    const int block = static_cast<int>(mine.size());
+    std::ranges::copy(mine, all.begin());  // until the end, the blocks start with ours
+    for (int have = 1; have < size_; have *= 2) {
+      const int count = std::min(have, size_ - have) * block;
+      std::array<MPI_Request, 2> requests{};
+      check(PMPI_Irecv(all.data() + ptrdiff_t{have} * block, count, MPI_BYTE,
+                       (rank_ + have) % size_, 0, own_communicator(), requests.data()),
+            "MPI_Irecv");
+      check(PMPI_Isend(all.data(), count, MPI_BYTE, (rank_ + size_ - have) % size_, 0,
+                       own_communicator(), &requests[1]),
+            "MPI_Isend");
+      for (const MPI_Request request : requests) finish(request, "MPI_Test");
+    }
+    std::ranges::rotate(all, all.end() - ptrdiff_t{rank_} * block);
   }
 
   // A launcher takes a plain exit with status 0 before MPI_Finalize for a failure.

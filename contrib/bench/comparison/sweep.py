@@ -6,7 +6,7 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
-from comparison.jobs import Times, medians, take_turns
+from comparison.jobs import Times, take_turns
 from comparison.libraries import Contest, Place
 from comparison.report import print_table, size_name
 
@@ -53,7 +53,11 @@ def sweep(contest: Contest, route: str) -> None:
     jobs = [contest.ours.bench(Place(route), *arguments, *filter(None, [floor]))]
     if floor:  # on verbs a guest takes minutes for one library
         jobs += (peer.bench(Place(route), *arguments) for peer in contest.peers)
-    results = [medians(rounds) for rounds in take_turns((j.times for j in jobs), contest.rounds)]
+    # Each size's best round: a slow spell of the machine would look like a drop.
+    results = [
+        {key: min(times[key] for times in rounds) for key in rounds[0]}
+        for rounds in take_turns((job.times for job in jobs), contest.rounds)
+    ]
 
     panels = {}
     for benchmark, title in OPERATIONS.items():
