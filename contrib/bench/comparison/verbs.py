@@ -33,10 +33,10 @@ def perftest(program: str) -> Callable[[], float]:
     command = [program, "-F", "-x", "1", "-s", str(MIB), "-n", "32", "--output=bandwidth"]
 
     def run() -> float:
-        server = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         try:
             time.sleep(3)  # it gives no sign that it listens
-            return float(Job([*command, "127.0.0.1"]).run().stdout) * MIB / 1e6
+            return float(Job([*command, "127.0.0.1"]).run().stdout.split()[-1]) * MIB / 1e6
         finally:
             server.kill()
             server.wait()
