@@ -137,7 +137,7 @@ class MpiBootstrap final : public Bootstrap {
             "MPI_Isend");
       for (const MPI_Request request : requests) finish(request, "MPI_Test");
     }
-    std::ranges::rotate(all, all.end() - ptrdiff_t{rank_} * block);
+    std::rotate(all.begin(), all.end() - ptrdiff_t{rank_} * block, all.end());
   }
 
   // A launcher takes a plain exit with status 0 before MPI_Finalize for a failure.
