@@ -26,12 +26,27 @@ VerbsCircuit::VerbsCircuit(LaneCommons& lane, unsigned rails, const Health& peer
     max_message_ = std::min(max_message_, track.queue.pair().max_message());
   }
   first_ = &tracks_.front();
+  soft_roce_ = lane.rails.front().port().is_soft_roce();
   max_inline_ = std::min(first_->queue.pair().max_inline(), max_message_);
+}
+
+WorkRequest VerbsCircuit::read_of_a_byte(const Track& track, uint64_t address,
+                                         RemoteKey key) const {
+  return WorkRequest(IBV_WR_RDMA_READ, lane_.ring.sink(), 1, lane_.ring.key(track.rail))
+      .at(address, key);
 }
 
 inline SendQueue::Ticket VerbsCircuit::post(Track& track, WorkRequest& request, bool signal) {
   if (std::exchange(track.fenced, false)) request.send.send_flags |= IBV_SEND_FENCE;
   const ibv_wr_opcode opcode = request.send.opcode;
+  // Soft-RoCE refuses to repeat a READ whose answer was lost once an empty request has followed it.
+  if (soft_roce_) [[unlikely]] {
+    const auto& to = request.send.wr;
+    const bool atomic = opcode != IBV_WR_RDMA_WRITE && opcode != IBV_WR_RDMA_READ;
+    track.queue.nudge_with(read_of_a_byte(track,
+                                          atomic ? to.atomic.remote_addr : to.rdma.remote_addr,
+                                          RemoteKey{atomic ? to.atomic.rkey : to.rdma.rkey}));
+  }
   const Ticket ticket = track.queue.post(request, signal);
   if (opcode == IBV_WR_RDMA_WRITE) {
     track.unflushed.emplace(request.send.wr.rdma.remote_addr, RemoteKey{request.send.wr.rdma.rkey});
@@ -202,6 +217,8 @@ void VerbsCircuit::fence() {
   if (!std::all_of(tracks_.begin() + 1, tracks_.end(), std::mem_fn(&Track::idle))) {
     return drain(Completion::remote);
   }
+  // When Soft-RoCE repeats a fenced request, it waits for ever for the READs and atomics behind it.
+  if (soft_roce_) first_->queue.await(first_->last_fetch);
   first_->fenced = !first_->queue.reached(first_->last_fetch);
   stripes_must_wait_ = !first_->idle();
 }
@@ -209,8 +226,8 @@ void VerbsCircuit::fence() {
 void VerbsCircuit::start_drain(Completion completion) {
   for (Track& track : tracks_) {
     if (completion == Completion::remote && track.unflushed) {
-      WorkRequest flush(IBV_WR_RDMA_READ, lane_.ring.sink(), 1, lane_.ring.key(track.rail));
-      post(track, flush.at(track.unflushed->first, track.unflushed->second), true);
+      WorkRequest flush = read_of_a_byte(track, track.unflushed->first, track.unflushed->second);
+      post(track, flush, true);
     }
     track.queue.solicit(completion == Completion::remote ? track.queue.last() : track.last_buffer);
   }

@@ -46,7 +46,8 @@ class VerbsCircuit final : public Circuit {
     Mode mode;
   };
 
-  static Ticket post(Track& track, WorkRequest& request, bool signal);
+  WorkRequest read_of_a_byte(const Track& track, uint64_t address, RemoteKey key) const;
+  Ticket post(Track& track, WorkRequest& request, bool signal);
   [[gnu::noinline]] void write_with_upkeep(const void* from, size_t size, uint64_t offset,
                                            Shortcut& shortcut) noexcept;
   void transfer(Transfer transfer);
@@ -62,6 +63,7 @@ class VerbsCircuit final : public Circuit {
   LaneCommons& lane_;
   std::deque<Track> tracks_;
   Track* first_ = nullptr;
+  bool soft_roce_ = false;
   size_t max_inline_ = 0;
   size_t max_message_ = SIZE_MAX;
   // A fence stands behind work on the first rail, which the other rails would not wait for.

@@ -147,10 +147,8 @@ void SendQueue::on_completion(Landing landing) {
 
 void SendQueue::solicit(Ticket ticket) {
   if (signalled_ < ticket && !reached(ticket)) {
-    WorkRequest nothing(IBV_WR_RDMA_WRITE, nullptr, 0, {});  // an empty write needs no key
-    // Soft-RoCE refuses to repeat a READ whose answer was lost once an empty write has followed it.
-    if (pair_ && pair_->rail().port().is_soft_roce()) nothing.send.send_flags = IBV_SEND_FENCE;
-    post(nothing, true);
+    WorkRequest nudge = nudge_;
+    post(nudge, true);
   }
   pool_.post_chain();
 }

@@ -95,6 +95,9 @@ class SendQueue : Immovable {
   // Makes sure that a completion will tell of `ticket`.
   void solicit(Ticket ticket);
 
+  // What solicit() posts, in place of an empty write.
+  void nudge_with(const WorkRequest& request) { nudge_ = request; }
+
   // Also returns when the queue has failed.
   void await(Ticket ticket);
 
@@ -133,6 +136,7 @@ class SendQueue : Immovable {
   Ticket signalled_ = 0;
   Ticket completed_ = 0;
   Ticket plain_until_ = 0;
+  WorkRequest nudge_{IBV_WR_RDMA_WRITE, nullptr, 0, {}};  // an empty write needs no key
   WorkRequest inline_write_{IBV_WR_RDMA_WRITE, nullptr, 1, {}};
   std::deque<Landing> landings_;
 };
