@@ -31,8 +31,12 @@ static void one_dies(const char* signal_number) {
 }
 
 static void kill_launcher(const char* process) {
-  start();
   CHECK(number(process) > 1);
+  /* The launcher may not live to pass on what start() prints. */
+  char output[64];
+  snprintf(output, sizeof output, "/proc/%s/fd/1", process);
+  CHECK(freopen(output, "a", stdout) != NULL);
+  start();
   if (shmem_my_pe() == 0) CHECK(kill((pid_t)number(process), SIGKILL) == 0);
   wait_for_ever();
 }
