@@ -46,7 +46,7 @@ class Job:
 
     def times(self) -> Times:
         """Of a job that prints transom-bench's CSV; the median, where it repeats a row."""
-        lines = (line for line in self.run().stdout.splitlines() if line.count(",") > 4)
+        lines = (line for line in self.run().stdout.splitlines() if line.count(",") >= 3)
         samples: dict[Key, list[float]] = defaultdict(list)
         for row in csv.DictReader(lines):
             key = (row["benchmark"], row["memory"], int(row["size"]))
