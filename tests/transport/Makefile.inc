@@ -27,6 +27,7 @@ contract_tests = \
 
 verbs_tests = \
 	tests/transport/lease_test.cpp \
+	tests/transport/lending.h \
 	tests/transport/registration_test.cpp \
 	tests/transport/rendezvous_test.cpp
 
@@ -47,6 +48,7 @@ tests_transport_on_double_LDADD = $(harness) tests/double/libdouble.a \
 check_PROGRAMS += tests/transport/on_device
 TESTS += tests/transport/on_device
 tests_transport_on_device_SOURCES = $(contract_tests) $(verbs_tests) \
+	tests/transport/killed_lender_test.cpp \
 	tests/transport/on_device.cpp \
 	tests/transport/stopped_peer_test.cpp
 tests_transport_on_device_LDADD = $(harness) $(internal_libs) $(GTEST_LIBS)

@@ -3,60 +3,16 @@
 
 #include <deque>
 
-#include "transport/checks.h"
+#include "transport/lending.h"
 #include "transport/platform.h"
-#include "transport/rdma.h"
 
 namespace transom::test {
 namespace {
 
-constexpr size_t parent_size = 64 * KiB;
 constexpr size_t lent_offset = 4 * KiB + 3;
 constexpr size_t lent_size = 1000;
 constexpr uint64_t lenders_seed = 1;
 constexpr uint64_t borrowers_seed = 2;
-
-struct Inbox final : Receiver {
-  void receive(std::span<const std::byte> bytes) override { received += bytes.size(); }
-  std::span<std::byte> landing() override { return {}; }
-  void landed(size_t /*size*/) override { ADD_FAILURE() << "a message"; }
-  void noticed(uint32_t /*notice*/) override { ++notices; }
-  void writable() override {}
-  void closed(const std::string& why) override { cause = why; }
-
-  size_t received = 0;
-  unsigned notices = 0;
-  std::string cause;
-};
-
-// A NIC with one registered buffer.
-struct Side {
-  Side(const Variant& variant, uint64_t seed)
-      : settings(variant.settings(0)), memory(map_pattern(parent_size, seed)) {}
-
-  Settings settings;
-  Counters counters{true};
-  Poller poller;
-  Mapping memory;
-  std::unique_ptr<Fabric> fabric = open_fabric(settings, counters, poller);
-  std::shared_ptr<const Region> region =
-      fabric->register_memory(memory.range(), Access::local, Paging::pinned);
-};
-
-struct Connection {
-  Connection(Side& lender, Side& borrower)
-      : lenders(lender.fabric->open_conduit(1)), borrowers(borrower.fabric->open_conduit(1)) {
-    lenders->deliver_to(lenders_inbox);
-    borrowers->deliver_to(borrowers_inbox);
-    lenders->connect(borrowers->endpoints());
-    borrowers->connect(lenders->endpoints());
-  }
-
-  Inbox lenders_inbox;
-  Inbox borrowers_inbox;
-  std::unique_ptr<Conduit> lenders;
-  std::unique_ptr<Conduit> borrowers;
-};
 
 class Leases : public VariantTest {
  protected:

@@ -26,6 +26,9 @@ class VerbsConduit final : public Conduit {
   void write(const LentPlace& to, std::span<const std::byte> from, const Region& region,
              uint32_t notice, Step& step) noexcept override;
 
+  // A conduit that was opened later has a higher one.
+  uint64_t serial() const { return serial_; }
+
   // Posts `request` as soon as there is room.
   void submit(unsigned rail, const WorkRequest& request, Step& step) noexcept;
 
@@ -60,6 +63,7 @@ class VerbsConduit final : public Conduit {
 
   Switchboard& switchboard_;
   Counters& counters_;
+  uint64_t serial_ = switchboard_.next_serial();
   std::deque<Line> lines_;
   size_t max_transfer_ = SIZE_MAX;
   unsigned slots_held_ = 0;

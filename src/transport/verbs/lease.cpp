@@ -35,6 +35,12 @@ LentPlace VerbsLease::grant(Conduit& conduit, unsigned rail, std::shared_ptr<con
 }
 
 RemoteKey VerbsLease::bind(ibv_mr& parent, std::span<std::byte> range, Right right) {
+  // The kernel takes a killed process's objects apart from the youngest on, and Soft-RoCE holds on
+  // for 50 s to a queue pair that still has a window bound. So a window is the younger of the two.
+  if (conduit_->serial() > newest_conduit_) {
+    newest_conduit_ = conduit_->serial();
+    windows_ = {};
+  }
   auto& window = windows_[rail_];
   if (!window) window.reset(ibv_alloc_mw(rails_[rail_].domain(), IBV_MW_TYPE_2));
   if (!window) rails_[rail_].fail_to("allocate a memory window", errno);

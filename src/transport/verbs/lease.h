@@ -30,6 +30,7 @@ class VerbsLease final : public Lease {
   Owned<ibv_mr, ibv_dereg_mr> registration_;
   // Kept from loan to loan. Each bind changes the key's tag, which comes round after 256.
   std::array<Window, max_rails> windows_;
+  uint64_t newest_conduit_ = 0;  // every window is younger than that one
 };
 
 }  // namespace transom::verbs

@@ -23,6 +23,9 @@ class Switchboard : Immovable {
   // Completions of that queue pair go to `conduit`, or to nobody if it is null.
   void direct(unsigned rail, uint32_t queue_pair, VerbsConduit* conduit);
 
+  // Rises with each conduit that is opened.
+  uint64_t next_serial() { return ++conduits_opened_; }
+
   // One peer that stops receiving must not hold up the others, so it gets a part of the slots.
   unsigned slots_per_peer() const { return std::max(slots_ / 4, 1U); }
   LocalKey slot_key() const { return region_.local_key(0); }
@@ -63,6 +66,7 @@ class Switchboard : Immovable {
   std::deque<Board> boards_;
   std::vector<std::byte*> free_slots_;
   std::deque<VerbsConduit*> starved_;
+  uint64_t conduits_opened_ = 0;
 };
 
 // Send requests of conduits carry this id. A receive carries its slot's index.
