@@ -27,7 +27,7 @@ static bool write_key(int key, long value) {
   for (int copy = 0; copy < COPIES; copy++) {
     shmem_ctx_long_atomic_set(context, &store[key], value, home(key, copy));
     shmem_ctx_quiet(context);
-    if (shmemx_ctx_status(context, NULL) == 0) stored = true;
+    if (shmemx_ctx_take_error(context, NULL) == 0) stored = true;
   }
   return stored;
 }
@@ -36,14 +36,14 @@ static bool write_key(int key, long value) {
 static long read_key(int key) {
   for (int copy = 0; copy < COPIES; copy++) {
     const long value = shmem_ctx_long_atomic_fetch(context, &store[key], home(key, copy));
-    if (shmemx_ctx_status(context, NULL) == 0) return value;
+    if (shmemx_ctx_take_error(context, NULL) == 0) return value;
   }
   return -1;
 }
 
 static bool has_failed(int pe) {
   int failed[MOST_PES];
-  const size_t count = shmemx_query_failed(failed, MOST_PES);
+  const size_t count = shmemx_query_failed_pes(failed, MOST_PES);
   for (size_t i = 0; i < count; i++) {
     if (failed[i] == pe) return true;
   }
@@ -56,7 +56,7 @@ static void meet_the_living(void) {
     shmem_ctx_int_atomic_set(context, &finished[shmem_my_pe()], 1, pe);
   }
   shmem_ctx_quiet(context);
-  shmemx_ctx_status(context, NULL);  // the dead need not know
+  shmemx_ctx_take_error(context, NULL);  // the dead need not know
   for (int pe = 0; pe < shmem_n_pes(); pe++) {
     while (!shmem_int_test(&finished[pe], SHMEM_CMP_EQ, 1) && !has_failed(pe)) continue;
   }
@@ -90,7 +90,7 @@ int main(void) {
     if (read_key(key) != value_of(key, writer(key) == doomed ? VERSIONS / 2 : VERSIONS)) wrong++;
   }
   printf("PE %d read %d keys, %d wrong, with %zu PE lost\n", me, KEYS, wrong,
-         shmemx_query_failed(NULL, 0));
+         shmemx_query_failed_pes(NULL, 0));
   shmem_finalize();
   return wrong != 0;
 }

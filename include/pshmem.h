@@ -1850,8 +1850,8 @@ TRANSOM_API int pshmemx_buffer_release(void *buffer);
 TRANSOM_API int pshmemx_query_grant(const void *address);
 TRANSOM_API int pshmemx_query_counter(const char *name, uint64_t *value);
 TRANSOM_API void pshmemx_ctx_set_deadline(shmem_ctx_t ctx, double seconds);
-TRANSOM_API int pshmemx_ctx_status(shmem_ctx_t ctx, int *pe);
-TRANSOM_API size_t pshmemx_query_failed(int *pes, size_t room);
+TRANSOM_API int pshmemx_ctx_take_error(shmem_ctx_t ctx, int *pe);
+TRANSOM_API size_t pshmemx_query_failed_pes(int *pes, size_t room);
 TRANSOM_API void pshmemx_pe_cut_off(int pe);
 
 #ifdef __cplusplus

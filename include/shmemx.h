@@ -23,7 +23,7 @@
  * the context. From its first use until shmem_finalize, this PE outlives peers that fail. */
 #define SHMEMX_CTX_RETURN_ERRORS (1L << 16)
 
-/* Answers of shmemx_ctx_status. A PE that outlives its peers also gets the first from the
+/* Answers of shmemx_ctx_take_error. A PE that outlives its peers also gets the first from the
  * collectives that have a result, on a team with a failed member. Members that have yet to hear of
  * the failure may still use that call's arrays, until they synchronise on a team that is whole. */
 #define SHMEMX_ERR_PE_FAILED 2 /* it is dead, silent or cut off, and stays so */
@@ -54,10 +54,10 @@ TRANSOM_API void shmemx_ctx_set_deadline(shmem_ctx_t ctx, double seconds);
 /* Takes the context's first error since the last such call, or returns 0. It waits for nothing, so
  * call it after a blocking get, a fetching atomic or a quiet. Unless `pe` is NULL, an error leaves
  * its target there, numbered as in the context's team. */
-TRANSOM_API int shmemx_ctx_status(shmem_ctx_t ctx, int* pe);
+TRANSOM_API int shmemx_ctx_take_error(shmem_ctx_t ctx, int* pe);
 
 /* Returns how many PEs are known to have failed, and lists the first `room` of them in order. */
-TRANSOM_API size_t shmemx_query_failed(int* pes, size_t room);
+TRANSOM_API size_t shmemx_query_failed_pes(int* pes, size_t room);
 
 /* Makes another PE a failed one. On return every key that it had of this PE is revoked,
  * and operations to it fail. It needs a context that returns errors to have been created. */

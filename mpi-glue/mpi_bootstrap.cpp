@@ -11,6 +11,7 @@
 #include <climits>
 #include <cstdlib>
 #include <string_view>
+#include <thread>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -45,19 +46,31 @@ void tell_of_delay(Clock::duration waited) {
                         "stopped, or its host may be silent"));
 }
 
-// MPI's own waits may spin, which costs a time slice per step when PEs outnumber cores.
-void finish(MPI_Request request, const char* call) {
-  const std::chrono::seconds patience(Settings().peer_timeout);  // they are not agreed on yet
-  auto overdue = Clock::now() + patience;
-  for (int done = 0;; sched_yield()) {
-    if (Clock::now() > overdue) {
-      tell_of_delay(patience);
-      overdue = Clock::time_point::max();
+// One exchange's wait. MPI's own may spin, which costs a time slice per step when PEs outnumber
+// cores, and a whole core for as long as a PE is late.
+class Exchange {
+ public:
+  void finish(MPI_Request request, const char* call) {
+    using namespace std::chrono_literals;
+    // The default, since the first exchanges come before the settings are read.
+    const std::chrono::seconds patience(Settings().peer_timeout);
+    for (int done = 0;;) {
+      check(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), call);
+      if (done != 0) return;
+      const auto waited = Clock::now() - start_;
+      if (waited > patience && !std::exchange(told_, true)) tell_of_delay(patience);
+      if (waited > 100ms) {
+        std::this_thread::sleep_for(200us);
+      } else {
+        sched_yield();
+      }
     }
-    check(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), call);
-    if (done != 0) return;
   }
-}
+
+ private:
+  Clock::time_point start_ = Clock::now();
+  bool told_ = false;
+};
 
 // Apart from the program's messages. It is made at first use, so that a PE that fails alone can
 // still open a bootstrap to end the job, and is kept until MPI ends.
@@ -66,7 +79,7 @@ MPI_Comm own_communicator() {
   if (communicator == MPI_COMM_NULL) {
     MPI_Request request = MPI_REQUEST_NULL;
     check(PMPI_Comm_idup(MPI_COMM_WORLD, &communicator, &request), "MPI_Comm_idup");
-    finish(request, "MPI_Comm_idup");
+    Exchange().finish(request, "MPI_Comm_idup");
     PMPI_Comm_set_errhandler(communicator, MPI_ERRORS_RETURN);
   }
   return communicator;
@@ -91,7 +104,8 @@ uint64_t launcher_says(const char* name) {
 
 // Under another MPI's launcher each process takes itself for a whole job.
 void check_launcher_matches() {
-  const uint64_t started = launcher_says("PMI_SIZE") + launcher_says("OMPI_COMM_WORLD_SIZE");
+  const uint64_t started =
+      std::max(launcher_says("PMI_SIZE"), launcher_says("OMPI_COMM_WORLD_SIZE"));
   if (started <= 1) return;
   fail("the launcher started ", started,
        " processes but MPI sees one, so it belongs to another MPI; start the job with oshrun");
@@ -126,6 +140,7 @@ class MpiBootstrap final : public Bootstrap {
     if (all.size() > INT_MAX) fail("cannot exchange ", Bytes{all.size()}, " through MPI");
     const int block = static_cast<int>(mine.size());
     std::ranges::copy(mine, all.begin());  // until the end, the blocks start with ours
+    Exchange exchange;
     for (int have = 1; have < size_; have *= 2) {
       const int count = std::min(have, size_ - have) * block;
       std::array<MPI_Request, 2> requests{};
@@ -135,7 +150,7 @@ class MpiBootstrap final : public Bootstrap {
       check(PMPI_Isend(all.data(), count, MPI_BYTE, (rank_ + size_ - have) % size_, 0,
                        own_communicator(), &requests[1]),
             "MPI_Isend");
-      for (const MPI_Request request : requests) finish(request, "MPI_Test");
+      for (const MPI_Request request : requests) exchange.finish(request, "MPI_Test");
     }
     std::rotate(all.begin(), all.end() - ptrdiff_t{rank_} * block, all.end());
   }

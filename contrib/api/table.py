@@ -365,8 +365,8 @@ EXTENSIONS = _plain(
     "int shmemx_query_grant(const void *address)",
     "int shmemx_query_counter(const char *name, uint64_t *value)",
     "void shmemx_ctx_set_deadline(shmem_ctx_t ctx, double seconds)",
-    "int shmemx_ctx_status(shmem_ctx_t ctx, int *pe)",
-    "size_t shmemx_query_failed(int *pes, size_t room)",
+    "int shmemx_ctx_take_error(shmem_ctx_t ctx, int *pe)",
+    "size_t shmemx_query_failed_pes(int *pes, size_t room)",
     "void shmemx_pe_cut_off(int pe)",
 )
 

@@ -86,7 +86,7 @@ void check_flags(const char* name, long flags, long known, const char* choices) 
 }
 
 Address symmetric(Runtime& runtime, const char* name, const void* pointer, size_t size,
-                  Access access) {
+                  Use access) {
   check_not_null(name, pointer);
   const SymmetricMemory& memory = runtime.node().memory();
   const std::optional<Address> address = memory.locate(pointer);
@@ -100,7 +100,7 @@ Address symmetric(Runtime& runtime, const char* name, const void* pointer, size_
          " bytes: ", address->segment < SegmentId::first_static ? "the heap" : "static data",
          " ends after ", segment.size() - address->offset, "; check the count");
   }
-  if (access == Access::write && !segment.writable()) {
+  if (access == Use::write && !segment.writable()) {
     fail(name, " (", pointer, ") is read-only; a const variable can only be a source");
   }
   if (runtime.settings().check) check_within_object(runtime, name, pointer, size);
@@ -129,7 +129,7 @@ Target::Target(Runtime& runtime, const ContextSlot& slot, int pe)
   }
 }
 
-Address Target::place(const char* name, const void* pointer, size_t size, Access access) const {
+Address Target::place(const char* name, const void* pointer, size_t size, Use access) const {
   const Address address = symmetric(runtime_, name, pointer, size, access);
   check_reachable(runtime_, name, address, pe_);
   return address;

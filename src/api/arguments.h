@@ -10,7 +10,7 @@
 
 namespace transom::api {
 
-enum class Access : uint8_t { read, write };
+enum class Use : uint8_t { read, write };
 
 // Null for SHMEM_TEAM_INVALID. Throws for what is no team at all.
 Team* team_of(Runtime& runtime, shmem_team_t team);
@@ -41,8 +41,7 @@ void check_word(Runtime& runtime, const char* name, const void* pointer, size_t 
 void check_flags(const char* name, long flags, long known, const char* choices);
 
 // The place of `size` symmetric bytes; `size` is not 0.
-Address symmetric(Runtime& runtime, const char* name, const void* pointer, size_t size,
-                  Access access);
+Address symmetric(Runtime& runtime, const char* name, const void* pointer, size_t size, Use access);
 
 // For the local buffer of a transfer, which need not be symmetric.
 void check_local(Runtime& runtime, const char* name, const void* pointer, size_t size);
@@ -74,7 +73,7 @@ class Target {
   int pe() const { return pe_; }  // the world's
 
   // symmetric() and check_reachable().
-  Address place(const char* name, const void* pointer, size_t size, Access access) const;
+  Address place(const char* name, const void* pointer, size_t size, Use access) const;
 
  private:
   Target(Runtime& runtime, const ContextSlot& slot, int pe);

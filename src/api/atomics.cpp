@@ -11,7 +11,7 @@ void route_atomic(const char* call, shmem_ctx_t ctx, const void* word, const Ato
     const bool reads_only = atomic.op == AtomicOp::fetch;
     const char* name = reads_only ? "source" : "dest";
     const Address place =
-        target.place(name, word, atomic.width, reads_only ? Access::read : Access::write);
+        target.place(name, word, atomic.width, reads_only ? Use::read : Use::write);
     check_word(runtime, name, word, atomic.width);
     if (mode == Mode::nonblocking) check_host_buffer(runtime, "fetch", old);
     // A NIC fetches by adding 0, which a constant's page refuses; and a constant needs no atomic.

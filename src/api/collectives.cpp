@@ -107,11 +107,11 @@ class Call {
   }
 
   Address dest(size_t size) const {
-    return symmetric_in(runtime_, group_, "dest", dest_, size, Access::write);
+    return symmetric_in(runtime_, group_, "dest", dest_, size, Use::write);
   }
 
   Address source(size_t size) const {
-    return symmetric_in(runtime_, group_, "source", source_, size, Access::read);
+    return symmetric_in(runtime_, group_, "source", source_, size, Use::read);
   }
 
   std::pair<Address, Address> same_or_disjoint(size_t size) const {

@@ -79,14 +79,14 @@ void pshmem_ctx_session_start(shmem_ctx_t ctx, long options,
     if (ctx == SHMEM_CTX_INVALID) return;
     const ContextId id = context_of(ctx).id;
     if ((config_mask & SHMEM_CTX_SESSION_TOTAL_OPS) != 0) check_not_null("config", config);
-    if ((options & SHMEM_CTX_SESSION_BATCH) != 0) ContextTable::set_batching(id, true);
+    if ((options & SHMEM_CTX_SESSION_BATCH) != 0) slot_for(id).context->start_session();
   });
 }
 TRANSOM_ALIAS(shmem_ctx_session_start);
 
 void pshmem_ctx_session_stop(shmem_ctx_t ctx) {
   guarded("shmem_ctx_session_stop", [&](Runtime& /*runtime*/) {
-    if (ctx != SHMEM_CTX_INVALID) ContextTable::set_batching(context_of(ctx).id, false);
+    if (ctx != SHMEM_CTX_INVALID) context_of(ctx).context->stop_session();
   });
 }
 TRANSOM_ALIAS(shmem_ctx_session_stop);

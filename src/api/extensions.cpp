@@ -1,4 +1,4 @@
-// The calls of shmemx.h.
+// The calls of shmemx.h for registration and counters.
 #include <shmemx.h>
 
 #include "api/arguments.h"

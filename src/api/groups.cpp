@@ -46,7 +46,7 @@ Group& group_of(Runtime& runtime, const ActiveSet& set) {
     return *known;
   }
   const Triplet pes = pes_of(set, runtime.node());
-  const Address sync = symmetric(runtime, "pSync", set.sync, small_board_size, Access::write);
+  const Address sync = symmetric(runtime, "pSync", set.sync, small_board_size, Use::write);
   check_word(runtime, "pSync", set.sync, sizeof(long));
   // Other PEs may have written the rest already.
   if (runtime.settings().check && set.sync[0] != SHMEM_SYNC_VALUE) {

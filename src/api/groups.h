@@ -46,7 +46,7 @@ inline std::optional<Address> find_writable(std::span<const Segment* const> segm
 
 // symmetric(), for an array that all of `group` must have.
 inline Address symmetric_in(Runtime& runtime, const Group& group, const char* name,
-                            const void* pointer, size_t size, Access access) {
+                            const void* pointer, size_t size, Use access) {
   if (group.stranger() == group.pe() && !group.checks()) [[likely]] {
     if (const auto address = find_writable(group.segments(), pointer, size)) return *address;
   }

@@ -12,7 +12,7 @@ namespace {
 
 QueueLock lock_at(Runtime& runtime, const long* word) {
   static_assert(sizeof *word == sizeof(uint64_t));
-  const Address address = symmetric(runtime, "lock", word, sizeof *word, Access::write);
+  const Address address = symmetric(runtime, "lock", word, sizeof *word, Use::write);
   check_word(runtime, "lock", word, sizeof *word);
   const QueueLock lock(runtime.node(), runtime.context(), address);
   check_reachable(runtime, "lock", address, lock.home());

@@ -16,11 +16,7 @@ namespace {
 template <void (Context::*operation)()>
 [[gnu::noinline]] void order_paths(const char* call, Context& context) noexcept {
   current_call = call;
-  try {
-    (context.*operation)();
-  } catch (const std::exception& error) {
-    fail_job(call, error);
-  }
+  guarded_any_time(call, [&] { (context.*operation)(); });
 }
 
 // `fence` is all that `operation` does on a context that has only mapped work.

@@ -27,7 +27,7 @@ void put_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
     const Target target(runtime, ctx, pe);
     const size_t size = checked_size(count, width);
     if (size == 0) return;
-    const Address to = target.place("dest", dest, size, Access::write);
+    const Address to = target.place("dest", dest, size, Use::write);
     check_local(runtime, "source", source, size);
     target.context().put(to, source, size, target.pe(), mode);
     const ContextSlot& slot = slot_for(id_of(ctx));
@@ -42,7 +42,7 @@ void get_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
     const Target target(runtime, ctx, pe);
     const size_t size = checked_size(count, width);
     if (size == 0) return;
-    const Address from = target.place("source", source, size, Access::read);
+    const Address from = target.place("source", source, size, Use::read);
     check_local(runtime, "dest", dest, size);
     target.context().get(dest, from, size, target.pe(), mode);
   });
@@ -54,7 +54,7 @@ void put_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* sourc
     const Target target(runtime, ctx, pe);
     if (strides.block == 0 || strides.count == 0) return;
     const CheckedBlocks checked = check(strides);
-    const Address to = target.place("dest", dest, checked.dest_extent, Access::write);
+    const Address to = target.place("dest", dest, checked.dest_extent, Use::write);
     check_local(runtime, "source", source, checked.source_extent);
     target.context().move_blocks(Move::of_put(to, source, target.pe()), checked.blocks);
   });
@@ -66,7 +66,7 @@ void get_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* sourc
     const Target target(runtime, ctx, pe);
     if (strides.block == 0 || strides.count == 0) return;
     const CheckedBlocks checked = check(strides);
-    const Address from = target.place("source", source, checked.source_extent, Access::read);
+    const Address from = target.place("source", source, checked.source_extent, Use::read);
     check_local(runtime, "dest", dest, checked.dest_extent);
     target.context().move_blocks(Move::of_get(dest, from, target.pe()), checked.blocks);
   });

@@ -72,11 +72,8 @@ void pshmem_finalize() { guarded_any_time("shmem_finalize", finalize); }
 TRANSOM_ALIAS(shmem_finalize);
 
 void pshmem_global_exit(int status) {
-  try {
-    exit_job(status);
-  } catch (const std::exception& error) {
-    fail_job("shmem_global_exit", error);
-  }
+  guarded_any_time("shmem_global_exit", [=] { exit_job(status); });
+  __builtin_unreachable();
 }
 TRANSOM_ALIAS(shmem_global_exit);
 

@@ -24,11 +24,11 @@ void route_signal(Runtime& runtime, shmem_ctx_t ctx, void* dest, const void* sou
   if (signal.op != SHMEM_SIGNAL_SET && signal.op != SHMEM_SIGNAL_ADD) {
     fail("sig_op is ", signal.op, "; use SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD");
   }
-  const Address word = target.place("sig_addr", signal.word, sizeof(uint64_t), Access::write);
+  const Address word = target.place("sig_addr", signal.word, sizeof(uint64_t), Use::write);
   check_word(runtime, "sig_addr", signal.word, sizeof(uint64_t));
   Address to = word;
   if (size > 0) {
-    to = target.place("dest", dest, size, Access::write);
+    to = target.place("dest", dest, size, Use::write);
     check_local(runtime, "source", source, size);
     if (runtime.settings().check && overlap(dest, size, signal.word, sizeof(uint64_t))) {
       fail("sig_addr (", static_cast<const void*>(signal.word), ") overlaps the ", size,

@@ -33,8 +33,8 @@ void pshmemx_ctx_set_deadline(shmem_ctx_t ctx, double seconds) {
 }
 TRANSOM_ALIAS(shmemx_ctx_set_deadline);
 
-int pshmemx_ctx_status(shmem_ctx_t ctx, int* pe) {
-  return guarded("shmemx_ctx_status", [&](Runtime& /*runtime*/) {
+int pshmemx_ctx_take_error(shmem_ctx_t ctx, int* pe) {
+  return guarded("shmemx_ctx_take_error", [&](Runtime& /*runtime*/) {
     const ContextSlot& slot = context_of(ctx);
     const std::optional<Mishap> mishap = slot.context->take_mishap();
     if (!mishap) return 0;
@@ -42,17 +42,17 @@ int pshmemx_ctx_status(shmem_ctx_t ctx, int* pe) {
     return mishap->pe_failed ? SHMEMX_ERR_PE_FAILED : SHMEMX_ERR_TRANSFER;
   });
 }
-TRANSOM_ALIAS(shmemx_ctx_status);
+TRANSOM_ALIAS(shmemx_ctx_take_error);
 
-size_t pshmemx_query_failed(int* pes, size_t room) {
-  return guarded("shmemx_query_failed", [&](Runtime& runtime) {
+size_t pshmemx_query_failed_pes(int* pes, size_t room) {
+  return guarded("shmemx_query_failed_pes", [&](Runtime& runtime) {
     if (room > 0) check_not_null("pes", pes);
     const std::vector<int> failed = runtime.node().survival().failed_pes();
     std::copy_n(failed.begin(), std::min(room, failed.size()), pes);
     return failed.size();
   });
 }
-TRANSOM_ALIAS(shmemx_query_failed);
+TRANSOM_ALIAS(shmemx_query_failed_pes);
 
 void pshmemx_pe_cut_off(int pe) {
   guarded("shmemx_pe_cut_off", [&](Runtime& runtime) {

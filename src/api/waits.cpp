@@ -58,7 +58,7 @@ void check_words(Runtime& runtime, const char* name, const void* words, size_t c
   const size_t size = checked_size(count, width);
   std::byte* here = nullptr;
   if (!find_mapped(ContextId::standard, words, size, runtime.node().pe(), here)) {
-    symmetric(runtime, name, words, size, Access::read);
+    symmetric(runtime, name, words, size, Use::read);
   }
   check_word(runtime, name, words, width);
 }

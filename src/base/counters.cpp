@@ -24,7 +24,7 @@ std::optional<Counter> counter_named(std::string_view name) {
 std::string Counters::line() const {
   std::string text;
   for (size_t i = 0; i < names.size(); ++i) {
-    text += concat(i == 0 ? "" : " ", names[i], "=", (*this)[static_cast<Counter>(i)]);
+    add_item(text, " ", names[i], "=", (*this)[static_cast<Counter>(i)]);
   }
   return text;
 }

@@ -26,7 +26,6 @@ class Ring {
   }
   void pop() { ++begin_; }
   void pop_back() { --end_; }
-  void clear() { begin_ = end_; }
 
  private:
   std::vector<Item> items_;

@@ -1,13 +1,12 @@
 #include "base/setting_values.h"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <optional>
 
 #include "base/error.h"
+#include "base/ip_address.h"
 #include "base/words.h"
 
 namespace transom {
@@ -15,15 +14,6 @@ namespace {
 
 constexpr std::string_view list_separators = ", \t";
 constexpr std::string_view size_suffixes = "kmgt";
-
-std::optional<unsigned> number_between(std::string_view text, unsigned least, unsigned most) {
-  text = trim(text);
-  if (text.starts_with('+')) text.remove_prefix(1);
-  unsigned number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool whole = error == std::errc{} && end == text.data() + text.size();
-  return whole && number >= least && number <= most ? std::optional(number) : std::nullopt;
-}
 
 std::optional<size_t> position_among(std::string_view text, std::string_view choices) {
   std::string word = lower_case(text);
@@ -39,14 +29,6 @@ std::vector<std::string> parse_list(std::string_view text) {
   if (position_among(text, "auto")) return {};
   const auto items = split(text, list_separators);
   return {items.begin(), items.end()};
-}
-
-bool is_subnet(const std::string& text) {
-  const size_t slash = text.find('/');
-  const bool version_6 = text.find(':') < slash;
-  in6_addr address{};
-  return inet_pton(version_6 ? AF_INET6 : AF_INET, text.substr(0, slash).c_str(), &address) == 1 &&
-         number_between(text.substr(slash + 1), 0, version_6 ? 128 : 32);
 }
 
 }  // namespace
@@ -70,13 +52,19 @@ double parse_seconds(std::string_view text) {
   const std::string_view unit = trim(text.substr(static_cast<size_t>(end - text.data())));
   if (error != std::errc{} || !(unit.empty() || position_among(unit, "s, sec")) ||
       !(seconds >= 0 && seconds <= 1e6)) {
-    fail("use a number of seconds up to 1000000, such as 30 or 0.5, or off");
+    fail("use a number of seconds up to 1000000, such as 30 or 2.5");
   }
   return seconds;
 }
 
 std::string print_seconds(double seconds) {
   return seconds == 0 ? "off" : concat(Seconds{std::chrono::duration<double>(seconds)});
+}
+
+unsigned parse_timeout(std::string_view text) {
+  const double seconds = parse_seconds(text);
+  if (seconds < 1) fail("use a number of seconds from 1 to 1000000");
+  return static_cast<unsigned>(std::ceil(seconds));
 }
 
 size_t parse_size(std::string_view text, size_t least, size_t most) {
@@ -160,7 +148,7 @@ std::string print_ports(PortRange ports) {
 std::vector<std::string> parse_interfaces(std::string_view text) {
   auto items = parse_list(text);
   for (const std::string& item : items) {
-    if (item.find('/') != std::string::npos && !is_subnet(item)) {
+    if (item.find('/') != std::string::npos && !Subnet::parse(item)) {
       fail(item, " is no subnet; list names such as eth0, or subnets such as 10.1.0.0/16");
     }
   }
@@ -181,7 +169,7 @@ std::vector<std::string> parse_devices(std::string_view text) {
 
 std::string print_list(std::span<const std::string> items) {
   std::string text;
-  for (const std::string& item : items) text += concat(text.empty() ? "" : ",", item);
+  for (const std::string& item : items) add_item(text, ",", item);
   return items.empty() ? "auto" : text;
 }
 

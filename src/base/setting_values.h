@@ -20,6 +20,9 @@ unsigned parse_number(std::string_view text, unsigned least, unsigned most);
 double parse_seconds(std::string_view text);
 std::string print_seconds(double seconds);
 
+// The same, rounded up to a whole number. It cannot be off.
+unsigned parse_timeout(std::string_view text);
+
 // As the specification defines SHMEM_SYMMETRIC_SIZE.
 size_t parse_size(std::string_view text, size_t least, size_t most);
 std::string print_size(size_t size);

@@ -8,13 +8,13 @@
 namespace transom {
 namespace {
 
-struct Variable {
+struct Assignment {
   std::string_view name;
   std::string_view text;
 };
 
-std::vector<Variable> variables_of(const char* const* environment) {
-  std::vector<Variable> variables;
+std::vector<Assignment> variables_of(const char* const* environment) {
+  std::vector<Assignment> variables;
   for (; environment != nullptr && *environment != nullptr; ++environment) {
     const std::string_view entry = *environment;
     const size_t equals = entry.find('=');
@@ -24,9 +24,10 @@ std::vector<Variable> variables_of(const char* const* environment) {
   return variables;
 }
 
-const Variable* find_variable(const Setting& setting, const std::vector<Variable>& variables) {
+const Assignment* find_assignment(const Setting& setting,
+                                  const std::vector<Assignment>& variables) {
   for (const std::string_view name : setting.names) {
-    for (const Variable& variable : variables) {
+    for (const Assignment& variable : variables) {
       if (variable.name == name && (setting.value.empty_is_set || !variable.text.empty())) {
         return &variable;
       }
@@ -65,25 +66,17 @@ std::optional<std::string> misspelling(std::string_view name) {
   return concat(name, " is not a setting and is ignored; the nearest name is ", nearest);
 }
 
-std::string other_names(const Setting& setting, const char* quote) {
-  std::string text;
-  for (size_t i = 1; i < setting.names.size(); ++i) {
-    text += concat(i == 1 ? " Also read as " : " and ", quote, setting.names[i], quote);
-  }
-  return text.empty() ? text : text + ".";
-}
-
 }  // namespace
 
 Settings read_settings(const char* const* environment, std::vector<std::string>& warnings) {
-  const std::vector<Variable> variables = variables_of(environment);
-  for (const Variable& variable : variables) {
+  const std::vector<Assignment> variables = variables_of(environment);
+  for (const Assignment& variable : variables) {
     if (variable.text.empty()) continue;
     if (auto warning = misspelling(variable.name)) warnings.push_back(std::move(*warning));
   }
   Settings settings;
   for (const Setting& setting : settings_table()) {
-    const Variable* variable = find_variable(setting, variables);
+    const Assignment* variable = find_assignment(setting, variables);
     if (variable == nullptr) continue;
     try {
       setting.value.parse(settings, variable->text);
@@ -94,6 +87,14 @@ Settings read_settings(const char* const* environment, std::vector<std::string>&
   return settings;
 }
 
+std::string other_names(const Setting& setting, std::string_view quote) {
+  std::string text;
+  for (size_t i = 1; i < setting.names.size(); ++i) {
+    text += concat(i == 1 ? " Also read as " : " and ", quote, setting.names[i], quote);
+  }
+  return text.empty() ? text : text + ".";
+}
+
 std::string describe_settings(const Settings& settings) {
   const Settings defaults;
   std::string text;
@@ -102,18 +103,6 @@ std::string describe_settings(const Settings& settings) {
                    setting.value.accepted, "; default ", setting.value.print(defaults),
                    setting.scope == Setting::Scope::job ? "; the same on every PE" : "", ")\n    ",
                    setting.meaning, other_names(setting, ""), "\n");
-  }
-  return text;
-}
-
-std::string settings_in_markdown() {
-  const Settings defaults;
-  std::string text = "| Name | Values | Default | Must agree | Meaning |\n|---|---|---|---|---|\n";
-  for (const Setting& setting : settings_table()) {
-    text += concat("| `", setting.names[0], "` | ", setting.value.accepted, " | ",
-                   setting.value.print(defaults), " | ",
-                   setting.scope == Setting::Scope::job ? "yes" : "no", " | ", setting.meaning,
-                   other_names(setting, "`"), " |\n");
   }
   return text;
 }

@@ -56,8 +56,8 @@ struct Settings {
 
   RendezvousScheme rendezvous = RendezvousScheme::automatic;
   size_t rendezvous_threshold = 32 * KiB;
-  size_t staging_size = 256 * KiB;
-  unsigned staging_depth = 4;
+  size_t staging_size = 512 * KiB;
+  unsigned staging_depth = 3;  // one being copied in, one on the wire, one being copied out
   LeaseKind leases = LeaseKind::automatic;
 
   std::optional<bool> cuda;  // nothing: from the first allocation in GPU memory

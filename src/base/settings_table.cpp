@@ -103,7 +103,7 @@ std::vector<Setting> build_table() {
        job,
        "Work requests per queue pair, and unanswered requests per peer."},
       {{"TRANSOM_PEER_TIMEOUT"},
-       number(&Settings::peer_timeout, 1, 1000000),
+       value(&Settings::peer_timeout, "seconds, 1 or more", parse_timeout, print_seconds),
        pe,
        "Seconds within which a host that has gone silent is taken for dead."},
       {{"TRANSOM_HANG_REPORT"},

@@ -35,7 +35,7 @@ Settings read_settings(const char* const* environment, std::vector<std::string>&
 // Every setting with its value, default and meaning, in lines for people.
 std::string describe_settings(const Settings& settings);
 
-// The table in docs/settings.md.
-std::string settings_in_markdown();
+// " Also read as SMA_INFO.", with each name between `quote`s; or nothing.
+std::string other_names(const Setting& setting, std::string_view quote);
 
 }  // namespace transom

@@ -50,4 +50,11 @@ std::string concat(const Parts&... parts) {
   return text;
 }
 
+// Makes the parts one more item of `list`.
+template <class... Parts>
+void add_item(std::string& list, std::string_view separator, const Parts&... parts) {
+  if (!list.empty()) list += separator;
+  (append(list, parts), ...);
+}
+
 }  // namespace transom

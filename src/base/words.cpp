@@ -1,6 +1,7 @@
 #include "base/words.h"
 
 #include <algorithm>
+#include <charconv>
 #include <numeric>
 
 namespace transom {
@@ -28,6 +29,15 @@ std::string lower_case(std::string_view text) {
     if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
   }
   return lower;
+}
+
+std::optional<unsigned> number_between(std::string_view text, unsigned least, unsigned most) {
+  text = trim(text);
+  if (text.starts_with('+')) text.remove_prefix(1);
+  unsigned number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool whole = error == std::errc{} && end == text.data() + text.size();
+  return whole && number >= least && number <= most ? std::optional(number) : std::nullopt;
 }
 
 size_t edit_distance(std::string_view one, std::string_view other) {

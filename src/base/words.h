@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,9 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 
 // Of ASCII letters only, whatever the program's locale.
 std::string lower_case(std::string_view text);
+
+// Nothing unless all of `text` is such a number.
+std::optional<unsigned> number_between(std::string_view text, unsigned least, unsigned most);
 
 // How many letters must be added, removed, changed or swapped to turn one into the other.
 size_t edit_distance(std::string_view one, std::string_view other);

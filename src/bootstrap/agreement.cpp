@@ -14,19 +14,6 @@
 namespace transom {
 namespace {
 
-// Every PE's text, by rank.
-std::vector<std::string> allgather_text(Bootstrap& bootstrap, std::string mine) {
-  const auto lengths = allgather(bootstrap, mine.size());
-  const size_t longest = *std::max_element(lengths.begin(), lengths.end());
-  std::vector<std::string> texts(lengths.size());
-  if (longest == 0) return texts;
-  mine.resize(longest);
-  std::string all(longest * lengths.size(), '\0');
-  bootstrap.allgather(std::as_bytes(std::span(mine)), std::as_writable_bytes(std::span(all)));
-  for (size_t pe = 0; pe < texts.size(); ++pe) texts[pe] = all.substr(pe * longest, lengths[pe]);
-  return texts;
-}
-
 // A program that starts the library again has seen them already.
 bool first_time(std::string_view warning) {
   static std::mutex mutex;
@@ -73,12 +60,10 @@ void check_agreement(Bootstrap& bootstrap, const Settings& settings) {
 
 }  // namespace
 
-Settings agree_on_settings(Bootstrap& bootstrap) { return agree_on_settings(bootstrap, environ); }
-
-Settings agree_on_settings(Bootstrap& bootstrap, const char* const* environment) {
+Settings agree_on_settings(Bootstrap& bootstrap) {
   Settings settings;
   std::vector<std::string> warnings;
-  together(bootstrap, [&] { settings = read_settings(environment, warnings); });
+  together(bootstrap, [&] { settings = read_settings(environ, warnings); });
   warn_once(bootstrap, warnings);
   check_agreement(bootstrap, settings);
   return settings;

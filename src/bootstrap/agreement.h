@@ -10,7 +10,4 @@ namespace transom {
 // JobError for a bad value, or for a setting that must be the same on every PE and is not.
 Settings agree_on_settings(Bootstrap& bootstrap);
 
-// The same, from `environment` in place of `environ`.
-Settings agree_on_settings(Bootstrap& bootstrap, const char* const* environment);
-
 }  // namespace transom

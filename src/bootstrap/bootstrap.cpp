@@ -7,6 +7,18 @@
 
 namespace transom {
 
+std::vector<std::string> allgather_text(Bootstrap& bootstrap, std::string mine) {
+  const auto lengths = allgather(bootstrap, mine.size());
+  const size_t longest = *std::max_element(lengths.begin(), lengths.end());
+  std::vector<std::string> texts(lengths.size());
+  if (longest == 0) return texts;
+  mine.resize(longest);
+  std::string all(longest * lengths.size(), '\0');
+  bootstrap.allgather(std::as_bytes(std::span(mine)), std::as_writable_bytes(std::span(all)));
+  for (size_t pe = 0; pe < texts.size(); ++pe) texts[pe] = all.substr(pe * longest, lengths[pe]);
+  return texts;
+}
+
 void together(Bootstrap& bootstrap, const std::function<void()>& step) {
   std::optional<std::string> cause;
   try {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/bytes.h"
@@ -35,6 +36,9 @@ std::vector<Card> allgather(Bootstrap& bootstrap, const Card& mine) {
   bootstrap.allgather(bytes_of(mine), std::as_writable_bytes(std::span(all)));
   return all;
 }
+
+// Every PE's text, by rank.
+std::vector<std::string> allgather_text(Bootstrap& bootstrap, std::string mine);
 
 // Runs `step` on every PE. If it throws anywhere, throws JobError everywhere, to be reported by
 // the first PE that failed.

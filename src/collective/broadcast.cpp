@@ -21,7 +21,7 @@ class Broadcast {
         source_(source),
         size_(size),
         root_pe_(group.world_pe(root)),
-        root_host_(group.host_of(root)) {}
+        root_host_(group.leader_index_of(root)) {}
 
   void cross_hosts() {
     const bool holds = group_.pe() == holder(layout_.host);

@@ -26,7 +26,7 @@ void collect_on_gpu(Group& group, Address dest, const std::byte* source, Share s
   const Address block = dest + share.offset;
   group.context().put(block, source, share.size, group.pe(), Mode::blocking);
   if (!on_gpu(dest)) return collect(group, dest, group.own(block), share);
-  send_blocks(group, dest, share, world_pes(group));
+  send_blocks(group, dest, share, group.members().world_pes());
 }
 
 void alltoall_on_gpu(Group& group, Address dest, Address source, const Spacing& spacing) {

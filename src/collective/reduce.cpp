@@ -69,7 +69,7 @@ void reduce_large(Group& group, Address dest, Address source, size_t size, Combi
 
 // No CPU reads GPU memory in place, so hosts make no level.
 void reduce_on_gpu(Group& group, Address dest, Address source, size_t size, Combine combine) {
-  const std::vector<int> pes = world_pes(group);
+  const std::vector<int> pes = group.members().world_pes();
   group.sync();
   combine_slice(group, {dest, pes}, {source, pes}, slice_of(size, group.rank(), group.size()),
                 combine);

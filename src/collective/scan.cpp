@@ -169,7 +169,7 @@ void scan(Group& group, Address dest, Address source, size_t size, Combine add, 
   const Scan scan{group, dest, size, add, kind};
   if (on_gpu(dest) || on_gpu(source)) {
     group.sync();
-    scan_slice(scan, source, world_pes(group), group.rank(), FirstGets::zero);
+    scan_slice(scan, source, group.members().world_pes(), group.rank(), FirstGets::zero);
     return group.sync();
   }
   if (size <= group.board().capacity() / static_cast<size_t>(group.size())) {

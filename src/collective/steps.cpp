@@ -7,12 +7,6 @@
 
 namespace transom {
 
-std::vector<int> world_pes(const Group& group) {
-  std::vector<int> pes(static_cast<size_t>(group.size()));
-  for (int rank = 0; rank < group.size(); ++rank) pes[rank] = group.world_pe(rank);
-  return pes;
-}
-
 const std::byte* view(const Group& group, Address address, int pe) {
   return pe == group.pe() && !on_gpu(address) ? group.own(address)
                                               : group.memory().mapped(address, pe);

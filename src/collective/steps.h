@@ -28,9 +28,6 @@ class Scratch {
 
 inline bool on_gpu(Address address) { return address.segment == SegmentId::gpu; }
 
-// By rank.
-std::vector<int> world_pes(const Group& group);
-
 // The world `pe`'s bytes, or null if the CPU cannot reach them from here.
 const std::byte* view(const Group& group, Address address, int pe);
 

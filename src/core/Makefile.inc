@@ -1,5 +1,6 @@
 internal_sources += src/core/contexts.cpp
 internal_sources += src/core/contexts.h
+internal_sources += src/core/endings.cpp
 internal_sources += src/core/flush.cpp
 internal_sources += src/core/flush.h
 internal_sources += src/core/growth.cpp
@@ -15,6 +16,7 @@ internal_sources += src/core/overseer.cpp
 internal_sources += src/core/overseer.h
 internal_sources += src/core/process.cpp
 internal_sources += src/core/process.h
+internal_sources += src/core/process_state.h
 internal_sources += src/core/runtime.cpp
 internal_sources += src/core/runtime.h
 internal_sources += src/core/stall.cpp

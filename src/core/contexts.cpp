@@ -25,7 +25,6 @@ void occupy(ContextId id, Team& team, Context& context, const std::vector<PeerBa
                   .peers = peers.data(),
                   .context = &context,
                   .team = &team,
-                  .batching = false,
                   .owner = 0,
                   .shortcut_pes = static_cast<unsigned>(shortcuts.size()),
                   .shortcuts = shortcuts.data()};
@@ -99,7 +98,7 @@ void ContextTable::destroy(ContextId id) {
 }
 
 void ContextTable::close(ContextId id) {
-  set_batching(id, false);
+  slot_for(id).context->stop_session();
   slot_for(id).context->quiet();
   const std::lock_guard lock(mutex_);
   slot_for(id) = {};
@@ -113,18 +112,7 @@ void ContextTable::destroy_all_of(const Team& team) {
 // Their deadline stays, so that the last barrier does not wait for a PE that has gone silent.
 void ContextTable::destroy_all() {
   for (const ContextId id : created(nullptr)) close(id);
-  set_batching(ContextId::standard, false);
-}
-
-void ContextTable::set_batching(ContextId id, bool batching) {
-  ContextSlot& slot = slot_for(id);
-  if (std::atomic_ref(slot.batching).exchange(batching) == batching) return;
-  Context& context = *slot.context;
-  if (batching) {
-    context.start_session();
-  } else {
-    context.stop_session();
-  }
+  slot_for(ContextId::standard).context->stop_session();
 }
 
 void ContextTable::publish_limits(const Node& node) {

@@ -38,9 +38,6 @@ class ContextTable : Immovable {
   void destroy_all_of(const Team& team);
   void destroy_all();
 
-  // Starting or stopping twice is as doing it once.
-  static void set_batching(ContextId id, bool batching);
-
   // Call it when the heap has grown, or the GPU has come into use.
   static void publish_limits(const Node& node);
 

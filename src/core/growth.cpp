@@ -24,11 +24,9 @@ Outcome attempt(Team& world, const std::function<void()>& step) {
   } catch (const std::exception& error) {
     cause = error.what();
   }
-  // The lowest rank has the largest complement, and no rank's is 0.
-  const uint64_t me = ~static_cast<uint64_t>(world.rank());
-  std::array<uint64_t, 1> votes{outcome.succeeded_here ? 0 : me};
-  world.agree_on_max(votes);
-  if (votes[0] != 0) outcome.failure.emplace(cause, votes[0] == me);
+  if (const auto first = world.first_rank_with(!outcome.succeeded_here)) {
+    outcome.failure.emplace(cause, *first == world.rank());
+  }
   return outcome;
 }
 

@@ -29,7 +29,7 @@ Heap::Heap(Node& node, Team& world, Context& context, SegmentId segment)
       world_(world),
       context_(context),
       segment_(segment),
-      capacity_(segment == SegmentId::gpu ? 0 : node.capacity(segment)),
+      capacity_(segment == SegmentId::gpu ? 0 : node.heap_capacity()),
       verbose_(node.settings().debug) {
   if (heap_size() > 0) allocator_.extend(heap_size());
 }

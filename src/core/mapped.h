@@ -35,7 +35,6 @@ struct alignas(cache_line) ContextSlot {
   const PeerBases* peers;  // by rank in the team
   Context* context;
   Team* team;
-  bool batching;          // a session is open
   pid_t owner;            // with TRANSOM_CHECK, the thread of a private context; otherwise 0
   unsigned shortcut_pes;  // `pes`, or 0 if the context has no shortcuts
   Shortcut** shortcuts;   // by rank in the team; none is null

@@ -19,8 +19,7 @@ Overseer::Overseer(Node& node, Context& context, const Members& members, const c
       sign_(sign) {}
 
 std::vector<int> Overseer::ascending_pes() const {
-  std::vector<int> pes(static_cast<size_t>(members_.size()));
-  for (int rank = 0; rank < members_.size(); ++rank) pes[rank] = members_.world_pe(rank);
+  std::vector<int> pes = members_.world_pes();
   std::ranges::sort(pes);
   return pes;
 }

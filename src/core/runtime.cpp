@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/settings_table.h"
 #include "bootstrap/agreement.h"
-#include "memory/arena.h"
+#include "memory/huge_pages.h"
 
 namespace transom {
 
@@ -30,6 +30,14 @@ void Runtime::barrier() {
 
 Heap& Runtime::heap_of(const void* block) {
   return heap(node_.memory().locate(block).value_or(Address{}).segment);
+}
+
+void Runtime::leave_nested() {
+  try {
+    barrier();
+  } catch (const Error&) {
+    if (!node_.survival().any_failed()) throw;
+  }
 }
 
 bool Runtime::leave() {

@@ -32,6 +32,9 @@ class Runtime : Immovable {
   // Completes the default context's work, then waits for every PE.
   void barrier();
 
+  // A finalize that is not the last: a barrier, or once PEs have failed only a quiet.
+  void leave_nested();
+
   // Collective. Afterwards no peer needs this PE, and the runtime may be destroyed. Returns
   // false if PEs have failed.
   bool leave();

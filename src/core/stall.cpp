@@ -32,23 +32,23 @@ std::vector<int> Stall::find_deadlock(Clock::duration waited) {
   show();
   if (waited < next_look_) return {};
   next_look_ = waited + between_looks;
-  const std::vector<Link> before = std::exchange(circle_, follow());
-  const auto still_waits = [](const Link& then, const Link& now) {
+  const std::vector<Waiter> before = std::exchange(circle_, follow());
+  const auto still_waits = [](const Waiter& then, const Waiter& now) {
     return then.pe == now.pe && then.sign.wait == now.sign.wait &&
            static_cast<uint16_t>(now.sign.beat - then.sign.beat) >= 2;
   };
   std::vector<int> pes;
   if (!std::ranges::equal(before, circle_, still_waits)) return pes;
-  for (const Link& link : circle_) pes.push_back(link.pe);
+  for (const Waiter& waiter : circle_) pes.push_back(waiter.pe);
   return pes;
 }
 
-std::vector<Stall::Link> Stall::follow() {
-  std::vector<Link> chain{{node_.pe(), sign_}};
+std::vector<Stall::Waiter> Stall::follow() {
+  std::vector<Waiter> chain{{node_.pe(), sign_}};
   while (chain.back().sign.awaited != 0) {
     const int pe = static_cast<int>(chain.back().sign.awaited) - 1;
     if (pe == node_.pe()) return chain;
-    if (pe >= node_.pes() || std::ranges::count(chain, pe, &Link::pe) != 0) break;
+    if (pe >= node_.pes() || std::ranges::count(chain, pe, &Waiter::pe) != 0) break;
     chain.push_back({pe, std::bit_cast<Sign>(node_.survey(place_, {&pe, 1}).front().value_or(0))});
   }
   return {};

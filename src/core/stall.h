@@ -28,19 +28,19 @@ class Stall : Immovable {
     uint16_t beat;     // changes while the PE runs, and still finds that it must wait
   };
 
-  struct Link {
+  struct Waiter {
     int pe;
     Sign sign;
   };
 
   void show();
-  std::vector<Link> follow();
+  std::vector<Waiter> follow();
 
   Node& node_;
   Address place_;
   Sign sign_;
   Clock::duration next_look_{};
-  std::vector<Link> circle_;  // as the last look found it
+  std::vector<Waiter> circle_;  // as the last look found it
 };
 
 }  // namespace transom

@@ -64,7 +64,7 @@ Teams::Teams(Node& node, Context& context, bool concurrent)
     : surroundings_(
           node, context,
           node.settings().check && !concurrent ? std::optional(stall_sign) : std::nullopt),
-      neighbours_(neighbours_of(node.pe(), surroundings_.hosts)),
+      neighbours_(neighbours_of(node.pe(), surroundings_.first_pe_of_host)),
       world_(surroundings_, Members(Triplet{0, 1, node.pes()}),
              control_site(0, large_board_size, "SHMEM_TEAM_WORLD")),
       shared_(surroundings_, Members(neighbours_),

@@ -27,7 +27,10 @@ void larger_words(std::byte* out, const std::byte* left, const std::byte* right,
 }  // namespace
 
 Surroundings::Surroundings(Node& node, Context& context, std::optional<Address> stall_sign)
-    : node(node), context(context), stall_sign(stall_sign), hosts(find_hosts(node.directory())) {
+    : node(node),
+      context(context),
+      stall_sign(stall_sign),
+      first_pe_of_host(find_hosts(node.directory())) {
   for (size_t id = 0; id < node.memory().count(); ++id) {
     segments.push_back(&node.memory()[static_cast<SegmentId>(id)]);
   }
@@ -44,7 +47,7 @@ Group::Group(const Surroundings& surroundings, const Members& members, BoardSite
       checks_(surroundings.node.settings().check),
       overseer_(surroundings.node, surroundings.context, members_, site.name,
                 surroundings.stall_sign),
-      layout_(members, surroundings.hosts, pe_),
+      layout_(members, surroundings.first_pe_of_host, pe_),
       board_(surroundings.node, surroundings.context, layout_, members.size(), site, overseer_) {}
 
 void Group::agree_on_max(std::span<uint64_t> values) {
@@ -55,16 +58,20 @@ void Group::agree_on_max(std::span<uint64_t> values) {
   } while (!values.empty());
 }
 
+std::optional<int> Group::first_rank_with(bool fact) {
+  // The lowest rank has the largest complement, and no rank's is 0.
+  std::array<uint64_t, 1> votes{fact ? ~static_cast<uint64_t>(rank_) : 0};
+  agree_on_max(votes);
+  return votes[0] == 0 ? std::nullopt : std::optional(static_cast<int>(~votes[0]));
+}
+
 void Group::compare_calls(const std::string& call) {
   const uint64_t hash = std::hash<std::string>{}(call);
   std::array<uint64_t, 2> votes{hash, ~hash};
   agree_on_max(votes);
   if (votes[0] == ~votes[1]) return;
   const std::string first = call_of(0, call);
-  // The lowest rank has the largest complement.
-  std::array<uint64_t, 1> dissent{first == call ? 0 : ~static_cast<uint64_t>(rank_)};
-  agree_on_max(dissent);
-  const auto other = static_cast<int>(~dissent[0]);
+  const int other = first_rank_with(first != call).value_or(0);
   throw JobError(concat("on ", overseer_.name(), ", PE ", world_pe(0), " calls ", first, " but PE ",
                         world_pe(other), " calls ", call_of(other, call),
                         "; every member must make the same collective call"),
@@ -80,7 +87,7 @@ std::string Group::call_of(int rank, const std::string& own) {
   return text;
 }
 
-int Group::host_of(int rank) const {
+int Group::leader_index_of(int rank) const {
   const int wanted = first_pe_of_host(world_pe(rank));
   const auto leader =
       std::ranges::find_if(layout_.leaders, [&](int pe) { return first_pe_of_host(pe) == wanted; });

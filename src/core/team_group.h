@@ -18,7 +18,7 @@ struct Surroundings {
   Node& node;
   Context& context;
   std::optional<Address> stall_sign;     // where deadlocks are looked for
-  std::vector<int> hosts;                // from find_hosts()
+  std::vector<int> first_pe_of_host;     // by PE
   std::vector<const Segment*> segments;  // by id; a small collective feels a deque's arithmetic
 };
 
@@ -42,6 +42,9 @@ class Group : Immovable {
   // complement of a value yields its minimum.
   void agree_on_max(std::span<uint64_t> values);
 
+  // The lowest rank that passes true, if any does. It synchronises too.
+  std::optional<int> first_rank_with(bool fact);
+
   // With TRANSOM_CHECK, throws JobError unless describe() gives the same text on every member.
   template <class Describe>
   void verify(Describe&& describe) {
@@ -54,7 +57,7 @@ class Group : Immovable {
   const Overseer& overseer() const { return overseer_; }
 
   const Layout& layout() const { return layout_; }
-  int host_of(int rank) const;
+  int leader_index_of(int rank) const;  // of its host's leader, among the layout's
 
   // The ranks at which a run of members on one host starts, followed by size().
   std::span<const int> runs();
@@ -76,7 +79,7 @@ class Group : Immovable {
   std::string call_of(int rank, const std::string& own);
 
   int first_pe_of_host(int world_pe) const {
-    return surroundings_.hosts[static_cast<size_t>(world_pe)];
+    return surroundings_.first_pe_of_host[static_cast<size_t>(world_pe)];
   }
 
   const Surroundings& surroundings_;

@@ -40,6 +40,12 @@ int Members::rank_of(int world_pe) const {
   return picks_.index_of(static_cast<int>(found - table_.begin()));
 }
 
+std::vector<int> Members::world_pes() const {
+  std::vector<int> pes(static_cast<size_t>(size()));
+  for (int rank = 0; rank < size(); ++rank) pes[rank] = world_pe(rank);
+  return pes;
+}
+
 Members Members::subset(Triplet ranks) const {
   Members result = *this;
   result.picks_ = {picks_[ranks.start], picks_.stride * normalised(ranks).stride, ranks.size};

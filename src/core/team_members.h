@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 namespace transom {
 
@@ -17,8 +18,6 @@ struct Triplet {
 
   int operator[](int index) const { return start + stride * index; }
   int index_of(int number) const;  // -1 if it is not among them
-
-  bool operator==(const Triplet&) const = default;
 };
 
 class Members {
@@ -35,6 +34,8 @@ class Members {
   }
 
   int rank_of(int world_pe) const;  // -1 for any other PE
+
+  std::vector<int> world_pes() const;  // by rank
 
   // `ranks` fits size().
   Members subset(Triplet ranks) const;

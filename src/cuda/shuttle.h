@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/gpu.h"
-#include "memory/arena.h"
+#include "memory/mapping.h"
 
 namespace transom {
 

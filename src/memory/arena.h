@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <string>
 
 #include "base/owned.h"
 #include "memory/private_after_fork.h"
@@ -33,14 +32,5 @@ class Arena {
   std::unique_ptr<PrivateAfterFork> fork_guard_;
   size_t size_ = 0;
 };
-
-// Maps `size` bytes of another PE's memfd, which may yet be shorter than that.
-Mapping map_shared(int descriptor, size_t size);
-
-// Private zeroed pages for the runtime's own buffers. A forked child does not inherit them.
-Mapping map_private(size_t size);
-
-// Whether arenas get huge pages, and if not how to allow them, in a line for people.
-std::string describe_huge_pages();
 
 }  // namespace transom

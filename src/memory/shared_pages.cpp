@@ -7,30 +7,17 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <csignal>
 #include <cstdint>
 #include <cstring>
 
 #include "base/error.h"
+#include "base/signals.h"
 #include "memory/memory_file.h"
 
 namespace transom {
 namespace {
 
 constexpr int read_write = PROT_READ | PROT_WRITE;
-
-class SignalsBlocked : Immovable {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 // Tells which anonymous pages have been touched. Reading a huge .bss to find out would cost a
 // fault for each page.

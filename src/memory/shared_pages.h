@@ -6,8 +6,6 @@
 #include <cstddef>
 #include <span>
 
-#include "base/owned.h"
-
 namespace transom {
 
 class SharedPages {

@@ -7,9 +7,9 @@
 
 #include <array>
 #include <cerrno>
-#include <csignal>
 
 #include "base/error.h"
+#include "base/signals.h"
 
 namespace transom {
 namespace {
@@ -32,22 +32,6 @@ void ask_for_short_slices() {
   if (attributes.policy == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-// A thread inherits the signal mask, and the program's signals are not for ours.
-class SignalsBlocked : Immovable {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    // A fault whose signal is blocked kills the process, past any crash handler.
-    for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&all, fault);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
-
 }  // namespace
 
 Engine::Engine(bool crowded)
@@ -60,7 +44,9 @@ Engine::Engine(bool crowded)
 
 void Engine::start(Duties& duties, const cpu_set_t& cpus) {
   duties_ = &duties;
-  const SignalsBlocked blocked;
+  // The thread inherits the mask, and the program's signals are not for it. But a fault whose
+  // signal is blocked kills the process, past any crash handler.
+  const SignalsBlocked blocked({SIGSEGV, SIGBUS, SIGILL, SIGFPE});
   try {
     thread_ = std::thread([this, cpus] {
       pthread_setname_np(pthread_self(), "transom");

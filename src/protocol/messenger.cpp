@@ -23,7 +23,7 @@ Messenger::Messenger(Engine& engine, Owner& owner, const SymmetricMemory& memory
       sockets_{engine.poller(), counters, settings.peer_timeout},
       rendezvous_(std::move(rendezvous)) {}
 
-Peer& Messenger::add(int pe, const std::string& name) {
+Peer& Messenger::find_or_add(int pe, const std::string& name) {
   Peer& peer = peers_.try_emplace(pe, *this, pe, name).first->second;
   if (health_.failed()) peer.fail(health_.cause());
   return peer;

@@ -54,8 +54,7 @@ class Messenger final : public Engine::Duties, Immovable {
   Counters& counters() { return counters_; }
   RendezvousOrigin& rendezvous() { return rendezvous_->origin; }
 
-  // Finds the peer, if it has been added before.
-  Peer& add(int pe, const std::string& name);
+  Peer& find_or_add(int pe, const std::string& name);
 
   std::map<int, Peer>& peers() { return peers_; }
 

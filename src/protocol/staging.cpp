@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
-#include "memory/arena.h"
+#include "memory/mapping.h"
 
 namespace transom {
 
+// An id has the slot, the side and a generation, so that a late answer cannot meet a new fragment.
 constexpr uint32_t index_mask = 0x7f;
 constexpr uint32_t target_bit = 0x80;
 constexpr uint32_t generation_step = 0x100;
+static_assert(max_staging_depth <= index_mask + 1);
 
 StagingPool::StagingPool(Fabric& fabric, const Settings& settings, Side side)
     : memory_(map_private(settings.staging_size * settings.staging_depth)),

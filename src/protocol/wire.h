@@ -59,7 +59,7 @@ struct AtomicBody {
   uint32_t width;
 };
 
-// Side (1 bit), slot (7) and generation (24), so that a late answer cannot meet a new fragment.
+// Only the staging pool that issued one looks inside it.
 enum class FragmentId : uint32_t {};
 
 struct Offer {
@@ -77,7 +77,6 @@ inline constexpr size_t max_gpu_get = 256 * KiB;
 inline constexpr size_t gpu_get_window = 2 * max_gpu_get;
 
 static_assert(sizeof(Header) == 16 && sizeof(AtomicBody) == 24 && sizeof(Offer) == 24);
-static_assert(max_staging_depth <= 128);
 
 // The payload of a frame whose kind fixes its type.
 template <class Body>

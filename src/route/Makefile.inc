@@ -4,6 +4,7 @@ internal_sources += src/route/census.cpp
 internal_sources += src/route/census.h
 internal_sources += src/route/connector.cpp
 internal_sources += src/route/connector.h
+internal_sources += src/route/connector_requests.cpp
 internal_sources += src/route/context.cpp
 internal_sources += src/route/context.h
 internal_sources += src/route/directory.cpp

@@ -4,12 +4,12 @@
 
 #include "base/error.h"
 #include "memory/limits.h"
+#include "memory/mapping.h"
 #include "memory/memory_file.h"
 
 namespace transom {
 namespace {
 
-constexpr size_t max_control_capacity = 256 * MiB;
 // It is built next, and outside an agreement: each PE would report a lack on its own.
 constexpr size_t descriptors_of_engine = 5;
 
@@ -41,10 +41,10 @@ Backing::Backing(Bootstrap& bootstrap, const Directory& directory, const Setting
     check_memory_available(heap_size + control_size, host_pes);
   });
   together(bootstrap, [&] {
-    const size_t control_capacity = round_up(
-        std::max(std::min(capacity / 8, max_control_capacity), control_size), huge_page_size);
     heap_.emplace("transom-heap", capacity, GiB);
-    control_.emplace("transom-control", control_capacity, huge_page_size);
+    control_.emplace("transom-control",
+                     std::max(round_up(control_size, huge_page_size), huge_page_size),
+                     huge_page_size);
     if (control_size > 0) control_->grow(control_size);
     check_descriptors_available(descriptors_of_engine);
   });

@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "base/error.h"
+#include "base/random.h"
 #include "topology/system_files.h"
 #include "topology/topology.h"
 #include "transport/socket/sockets.h"

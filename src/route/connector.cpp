@@ -3,19 +3,8 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "protocol/courier.h"
 
 namespace transom {
-
-struct Connector::Call {
-  Topic topic;
-  Address address{};
-  Endpoints endpoints{};
-};
-
-// A result starts with a word that says whether the rest is the answer or the text of an error.
-constexpr size_t result_start = 8;
-static_assert(result_start + std::max(sizeof(Piece), sizeof(Endpoints)) <= small_payload);
 
 Connector::Connector(Census& census, Networks& networks, Engine& engine,
                      const SymmetricMemory& memory, const Pieces& pieces, const Settings& settings,
@@ -176,82 +165,6 @@ void Connector::bereaved(Peer& peer) noexcept {
   } catch (const std::exception& error) {
     messenger_.report(error.what());
   }
-}
-
-template <class Result>
-Result Connector::call(Peer& peer, const Call& call) {
-  std::array<std::byte, small_payload> result{};
-  if (peer.pe() == census_.directory.pe()) {
-    const std::lock_guard lock(engine_);
-    answer_call(peer, bytes_of(call), result);
-  } else {
-    Courier(messenger_, peer, control_link(peer)).call(bytes_of(call), result);
-  }
-  if (result[0] == std::byte{0}) return load_unaligned<Result>(&result[result_start]);
-  result.back() = std::byte{0};
-  fail("cannot connect to ", peer.name(),
-       ", which says: ", reinterpret_cast<const char*>(&result[result_start]));
-}
-
-// Both ends make their half of the conduit for whichever asks first. Each then asks for itself,
-// since the answer is what tells it that the other half is ready to receive.
-Link& Connector::data_link(Peer& peer) {
-  if (networks_.carrier(peer.pe()) != Carrier::verbs) return control_link(peer);
-  std::unique_lock lock(engine_);
-  if (!peer.conduit_confirmed) {
-    const Endpoints ours = peer.open_conduit(networks_.rails(peer.pe())).endpoints();
-    lock.unlock();
-    const auto theirs = call<Endpoints>(peer, {.topic = Topic::conduit, .endpoints = ours});
-    lock.lock();
-    peer.conduit()->connect(theirs);
-    peer.conduit_confirmed = true;
-  }
-  return *peer.conduit_link();
-}
-
-Piece Connector::piece(Peer& peer, Address address) {
-  std::unique_lock lock(engine_);
-  for (auto [known, end] = known_pieces_.equal_range(peer.pe()); known != end; ++known) {
-    if (known->second.contains(address)) return known->second;
-  }
-  lock.unlock();
-  const auto piece = call<Piece>(peer, {.topic = Topic::piece, .address = address});
-  if (!piece.contains(address)) fail(explain_refusal(peer, Status::bad_range));
-  lock.lock();
-  known_pieces_.emplace(peer.pe(), piece);
-  return piece;
-}
-
-Circuit& Connector::circuit(Peer& peer, Lane& lane) {
-  return lane.circuit(peer.pe(), networks_.rails(peer.pe()), peer.health(),
-                      [&](const Endpoints& ours) {
-                        return call<Endpoints>(peer, {.topic = Topic::circuit, .endpoints = ours});
-                      });
-}
-
-void Connector::answer_call(Peer& peer, std::span<const std::byte> call,
-                            std::span<std::byte> result) {
-  const auto parsed = body_of<Call>(call);
-  try {
-    answer(peer, parsed, result.subspan(result_start));
-  } catch (const Error& error) {
-    result[0] = std::byte{1};
-    std::string_view(error.what())
-        .copy(reinterpret_cast<char*>(&result[result_start]), result.size() - result_start);
-  }
-}
-
-void Connector::answer(Peer& peer, const Call& call, std::span<std::byte> result) {
-  const auto reply = [&](const auto& value) { std::memcpy(result.data(), &value, sizeof value); };
-  if (call.topic == Topic::piece) return reply(pieces_.describe(call.address));
-  Fabric* fabric = networks_.fabric();
-  if (fabric == nullptr || call.endpoints.rails != networks_.rails(peer.pe())) {
-    fail("it has no such RDMA rails");
-  }
-  if (call.topic == Topic::circuit) return reply(fabric->accept(peer.pe(), call.endpoints));
-  Conduit& conduit = peer.open_conduit(call.endpoints.rails);
-  conduit.connect(call.endpoints);
-  reply(conduit.endpoints());
 }
 
 bool Connector::tidy() {

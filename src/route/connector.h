@@ -41,7 +41,7 @@ class Connector final : Messenger::Owner, Immovable {
   void connect(Peer& peer);
 
   // These are for a holder of the lock. A call that was started goes on by itself.
-  Peer& find(int pe) { return messenger_.add(pe, census_.directory.name_of(pe)); }
+  Peer& find(int pe) { return messenger_.find_or_add(pe, census_.directory.name_of(pe)); }
   void start_calling(Peer& peer);
   // Breaks this PE down if a failed peer turns out to live, and to have cut it off.
   void inquire_after(Peer& peer);
@@ -57,7 +57,7 @@ class Connector final : Messenger::Owner, Immovable {
 
  private:
   enum class Topic : uint32_t { piece, circuit, conduit };
-  struct Call;
+  struct Request;
 
   // A call for a link. Whichever thread wants the link takes it further.
   struct Outgoing {
@@ -76,10 +76,10 @@ class Connector final : Messenger::Owner, Immovable {
   void adopt(Peer& peer, Descriptor socket);
   void admit(Visitor visitor);
   template <class Result>
-  Result call(Peer& peer, const Call& call);
-  void answer_call(Peer& peer, std::span<const std::byte> call,
+  Result ask(Peer& peer, const Request& request);
+  void answer_call(Peer& peer, std::span<const std::byte> request,
                    std::span<std::byte> result) override;
-  void answer(Peer& peer, const Call& call, std::span<std::byte> result);
+  void answer(Peer& peer, const Request& request, std::span<std::byte> result);
   void take_note(Peer& peer, std::span<const std::byte> note) override;
   void bereaved(Peer& peer) noexcept override;
   bool tidy() override;

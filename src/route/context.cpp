@@ -20,7 +20,7 @@ Context::Context(Node::Parts& node, bool shared)
     : shared_(shared), node_(node), memory_(node.memory) {}
 
 Context::~Context() {
-  while (batches_ > 0) stop_session();
+  stop_session();
   FirstError().attempt([&] { quiet(); });
   if (lane_) node_.lanes.give_back(std::move(lane_));
 }
@@ -332,21 +332,30 @@ void Context::finish_on_gpu(FirstError& errors) {
 }
 
 void Context::start_batch() {
-  const auto lock = guard();
   if (batches_++ == 0 && lane_) lane_->set_batching(true);
 }
 
 void Context::stop_batch() {
-  const auto lock = guard();
   if (--batches_ > 0) return;
   if (lane_) lane_->set_batching(false);
   for (Path* path : listed_) path->dispatch();
 }
 
+Context::Batch::Batch(Context& context) : context_(context) {
+  const auto lock = context_.guard();
+  context_.start_batch();
+}
+
+Context::Batch::~Batch() {
+  const auto lock = context_.guard();
+  context_.stop_batch();
+}
+
 void Context::start_session() {
+  const auto lock = guard();
+  if (std::exchange(in_session_, true)) return;
   start_batch();
   if (node_.networks.fabric() == nullptr) return;  // messages have a deadline of their own
-  const auto lock = guard();
   const std::lock_guard engine(node_.engine);
   node_.engine.add_chore(*this);
   ticking_ = true;
@@ -354,10 +363,11 @@ void Context::start_session() {
 }
 
 void Context::stop_session() {
-  if (const auto lock = guard(); ticking_) {
+  const auto lock = guard();
+  if (!std::exchange(in_session_, false)) return;
+  if (std::exchange(ticking_, false)) {
     const std::lock_guard engine(node_.engine);
     node_.engine.remove_chore(*this);
-    ticking_ = false;
   }
   stop_batch();
 }

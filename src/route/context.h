@@ -119,15 +119,15 @@ class Context final : Chore, Immovable {
   // the context sends what was gathered. It belongs to one call of the program's.
   class Batch : Immovable {
    public:
-    explicit Batch(Context& context) : context_(context) { context_.start_batch(); }
-    ~Batch() { context_.stop_batch(); }
+    explicit Batch(Context& context);
+    ~Batch();
 
    private:
     Context& context_;
   };
 
   // A batch that spans calls, so the service thread sends what was gathered within a millisecond.
-  // Sessions do not nest.
+  // Starting or stopping twice is as doing it once.
   void start_session();
   void stop_session();
 
@@ -153,7 +153,7 @@ class Context final : Chore, Immovable {
   void record(int pe);
   void send_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
                    Mode mode);
-  void start_batch();
+  void start_batch();  // these two need the lock
   void stop_batch();
   bool involves_gpu(Address remote, const void* local) const;
   void move_with_gpu(const Move& move, size_t size, Mode mode);
@@ -183,6 +183,7 @@ class Context final : Chore, Immovable {
   bool neighbour_used_ = false;
   uint64_t fences_ = 0;
   unsigned batches_ = 0;
+  bool in_session_ = false;
   bool ticking_ = false;
   bool returns_errors_ = false;
   std::optional<Mishap> mishap_;

@@ -13,8 +13,6 @@ Directory::Directory(int pe, std::vector<Entry> entries, std::vector<std::string
   for (int other = 0; other < pes(); ++other) pes_on_this_host_ += on_this_host(other) ? 1 : 0;
 }
 
-std::string Directory::name_of(int pe) const {
-  return concat("PE ", pe, " on ", host_names_[host_of(pe)]);
-}
+std::string Directory::name_of(int pe) const { return concat("PE ", pe, " on ", host_name_of(pe)); }
 
 }  // namespace transom

@@ -1,4 +1,4 @@
-// Who is where. Every PE holds the same answers.
+// Who is where.
 #pragma once
 
 #include <cstdint>
@@ -33,6 +33,8 @@ class Directory {
 
   // Whether `pe` runs our executable. Only then are static variables symmetric with it.
   bool same_executable(int pe) const { return entries_[pe].same_executable; }
+
+  const std::string& host_name_of(int pe) const { return host_names_[host_of(pe)]; }
 
   // "PE 3 on node7"
   std::string name_of(int pe) const;

@@ -45,6 +45,12 @@ void GpuMemory::grow(size_t size) {
   latest_piece_ = std::move(piece);
 }
 
+void GpuMemory::shrink(size_t size) noexcept {
+  heap_->shrink(size);
+  const std::lock_guard lock(mutex_);
+  latest_piece_ = {};  // an open descriptor would keep the memory
+}
+
 std::vector<int> GpuMemory::latest_piece() const {
   const std::lock_guard lock(mutex_);
   return latest_piece_ ? std::vector{latest_piece_.get()} : std::vector<int>{};

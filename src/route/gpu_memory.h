@@ -30,7 +30,7 @@ class GpuMemory : Immovable {
   size_t open_heap();
   size_t heap_size() const { return heap_->size(); }
   void grow(size_t size);
-  void shrink(size_t size) noexcept { heap_->shrink(size); }
+  void shrink(size_t size) noexcept;
 
   // What a neighbour needs to map our latest piece, and what we do with a neighbour's. If attach()
   // throws, that heap is reached by message from then on.

@@ -14,8 +14,6 @@ constexpr auto answer_time = 1500ms;
 // stays just long enough for them to hear of the end, and save their output.
 constexpr auto reporter_stays = 20ms;
 constexpr auto others_stay = 1s;
-// Longer than shmem_global_exit needs to have the launcher end the job.
-constexpr auto exit_takes = 15s;
 
 [[noreturn]] void exit_after(Clock::duration delay) {
   std::this_thread::sleep_for(delay);
@@ -187,7 +185,7 @@ void Herald::receive(Visitor visitor) {
   ending_ = true;
   connector_.messenger().expect_departures();
   engine_.defer([this, caller = std::make_shared<Visitor>(std::move(visitor))] {
-    on_exit_(exit_takes);
+    on_exit_(Node::exit_time);
     caller->answer(Verdict::yes);
   });
 }

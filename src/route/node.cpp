@@ -200,11 +200,22 @@ std::string Node::describe() const {
   return text;
 }
 
+std::string_view Node::transport_to(int pe) const {
+  switch (parts_->networks.carrier(pe)) {
+    case Carrier::unix_socket: return "shm";
+    case Carrier::verbs: return "verbs";
+    case Carrier::tcp: break;
+  }
+  return "tcp";
+}
+
+void Node::connect(int pe) { parts_->connector.connect(parts_->connector.peer(pe)); }
+
 std::unique_ptr<Context> Node::open_context(bool shared) {
   return std::make_unique<Context>(*parts_, shared);
 }
 
-size_t Node::capacity(SegmentId segment) const { return parts_->backing.arena(segment).capacity(); }
+size_t Node::heap_capacity() const { return parts_->backing.arena(SegmentId::heap).capacity(); }
 
 size_t Node::open_gpu_heap() {
   const size_t capacity = parts_->gpus.open_heap();

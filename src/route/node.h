@@ -27,7 +27,11 @@ class Node : Immovable {
   // Told on the service thread that a peer is ending the job, and how long this PE may yet live.
   using ExitHandler = std::function<void(Clock::duration time_left)>;
 
-  // With `job`, the PEs watch each other and their launcher from the start.
+  // Longer than shmem_global_exit needs to have the launcher end the job.
+  static constexpr std::chrono::seconds exit_time{15};
+
+  // With `job`, the PEs watch each other and their launcher from the start. Otherwise a pair that
+  // cannot connect is of no concern to the others.
   enum class Watching : uint8_t { peers_in_use, job };
 
   // Collective over `bootstrap`, which is not used afterwards; throws JobError. The control
@@ -49,8 +53,14 @@ class Node : Immovable {
   // Whether the NIC executes any 64-bit atomics. If not, a CPU atomic on a mapped word is right.
   bool uses_nic_atomics() const;
 
-  // The transports, devices and grants in use, in lines for people.
+  // The transports and devices in use, in lines for people.
   std::string describe() const;
+
+  // "shm", "verbs" or "tcp"
+  std::string_view transport_to(int pe) const;
+
+  // Makes the socket to a peer now, and not on first use. Throws if it cannot.
+  void connect(int pe);
 
   // A context that is not `shared` takes no lock, and serves one thread at a time. Contexts
   // end before their node does.
@@ -59,10 +69,10 @@ class Node : Immovable {
   // Before the GPU heap first grows. Returns its capacity here, or throws with why there is none.
   size_t open_gpu_heap();
 
-  // The heaps and the control segment grow by a piece at a time, in three steps that the caller
+  // The heaps grow by a piece at a time, in three steps that the caller
   // makes collective: every PE prepares; all commit or all cancel; all wait for each other.
   // prepare_growth() throws if it cannot.
-  size_t capacity(SegmentId segment) const;  // in host memory; the same on every PE
+  size_t heap_capacity() const;  // in host memory; the same on every PE
   void prepare_growth(SegmentId segment, size_t size);
   void commit_growth(SegmentId segment);
   void cancel_growth(SegmentId segment) noexcept;

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "memory/arena.h"
 #include "memory/limits.h"
+#include "memory/mapping.h"
 #include "transport/gpu_direct.h"
 
 namespace transom {

@@ -28,7 +28,7 @@ class Vigil final : Watcher {
   struct Pulse {
     uint64_t heard = 0;
     uint64_t sent = 0;
-    std::optional<uint64_t> ping_end;  // in the link's stream, until anything is heard
+    std::optional<uint64_t> ping_end;  // of the latest ping, in the link's stream
     unsigned missed = 0;
   };
 

@@ -74,7 +74,7 @@ void prefer_local_memory(std::span<std::byte> range) {
   constexpr size_t word_bits = sizeof(unsigned long) * CHAR_BIT;
   std::array<unsigned long, 16> mask{};
   unsigned node = 0;
-  if (syscall(SYS_getcpu, nullptr, &node, nullptr) != 0 || node >= mask.size() * word_bits) return;
+  if (getcpu(nullptr, &node) != 0 || node >= mask.size() * word_bits) return;
   const cpu_set_t cpus = allowed_cpus();
   if (count_among(cpus, read_file(concat(nodes, "node", node, "/cpulist"))) < CPU_COUNT(&cpus)) {
     return;

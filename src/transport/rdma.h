@@ -154,6 +154,14 @@ struct Abilities {
   bool atomics = false;
 };
 
+// What must suit the other end of a connection.
+struct PortFacts {
+  std::string name;     // "mlx5_0:1"
+  std::string kind;     // "RoCE v2 over IPv4"
+  std::string address;  // "GID 3 (192.0.2.1)"
+  unsigned mtu;
+};
+
 // Any thread may register memory or open a lane. The rest belongs to whoever drives the channels.
 // Whatever a fabric made ends before it does: leases first, then conduits and lanes, then regions.
 class Fabric : Immovable {
@@ -165,6 +173,7 @@ class Fabric : Immovable {
   // If not, each lease pins its range a second time.
   virtual bool lends_by_window() const = 0;
   virtual std::string describe() const = 0;
+  virtual PortFacts first_port() const = 0;
 
   // Throws with the limit, the need and the cure.
   virtual std::shared_ptr<const Region> register_memory(std::span<std::byte> range, Access access,

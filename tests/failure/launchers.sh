@@ -19,6 +19,9 @@ test_a_death_ends_the_job() {
   signal KILL 3
   fails_within 5
   nothing_is_left
+  # The launcher may be quicker than the other PEs.
+  grep -Eq "lost PE 3 on h2|rank 3 .* on node h2|PID $(processes 3) RUNNING AT h2" output ||
+    give_up "nobody names the victim"
 }
 
 test_a_launcher_that_waits_lets_the_cause_out() {

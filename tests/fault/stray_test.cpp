@@ -2,6 +2,7 @@
 #include <atomic>
 #include <thread>
 
+#include "base/random.h"
 #include "fault/caller.h"
 #include "transport/checks.h"
 #include "transport/child.h"

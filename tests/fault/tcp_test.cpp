@@ -1,10 +1,15 @@
 // How TCP connects, gathers small puts, and loses a peer.
+#include <net/if.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 
 #include <thread>
 
 #include "transport/checks.h"
+#include "transport/child.h"
+#include "transport/platform.h"
 #include "transport/setup.h"
+#include "transport/socket/dialer.h"
 
 namespace transom::test {
 namespace {
@@ -105,6 +110,33 @@ TEST_F(Tcp, APeerThatVanishesIsNamedAndTheOthersAreStillServed) {
   put_word(job[0], 2, 0, 5);
   job[0].context().quiet(2);
   EXPECT_EQ(job[2].word(0), 5U);
+}
+
+// The listener never accepts, as that of a stopped process does not.
+void call_a_host_that_falls_silent() {
+  const IpAddress loopback = IpAddress::from_v4({htonl(INADDR_LOOPBACK)});
+  const Descriptor listener = listen_tcp(loopback, {});
+  Dialer dialer({SocketAddress(loopback, SocketAddress(listener).port())}, {}, {}, 1s);
+  dialer.be_patient();
+  const auto step_for = [&](Clock::duration time) {
+    return error_of([&] {
+      for (const auto end = Clock::now() + time; Clock::now() < end; usleep(10'000)) dialer.step();
+    });
+  };
+  ASSERT_EQ(step_for(1500ms), "");
+  ifreq down{};
+  std::string_view("lo").copy(down.ifr_name, IFNAMSIZ);
+  ASSERT_EQ(ioctl(listener.get(), SIOCSIFFLAGS, &down), 0);
+  EXPECT_TRUE(mentions(step_for(30s), "127.0.0.1 port"));
+}
+
+TEST_F(Tcp, APatientCallEndsWhenTheHostFallsSilent) {
+  if (geteuid() != 0) GTEST_SKIP() << "it needs a network of its own, which takes root";
+  Child child([] {
+    ASSERT_TRUE(enter_private_network());
+    call_a_host_that_falls_silent();
+  });
+  EXPECT_TRUE(child.passed());
 }
 
 }  // namespace

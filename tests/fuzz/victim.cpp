@@ -114,6 +114,7 @@ class Victim::Nic final : public Fabric {
   bool pages_on_demand() const override { std::abort(); }
   bool lends_by_window() const override { std::abort(); }
   std::string describe() const override { std::abort(); }
+  PortFacts first_port() const override { return {}; }
   Endpoints accept(int /*pe*/, const Endpoints& /*peer*/) override { std::abort(); }
   std::unique_ptr<Lane> open_lane(const Registry& /*registry*/, Progress& /*progress*/,
                                   size_t /*bounce_size*/) override {
@@ -130,7 +131,7 @@ Victim::Victim(RendezvousScheme scheme)
           engine_, *this, memory_, settings_, counters_, nic_.get(),
           std::make_unique<Messenger::Rendezvous>(*nic_, registry_, memory_, settings_, counters_),
           [](const std::string& /*cause*/) {}),
-      peer_(messenger_.add(1, "PE 1")) {
+      peer_(messenger_.find_or_add(1, "PE 1")) {
   memory_.add(heap_, true);
   memory_.add({}, true);
   memory_.add({}, true);

@@ -22,6 +22,7 @@ Settings small_settings() {
   settings.zero_copy_threshold = 48 * KiB;
   settings.rendezvous_threshold = 6 * KiB;
   settings.staging_size = 20 * KiB;
+  settings.staging_depth = 4;
   return settings;
 }
 

@@ -23,14 +23,15 @@ class Watchdog : public testing::EmptyTestEventListener {
 
 }  // namespace
 
-void enter_private_network() {
-  if (unshare(CLONE_NEWNET) != 0) return;
+bool enter_private_network() {
+  if (unshare(CLONE_NEWNET) != 0) return false;
   const Descriptor control(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   ifreq loopback{};
   std::string_view("lo").copy(loopback.ifr_name, IFNAMSIZ);
   loopback.ifr_flags = IFF_UP;
   if (ioctl(control.get(), SIOCSIFFLAGS, &loopback) != 0)
     fail("cannot bring lo up: ", Errno{errno});
+  return true;
 }
 
 }  // namespace transom::test

@@ -46,6 +46,6 @@ void limit_locked_memory(size_t limit);
 namespace transom::test {
 
 // Moves the process to a network of its own with only loopback, where the system allows that.
-void enter_private_network();
+bool enter_private_network();
 
 }  // namespace transom::test

@@ -173,10 +173,10 @@ TEST_F(Registration, PinnedFailsWithTheLimitTheNeedAndTheCure) {
   EXPECT_TRUE(user.passed());
 }
 
-// Harder than in a real job: here the two PEs share one limit.
+// Harder than in a real job, where each of the two PEs has 8 MiB to itself.
 TEST_F(Registration, AnOrdinaryUserHasAHeapOfOneGibibyte) {
   Child user([] {
-    platform::limit_locked_memory(8 * MiB);
+    platform::limit_locked_memory(10 * MiB);
     const auto notices = notices_of([] {
       Job job = start(with::default_sizes() + heap_of(0));
       job.grow(64 * MiB);

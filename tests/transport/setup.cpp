@@ -55,6 +55,7 @@ Variant default_sizes() {
             settings.zero_copy_threshold = defaults.zero_copy_threshold;
             settings.rendezvous_threshold = defaults.rendezvous_threshold;
             settings.staging_size = defaults.staging_size;
+            settings.staging_depth = defaults.staging_depth;
           }};
 }
 

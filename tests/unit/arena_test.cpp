@@ -1,4 +1,6 @@
 #include "memory/arena.h"
+#include "memory/huge_pages.h"
+#include "memory/mapping.h"
 
 #include <sys/stat.h>
 #include <sys/time.h>

@@ -7,7 +7,7 @@
 #include <array>
 
 #include "base/bytes.h"
-#include "memory/arena.h"
+#include "memory/mapping.h"
 #include "support/text_checks.h"
 #include "topology/system_files.h"
 #include "unit/child.h"

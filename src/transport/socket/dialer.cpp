@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "base/error.h"
+#include "base/random.h"
 
 namespace transom {
 
@@ -16,7 +17,7 @@ constexpr auto retry_pause = 20ms;
 
 Dialer::Dialer(const std::vector<SocketAddress>& addresses, const Secret& secret,
                const Hello& hello, Clock::duration timeout)
-    : secret_(secret), hello_(hello), deadline_(Clock::now() + timeout) {
+    : secret_(secret), hello_(hello), timeout_(timeout) {
   for (const SocketAddress& address : addresses) attempts_.push_back({.address = address});
 }
 
@@ -48,7 +49,7 @@ std::optional<Answer> Dialer::step() {
   }
   std::string outcomes;
   for (const Attempt& attempt : attempts_) {
-    outcomes += concat(outcomes.empty() ? "" : "; ", attempt.address.text(), ": ", attempt.outcome);
+    add_item(outcomes, "; ", attempt.address.text(), ": ", attempt.outcome);
   }
   throw Error(outcomes);
 }
@@ -83,6 +84,10 @@ void Dialer::connect(Attempt& attempt) {
   if (!attempt.socket) {
     lacks_socket_ |= errno != EAFNOSUPPORT;  // a host without IPv6 lacks nothing
     return stumble(attempt, errno);
+  }
+  // Only the probes tell a stopped process from a host that fell silent after it took the call.
+  if (patient_ && attempt.address.family() != AF_UNIX) {
+    tune_tcp(attempt.socket, std::chrono::ceil<std::chrono::seconds>(timeout_).count());
   }
   if (::connect(attempt.socket.get(), attempt.address.get(), attempt.address.size()) != 0 &&
       errno != EINPROGRESS) {

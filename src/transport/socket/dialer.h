@@ -25,7 +25,8 @@ class Dialer {
   Dialer(const std::vector<SocketAddress>& addresses, const Secret& secret, const Hello& hello,
          Clock::duration timeout);
 
-  // From now on the time is not up while a kernel has taken the call: its process may be stopped.
+  // Before the first step. The time is then not up while a kernel that has taken the call still
+  // answers: its process may be stopped.
   void be_patient() { patient_ = true; }
 
   // Throws, with what each address did, once none is left or the time is up.
@@ -64,7 +65,8 @@ class Dialer {
 
   Secret secret_;
   Hello hello_;
-  Clock::time_point deadline_;
+  Clock::duration timeout_;
+  Clock::time_point deadline_ = Clock::now() + timeout_;
   bool lacks_socket_ = false;
   bool patient_ = false;
   std::vector<Attempt> attempts_;

@@ -1,21 +1,8 @@
 #include "transport/socket/handshake.h"
 
-#include <sys/random.h>
-
 #include <bit>
-#include <cerrno>
-
-#include "base/error.h"
 
 namespace transom {
-
-uint64_t random_word() {
-  uint64_t word = 0;
-  while (getrandom(&word, sizeof word, 0) != sizeof word) {
-    if (errno != EINTR) fail("the kernel gives no random numbers: ", Errno{errno});
-  }
-  return word;
-}
 
 uint64_t keyed_hash(const Secret& secret, std::span<const uint64_t> words) {
   std::array<uint64_t, 4> v{secret[0] ^ 0x736f6d6570736575, secret[1] ^ 0x646f72616e646f6d,

@@ -12,8 +12,6 @@ namespace transom {
 
 using Secret = std::array<uint64_t, 2>;
 
-uint64_t random_word();
-
 // SipHash-2-4 of whole words.
 uint64_t keyed_hash(const Secret& secret, std::span<const uint64_t> words);
 
@@ -26,7 +24,7 @@ enum class Purpose : uint32_t {
   memory,      // the Welcome brings the listener's memfds
   gpu_memory,  // it brings the latest piece of the listener's GPU heap
   exit,        // shmem_global_exit
-  // These ask PE 0 for the right to print something once for the whole job.
+  // These ask for the right to print something once for the whole job.
   staging_notice,
   paging_notice,
   queue_notice,

@@ -1,6 +1,5 @@
 #include "transport/socket/interfaces.h"
 
-#include <arpa/inet.h>
 #include <glob.h>
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -8,23 +7,19 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
-#include <charconv>
-#include <fstream>
 #include <tuple>
 
 #include "base/error.h"
 #include "base/owned.h"
+#include "topology/system_files.h"
 #include "transport/socket/sockets.h"
 
 namespace transom {
 namespace {
 
-constexpr size_t v4_start = 12;
-constexpr unsigned address_bits = 128;
-
 unsigned prefix_of(const sockaddr& mask) {
   const IpAddress address = ip_address_of(mask);
-  const size_t first = mask.sa_family == AF_INET ? v4_start : 0;
+  const size_t first = mask.sa_family == AF_INET ? IpAddress::v4_start : 0;
   unsigned bits = first * 8;
   for (size_t i = first; i < address.bytes.size(); ++i) bits += std::popcount(address.bytes[i]);
   return bits;
@@ -41,65 +36,29 @@ bool has_hardware(const std::string& folder) {
 
 Interface interface_of(const ifaddrs& entry) {
   const std::string folder = concat("/sys/class/net/", entry.ifa_name);
-  int speed = 0;
-  std::ifstream(folder + "/speed") >> speed;
   return {.name = entry.ifa_name,
           .address = ip_address_of(*entry.ifa_addr),
           .prefix = prefix_of(*entry.ifa_netmask),
           .loopback = (entry.ifa_flags & IFF_LOOPBACK) != 0,
           .physical = has_hardware(folder),
-          .speed = static_cast<unsigned>(std::max(speed, 0))};
+          .speed = static_cast<unsigned>(leading_number(read_file(folder + "/speed")).value_or(0))};
 }
 
 // `wish` is an interface's name, an address, or a subnet such as 10.1.0.0/16.
 bool matches(const Interface& interface, const std::string& wish) {
-  if (wish == interface.name) return true;
-  const size_t slash = wish.find('/');
-  const std::string host = wish.substr(0, slash);
-  const bool v4 = host.find(':') == std::string::npos;
-  Interface subnet;
-  if (inet_pton(AF_INET6, (v4 ? "::ffff:" + host : host).c_str(), &subnet.address.bytes) != 1) {
-    return false;
-  }
-  subnet.prefix = address_bits;
-  if (slash != std::string::npos) {
-    const char* end = wish.data() + wish.size();
-    const auto parsed = std::from_chars(&wish[slash + 1], end, subnet.prefix);
-    if (parsed.ec != std::errc{} || parsed.ptr != end) return false;
-    if (v4) subnet.prefix += v4_start * 8;
-  }
-  return subnet.prefix <= address_bits && subnet.reaches(interface.address);
+  const std::optional<Subnet> subnet = Subnet::parse(wish);
+  return subnet ? subnet->holds(interface.address) : wish == interface.name;
 }
 
 std::string list(std::span<const Interface> interfaces) {
   std::string text;
   for (const Interface& interface : interfaces) {
-    text += concat(text.empty() ? "" : ", ", interface.name, " ", interface.address.text());
+    add_item(text, ", ", interface.name, " ", interface.address.text());
   }
   return text.empty() ? "none" : text;
 }
 
 }  // namespace
-
-bool IpAddress::is_v4() const {
-  static constexpr std::array<uint8_t, v4_start> mapped{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
-  return std::equal(mapped.begin(), mapped.end(), bytes.begin());
-}
-
-bool IpAddress::is_link_local() const { return bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80; }
-
-std::string IpAddress::text() const {
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  inet_ntop(is_v4() ? AF_INET : AF_INET6, &bytes[is_v4() ? v4_start : 0], text.data(), text.size());
-  return text.data();
-}
-
-bool Interface::reaches(const IpAddress& other) const {
-  for (unsigned bit = 0; bit < prefix; ++bit) {
-    if (((address.bytes[bit / 8] ^ other.bytes[bit / 8]) & (0x80U >> (bit % 8))) != 0) return false;
-  }
-  return true;
-}
 
 std::vector<Interface> local_interfaces() {
   ifaddrs* first = nullptr;

@@ -1,25 +1,14 @@
 // This host's IP addresses, and the order in which to try another host's.
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/ip_address.h"
 #include "base/settings.h"
 
 namespace transom {
-
-// IPv4 addresses are held in their IPv6 form, ::ffff:a.b.c.d, as RoCE holds them.
-struct IpAddress {
-  std::array<uint8_t, 16> bytes{};
-
-  bool is_v4() const;
-  bool is_link_local() const;
-  std::string text() const;
-  bool operator==(const IpAddress&) const = default;
-};
 
 struct Interface {
   std::string name;
@@ -29,7 +18,7 @@ struct Interface {
   bool physical = false;
   unsigned speed = 0;  // Mbit/s, where known
 
-  bool reaches(const IpAddress& other) const;
+  bool reaches(const IpAddress& other) const { return Subnet{address, prefix}.holds(other); }
 };
 
 // One entry for each address of each interface that is up, in this network namespace.

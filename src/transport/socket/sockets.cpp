@@ -40,26 +40,21 @@ Descriptor listen_on(const SocketAddress& address) {
 
 IpAddress any_address() {
   if (open_socket(AF_INET6)) return {};
-  return {{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 0, 0, 0, 0}};
+  return IpAddress::from_v4({INADDR_ANY});
 }
 
 }  // namespace
 
 IpAddress ip_address_of(const sockaddr& address) {
-  IpAddress ip;
   if (address.sa_family == AF_INET) {
-    ip.bytes[10] = ip.bytes[11] = 0xff;
-    std::memcpy(&ip.bytes[12], &reinterpret_cast<const sockaddr_in&>(address).sin_addr, 4);
-  } else {
-    std::memcpy(&ip.bytes, &reinterpret_cast<const sockaddr_in6&>(address).sin6_addr, 16);
+    return IpAddress::from_v4(reinterpret_cast<const sockaddr_in&>(address).sin_addr);
   }
-  return ip;
+  return load_unaligned<IpAddress>(&reinterpret_cast<const sockaddr_in6&>(address).sin6_addr);
 }
 
 SocketAddress::SocketAddress(const IpAddress& address, uint16_t port) {
   if (address.is_v4()) {
-    sockaddr_in v4{AF_INET, htons(port), {}, {}};
-    std::memcpy(&v4.sin_addr, &address.bytes[12], sizeof v4.sin_addr);
+    const sockaddr_in v4{AF_INET, htons(port), address.v4(), {}};
     std::memcpy(&storage_, &v4, size_ = sizeof v4);
   } else {
     sockaddr_in6 v6{AF_INET6, htons(port), 0, {}, 0};

@@ -1,6 +1,6 @@
 #include "transport/verbs/bounce_ring.h"
 
-#include "memory/arena.h"
+#include "memory/mapping.h"
 
 namespace transom::verbs {
 

@@ -1,6 +1,7 @@
 // Registered memory that stands in for buffers that the NIC cannot reach.
 #pragma once
 
+#include "transport/verbs/region.h"
 #include "transport/verbs/send_queue.h"
 
 namespace transom::verbs {

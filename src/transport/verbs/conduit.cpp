@@ -110,7 +110,7 @@ void VerbsConduit::post_waiting(Line& line) noexcept {
     request.send.wr_id = send_id;
     request.send.send_flags |= IBV_SEND_SIGNALED;
     if (const int error = line.pair->post(request.linked())) {
-      return close(concat("cannot post to ", line.pair->rail().port().name(), ": ", Errno{error}));
+      return close(line.pair->explain_refusal(error));
     }
     ++line.posted;
     counters_.add(Counter::work_requests);

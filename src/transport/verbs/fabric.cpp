@@ -24,7 +24,7 @@ Rails open_rails(const Settings& settings, Counters& counters) {
         fail(name, " cannot bind type 2B memory windows; unset TRANSOM_LEASES");
       }
     } catch (const Error& error) {
-      problems += concat(problems.empty() ? "" : ". ", error.what());
+      add_item(problems, ". ", error.what());
     }
   }
   if (rails.empty()) fail(problems);
@@ -61,6 +61,8 @@ class VerbsFabric final : public Fabric {
     for (const Rail& rail : rails_) text += rail.describe() + "\n";
     return text;
   }
+
+  PortFacts first_port() const override { return rails_.front().port().facts(); }
 
   std::shared_ptr<const Region> register_memory(std::span<std::byte> range, Access access,
                                                 Paging paging) override {

@@ -137,13 +137,21 @@ unsigned Port::speed() const {
          rates[std::countr_zero(attributes.active_speed)];
 }
 
+PortFacts Port::facts() const {
+  const unsigned mtu = 128U << attributes.active_mtu;
+  if (network() == Network::infiniband) {
+    return {name(), "InfiniBand", concat("LID ", attributes.lid), mtu};
+  }
+  const IpAddress address = address_of(gid);
+  const char* kind = gid.gid_type != IBV_GID_TYPE_ROCE_V2 ? "RoCE v1"
+                     : address.is_v4()                    ? "RoCE v2 over IPv4"
+                                                          : "RoCE v2 over IPv6";
+  return {name(), kind, concat("GID ", gid.gid_index, " (", address.text(), ")"), mtu};
+}
+
 std::string Port::describe() const {
-  const std::string address =
-      network() == Network::infiniband
-          ? concat("InfiniBand, LID ", attributes.lid)
-          : concat(gid.gid_type == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "RoCE v1", ", GID ",
-                   gid.gid_index, " (", address_of(gid).text(), ")");
-  return concat(address, ", ", speed(), " Mbit/s, MTU ", 128 << attributes.active_mtu);
+  const PortFacts port = facts();
+  return concat(port.kind, ", ", port.address, ", ", speed(), " Mbit/s, MTU ", port.mtu);
 }
 
 std::vector<Port> survey_ports(const Settings& settings) {
@@ -176,7 +184,7 @@ std::vector<Port> rank_ports(const Settings& settings) {
   if (!settings.verbs_devices.empty()) ports = named_ports(ports, settings);
   std::string problems;
   for (const Port& port : ports) {
-    problems += concat(problems.empty() ? "" : ". ", port.name(), ": ", port.problem);
+    add_item(problems, ". ", port.name(), ": ", port.problem);
   }
   std::erase_if(ports, [](const Port& port) { return !port.problem.empty(); });
   if (ports.empty()) fail(problems);

@@ -31,7 +31,9 @@ struct Port {
   // In Mbit/s.
   unsigned speed() const;
 
-  // "RoCE v2, GID 1 (192.0.2.1), 100 Gbit/s, MTU 4096"
+  PortFacts facts() const;
+
+  // "RoCE v2 over IPv4, GID 1 (192.0.2.1), 100000 Mbit/s, MTU 4096"
   std::string describe() const;
 };
 

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "memory/arena.h"
+#include "memory/mapping.h"
 #include "transport/verbs/queue_pair.h"
 
 namespace transom::verbs {
@@ -53,7 +53,7 @@ std::unique_ptr<Sounding> make_sounding(const Rail& rail) {
   return std::make_unique<TrialPair>(rail);
 }
 
-Findings probe(const Rail& rail) {
+bool probe_windows(const Rail& rail) {
   constexpr unsigned window_flags = IBV_DEVICE_MEM_WINDOW_TYPE_2B;
   const bool claims_windows = (rail.limits().device_cap_flags & window_flags) != 0;
   const Mapping memory = map_private(rail.settings().staging_size);
@@ -68,13 +68,13 @@ Findings probe(const Rail& rail) {
          "; check its GID with transom-info");
   }
 
-  if (!claims_windows) return {.windows = false};
+  if (!claims_windows) return false;
   const Window window(ibv_alloc_mw(rail.domain(), IBV_MW_TYPE_2));
-  if (!window) return {.windows = false};
+  if (!window) return false;
   const WorkRequest bind = bind_request(*window, *parent, memory.range(), Right::write);
-  if (loop.run(bind)) return {.windows = false};
+  if (loop.run(bind)) return false;
   window->rkey = bind.send.bind_mw.rkey;
-  return {.windows = !loop.run(invalidate_request(*window))};
+  return !loop.run(invalidate_request(*window));
 }
 
 // Soft-RoCE in Linux 7.3 claims it, ignores the offset within each page, and reports success.

@@ -5,12 +5,8 @@
 
 namespace transom::verbs {
 
-struct Findings {
-  bool windows;
-};
-
-// Throws if the port cannot carry a write to itself.
-Findings probe(const Rail& rail);
+// Whether a type 2B window can be bound. Throws if the port cannot even carry a write to itself.
+bool probe_windows(const Rail& rail);
 
 // Whether memory that is paged on demand really carries data.
 bool probe_paging(const Rail& rail);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "transport/socket/handshake.h"
+#include "base/random.h"
 
 namespace transom::verbs {
 namespace {
@@ -55,7 +55,7 @@ QueuePair::QueuePair(const Rail& rail, const CompletionQueue& completions, unsig
 
 void QueuePair::create(const CompletionQueue& completions, ibv_srq* receives) {
   // No attribute gives the inline limit. These fill whole blocks of mlx5's send queue.
-  for (const uint32_t max_inline : {220, 92, 28, 0}) {
+  for (const uint32_t max_inline : {most_inline, 92U, 28U, 0U}) {
     ibv_qp_init_attr wish{};
     wish.send_cq = wish.recv_cq = completions.get();
     wish.srq = receives;
@@ -129,6 +129,10 @@ std::string QueuePair::explain(ibv_wc_status status) const {
                     ? ": the peer is dead, or the RDMA network does not reach it; check the link, "
                       "or set TRANSOM_TRANSPORTS=shm,tcp"
                     : "");
+}
+
+std::string QueuePair::explain_refusal(int error) const {
+  return concat("cannot post to ", rail_.port().name(), ": ", Errno{error});
 }
 
 void QueuePair::modify(ibv_qp_attr attributes, int mask) {

@@ -30,6 +30,8 @@ class CompletionQueue {
 
 class QueuePair {
  public:
+  static constexpr uint32_t most_inline = 220;
+
   // The depth is a wish: see depth(). Receives come from `receives`, or there are none.
   QueuePair(const Rail& rail, const CompletionQueue& completions, unsigned depth,
             ibv_srq* receives = nullptr);
@@ -60,6 +62,7 @@ class QueuePair {
 
   // Why a request failed, with the likely cure.
   std::string explain(ibv_wc_status status) const;
+  std::string explain_refusal(int error) const;  // of post()
 
  private:
   void create(const CompletionQueue& completions, ibv_srq* receives);

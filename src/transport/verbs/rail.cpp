@@ -4,7 +4,6 @@
 
 #include <cerrno>
 
-#include "memory/memory_file.h"
 #include "transport/verbs/probe.h"
 
 namespace transom::verbs {
@@ -16,16 +15,6 @@ Owned<ibv_pd, ibv_dealloc_pd> make_domain(const Rail& rail) {
   return domain;
 }
 
-unsigned access_flags(const Rail& rail, Access access) {
-  switch (access) {
-    case Access::source: return 0;
-    case Access::local: return IBV_ACCESS_LOCAL_WRITE;
-    case Access::symmetric: break;
-  }
-  return IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
-         (rail.port().has_atomics() ? IBV_ACCESS_REMOTE_ATOMIC : 0);
-}
-
 }  // namespace
 
 Rail::Rail(Port port, const Settings& settings, Counters& counters)
@@ -33,7 +22,7 @@ Rail::Rail(Port port, const Settings& settings, Counters& counters)
       settings_(settings),
       counters_(counters),
       domain_(make_domain(*this)),
-      has_windows_(probe(*this).windows) {}
+      has_windows_(probe_windows(*this)) {}
 
 Owned<ibv_mr, ibv_dereg_mr> Rail::register_memory(std::span<std::byte> range,
                                                   unsigned access) const {
@@ -64,37 +53,6 @@ void Rail::fail_to(const std::string& what, int error) const {
          "; raise it with ulimit -l");
   }
   fail("cannot ", what, " on ", port_.name(), ": ", Errno{error});
-}
-
-VerbsRegion::VerbsRegion(const Rails& rails, std::span<std::byte> range, Access access,
-                         Paging paging)
-    : Region(range, access, paging) {
-  for (unsigned i = 0; i < rails.size(); ++i) {
-    // The right to bind pins for writing, which read-only memory refuses.
-    const bool windows =
-        rails[i].has_windows() && access != Access::source && paging == Paging::pinned;
-    registrations_[i] = rails[i].register_memory(
-        range, access_flags(rails[i], access) | (windows ? IBV_ACCESS_MW_BIND : 0) |
-                   (paging == Paging::on_demand ? IBV_ACCESS_ON_DEMAND : 0));
-    set_keys(i, LocalKey{registrations_[i]->lkey}, RemoteKey{registrations_[i]->rkey});
-    if (windows) bindable_[i] = registrations_[i].get();
-  }
-}
-
-VerbsRegion::VerbsRegion(const Rails& rails, std::span<std::byte> range, Access access,
-                         const Descriptor& dma_buf)
-    : Region(range, access, Paging::pinned) {
-  const auto address = reinterpret_cast<uintptr_t>(range.data());
-  for (unsigned i = 0; i < rails.size(); ++i) {
-    const unsigned flags = access_flags(rails[i], access) & ~unsigned{IBV_ACCESS_REMOTE_ATOMIC};
-    registrations_[i].reset(
-        dma_buf ? ibv_reg_dmabuf_mr(rails[i].domain(), address % page_size(), range.size(), address,
-                                    dma_buf.get(), static_cast<int>(flags))
-                : ibv_reg_mr_iova2(rails[i].domain(), range.data(), range.size(), address, flags));
-    if (!registrations_[i]) fail(rails[i].port().name(), " answers \"", Errno{errno}, "\"");
-    rails[i].counters().add(Counter::registrations);
-    set_keys(i, LocalKey{registrations_[i]->lkey}, RemoteKey{registrations_[i]->rkey});
-  }
 }
 
 }  // namespace transom::verbs

@@ -137,7 +137,7 @@ void SendQueue::break_down(const std::string& cause) {
 }
 
 void SendQueue::refuse(int error) noexcept {
-  break_down(concat("cannot post to ", pair_->rail().port().name(), ": ", Errno{error}));
+  break_down(pair_->explain_refusal(error));
   FirstError().attempt([this] { pool_.poll(); });
 }
 

@@ -27,7 +27,7 @@ class SendPool : Immovable {
 
   struct Link {
     WorkRequest request;
-    std::array<std::byte, 220> inline_data;
+    std::array<std::byte, QueuePair::most_inline> inline_data;
   };
 
   void chain(SendQueue& queue, const WorkRequest& request);

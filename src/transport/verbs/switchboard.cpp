@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "memory/arena.h"
+#include "memory/mapping.h"
 #include "topology/system_files.h"
 #include "transport/verbs/conduit.h"
 

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "transport/verbs/queue_pair.h"
+#include "transport/verbs/region.h"
 
 namespace transom::verbs {
 

@@ -19,13 +19,5 @@ int main(int argc, char** argv) {
       collective_scenarios, double_scenarios,  gpudirect_scenarios, heap_scenarios,
       ordering_scenarios,   refusal_scenarios, setup_scenarios,     transfer_scenarios};
   if (argc == 1) return look_for_gpu();
-  for (size_t i = 0; i < sizeof tables / sizeof(void*); ++i) {
-    for (const struct scenario* each = tables[i]; each->name != NULL; ++each) {
-      if (strcmp(each->name, argv[1]) != 0) continue;
-      each->run(argc > 2 ? argv[2] : "");
-      return 0;
-    }
-  }
-  fprintf(stderr, "there is no scenario %s\n", argv[1]);
-  return 2;
+  return run_scenario(tables, sizeof tables / sizeof(void*), argv[1], argc > 2 ? argv[2] : "");
 }

@@ -52,7 +52,8 @@ static void returned_failure(const char* failing) {
       move(ctx, turn % 4, remote, local, size);
       /* Copies that fail in a quiet may have had many targets, so this PE is named. */
       const int named = turn >= 4 && turn % 2 == 1 && shmem_ptr(remote, 1) != NULL ? 0 : 1;
-      EXPECT(shmemx_ctx_status(ctx, &pe) == SHMEMX_ERR_TRANSFER && pe == named, "turn %u", turn);
+      EXPECT(shmemx_ctx_take_error(ctx, &pe) == SHMEMX_ERR_TRANSFER && pe == named, "turn %u",
+             turn);
     }
     shmem_barrier_all();
     LOADED(cuda_double_fail)("");
@@ -61,7 +62,7 @@ static void returned_failure(const char* failing) {
     /* The default context, which would end the job, must not hear of the other's failure. */
     if (shmem_my_pe() == 0) move(SHMEM_CTX_DEFAULT, 0, remote, local, 8);
     if (shmem_my_pe() == 0) move(ctx, 1, remote, local, size);
-    EXPECT(shmemx_ctx_status(ctx, &pe) == 0, "turn %u", turn);
+    EXPECT(shmemx_ctx_take_error(ctx, &pe) == 0, "turn %u", turn);
     shmem_barrier_all();
     CHECK(shmem_my_pe() == 0 || holds(remote, size, turn));
   }

@@ -36,7 +36,7 @@ uint64_t counter(const char* name) {
 bool has_failed(int pe) {
   enum { room = 64 };
   int failed[room];
-  const size_t count = shmemx_query_failed(failed, room);
+  const size_t count = shmemx_query_failed_pes(failed, room);
   for (size_t i = 0; i < count && i < room; ++i) {
     if (failed[i] == pe) return true;
   }

@@ -33,7 +33,7 @@ static void start(int doomed, bool opts_in) {
   victim_process = getpid();
   shmem_barrier_all();
   if (me != victim) victim_process = shmem_ctx_long_g(context, &victim_process, victim);
-  CHECK(shmemx_query_failed(NULL, 0) == 0);
+  CHECK(shmemx_query_failed_pes(NULL, 0) == 0);
   announce();
   /* The others may still be in here when the victim is through and dead. */
   shmem_team_sync(SHMEM_TEAM_WORLD);
@@ -45,8 +45,8 @@ static void await_the_news(void) {
 
 static void expect_failure(shmem_ctx_t used, int pe) {
   int culprit = -1;
-  CHECK(shmemx_ctx_status(used, &culprit) == SHMEMX_ERR_PE_FAILED && culprit == pe);
-  CHECK(shmemx_ctx_status(used, NULL) == 0);
+  CHECK(shmemx_ctx_take_error(used, &culprit) == SHMEMX_ERR_PE_FAILED && culprit == pe);
+  CHECK(shmemx_ctx_take_error(used, NULL) == 0);
 }
 
 static void signal_victim(int signal_number) {
@@ -84,14 +84,14 @@ static void lose_a_get(bool kills) {
 
 static void check_the_victim_is_gone(void) {
   int failed[2] = {-1, -1};
-  CHECK(shmemx_query_failed(failed, 2) == 1 && failed[0] == victim && failed[1] == -1);
+  CHECK(shmemx_query_failed_pes(failed, 2) == 1 && failed[0] == victim && failed[1] == -1);
   shmem_ctx_putmem(context, block, buffer, block_size, victim);
   shmem_ctx_quiet(context);
   expect_failure(context, victim);
   shmem_ctx_getmem(context, buffer, block, block_size, victim);
   expect_failure(context, victim);
   CHECK(shmem_ctx_long_atomic_fetch_add(context, &one, 1, victim) == 0);
-  CHECK(shmemx_ctx_status(backward, NULL) == 0);
+  CHECK(shmemx_ctx_take_error(backward, NULL) == 0);
   expect_failure(context, victim);
   const int from_the_last = shmem_n_pes() - 1 - victim;
   shmem_ctx_long_g(backward, &one, from_the_last);
@@ -112,7 +112,7 @@ static void check_the_rest_works(int grant) {
     shmem_long_atomic_inc(&total, pe);
   }
   shmem_quiet();
-  CHECK(shmemx_ctx_status(context, NULL) == 0 && shmemx_query_grant(buffer) == grant);
+  CHECK(shmemx_ctx_take_error(context, NULL) == 0 && shmemx_query_grant(buffer) == grant);
   CHECK(shmem_team_sync(survivors) == 0);
   CHECK(shmem_long_sum_reduce(survivors, &sum, &total, 1) == 0 && sum == (long)count * count);
   CHECK(live_keys() == 0);
@@ -121,6 +121,7 @@ static void check_the_rest_works(int grant) {
 /* survive HOW VICTIM [DEADLINE]. With "news", "collective" and "idle" the script strikes. */
 void survive(void) {
   shmem_init();
+  shmem_init(); /* as a library that the program uses would */
   start((int)number(1), true);
   const int grant = shmemx_query_grant(buffer);
   if (me == victim) hold();
@@ -137,6 +138,7 @@ void survive(void) {
   check_the_rest_works(grant);
   CHECK(shmemx_buffer_release(buffer) == 0);
   free(buffer);
+  shmem_finalize();
   shmem_finalize();
   printf("PE %d survived\n", me);
 }
@@ -173,7 +175,7 @@ void starve(void) {
   }
   hold();
   while (!has_failed(0)) usleep(2000);
-  CHECK(shmemx_query_failed(NULL, 0) == 1);
+  CHECK(shmemx_query_failed_pes(NULL, 0) == 1);
   const int pe = shmem_my_pe();
   shmem_finalize();
   printf("PE %d survived\n", pe);

@@ -55,7 +55,7 @@ static const uint64_t odd = 0x0101010101010101;
 
 static bool succeeded(int pe) {
   int culprit = -1;
-  const int status = context == SHMEM_CTX_DEFAULT ? 0 : shmemx_ctx_status(context, &culprit);
+  const int status = context == SHMEM_CTX_DEFAULT ? 0 : shmemx_ctx_take_error(context, &culprit);
   if (status == 0) return true;
   CHECK(status == SHMEMX_ERR_PE_FAILED && culprit == pe);
   /* Only under push does a PE lend keys for transfers other than its own. */

@@ -61,13 +61,5 @@ int main(int argc, char** argv) {
                                            route_scenarios,
                                            staging_scenarios};
   CHECK(argc > 1);
-  for (size_t i = 0; i < sizeof tables / sizeof(void*); ++i) {
-    for (const struct scenario* each = tables[i]; each->name != NULL; ++each) {
-      if (strcmp(each->name, argv[1]) != 0) continue;
-      each->run(argc > 2 ? argv[2] : "");
-      return 0;
-    }
-  }
-  fprintf(stderr, "there is no scenario %s\n", argv[1]);
-  return 2;
+  return run_scenario(tables, sizeof tables / sizeof(void*), argv[1], argc > 2 ? argv[2] : "");
 }

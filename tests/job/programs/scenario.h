@@ -20,6 +20,20 @@ extern const struct scenario process_scenarios[];
 extern const struct scenario route_scenarios[];
 extern const struct scenario staging_scenarios[];
 
+/* Returns the program's status. */
+static inline int run_scenario(const struct scenario* const* tables, size_t count, const char* name,
+                               const char* argument) {
+  for (size_t i = 0; i < count; ++i) {
+    for (const struct scenario* each = tables[i]; each->name != NULL; ++each) {
+      if (strcmp(each->name, name) != 0) continue;
+      each->run(argument);
+      return 0;
+    }
+  }
+  fprintf(stderr, "there is no scenario %s\n", name);
+  return 2;
+}
+
 /* Collective. Every PE puts to and gets from every PE, in the heap and in a global. */
 void exchange(void);
 

@@ -1,0 +1,71 @@
+#include "memory/huge_pages.h"
+
+#include <cerrno>
+
+#include "base/error.h"
+#include "memory/mapping.h"
+#include "memory/memory_file.h"
+#include "topology/system_files.h"
+#include "topology/topology.h"
+
+namespace transom {
+namespace {
+
+// MADV_POPULATE_WRITE and MADV_COLLAPSE, which older C libraries do not name.
+constexpr int populate_for_writing = 23;
+constexpr int collapse = 25;
+
+constexpr const char* huge_page_switch = "/sys/kernel/mm/transparent_hugepage/shmem_enabled";
+
+// The file reads "always within_size advise [never] deny force".
+std::string huge_page_mode(const char* path = huge_page_switch) {
+  const std::string text = read_file(path);
+  const size_t open = text.find('[');
+  return open == std::string::npos ? "never" : text.substr(open + 1, text.find(']') - open - 1);
+}
+
+// Shared memory has "never" unless somebody has chosen, so the mode of other memory tells better
+// whether huge pages are wanted here. Under numactl --interleave they would all lie on one node.
+bool may_ask_for_huge_pages() {
+  return huge_page_mode() == "never" && !has_memory_policy() &&
+         huge_page_mode("/sys/kernel/mm/transparent_hugepage/enabled") != "never";
+}
+
+// Since Linux 6.1 a process can have any page that is in use widened. Returns false at the first
+// refusal, which may have cost a compaction of memory.
+bool widen_pages(int descriptor, std::byte* base, size_t from, size_t to) {
+  for (size_t at = round_up(from, huge_page_size); at + huge_page_size <= to;
+       at += huge_page_size) {
+    if (pwrite(descriptor, "", 1, static_cast<off_t>(at)) != 1 ||
+        (madvise(base + at, huge_page_size, collapse) != 0 && errno != EAGAIN)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool can_widen_a_page() try {
+  const Descriptor file = create_memory_file("transom-trial");
+  lengthen_memory_file(file.get(), huge_page_size);
+  return widen_pages(file.get(), map_shared(file.get(), huge_page_size).data(), 0, huge_page_size);
+} catch (const Error&) {
+  return false;
+}
+
+}  // namespace
+
+void ask_for_huge_pages(int descriptor, std::byte* base, size_t from, size_t to) {
+  // In this mode only a fault through the advised mapping gets a huge page.
+  if (huge_page_mode() == "advise") madvise(base + from, to - from, populate_for_writing);
+  if (may_ask_for_huge_pages()) widen_pages(descriptor, base, from, to);
+}
+
+std::string describe_huge_pages() {
+  const std::string mode = huge_page_mode();
+  if ((mode != "never" && mode != "deny") || (may_ask_for_huge_pages() && can_widen_a_page())) {
+    return "the heap uses huge pages";
+  }
+  return concat("the heap has no huge pages; to allow them, write advise to ", huge_page_switch);
+}
+
+}  // namespace transom
