@@ -17,6 +17,7 @@ namespace {
 
 constexpr size_t lent_size = 256 * MiB;
 constexpr int rounds = 9;
+constexpr int loans_per_round = 32;
 
 using Clock = std::chrono::steady_clock;
 
@@ -65,20 +66,26 @@ void run() {
     if (!fabric->poll()) sched_yield();  // a software device works in kernel threads
     listener.health.check();
   };
+  std::vector<double> first_lending;
   std::vector<double> lending;
   std::vector<double> registering;
   for (int round = 0; round < rounds; round++) {
-    auto start = Clock::now();
-    lease->grant(*near, 0, parent, memory, Right::write);
-    while (!lease->ready()) make_progress();
-    while (!lease->revoke()) make_progress();
-    lending.push_back(microseconds_since(start));
+    // A pipeline lends again and again. The first loan pays for the caches that the registration
+    // has emptied.
+    for (int loan = 0; loan < loans_per_round; loan++) {
+      const auto start = Clock::now();
+      lease->grant(*near, 0, parent, memory, Right::write);
+      while (!lease->ready()) make_progress();
+      while (!lease->revoke()) make_progress();
+      (loan == 0 ? first_lending : lending).push_back(microseconds_since(start));
+    }
 
-    start = Clock::now();
+    const auto start = Clock::now();
     fabric->register_memory(memory, Access::symmetric, Paging::pinned).reset();
     registering.push_back(microseconds_since(start));
   }
   std::puts("benchmark,memory,size,latency_us");
+  print_median("first-lease", first_lending);
   print_median("lease", lending);
   print_median("register", registering);
 }

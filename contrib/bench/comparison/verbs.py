@@ -51,11 +51,16 @@ def beside_perftest(contest: Contest, benchmark: str, program: str) -> list[str]
     return bandwidths(f"1 MiB `{benchmark}`, against `{program}`", ours, floor, 0.9)
 
 
-def leases(contest: Contest) -> list[str]:
+def leases(contest: Contest) -> list[list[str]]:
     keys = Job([str(contest.ours.tools / "transom-bench-leases")]).times()
-    lease, register = (keys[name, "private", 256 * MIB] for name in ("lease", "register"))
+    names = ("first-lease", "lease", "register")
+    first, lease, register = (keys[name, "private", 256 * MIB] for name in names)
     title = "lend and revoke 256 MiB, against register and deregister"
-    return against(title, duration(lease), duration(register), register / lease, 100)
+    cold = "the same, right after a registration"
+    return [
+        against(title, duration(lease), duration(register), register / lease, 100),
+        [cold, duration(first), duration(register), f"{register / first:.3g}"],
+    ]
 
 
 def staging(contest: Contest) -> list[list[str]]:
@@ -93,4 +98,4 @@ def compare_verbs(contest: Contest) -> None:
 
 def compare_registration(contest: Contest) -> None:
     heading = ["registration", "Measured", "Against", "Ratio"]
-    print_table([heading, leases(contest), *staging(contest)])
+    print_table([heading, *leases(contest), *staging(contest)])
