@@ -4,6 +4,7 @@ ARFLAGS = cr
 # Each folder's Makefile.inc adds to these.
 internal_sources =
 glue_sources =
+noinst_LTLIBRARIES =
 bin_PROGRAMS =
 bin_SCRIPTS =
 noinst_PROGRAMS =
@@ -14,7 +15,7 @@ check_SCRIPTS =
 EXTRA_PROGRAMS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = autogen.sh docs src/libtransom.map
+EXTRA_DIST = autogen.sh src/libtransom.map
 
 common_cppflags = -I$(srcdir)/src -I$(srcdir)/include $(HWLOC_CFLAGS) $(VERBS_CFLAGS) $(CUDA_CFLAGS)
 common_flags = -pthread $(WARNING_FLAGS) $(SANITIZER_FLAGS)
@@ -31,7 +32,7 @@ AM_LDFLAGS = -no-install
 # bootstrap and a libibverbs of its choice:
 #   libinternal.la $(internal_libs)                  the real libibverbs
 #   libinternal.la ... $(internal_libs_but_verbs)    a double
-noinst_LTLIBRARIES = libinternal.la
+noinst_LTLIBRARIES += libinternal.la
 libinternal_la_SOURCES = $(internal_sources)
 libinternal_la_CPPFLAGS = $(common_cppflags)
 libinternal_la_CXXFLAGS = $(library_cxxflags)
@@ -39,11 +40,26 @@ libinternal_la_LDFLAGS =
 internal_libs_but_verbs = $(HWLOC_LIBS) -ldl
 internal_libs = $(VERBS_LIBS) $(internal_libs_but_verbs)
 
+noinst_LTLIBRARIES += libglue.la
+libglue_la_SOURCES = $(glue_sources)
+libglue_la_CPPFLAGS = $(common_cppflags) -I$(srcdir)/mpi-glue $(MPI_CPPFLAGS)
+libglue_la_CXXFLAGS = $(library_cxxflags)
+libglue_la_LDFLAGS =
+
+# What a program links after -ltransom and before MPI, if it takes the archive.
+archive_libs = $(internal_libs) $(CXX_RUNTIME_LIBS)
+if SHARED
+transom_libs = -ltransom
+else
+transom_libs = -ltransom $(archive_libs)
+endif
+
 lib_LTLIBRARIES = libtransom.la
-libtransom_la_SOURCES = $(glue_sources)
-libtransom_la_CPPFLAGS = $(common_cppflags) -I$(srcdir)/mpi-glue $(MPI_CPPFLAGS)
+libtransom_la_SOURCES =
+# Naming a C++ source, which need not exist, has Automake link with the C++ compiler.
+nodist_EXTRA_libtransom_la_SOURCES = cxx.cpp
 libtransom_la_CXXFLAGS = $(library_cxxflags)
-libtransom_la_LIBADD = libinternal.la $(internal_libs) $(MPI_LIBS)
+libtransom_la_LIBADD = libglue.la libinternal.la $(internal_libs) $(MPI_LIBS)
 # nodelete: exit and fork handlers point into the library, so dlclose must leave it mapped.
 libtransom_la_LDFLAGS = -version-info 0:0:0 -Wl,--version-script=$(srcdir)/src/libtransom.map \
 	-Wl,-z,nodelete
@@ -64,6 +80,8 @@ include src/collective/Makefile.inc
 include src/api/Makefile.inc
 include src/tools/Makefile.inc
 include contrib/Makefile.inc
+include contrib/packaging/Makefile.inc
+include docs/Makefile.inc
 include examples/Makefile.inc
 
 if HAVE_GTEST

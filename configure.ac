@@ -14,7 +14,14 @@ AC_PROG_CC
 AC_PROG_CXX
 AM_PROG_AR
 LT_INIT([disable-static])
+AM_CONDITIONAL([SHARED], [test "$enable_shared" = yes])
+AC_PROG_LN_S
 PKG_PROG_PKG_CONFIG
+
+AC_ARG_ENABLE([link-names],
+  [AS_HELP_STRING([--enable-link-names], [also install the library as libsma and liboshmem])],
+  [], [enable_link_names=no])
+AM_CONDITIONAL([LINK_NAMES], [test "$enable_link_names" = yes])
 
 TRANSOM_COMPILER
 TRANSOM_SANITIZER
@@ -31,6 +38,7 @@ cat <<SUMMARY
 
 $PACKAGE_STRING
   prefix       $prefix
+  libraries    shared: $enable_shared, static: $enable_static, as libsma and liboshmem: $enable_link_names
   compiler     $CXX $CXXFLAGS
   MPI          $mpi_name, from $MPICC; jobs start with $MPIRUN
   hwloc        $hwloc_version

@@ -35,8 +35,11 @@ bin_transom_bench_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../.libs' \
 	-Wl,-rpath,'$$ORIGIN'/"$$(realpath -sm --relative-to='$(bindir)' '$(libdir)')"
 bin_transom_bench_LINK = $(CC) $(bin_transom_bench_CFLAGS) $(CFLAGS) $(bin_transom_bench_LDFLAGS) \
 	$(LDFLAGS) -o $@
-bin_transom_bench_LDADD = -L.libs -ltransom -ldl
+bin_transom_bench_LDADD = -L.libs $(transom_libs) -ldl $(bench_mpi_libs)
 bin_transom_bench_DEPENDENCIES = libtransom.la
+if !SHARED
+bench_mpi_libs = $(MPI_LIBS)
+endif
 
 if HAVE_VERBS
 noinst_PROGRAMS += bin/transom-bench-leases

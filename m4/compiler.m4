@@ -1,4 +1,5 @@
-# Sets WARNING_FLAGS, and CALL_FLAGS for code that calls across a library's boundary.
+# Sets WARNING_FLAGS; CALL_FLAGS, for code that calls across a library's boundary; and
+# CXX_RUNTIME_LIBS, for C programs that link the archive.
 AC_DEFUN([TRANSOM_COMPILER], [
   AC_LANG_PUSH([C++])
   saved_CXXFLAGS=$CXXFLAGS
@@ -11,6 +12,10 @@ AC_DEFUN([TRANSOM_COMPILER], [
     [AC_MSG_RESULT([yes])],
     [AC_MSG_RESULT([no])
      AC_MSG_ERROR([$CXX does not compile C++20; set CXX to GCC 12, Clang 14 or later])])
+
+  AC_CHECK_DECL([_LIBCPP_VERSION], [CXX_RUNTIME_LIBS="-lc++ -lm"], [CXX_RUNTIME_LIBS="-lstdc++ -lm"],
+    [[#include <version>]])
+  AC_SUBST([CXX_RUNTIME_LIBS])
 
   # A put inside a host is a handful of instructions, so the jump through the PLT shows.
   CXXFLAGS="-Werror -fno-plt"

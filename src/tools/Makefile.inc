@@ -21,13 +21,23 @@ $(wrappers) $(installed_wrappers): src/tools/oshcc.in src/tools/oshrun.in Makefi
 	esac && \
 	sed -e "s|[@]INCLUDEDIR@|$$include|" -e "s|[@]LIBDIR@|$$lib|" \
 	    -e "s|[@]COMPILER@|$$compiler|" -e "s|[@]COMPILER_VARIABLE@|$$variable|" \
-	    -e 's|[@]FLAGS@|-pthread $(CALL_FLAGS) $(SANITIZER_FLAGS)|' \
+	    -e 's|[@]LIBS@|$(transom_libs)|' -e 's|[@]FLAGS@|-pthread $(CALL_FLAGS) $(SANITIZER_FLAGS)|' \
 	    -e 's|[@]MPI_CPPFLAGS@|$(MPI_CPPFLAGS)|' -e 's|[@]MPI_LIBS@|$(MPI_LIBS)|' \
 	    -e 's|[@]MPIRUN@|$(MPIRUN)|' -e 's|[@]MPI_NAME@|$(MPI_NAME)|' \
 	    -e 's|[@]VERSION@|$(VERSION)|' $(srcdir)/src/tools/$$template.in >$@.tmp && \
 	chmod +x $@.tmp && mv $@.tmp $@
 
 bin_PROGRAMS += bin/transom-info
-bin_transom_info_SOURCES = src/tools/transom_info.cpp
-bin_transom_info_LDADD = libinternal.la $(internal_libs)
+bin_transom_info_SOURCES = src/tools/cluster_check.cpp
+bin_transom_info_SOURCES += src/tools/cluster_check.h
+bin_transom_info_SOURCES += src/tools/host_check.cpp
+bin_transom_info_SOURCES += src/tools/host_check.h
+bin_transom_info_SOURCES += src/tools/pair_check.cpp
+bin_transom_info_SOURCES += src/tools/pair_check.h
+bin_transom_info_SOURCES += src/tools/transom_info.cpp
+bin_transom_info_LDADD = libglue.la libinternal.la $(internal_libs) $(MPI_LIBS)
 bin_transom_info_LDFLAGS =
+
+check_PROGRAMS += src/tools/settings-manual
+src_tools_settings_manual_SOURCES = src/tools/settings_manual.cpp
+src_tools_settings_manual_LDADD = libinternal.la $(internal_libs)

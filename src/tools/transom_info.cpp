@@ -12,8 +12,9 @@
 #include "base/settings_table.h"
 #include "base/text.h"
 #include "config.h"
-#include "memory/arena.h"
+#include "memory/huge_pages.h"
 #include "memory/memory_file.h"
+#include "tools/cluster_check.h"
 #include "topology/topology.h"
 #include "transport/gpu_direct.h"
 #include "transport/socket/interfaces.h"
@@ -78,6 +79,7 @@ constexpr std::array<Section, 6> sections{{
 }};
 
 constexpr const char* usage = R"(usage: transom-info [SECTION...]
+       oshrun -n COUNT transom-info --check
 
 Shows these sections, or the ones that are named:
 
@@ -87,6 +89,9 @@ Shows these sections, or the ones that are named:
   gpus         each GPU, and the routes to its memory or the reason why not
   interfaces   the addresses that TCP may use
   settings     every setting with its value, default and meaning
+
+With --check, started with a PE on each host, it tries every pair of hosts. It prints the route,
+latency and bandwidth of each, and the cure for what is wrong; then its status is 1.
 )";
 
 void print(const Section& section, const Settings& settings) {
@@ -101,10 +106,15 @@ void print(const Section& section, const Settings& settings) {
 }
 
 int run(const std::vector<std::string_view>& arguments) {
+  if (arguments == std::vector<std::string_view>{"--check"}) return check_cluster();
   std::vector<Section> chosen;
   for (const std::string_view argument : arguments) {
     if (argument == "--help" || argument == "-h") return std::fputs(usage, stdout) < 0;
     if (argument == "--version") return std::puts(PACKAGE_STRING) < 0;
+    if (argument == "--check") {
+      log_line(no_pe, "--check takes no sections; give it alone");
+      return 2;
+    }
     const auto* section = std::ranges::find(sections, argument, &Section::name);
     if (section == sections.end()) {
       log_line(no_pe, concat("there is no section '", argument, "'; see transom-info --help"));

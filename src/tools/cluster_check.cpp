@@ -1,0 +1,178 @@
+#include "tools/cluster_check.h"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "base/log.h"
+#include "base/words.h"
+#include "bootstrap/agreement.h"
+#include "tools/host_check.h"
+#include "tools/pair_check.h"
+
+namespace transom {
+namespace {
+
+// In seconds. Nobody wants to wait a job's full timeout for each pair that fails.
+constexpr unsigned longest_timeout = 8;
+
+// A job would give up RDMA at the first pair that it does not connect. Here each pair must show
+// what it can do, so the transports count as chosen.
+Settings settings_for_check(Settings settings, const HostReport& own) {
+  if (!std::exchange(settings.transports.chosen, true)) {
+    settings.transports.verbs = own.port.has_value();
+  }
+  settings.symmetric_size = pair_check_heap;
+  settings.peer_timeout = std::min(settings.peer_timeout, longest_timeout);
+  return settings;
+}
+
+// The first PE of each host; or, on one host, its first two.
+std::vector<int> choose_speakers(const Directory& directory) {
+  if (directory.hosts() == 1 && directory.pes() > 1) return {0, 1};
+  std::vector<int> speakers;
+  for (int pe = 0; pe < directory.pes(); ++pe) {
+    if (directory.host_of(pe) == std::ssize(speakers)) speakers.push_back(pe);
+  }
+  return speakers;
+}
+
+std::string describe(const PortFacts& port) {
+  return concat(port.name, " has ", port.kind, ", ", port.address, " and MTU ", port.mtu);
+}
+
+class ClusterCheck {
+ public:
+  ClusterCheck(Bootstrap& bootstrap, const Settings& settings)
+      : bootstrap_(bootstrap),
+        hosts_(check_hosts(bootstrap, settings)),
+        node_(
+            bootstrap, settings_for_check(settings, hosts_[bootstrap.rank()]), no_statics_, 0,
+            Node::Watching::peers_in_use, [](Node&, const std::string&) {}, [](Clock::duration) {}),
+        speakers_(choose_speakers(node_.directory())) {}
+
+  // Returns whether all is well. Nobody says goodbye afterwards, as a broken link would not carry
+  // it.
+  bool run() {
+    report_hosts();
+    say("\npairs: an 8-byte get, and a put of 1 MiB");
+    for (size_t round = 1; round <= speakers_.size(); ++round) play(round);
+    if (speakers_.size() == 1) say("  none; start it with oshrun, and a PE on each host");
+    say(problems_.empty() ? "\nno problem found" : "\nproblems");
+    for (const std::string& problem : problems_) say("  " + problem);
+    return problems_.empty();
+  }
+
+ private:
+  void say(const std::string& line) const {
+    if (node_.pe() != 0) return;
+    std::puts(line.c_str());
+    std::fflush(stdout);
+  }
+
+  const std::string& host_of(int pe) const { return node_.directory().host_name_of(pe); }
+
+  void report_hosts() {
+    say("hosts");
+    for (const int pe : std::span(speakers_).first(node_.directory().hosts())) {
+      const HostReport& host = hosts_[pe];
+      say("  " + host_of(pe));
+      for (const std::string_view line : split(host.description, "\n")) say(concat("    ", line));
+      if (!host.problem.empty()) problems_.push_back(concat(host_of(pe), ": ", host.problem));
+    }
+  }
+
+  // In each round the speakers whose places add up to it meet, so none is in two pairs at once.
+  // Returns the other PE, or -1.
+  int partner(size_t round, int pe) const {
+    const auto place = static_cast<size_t>(std::ranges::find(speakers_, pe) - speakers_.begin());
+    const size_t other = (round + speakers_.size() - place) % speakers_.size();
+    return place == speakers_.size() || other == place ? -1 : speakers_[other];
+  }
+
+  void play(size_t round) {
+    const int other = partner(round, node_.pe());
+    const bool leads = other > node_.pe();
+    PairResult result;
+    std::string cause;
+    if (leads) {
+      result =
+          check_pair(node_, other, std::chrono::seconds(3 * node_.settings().peer_timeout), cause);
+    }
+    const auto results = allgather(bootstrap_, result);
+    const auto causes = allgather_text(bootstrap_, cause);
+    const auto routes = allgather_text(bootstrap_, leads ? concat(node_.transport_to(other)) : "");
+    if (node_.pe() != 0) return;
+    for (const int pe : speakers_) {
+      if (!routes[pe].empty())
+        report_pair(pe, partner(round, pe), routes[pe], results[pe], causes[pe]);
+    }
+  }
+
+  void report_pair(int one, int other, const std::string& route, const PairResult& result,
+                   const std::string& cause) {
+    std::printf("  %-14s %-14s %-6s", host_of(one).c_str(), host_of(other).c_str(), route.c_str());
+    const std::string pair = concat(host_of(one), " and ", host_of(other), ": ");
+    const std::optional<PortFacts>& near = hosts_[one].port;
+    const std::optional<PortFacts>& far = hosts_[other].port;
+    const std::string ports = near && far ? concat(describe(*near), "; ", describe(*far)) : "";
+    if (result.reached == PairStep::done) {
+      std::printf("%10.2f us %10.0f MB/s", result.latency, result.bandwidth);
+      say("");
+    } else {
+      say("    failed");
+      const bool same_kind = near && far && near->kind == far->kind;
+      problems_.push_back(concat(pair, diagnose(result.reached, route == "verbs", same_kind),
+                                 route == "verbs" ? "\n    " + ports : "", "\n    ", cause));
+    }
+    if (result.reached != PairStep::done || route == "shm" || !near || !far) return;
+    if (route == "tcp") {
+      problems_.push_back(concat(pair,
+                                 "they take TCP, as their NICs are on different kinds of network; ",
+                                 "name ports of one kind in TRANSOM_VERBS_DEVICES\n    ", ports));
+    } else if (near->mtu != far->mtu) {
+      problems_.push_back(concat(pair, "their MTUs differ, so they use the smaller; ",
+                                 "give every host's interface the same MTU\n    ", ports));
+    }
+  }
+
+  static const char* diagnose(PairStep failed, bool verbs, bool same_kind) {
+    if (failed == PairStep::large_transfers) {
+      return "small transfers work and large ones do not, so most likely a switch or an interface "
+             "drops large packets; give the hosts and the switches between them the same MTU";
+    }
+    if (failed == PairStep::connecting || !verbs) {
+      return "they do not connect by TCP, which verbs needs too; open the ports of "
+             "TRANSOM_TCP_PORTS in the firewalls, or choose a network with TRANSOM_TCP_INTERFACES";
+    }
+    return same_kind
+               ? "their NICs do not reach each other; check that the GIDs are on one network, "
+                 "or choose others with TRANSOM_VERBS_DEVICES and TRANSOM_VERBS_GID_INDEX"
+               : "their GIDs are of different kinds; give both interfaces an address of one "
+                 "family, or choose matching GIDs with TRANSOM_VERBS_GID_INDEX";
+  }
+
+  Bootstrap& bootstrap_;
+  std::vector<HostReport> hosts_;  // by PE
+  const StaticData no_statics_{};
+  Node node_;
+  std::vector<int> speakers_;
+  std::vector<std::string> problems_;  // complete only on the first PE
+};
+
+}  // namespace
+
+int check_cluster() {
+  current_call = "transom-info --check";
+  const std::unique_ptr<Bootstrap> bootstrap = open_bootstrap();
+  bool well = false;
+  try {
+    well = ClusterCheck(*bootstrap, agree_on_settings(*bootstrap)).run();
+  } catch (const JobError& error) {
+    if (error.reports()) log_line(bootstrap->rank(), error.what());
+  }
+  // The first PE to fail has the others killed, so none does before all is printed.
+  allgather(*bootstrap, char{});
+  return well || bootstrap->rank() != 0 ? 0 : 1;
+}
+
+}  // namespace transom
