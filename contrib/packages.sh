@@ -3,8 +3,8 @@
 
 build_packages=(autoconf automake g++ libhwloc-dev libibverbs-dev libopenmpi-dev libtool make
   openmpi-bin pkg-config)
-test_packages=(clang ibverbs-providers iproute2 libclang-rt-dev libgtest-dev libmpich-dev lld
-  mpich python3 valgrind)
+test_packages=(clang cmake environment-modules ibverbs-providers iproute2 libclang-rt-dev
+  libgtest-dev libmpich-dev lld man-db mpich python3 valgrind)
 lab_packages=(busybox-static cpio debian-archive-keyring kmod qemu-system-x86 xz-utils)
 lint_packages=(clang-format clang-tidy g++-aarch64-linux-gnu git mypy pyflakes3 shellcheck)
 
@@ -50,4 +50,15 @@ need_cuda_header() {
       --no-deps cuda-cudart-dev_linux-64=13.2 >/dev/null || true
   fi
   [[ -f $place/include/cuda.h ]] && export CUDA_HOME=$place
+}
+
+# Debian 12 has only Open MPI 4. Sets open_mpi_5 to a prefix with conda-forge's, or fails.
+need_open_mpi_5() {
+  open_mpi_5=${XDG_CACHE_HOME:-$HOME/.cache}/transom-openmpi5
+  if [[ ! -x $open_mpi_5/bin/mpicc ]] && command -v micromamba >/dev/null; then
+    echo "Installing Open MPI 5 into $open_mpi_5"
+    micromamba create --quiet --yes --prefix "$open_mpi_5" --override-channels --channel conda-forge \
+      openmpi=5 >/dev/null || true
+  fi
+  [[ -x $open_mpi_5/bin/mpicc ]]
 }

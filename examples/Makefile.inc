@@ -1,5 +1,11 @@
+EXTRA_DIST += examples/halo.c
+EXTRA_DIST += examples/hash_table.c
+EXTRA_DIST += examples/hello.c
 EXTRA_DIST += examples/jacobi.cu
 EXTRA_DIST += examples/key_value.c
 EXTRA_DIST += examples/profiler.c
 EXTRA_DIST += examples/put_get.c
 EXTRA_DIST += examples/ring.c
+EXTRA_DIST += examples/teams.c
+EXTRA_DIST += examples/threads.c
+EXTRA_DIST += examples/with_mpi.c

@@ -6,6 +6,7 @@ source_dir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 build_dir=$PWD
 PATH=$build_dir/bin:$PATH
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+export PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe # Open MPI 5's name for that
 unset LD_LIBRARY_PATH
 
 fail() {
@@ -21,6 +22,13 @@ expect_status() {
 }
 
 succeeds() { expect_status 0 "$@"; }
+
+# For a job: the status of one that fails is the launcher's to choose.
+fails() {
+  local status=0
+  timeout 300 "$@" >output 2>&1 </dev/null || status=$?
+  ((status != 0 && status != 124)) || fail "$(<output)"$'\n'"status $status from: $*"
+}
 
 # expect_lines COUNT PATTERN: in ./output.
 expect_lines() {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# oshrun across hosts. Run it under `contrib/lab/test-hosts 2`.
+# oshrun and transom-info --check across hosts. Run it under `contrib/lab/test-hosts 3`.
 # shellcheck source=tests/tools/harness.sh
 source "$(dirname "$0")/harness.sh"
 
@@ -20,6 +20,36 @@ test_a_machine_file_places_pes_line_by_line() {
   succeeds env OMPI_MCA_rmaps=seq oshrun -machinefile hosts -n 5 \
     sh -c 'echo "$OMPI_COMM_WORLD_RANK$PMI_RANK $(hostname)"'
   expect_lines 5 '^([023] h1|[14] h2)$'
+}
+
+check=(env TRANSOM_PEER_TIMEOUT=2 oshrun -host 'h1:2,h2:1,h3:1' -n 4 transom-info --check)
+timed='tcp +[0-9.]+ us +[1-9][0-9]* MB/s$'
+
+test_the_check_times_every_pair_of_hosts() {
+  succeeds "${check[@]}"
+  expect_lines 3 '^  h[123]$'
+  expect_lines 3 "^  (h1 +h2|h1 +h3|h2 +h3) +$timed"
+  expect_lines 1 '^no problem found$'
+}
+
+# MPI gets through all the while.
+test_the_check_names_a_pair_that_a_firewall_parts() {
+  ip -n h2 rule add to 198.51.100.3 ipproto tcp dport 50000-50001 blackhole
+  trap 'ip -n h2 rule flush && ip -n h2 rule add table main pref 32766' EXIT
+  TRANSOM_TCP_PORTS=50000-50001 fails "${check[@]}"
+  expect_lines 2 "^  h1 +h[23] +$timed"
+  expect_lines 1 '^  h2 +h3 +tcp +failed$'
+  expect_lines 1 '^  h2 and h3: .*firewalls'
+}
+
+# Packets that are to be cut into segments later would pass any MTU.
+test_the_check_names_a_link_that_drops_large_packets() {
+  for host in h1 h2 h3; do ip -n $host link set eth0 gso_max_segs 1; done
+  ip link set port3 mtu 2000
+  trap 'ip link set port3 mtu 9000; for host in h1 h2 h3; do ip -n $host link set eth0 gso_max_segs 65535; done' EXIT
+  fails "${check[@]}"
+  expect_lines 1 "^  h1 +h2 +$timed"
+  expect_lines 2 '^  h[12] and h3: small transfers work.*same MTU$'
 }
 
 run_tests Hosts

@@ -8,19 +8,10 @@ make_at() { succeeds make -C "$build_dir" "$1" DESTDIR="$PWD/stage" prefix=/opt/
 test_an_installation_works_wherever_it_is_moved() {
   make_at install
   mv stage/opt/transom 'moved prefix'
-  local bin="$PWD/moved prefix/bin"
-  for file in include/{,mpp/}{shmem,shmemx,pshmem}.h lib/libtransom.so; do
-    [[ -f "$bin/../$file" ]] || fail "$file was not installed"
+  for file in include/{,mpp/}{shmem,shmemx,pshmem}.h; do
+    [[ -f "moved prefix/$file" ]] || fail "$file was not installed"
   done
-
-  ln -s "$bin/oshc++" linked-oshc++
-  succeeds "$bin/oshcc" "$source_dir/tests/tools/hello.c" -o hello
-  succeeds ./linked-oshc++ -x c++ "$source_dir/tests/tools/hello.c" -o hello++
-  succeeds ldd hello hello++ "$bin/transom-bench"
-  expect_lines 3 "libtransom.* => $PWD/moved prefix/"
-  succeeds "$bin/oshrun" -n 1 ./hello : -n 1 ./hello++
-  expect_lines 2 '^Transom.* [01]/2$'
-  succeeds "$bin/transom-info" build
+  succeeds "$source_dir/tests/tools/installed.sh" 'moved prefix'
 }
 
 test_uninstall_leaves_no_file() {
@@ -28,6 +19,16 @@ test_uninstall_leaves_no_file() {
   make_at uninstall
   succeeds find stage ! -type d
   expect_lines 0 .
+}
+
+test_the_module_file_names_the_configured_directories() {
+  make_at install
+  local bindir
+  # shellcheck disable=SC2016  # make expands it
+  bindir=$(make -s -C "$build_dir" --eval 'print: ; @echo $(bindir)' print)
+  PATH=/usr/bin
+  eval "$(MODULEPATH=$PWD/stage/opt/transom/share/modulefiles modulecmd bash load transom)"
+  [[ $PATH == "$bindir"* && $MANPATH == *: ]] || fail "PATH=$PATH MANPATH=$MANPATH"
 }
 
 run_tests Install

@@ -22,6 +22,13 @@ test_an_ordinary_user_has_a_heap_of_one_gibibyte() {
   expect_lines 2 '\brendezvous=[1-9]'
 }
 
+# Such leases pin their fragments a second time.
+test_an_ordinary_user_can_stage_with_a_nic_that_has_no_windows() {
+  succeeds env TRANSOM_TRANSPORTS=verbs TRANSOM_LEASES=registration prlimit --memlock=$((8 << 20)) \
+    unshare --map-root-user "$launch" -n 2 "$scenario" use_the_far_end 16
+  expect_lines 2 '\bleases_granted=[1-9]'
+}
+
 test_finalize_revokes_the_leases_that_are_live() {
   succeeds env TRANSOM_TRANSPORTS=verbs TRANSOM_REGISTRATION=staged \
     "$launch" -n 2 "$scenario" finalize_with_leases

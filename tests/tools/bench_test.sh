@@ -1,27 +1,7 @@
 #!/usr/bin/env bash
-# The examples, each of which checks its own answer, and transom-bench, which checks its data.
+# transom-bench, which checks its data.
 # shellcheck source=tests/tools/harness.sh
 source "$(dirname "$0")/harness.sh"
-
-run_example() {
-  succeeds oshcc -std=c11 -Wall -Wextra -pedantic -Werror "$source_dir/examples/$1.c" -o example
-  succeeds oshrun -n "$2" ./example
-}
-
-test_put_get() {
-  run_example put_get 2
-  expect_lines 1 'PE 0 received "hello from PE 1" and got 101'
-}
-
-test_ring() {
-  run_example ring 3
-  expect_lines 1 'the token is 600$'
-}
-
-test_profiler() {
-  run_example profiler 2
-  expect_lines 2 'puts=2 bytes=3 barriers=1$'
-}
 
 test_every_benchmark_runs_on_both_kinds_of_memory() {
   succeeds oshrun -n 2 transom-bench --help
@@ -53,4 +33,4 @@ test_bench_refuses_bad_input_once() {
   done
 }
 
-run_tests Programs
+run_tests Bench
