@@ -1,7 +1,8 @@
 // A key-value store that outlives a PE. Each key has one writer and a copy on two PEs. A write goes
 // to both copies, and a read takes the first that answers. Halfway, the last PE is killed.
 //
-// The launcher must leave the survivors running. docs/faults.md explains this, and has MPICH's way:
+// The launcher must leave the survivors running. This is for Open MPI 4; docs/faults.md has the
+// rest:
 //
 //   oshcc key_value.c -o key_value
 //   export OMPI_MCA_orte_allowed_exit_without_sync=1 OMPI_MCA_orte_abort_on_non_zero_status=0

@@ -41,9 +41,10 @@ void tell_of_delay(Clock::duration waited) {
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   PMPI_Comm_size(MPI_COMM_WORLD, &size);
   if (rank != 0 && rank != size - 1) return;
-  log_line(rank, concat(current_call, " has waited ", Seconds{waited},
-                        " for the other PEs, and waits on; one may not have called it yet, or be "
-                        "stopped, or its host may be silent"));
+  log_line(rank,
+           concat(current_call, " has waited ", Seconds{waited},
+                  " for the other PEs, and waits on; one may not have called it yet, or be "
+                  "stopped, or its host may be silent, or MPI's network may drop large packets"));
 }
 
 // One exchange's wait. MPI's own may spin, which costs a time slice per step when PEs outnumber
@@ -102,10 +103,14 @@ uint64_t launcher_says(const char* name) {
   return text == nullptr ? 0 : leading_number(text).value_or(0);
 }
 
+// A process that starts MPI alone sets neither.
+uint64_t processes_launched() {
+  return std::max(launcher_says("PMI_SIZE"), launcher_says("OMPI_COMM_WORLD_SIZE"));
+}
+
 // Under another MPI's launcher each process takes itself for a whole job.
 void check_launcher_matches() {
-  const uint64_t started =
-      std::max(launcher_says("PMI_SIZE"), launcher_says("OMPI_COMM_WORLD_SIZE"));
+  const uint64_t started = processes_launched();
   if (started <= 1) return;
   fail("the launcher started ", started,
        " processes but MPI sees one, so it belongs to another MPI; start the job with oshrun");
@@ -134,6 +139,7 @@ class MpiBootstrap final : public Bootstrap {
 
   int rank() const override { return rank_; }
   int size() const override { return size_; }
+  bool has_launcher() const override { return size_ > 1 || processes_launched() > 0; }
 
   // By Bruck's doubling. Open MPI's MPI_Iallgather would connect every two PEs, for the whole job.
   void allgather(std::span<const std::byte> mine, std::span<std::byte> all) override {

@@ -20,6 +20,9 @@ class Bootstrap : Immovable {
   virtual int rank() const = 0;
   virtual int size() const = 0;
 
+  // Whether a launcher started this process, which should then end with it.
+  virtual bool has_launcher() const { return size() > 1; }
+
   // `all` holds size() blocks as large as `mine`, by rank.
   virtual void allgather(std::span<const std::byte> mine, std::span<std::byte> all) = 0;
 

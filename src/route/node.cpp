@@ -169,7 +169,7 @@ void Node::meet_peers(Bootstrap& bootstrap, Watching watching) {
   if (watching == Watching::job) {
     together(bootstrap, [&] {
       watch_circuits(*parts_);
-      parts_->vigil.start();
+      if (bootstrap.has_launcher()) parts_->vigil.start();
     });
   }
   together(bootstrap, [&] {
@@ -209,7 +209,15 @@ std::string_view Node::transport_to(int pe) const {
   return "tcp";
 }
 
-void Node::connect(int pe) { parts_->connector.connect(parts_->connector.peer(pe)); }
+void Node::knock(int pe) {
+  try {
+    parts_->connector.dial(pe, Purpose::knock, std::chrono::seconds(settings().peer_timeout))
+        .wait();
+  } catch (const Error& error) {
+    fail(directory().name_of(this->pe()), " cannot call ", directory().name_of(pe), ": ",
+         error.what());
+  }
+}
 
 std::unique_ptr<Context> Node::open_context(bool shared) {
   return std::make_unique<Context>(*parts_, shared);

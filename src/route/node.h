@@ -59,8 +59,8 @@ class Node : Immovable {
   // "shm", "verbs" or "tcp"
   std::string_view transport_to(int pe) const;
 
-  // Makes the socket to a peer now, and not on first use. Throws if it cannot.
-  void connect(int pe);
+  // Throws unless a new call to `pe` gets through within the peer timeout.
+  void knock(int pe);
 
   // A context that is not `shared` takes no lock, and serves one thread at a time. Contexts
   // end before their node does.

@@ -44,7 +44,6 @@ Vigil::Vigil(const Directory& directory, Engine& engine, Connector& connector,
       condemn_(std::move(condemn)) {}
 
 void Vigil::start() {
-  if (directory_.pes() == 1) return;
   {
     const std::lock_guard lock(engine_);
     watch_launcher();
@@ -53,6 +52,7 @@ void Vigil::start() {
           .set_interval(peer_timeout_ / looks_per_timeout);
     }
   }
+  if (directory_.pes() == 1) return;
   connector_.connect(connector_.peer((directory_.pe() + 1) % directory_.pes()));
 }
 

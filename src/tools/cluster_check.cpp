@@ -73,11 +73,19 @@ class ClusterCheck {
 
   void report_hosts() {
     say("hosts");
+    const bool some_rdma =
+        std::ranges::any_of(hosts_, [](const auto& host) { return host.port.has_value(); });
     for (const int pe : std::span(speakers_).first(node_.directory().hosts())) {
       const HostReport& host = hosts_[pe];
       say("  " + host_of(pe));
       for (const std::string_view line : split(host.description, "\n")) say(concat("    ", line));
-      if (!host.problem.empty()) problems_.push_back(concat(host_of(pe), ": ", host.problem));
+      if (!host.problem.empty()) {
+        problems_.push_back(concat(host_of(pe), ": ", host.problem));
+      } else if (some_rdma && !host.port) {
+        problems_.push_back(concat(host_of(pe),
+                                   ": unlike others it has no RDMA device, so jobs reach it by "
+                                   "TCP; if it should have one, load its driver"));
+      }
     }
   }
 
@@ -91,20 +99,20 @@ class ClusterCheck {
 
   void play(size_t round) {
     const int other = partner(round, node_.pe());
-    const bool leads = other > node_.pe();
+    const std::chrono::seconds patience(3 * node_.settings().peer_timeout);
     PairResult result;
     std::string cause;
-    if (leads) {
-      result =
-          check_pair(node_, other, std::chrono::seconds(3 * node_.settings().peer_timeout), cause);
-    }
+    if (other >= 0) result = check_pair(node_, other, patience, cause);
     const auto results = allgather(bootstrap_, result);
     const auto causes = allgather_text(bootstrap_, cause);
-    const auto routes = allgather_text(bootstrap_, leads ? concat(node_.transport_to(other)) : "");
+    const auto routes =
+        allgather_text(bootstrap_, other >= 0 ? concat(node_.transport_to(other)) : "");
     if (node_.pe() != 0) return;
-    for (const int pe : speakers_) {
-      if (!routes[pe].empty())
-        report_pair(pe, partner(round, pe), routes[pe], results[pe], causes[pe]);
+    for (const int low : speakers_) {
+      const int high = partner(round, low);
+      if (high < low) continue;
+      const int witness = causes[high].empty() ? low : high;
+      report_pair(low, high, routes[low], results[witness], causes[witness]);
     }
   }
 
@@ -121,7 +129,7 @@ class ClusterCheck {
     } else {
       say("    failed");
       const bool same_kind = near && far && near->kind == far->kind;
-      problems_.push_back(concat(pair, diagnose(result.reached, route == "verbs", same_kind),
+      problems_.push_back(concat(pair, diagnose(result.reached, route, same_kind),
                                  route == "verbs" ? "\n    " + ports : "", "\n    ", cause));
     }
     if (result.reached != PairStep::done || route == "shm" || !near || !far) return;
@@ -135,12 +143,15 @@ class ClusterCheck {
     }
   }
 
-  static const char* diagnose(PairStep failed, bool verbs, bool same_kind) {
+  static const char* diagnose(PairStep failed, std::string_view route, bool same_kind) {
+    if (failed == PairStep::comparing)
+      return "data is corrupted on its way; check the NICs, their drivers and the memory";
+    if (route == "shm") return "two PEs of one host cannot work together";
     if (failed == PairStep::large_transfers) {
       return "small transfers work and large ones do not, so most likely a switch or an interface "
              "drops large packets; give the hosts and the switches between them the same MTU";
     }
-    if (failed == PairStep::connecting || !verbs) {
+    if (failed == PairStep::connecting || route != "verbs") {
       return "they do not connect by TCP, which verbs needs too; open the ports of "
              "TRANSOM_TCP_PORTS in the firewalls, or choose a network with TRANSOM_TCP_INTERFACES";
     }

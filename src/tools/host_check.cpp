@@ -45,7 +45,7 @@ HostReport check_this_host(const Settings& settings) {
   if (!settings.transports.verbs) return report;
   report.description += describe_devices(settings);
   try {
-    if (has_rdma_device()) try_rdma(settings, report);
+    if (has_rdma_device() || !settings.verbs_devices.empty()) try_rdma(settings, report);
   } catch (const Error& error) {
     report.problem = concat(report.port ? "most of a heap would be staged, which is slower: "
                                         : "RDMA cannot be used, so jobs take TCP: ",

@@ -11,7 +11,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t block_size = pair_check_heap / 2;
+// One to send from, one to get back into, and one that peers write: a failed one's put may be late.
+constexpr size_t block_size = pair_check_heap / 3;
 
 // The median of 50 ms of them, in microseconds. The first is left out, as it makes the connection.
 template <class Operation>
@@ -30,9 +31,13 @@ double time_of(Operation&& operation) {
 }
 
 void take_steps(Node& node, int pe, PairResult& result) {
-  node.connect(pe);
+  node.knock(pe);
+  if (pe < node.pe()) {
+    result.reached = PairStep::done;
+    return;
+  }
   const std::unique_ptr<Context> context = node.open_context(false);
-  const Address there{SegmentId::heap, 0};
+  const Address there{SegmentId::heap, 2 * block_size};
   const std::span sent(node.memory()[SegmentId::heap].base(), block_size);
   const std::span returned(sent.data() + block_size, block_size);
 
@@ -47,6 +52,7 @@ void take_steps(Node& node, int pe, PairResult& result) {
                        context->quiet();
                      });
   context->get(returned.data(), there, block_size, pe, Mode::blocking);
+  result.reached = PairStep::comparing;
   if (!std::ranges::equal(sent, returned)) fail("what was put came back changed");
   result.reached = PairStep::done;
 }

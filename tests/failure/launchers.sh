@@ -9,6 +9,8 @@ mpirun=(timeout 120 oshrun -host 'h1:2,h2:2')
 # What docs/faults.md gives to leave the survivors running.
 if [[ $(oshrun --version) == *MPICH* ]]; then
   sparing=("${mpirun[@]}" -disable-auto-cleanup)
+elif [[ $(oshrun -n 1 --version) == *') 5.'* ]]; then
+  sparing=("${mpirun[@]}" --runtime-options error-nonzero-status=false)
 else
   sparing=("${mpirun[@]}" --mca orte_allowed_exit_without_sync 1 --mca orte_abort_on_non_zero_status 0)
 fi

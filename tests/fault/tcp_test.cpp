@@ -112,8 +112,9 @@ TEST_F(Tcp, APeerThatVanishesIsNamedAndTheOthersAreStillServed) {
   EXPECT_EQ(job[2].word(0), 5U);
 }
 
-// The listener never accepts, as that of a stopped process does not.
-void call_a_host_that_falls_silent() {
+// The listener does not answer, as that of a stopped process does not. It may get as far as its
+// greeting, which the caller then answers in vain.
+void call_a_host_that_falls_silent(bool greets) {
   const IpAddress loopback = IpAddress::from_v4({htonl(INADDR_LOOPBACK)});
   const Descriptor listener = listen_tcp(loopback, {});
   Dialer dialer({SocketAddress(loopback, SocketAddress(listener).port())}, {}, {}, 1s);
@@ -124,6 +125,8 @@ void call_a_host_that_falls_silent() {
     });
   };
   ASSERT_EQ(step_for(1500ms), "");
+  const Descriptor taken(greets ? accept(listener.get(), nullptr, nullptr) : -1);
+  ASSERT_EQ(greets, taken && send_record(taken, bytes_of(Greeting{})));
   ifreq down{};
   std::string_view("lo").copy(down.ifr_name, IFNAMSIZ);
   ASSERT_EQ(ioctl(listener.get(), SIOCSIFFLAGS, &down), 0);
@@ -132,11 +135,14 @@ void call_a_host_that_falls_silent() {
 
 TEST_F(Tcp, APatientCallEndsWhenTheHostFallsSilent) {
   if (geteuid() != 0) GTEST_SKIP() << "it needs a network of its own, which takes root";
-  Child child([] {
+  const auto call = [](bool greets) {
     ASSERT_TRUE(enter_private_network());
-    call_a_host_that_falls_silent();
-  });
-  EXPECT_TRUE(child.passed());
+    call_a_host_that_falls_silent(greets);
+  };
+  Child before_greeting([&] { call(false); });
+  Child after_greeting([&] { call(true); });
+  EXPECT_TRUE(before_greeting.passed());
+  EXPECT_TRUE(after_greeting.passed());
 }
 
 }  // namespace

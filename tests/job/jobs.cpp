@@ -13,13 +13,14 @@ using namespace std::chrono_literals;
 constexpr int check_failed = 42;  // as in programs/check.h
 
 Words variables() {
-  return {
-      "launch=" + launcher_path(), "scenario=" + built_path("tests/job/scenario"),
-      "scenario_mpi=" + built_path("tests/job/scenario_mpi"), "oshrun=" + built_path("bin/oshrun"),
-      "oshcc=" + built_path("bin/oshcc"), "build=" + built_path("."), "source=" + source_path("."),
-      "OMPI_MCA_rmaps_base_oversubscribe=1", "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
-      // MPI starts much faster when it need not look for fabrics.
-      "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader", "UCX_TLS=self,sm"};
+  return {"launch=" + launcher_path(), "scenario=" + built_path("tests/job/scenario"),
+          "scenario_mpi=" + built_path("tests/job/scenario_mpi"),
+          "oshrun=" + built_path("bin/oshrun"), "oshcc=" + built_path("bin/oshcc"),
+          "build=" + built_path("."), "source=" + source_path("."),
+          "OMPI_MCA_rmaps_base_oversubscribe=1",
+          "PRTE_MCA_rmaps_default_mapping_policy=slot:oversubscribe",
+          // MPI starts much faster when it need not look for fabrics.
+          "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader", "UCX_TLS=self,sm"};
 }
 
 bool alive(std::string_view process) {

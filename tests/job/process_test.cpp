@@ -71,7 +71,8 @@ TEST_P(Process, GlobalExitFlushesEveryPeAndGivesItsStatus) {
     const Outcome job = run(5, concat("global_exit ", status));
     EXPECT_EQ(job.status, status) << job;
     EXPECT_EQ(job.messages(), Words{});
-    EXPECT_EQ(job.errors.find("MPI_A"), std::string::npos) << job;
+    // Open MPI 5's launcher cannot be kept from reporting it.
+    EXPECT_TRUE(!mentions(job.errors, {"MPI_A"}) || mentions(job.errors, {"prterun"})) << job;
     EXPECT_TRUE(mentions(job.output, {"of PE 0", "of PE 1", "of PE 2", "of PE 3", "of PE 4"}));
     EXPECT_TRUE(no_survivors(job, 5));
   }

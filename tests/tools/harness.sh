@@ -6,7 +6,7 @@ source_dir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 build_dir=$PWD
 PATH=$build_dir/bin:$PATH
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
-export PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe # Open MPI 5's name for that
+export PRTE_MCA_rmaps_default_mapping_policy=slot:oversubscribe # Open MPI 5's name for that
 unset LD_LIBRARY_PATH
 
 fail() {

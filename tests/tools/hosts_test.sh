@@ -7,8 +7,7 @@ test_settings_reach_every_program_on_every_host() {
   # shellcheck disable=SC2016  # the PE's shell expands it
   local report=(sh -c 'echo "$(hostname) $SHMEM_DEBUG|$SMA_INFO|$TRANSOM_TRANSPORTS"')
   succeeds env SHMEM_DEBUG=1 SMA_INFO=yes 'TRANSOM_TRANSPORTS=shm, tcp' \
-    OMPI_MCA_rmaps_base_no_schedule_local=1 \
-    oshrun -host h1,h2 -n 1 "${report[@]}" : -n 1 "${report[@]}"
+    oshrun -host h1 -n 1 "${report[@]}" : -host h2 -n 1 "${report[@]}"
   expect_lines 2 '^h[12] 1\|yes\|shm, tcp$'
   expect_lines 1 '^h2'
 }
@@ -17,7 +16,7 @@ test_settings_reach_every_program_on_every_host() {
 test_a_machine_file_places_pes_line_by_line() {
   printf '%s\n' h1 h2 h1 h1 h2 >hosts
   # shellcheck disable=SC2016  # the PE's shell expands it
-  succeeds env OMPI_MCA_rmaps=seq oshrun -machinefile hosts -n 5 \
+  succeeds env OMPI_MCA_rmaps=seq PRTE_MCA_rmaps_default_mapping_policy=seq oshrun -machinefile hosts -n 5 \
     sh -c 'echo "$OMPI_COMM_WORLD_RANK$PMI_RANK $(hostname)"'
   expect_lines 5 '^([023] h1|[14] h2)$'
 }
@@ -32,14 +31,21 @@ test_the_check_times_every_pair_of_hosts() {
   expect_lines 1 '^no problem found$'
 }
 
-# MPI gets through all the while.
-test_the_check_names_a_pair_that_a_firewall_parts() {
-  ip -n h2 rule add to 198.51.100.3 ipproto tcp dport 50000-50001 blackhole
-  trap 'ip -n h2 rule flush && ip -n h2 rule add table main pref 32766' EXIT
+# blocks FROM TO: a firewall that stops calls one way. MPI gets through all the while.
+blocks() {
+  local rule=(to "198.51.100.$2" ipproto tcp dport 50000-50001 blackhole)
+  ip -n "h$1" rule add "${rule[@]}"
   TRANSOM_TCP_PORTS=50000-50001 fails "${check[@]}"
+  ip -n "h$1" rule delete "${rule[@]}"
   expect_lines 2 "^  h1 +h[23] +$timed"
   expect_lines 1 '^  h2 +h3 +tcp +failed$'
   expect_lines 1 '^  h2 and h3: .*firewalls'
+  expect_lines 1 "on h$1 cannot call PE . on h$2: "
+}
+
+test_the_check_names_a_pair_that_a_firewall_parts() {
+  blocks 2 3
+  blocks 3 2
 }
 
 # Packets that are to be cut into segments later would pass any MTU.

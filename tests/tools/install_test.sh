@@ -8,7 +8,7 @@ make_at() { succeeds make -C "$build_dir" "$1" DESTDIR="$PWD/stage" prefix=/opt/
 test_an_installation_works_wherever_it_is_moved() {
   make_at install
   mv stage/opt/transom 'moved prefix'
-  for file in include/{,mpp/}{shmem,shmemx,pshmem}.h; do
+  for file in include/{,mpp/}{shmem,shmemx,pshmem}.h share/doc/transom/{docs/faults.md,examples/ring.c}; do
     [[ -f "moved prefix/$file" ]] || fail "$file was not installed"
   done
   succeeds "$source_dir/tests/tools/installed.sh" 'moved prefix'

@@ -43,4 +43,13 @@ test_a_port_that_is_down_and_gids_of_different_kinds() {
   expect_lines 1 '^  h1 and h3: their GIDs are of different kinds'
 }
 
+# The verbs library finds the devices through a folder of sysfs and of /dev, and h2 is shown neither.
+test_a_host_without_a_driver() {
+  # shellcheck disable=SC2016  # the PE's shell expands it
+  fails oshrun -host h1 -n 1 "${check[@]}" : -host h2 -n 1 unshare --mount sh -c \
+    'mount -t tmpfs none /dev/infiniband && mount -t tmpfs none /sys/class/infiniband_verbs && exec "$@"' sh "${check[@]}"
+  expect_lines 1 "^  h1 +h2 +tcp +$timed"
+  expect_lines 1 '^  h2: unlike others it has no RDMA device'
+}
+
 run_tests VerbsCheck

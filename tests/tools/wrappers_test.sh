@@ -113,6 +113,8 @@ test_info_refuses_bad_input() {
   expect_status 2 transom-info nonsense
   expect_lines 1 nonsense
   expect_status 2 transom-info --check build
+  expect_status 1 env TRANSOM_VERBS_DEVICES=none0 transom-info --check
+  expect_lines 1 ': RDMA cannot be used'
   expect_status 1 env TRANSOM_RAILS=many transom-info --check
   expect_lines 1 'TRANSOM_RAILS.*many'
   expect_status 1 env TRANSOM_RAILS=many transom-info

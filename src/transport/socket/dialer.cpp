@@ -69,6 +69,9 @@ bool Dialer::advance(Attempt& attempt) {
   if (attempt.stage == Stage::greeting && receive(attempt, writable_bytes_of(attempt.greeting))) {
     introduce(attempt);
   }
+  // The kernel sends no probes while the Hello is unacknowledged, and would repeat it for minutes.
+  if (attempt.stage == Stage::welcome && tcp_silence(attempt.socket) > timeout_)
+    stumble(attempt, ETIMEDOUT);
   if (attempt.stage != Stage::welcome || !receive(attempt, writable_bytes_of(attempt.welcome))) {
     return false;
   }

@@ -24,6 +24,7 @@ enum class Purpose : uint32_t {
   memory,      // the Welcome brings the listener's memfds
   gpu_memory,  // it brings the latest piece of the listener's GPU heap
   exit,        // shmem_global_exit
+  knock,       // only shows that a call gets through
   // These ask for the right to print something once for the whole job.
   staging_notice,
   paging_notice,

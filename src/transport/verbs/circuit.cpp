@@ -11,7 +11,8 @@ constexpr size_t scattered_by_cpu = 64;
 VerbsCircuit::Track::Track(VerbsCircuit& circuit, unsigned rail, const Health& peer)
     : queue(circuit.lane_.pool, circuit.lane_.rails[rail], rail, peer,
             [&circuit](const std::string& cause) { circuit.fail_tracks(cause); }),
-      rail(rail) {}
+      rail(rail),
+      soft_roce(circuit.lane_.rails[rail].port().is_soft_roce()) {}
 
 VerbsCircuit::VerbsCircuit(LaneCommons& lane, unsigned rails, const Health& peer,
                            const Lane::Exchange& exchange)
@@ -26,7 +27,6 @@ VerbsCircuit::VerbsCircuit(LaneCommons& lane, unsigned rails, const Health& peer
     max_message_ = std::min(max_message_, track.queue.pair().max_message());
   }
   first_ = &tracks_.front();
-  soft_roce_ = lane.rails.front().port().is_soft_roce();
   max_inline_ = std::min(first_->queue.pair().max_inline(), max_message_);
 }
 
@@ -40,7 +40,7 @@ inline SendQueue::Ticket VerbsCircuit::post(Track& track, WorkRequest& request, 
   if (std::exchange(track.fenced, false)) request.send.send_flags |= IBV_SEND_FENCE;
   const ibv_wr_opcode opcode = request.send.opcode;
   // Soft-RoCE refuses to repeat a READ whose answer was lost once an empty request has followed it.
-  if (soft_roce_) [[unlikely]] {
+  if (track.soft_roce) [[unlikely]] {
     const auto& to = request.send.wr;
     const bool atomic = opcode != IBV_WR_RDMA_WRITE && opcode != IBV_WR_RDMA_READ;
     track.queue.nudge_with(read_of_a_byte(track,
@@ -218,7 +218,7 @@ void VerbsCircuit::fence() {
     return drain(Completion::remote);
   }
   // When Soft-RoCE repeats a fenced request, it waits for ever for the READs and atomics behind it.
-  if (soft_roce_) first_->queue.await(first_->last_fetch);
+  if (first_->soft_roce) first_->queue.await(first_->last_fetch);
   first_->fenced = !first_->queue.reached(first_->last_fetch);
   stripes_must_wait_ = !first_->idle();
 }

@@ -29,6 +29,7 @@ class VerbsCircuit final : public Circuit {
 
     SendQueue queue;
     unsigned rail;
+    bool soft_roce;
     Ticket last_buffer = 0;  // the last request that uses a buffer of the caller's
     Ticket last_fetch = 0;   // the last READ or atomic, which later requests could overtake
     bool fenced = false;     // the next request must wait for those
@@ -63,7 +64,6 @@ class VerbsCircuit final : public Circuit {
   LaneCommons& lane_;
   std::deque<Track> tracks_;
   Track* first_ = nullptr;
-  bool soft_roce_ = false;
   size_t max_inline_ = 0;
   size_t max_message_ = SIZE_MAX;
   // A fence stands behind work on the first rail, which the other rails would not wait for.
