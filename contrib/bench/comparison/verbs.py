@@ -52,7 +52,8 @@ def beside_perftest(contest: Contest, benchmark: str, program: str) -> list[str]
 
 
 def leases(contest: Contest) -> list[list[str]]:
-    keys = Job([str(contest.ours.tools / "transom-bench-leases")]).times()
+    job = Job([str(contest.ours.tools / "transom-bench-leases")])
+    keys = medians([job.times() for _ in range(contest.rounds)])
     names = ("first-lease", "lease", "register")
     first, lease, register = (keys[name, "private", 256 * MIB] for name in names)
     title = "lend and revoke 256 MiB, against register and deregister"
