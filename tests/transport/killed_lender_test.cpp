@@ -37,7 +37,8 @@ TEST_P(KilledLender, DoesNotLinger) {
   EXPECT_LT(Clock::now() - killed, std::chrono::seconds(20)) << "the driver gave up on an object";
 }
 
-INSTANTIATE_TEST_SUITE_P(With, KilledLender, testing::ValuesIn(platform::lease_variants()), name_of);
+INSTANTIATE_TEST_SUITE_P(With, KilledLender, testing::ValuesIn(platform::lease_variants()),
+                         name_of);
 
 }  // namespace
 }  // namespace transom::test
