@@ -46,3 +46,7 @@ noinst_PROGRAMS += bin/transom-bench-leases
 bin_transom_bench_leases_SOURCES = contrib/bench/leases.cpp
 bin_transom_bench_leases_LDADD = libinternal.la $(internal_libs)
 endif
+
+check_PROGRAMS += contrib/settings-manual
+contrib_settings_manual_SOURCES = contrib/settings_manual.cpp
+contrib_settings_manual_LDADD = libinternal.la $(internal_libs)

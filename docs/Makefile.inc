@@ -29,7 +29,7 @@ dist_man3_MANS += docs/man/shmemx_short_waits.3
 dist_man7_MANS = docs/man/transom.7
 
 # These pages are kept in the source, so that a release needs no generator.
-settings-manual: src/tools/settings-manual$(EXEEXT)
+settings-manual: contrib/settings-manual$(EXEEXT)
 	for page in docs/settings.md docs/man/transom.7; do \
-	  src/tools/settings-manual $(srcdir)/$$page >page.tmp && mv page.tmp $(srcdir)/$$page || exit; \
+	  contrib/settings-manual $(srcdir)/$$page >page.tmp && mv page.tmp $(srcdir)/$$page || exit; \
 	done

@@ -37,7 +37,3 @@ bin_transom_info_SOURCES += src/tools/pair_check.h
 bin_transom_info_SOURCES += src/tools/transom_info.cpp
 bin_transom_info_LDADD = libglue.la libinternal.la $(internal_libs) $(MPI_LIBS)
 bin_transom_info_LDFLAGS =
-
-check_PROGRAMS += src/tools/settings-manual
-src_tools_settings_manual_SOURCES = src/tools/settings_manual.cpp
-src_tools_settings_manual_LDADD = libinternal.la $(internal_libs)

@@ -7,7 +7,7 @@ pages=$source_dir/docs/man
 
 test_the_settings_are_those_of_the_table() {
   for page in docs/settings.md docs/man/transom.7; do
-    "$build_dir/src/tools/settings-manual" "$source_dir/$page" | diff "$source_dir/$page" - ||
+    "$build_dir/contrib/settings-manual" "$source_dir/$page" | diff "$source_dir/$page" - ||
       fail "$page is stale; run make settings-manual"
   done
 }
