@@ -1,7 +1,5 @@
 // The bootstrap of the installed library. It calls PMPI_ names, so that a profiler sees only the
 // program's own communication.
-#include <dlfcn.h>
-#include <fcntl.h>
 #include <mpi.h>
 #include <sched.h>
 #include <unistd.h>
@@ -116,14 +114,6 @@ void check_launcher_matches() {
        " processes but MPI sees one, so it belongs to another MPI; start the job with oshrun");
 }
 
-// Our callers have either said why the job ends or been asked to end it, so MPI's own report of
-// MPI_Abort would only mislead. Open MPI 4 prints it from mpirun, and has no public switch for it.
-void silence_abort_report() {
-  if (void* quiet = dlsym(RTLD_DEFAULT, "orte_execute_quiet")) *static_cast<bool*>(quiet) = true;
-  const Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
-  if (nowhere) dup2(nowhere.get(), STDERR_FILENO);
-}
-
 class MpiBootstrap final : public Bootstrap {
  public:
   MpiBootstrap() {
@@ -161,12 +151,7 @@ class MpiBootstrap final : public Bootstrap {
     std::rotate(all.begin(), all.end() - ptrdiff_t{rank_} * block, all.end());
   }
 
-  // A launcher takes a plain exit with status 0 before MPI_Finalize for a failure.
-  [[noreturn]] void abort(int status) override {
-    silence_abort_report();
-    if (MpiUse::running()) PMPI_Abort(MPI_COMM_WORLD, status);
-    _exit(status);
-  }
+  [[noreturn]] void abort(int status) override { abort_job(status); }
 
  private:
   MpiUse mpi_;

@@ -1,12 +1,15 @@
 #include "mpi_lifetime.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <mpi.h>
 #include <unistd.h>
 
 #include <cstdlib>
+#include <optional>
 
 #include "base/error.h"
+#include "core/flush.h"
 #include "core/process.h"
 
 namespace transom {
@@ -20,7 +23,7 @@ struct Lifetime {
   bool started_for_shmem = false;
   bool in_use = false;  // by OpenSHMEM
   pid_t owner = 0;      // the process that talks to the launcher
-  bool exits_with_success = false;
+  std::optional<int> exit_status;
 } lifetime;
 
 // A profiler that is linked after us, or else MPI itself.
@@ -36,18 +39,41 @@ bool ask(int (*question)(int*)) {
   return answer != 0;
 }
 
-// MPI_Finalize waits for every process. One that fails alone must not call it, or it would wait
-// for PEs that wait for it; nor may those that outlived a PE. An exit handler may be the last user,
-// so each user calls this too.
+// Whether nothing is left but the MPI_Finalize that we have put off. It waits for every process, so
+// it is never due for those that outlived a PE.
+bool finalize_is_due() {
+  if (lifetime.in_use || pes_have_failed() || !MpiUse::running()) return false;
+  return lifetime.program == Program::finalized ||
+         (lifetime.program == Program::nothing && lifetime.started_for_shmem);
+}
+
+// A process that fails alone must not call it, or it would wait for PEs that wait for it. An exit
+// handler may be the last user, so each user calls this too.
 void finalize_if_due() {
-  if (!lifetime.exits_with_success || lifetime.in_use || pes_have_failed() || !MpiUse::running())
-    return;
-  const bool due = lifetime.program == Program::finalized ||
-                   (lifetime.program == Program::nothing && lifetime.started_for_shmem);
-  if (!due) return;
+  if (lifetime.exit_status != 0 || !finalize_is_due()) return;
   lifetime.program = Program::nothing;  // callbacks must not be told that MPI has ended yet
   lifetime.started_for_shmem = false;
   next_definition("MPI_Finalize", PMPI_Finalize)();
+}
+
+#ifdef MPICH_VERSION
+// MPICH's launcher ends only the processes on the host of one that exits with a failure, and those
+// elsewhere would wait in MPI_Finalize for ever. This runs after the program's exit handlers.
+[[gnu::destructor]] void end_job_after_failure() {
+  const int status = lifetime.exit_status.value_or(0);
+  if (status == 0 || !finalize_is_due()) return;
+  flush_output();
+  usleep(200'000);  // the launcher drops what it has not passed on by then
+  abort_job(status);
+}
+#endif
+
+// Our callers have either said why the job ends or been asked to end it, so MPI's own report of
+// MPI_Abort would only mislead. Open MPI 4 prints it from mpirun, and has no public switch for it.
+void silence_abort_report() {
+  if (void* quiet = dlsym(RTLD_DEFAULT, "orte_execute_quiet")) *static_cast<bool*>(quiet) = true;
+  const Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  if (nowhere) dup2(nowhere.get(), STDERR_FILENO);
 }
 
 // Call it after MPI has started, so that our handler runs before those that MPI registered.
@@ -56,7 +82,7 @@ void watch_exit() {
   lifetime.owner = getpid();
   on_exit(
       [](int status, void*) {
-        lifetime.exits_with_success = (status & 0xff) == 0;
+        lifetime.exit_status = status & 0xff;
         finalize_if_due();
       },
       nullptr);
@@ -101,6 +127,13 @@ int program_ends() {
 }
 
 }  // namespace
+
+// A launcher takes a plain exit with status 0 before MPI_Finalize for a failure.
+void abort_job(int status) {
+  silence_abort_report();
+  if (MpiUse::running()) PMPI_Abort(MPI_COMM_WORLD, status);
+  _exit(status);
+}
 
 MpiUse::MpiUse() {
   if (ask(PMPI_Finalized)) {

@@ -24,4 +24,7 @@ class MpiUse : Immovable {
   bool forestalls_program_ = false;
 };
 
+// Has the launcher end every process and return `status`.
+[[noreturn]] void abort_job(int status);
+
 }  // namespace transom

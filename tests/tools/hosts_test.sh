@@ -6,8 +6,10 @@ source "$(dirname "$0")/harness.sh"
 test_settings_reach_every_program_on_every_host() {
   # shellcheck disable=SC2016  # the PE's shell expands it
   local report=(sh -c 'echo "$(hostname) $SHMEM_DEBUG|$SMA_INFO|$TRANSOM_TRANSPORTS"')
-  succeeds env SHMEM_DEBUG=1 SMA_INFO=yes 'TRANSOM_TRANSPORTS=shm, tcp' \
-    oshrun -host h1 -n 1 "${report[@]}" : -host h2 -n 1 "${report[@]}"
+  # Open MPI 5 would put both on the first host if it may oversubscribe.
+  succeeds env -u PRTE_MCA_rmaps_default_mapping_policy SHMEM_DEBUG=1 SMA_INFO=yes \
+    'TRANSOM_TRANSPORTS=shm, tcp' OMPI_MCA_rmaps_base_no_schedule_local=1 \
+    oshrun -host h1,h2 -n 1 "${report[@]}" : -n 1 "${report[@]}"
   expect_lines 2 '^h[12] 1\|yes\|shm, tcp$'
   expect_lines 1 '^h2'
 }
@@ -19,6 +21,23 @@ test_a_machine_file_places_pes_line_by_line() {
   succeeds env OMPI_MCA_rmaps=seq PRTE_MCA_rmaps_default_mapping_policy=seq oshrun -machinefile hosts -n 5 \
     sh -c 'echo "$OMPI_COMM_WORLD_RANK$PMI_RANK $(hostname)"'
   expect_lines 5 '^([023] h1|[14] h2)$'
+}
+
+test_a_failure_after_finalize_ends_the_job_on_every_host() {
+  cat >late.c <<'PROGRAM'
+#include <shmem.h>
+#include <stdio.h>
+int main(void) {
+  shmem_init();
+  const int me = shmem_my_pe();
+  shmem_finalize();
+  if (me == 0) puts("the answer is wrong");
+  return me == 0 ? 3 : 0;
+}
+PROGRAM
+  succeeds oshcc late.c -o late
+  expect_status 3 timeout 30 oshrun -host h1,h2 -n 2 ./late
+  expect_lines 1 '^the answer is wrong'
 }
 
 check=(env TRANSOM_PEER_TIMEOUT=2 oshrun -host 'h1:2,h2:1,h3:1' -n 4 transom-info --check)
