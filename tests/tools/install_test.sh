@@ -25,7 +25,7 @@ test_the_module_file_names_the_configured_directories() {
   make_at install
   local bindir
   # shellcheck disable=SC2016  # make expands it
-  bindir=$(make -s -C "$build_dir" --eval 'print: ; @echo $(bindir)' print)
+  bindir=$(env -u MAKEFLAGS -u MAKELEVEL make -s -C "$build_dir" --eval 'print: ; @echo $(bindir)' print)
   PATH=/usr/bin
   eval "$(MODULEPATH=$PWD/stage/opt/transom/share/modulefiles modulecmd bash load transom)"
   [[ $PATH == "$bindir"* && $MANPATH == *: ]] || fail "PATH=$PATH MANPATH=$MANPATH"
