@@ -19,6 +19,17 @@ remove_device_of_h3() {
   done
 }
 
+# With larger requests a lossy link fails a write now and then, and such a test would be slow or
+# flaky. 8 MiB in requests of 8 packets of 4 KiB are 256 of them.
+test_soft_roce_writes_to_another_host_in_short_requests() {
+  local many='(2[5-9][0-9]|[3-9][0-9]{2})'
+  TRANSOM_RENDEZVOUS=push on h1,h2 "$build_dir/tests/job/scenario_mpi" put_to_last 8388608
+  expect_lines 1 "PE 0: .*work_requests=$many .*rendezvous=0 "
+  TRANSOM_RENDEZVOUS=push TRANSOM_REGISTRATION=staged \
+    on h1,h2 "$build_dir/tests/job/scenario_mpi" put_to_last 8388608
+  expect_lines 1 "PE 0: .*work_requests=$many .*rendezvous=[1-9]"
+}
+
 # It still lists the others' devices, and can use none.
 test_a_host_without_a_usable_device_says_so_once_and_joins_by_tcp() {
   remove_device_of_h3

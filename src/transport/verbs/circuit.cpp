@@ -24,10 +24,11 @@ VerbsCircuit::VerbsCircuit(LaneCommons& lane, unsigned rails, const Health& peer
   const Endpoints theirs = exchange(ours);
   for (Track& track : tracks_) {
     track.queue.pair().connect(theirs.on[track.rail]);
-    max_message_ = std::min(max_message_, track.queue.pair().max_message());
+    max_read_ = std::min(max_read_, track.queue.pair().max_message());
+    max_write_ = std::min(max_write_, track.queue.pair().max_write());
   }
   first_ = &tracks_.front();
-  max_inline_ = std::min(first_->queue.pair().max_inline(), max_message_);
+  max_inline_ = std::min(first_->queue.pair().max_inline(), max_write_);
 }
 
 WorkRequest VerbsCircuit::read_of_a_byte(const Track& track, uint64_t address,
@@ -131,7 +132,7 @@ void VerbsCircuit::move_in_place(const Transfer& part,
                                  const std::shared_ptr<const Region>& region) {
   const size_t rails = std::clamp<size_t>(part.size / smallest_stripe, 1, tracks_.size());
   if (rails > 1 && stripes_must_wait_) drain(Completion::remote);
-  const size_t stripe = std::min(round_up(part.size / rails + 1, cache_line), max_message_);
+  const size_t stripe = std::min(round_up(part.size / rails + 1, cache_line), longest(part.opcode));
   for (size_t done = 0, size = 0, count = 0; done < part.size; done += size, ++count) {
     Track& track = tracks_[count % rails];
     const size_t left = part.size - done;
@@ -150,7 +151,7 @@ void VerbsCircuit::move_in_place(const Transfer& part,
 
 void VerbsCircuit::bounce(const Transfer& part) {
   const bool reading = part.opcode == IBV_WR_RDMA_READ;
-  const size_t chunk = std::min(lane_.ring.max_loan(), max_message_);
+  const size_t chunk = std::min(lane_.ring.max_loan(), longest(part.opcode));
   for (size_t done = 0; done < part.size && !health_.failed(); done += chunk) {
     const std::span local(part.local + done, std::min(chunk, part.size - done));
     std::byte* room = lane_.ring.borrow(first_->queue, local.size());

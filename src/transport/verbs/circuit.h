@@ -51,6 +51,9 @@ class VerbsCircuit final : public Circuit {
   Ticket post(Track& track, WorkRequest& request, bool signal);
   [[gnu::noinline]] void write_with_upkeep(const void* from, size_t size, uint64_t offset,
                                            Shortcut& shortcut) noexcept;
+  size_t longest(ibv_wr_opcode opcode) const {
+    return opcode == IBV_WR_RDMA_READ ? max_read_ : max_write_;
+  }
   void transfer(Transfer transfer);
   std::shared_ptr<const Region> register_once(const Transfer& part) const;
   void move_in_place(const Transfer& part, const std::shared_ptr<const Region>& region);
@@ -65,7 +68,8 @@ class VerbsCircuit final : public Circuit {
   std::deque<Track> tracks_;
   Track* first_ = nullptr;
   size_t max_inline_ = 0;
-  size_t max_message_ = SIZE_MAX;
+  size_t max_read_ = SIZE_MAX;
+  size_t max_write_ = SIZE_MAX;
   // A fence stands behind work on the first rail, which the other rails would not wait for.
   bool stripes_must_wait_ = false;
   Health health_;

@@ -100,12 +100,18 @@ void VerbsConduit::enqueue(Line& line, const Job& job) noexcept {
 }
 
 void VerbsConduit::post_waiting(Line& line) noexcept {
-  while (line.posted < line.jobs.size() && line.posted < line.pair->depth()) {
-    WorkRequest& request = line.jobs[line.posted].request;
+  while (line.posted < line.jobs.size() && line.posted < line.pair->depth() && !line.in_parts) {
+    WorkRequest request = line.jobs[line.posted].request;
     // When Soft-RoCE sends a request again it repeats the binds behind it too, and those then fail.
     if (request.send.opcode == IBV_WR_BIND_MW && line.posted > 0 &&
         line.pair->rail().port().is_soft_roce()) {
       return;
+    }
+    if (request.send.opcode == IBV_WR_RDMA_WRITE_WITH_IMM &&
+        request.buffer.length > line.pair->max_write()) {
+      request.send.opcode = IBV_WR_RDMA_WRITE;  // the notice goes with the last part
+      request.buffer.length = line.pair->max_write();
+      line.in_parts = true;
     }
     request.send.wr_id = send_id;
     request.send.send_flags |= IBV_SEND_SIGNALED;
@@ -122,9 +128,13 @@ void VerbsConduit::complete(unsigned rail, ibv_wc_status status) {
   Line& line = lines_[rail];
   if (line.posted == 0) return;  // its queue pair was halted
   counters_.add(Counter::completions);
-  finish(line.jobs.front(), status != IBV_WC_SUCCESS);
-  line.jobs.pop();
-  --line.posted;
+  const bool unfinished = --line.posted == 0 && std::exchange(line.in_parts, false);
+  if (unfinished && status == IBV_WC_SUCCESS && !cut_) {
+    line.jobs.front().request.skip(line.pair->max_write());
+  } else {
+    finish(line.jobs.front(), unfinished || status != IBV_WC_SUCCESS);
+    line.jobs.pop();
+  }
   if (status != IBV_WC_SUCCESS) lose(rail, status);
   post_waiting(line);
 }

@@ -53,6 +53,7 @@ class VerbsConduit final : public Conduit {
     uint32_t number;
     Ring<Job> jobs;
     size_t posted = 0;
+    bool in_parts = false;  // of the last of those it has only a part, which the rest must follow
   };
 
   void enqueue(Line& line, const Job& job) noexcept;

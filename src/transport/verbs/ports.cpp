@@ -138,7 +138,7 @@ unsigned Port::speed() const {
 }
 
 PortFacts Port::facts() const {
-  const unsigned mtu = 128U << attributes.active_mtu;
+  const unsigned mtu = mtu_in_bytes(attributes.active_mtu);
   if (network() == Network::infiniband) {
     return {name(), "InfiniBand", concat("LID ", attributes.lid), mtu};
   }

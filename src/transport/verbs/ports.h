@@ -11,6 +11,8 @@
 
 namespace transom::verbs {
 
+inline unsigned mtu_in_bytes(ibv_mtu mtu) { return 128U << mtu; }
+
 struct Port {
   std::string device_name;
   uint8_t number = 0;

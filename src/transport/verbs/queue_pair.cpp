@@ -15,6 +15,11 @@ constexpr uint8_t retries = 6;
 constexpr uint8_t retry_for_ever = 7;
 constexpr uint8_t wait_for_receiver = 10;  // 0.32 ms
 
+// Soft-RoCE spends a retry on each lost packet, even of a write that advances, and gets them back
+// only with an acknowledgement. It asks for one at the end of a request, but within one only every
+// 66 packets, among which a lossy link uses up the retries.
+constexpr size_t packets_of_a_soft_write = 8;
+
 // The NIC waits 4.096 us << code for an acknowledgement, seven times. This gives the largest code,
 // from 67 ms to 1.07 s, that notices a silent host well within the peer timeout.
 uint8_t acknowledgement_timeout(unsigned peer_timeout) {
@@ -87,12 +92,17 @@ Endpoint QueuePair::endpoint() const {
 void QueuePair::connect(const Endpoint& peer) {
   if (peer.max_message == 0) fail("the peer's NIC claims that it can carry no message");
   const Endpoint ours = endpoint();
-  max_message_ = std::min(ours.max_message, peer.max_message);
+  const auto mtu = static_cast<ibv_mtu>(std::min(ours.mtu, peer.mtu));
+  max_write_ = max_message_ = std::min(ours.max_message, peer.max_message);
+  // A port loses nothing that it sends to itself.
+  if (rail_.port().is_soft_roce() && peer.gid != ours.gid) {
+    max_write_ = std::min(max_write_, packets_of_a_soft_write * mtu_in_bytes(mtu));
+  }
 
   ibv_qp_attr attributes{};
   attributes.qp_state = IBV_QPS_RTR;
   attributes.ah_attr = path_to(peer);
-  attributes.path_mtu = static_cast<ibv_mtu>(std::min(ours.mtu, peer.mtu));
+  attributes.path_mtu = mtu;
   attributes.dest_qp_num = peer.queue_pair;
   attributes.rq_psn = peer.first_packet;
   attributes.max_dest_rd_atomic = std::min(ours.max_reads, peer.max_reads);

@@ -41,6 +41,7 @@ class QueuePair {
   unsigned depth() const { return depth_; }
   size_t max_inline() const { return max_inline_; }
   size_t max_message() const { return max_message_; }
+  size_t max_write() const { return max_write_; }  // at most max_message()
 
   Endpoint endpoint() const;
   void connect(const Endpoint& peer);
@@ -74,6 +75,7 @@ class QueuePair {
   unsigned depth_;
   size_t max_inline_ = 0;
   size_t max_message_;
+  size_t max_write_ = max_message_;
   uint32_t first_packet_;
   Owned<ibv_qp, ibv_destroy_qp> pair_;
 };
@@ -93,6 +95,13 @@ struct WorkRequest {
   WorkRequest& at(uint64_t address, RemoteKey key) {
     send.wr.rdma = {address, static_cast<uint32_t>(key)};
     return *this;
+  }
+
+  // Leaves out the first bytes of a READ or WRITE.
+  void skip(uint32_t size) {
+    buffer.addr += size;
+    buffer.length -= size;
+    send.wr.rdma.remote_addr += size;
   }
 
   // Joins the two parts where they lie now. An empty buffer is left out: to mlx5, 0 means 2 GiB.
