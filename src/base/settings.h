@@ -61,6 +61,9 @@ struct Settings {
   LeaseKind leases = LeaseKind::automatic;
 
   std::optional<bool> cuda;  // nothing: from the first allocation in GPU memory
+
+  // Of a PE's two pools, one for each side of a rendezvous.
+  size_t staging_memory() const { return 2 * staging_size * staging_depth; }
 };
 
 }  // namespace transom

@@ -22,12 +22,11 @@ constexpr auto report_time = 3s;
 constexpr auto handler_time = 5s;
 // How long the program's threads have to meet a failure, and so to name their call in its report.
 constexpr auto meeting_time = 50ms;
-// How long a thread leaves to whoever is ending the job.
-constexpr auto ending_time = Node::exit_time;
-static_assert(ending_time > 2 * handler_time);
+static_assert(Node::exit_time > 2 * handler_time);
 
+// Leaves the time to whoever is ending the job.
 [[noreturn]] void await_the_end() {
-  std::this_thread::sleep_for(ending_time);
+  std::this_thread::sleep_for(Node::exit_time);
   _exit(EXIT_FAILURE);
 }
 

@@ -1,5 +1,7 @@
 internal_sources += src/route/backing.cpp
 internal_sources += src/route/backing.h
+internal_sources += src/route/buffers.cpp
+internal_sources += src/route/buffers.h
 internal_sources += src/route/census.cpp
 internal_sources += src/route/census.h
 internal_sources += src/route/connector.cpp
@@ -27,6 +29,8 @@ internal_sources += src/route/path.cpp
 internal_sources += src/route/path.h
 internal_sources += src/route/pieces.cpp
 internal_sources += src/route/pieces.h
+internal_sources += src/route/registrar.cpp
+internal_sources += src/route/registrar.h
 internal_sources += src/route/sounding.cpp
 internal_sources += src/route/sounding.h
 internal_sources += src/route/survey.cpp

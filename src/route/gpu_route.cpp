@@ -163,7 +163,7 @@ void GpuRoute::blocks_by_shuttle(Path& path, const Move& move, const Blocks& blo
 Shuttle& GpuRoute::shuttle() {
   if (shuttle_) return *shuttle_;
   Shuttle& made = shuttle_.emplace(node_.gpus.gpu(), shuttle_size);
-  node_.pieces.register_if_possible(made.both());
+  node_.buffers.add_if_possible(made.both());
   return made;
 }
 

@@ -74,6 +74,10 @@ void watch_circuits(Node::Parts& node) {
   node.circuit_ticker.emplace(node.engine.poller(), look).set_interval(std::chrono::seconds(1));
 }
 
+Notify notices_of(Node::Parts& node) {
+  return [&node](Purpose matter, const std::string& text) { node.herald.notify(matter, text); };
+}
+
 void register_segments(Node::Parts& node) {
   for (size_t i = 0; i < node.memory.count(); ++i) {
     const auto id = static_cast<SegmentId>(i);
@@ -94,8 +98,10 @@ Node::Parts::Parts(Bootstrap& bootstrap, Settings settings, const StaticData& st
       gpus(census, memory, this->settings, counters),
       engine(census.crowded),
       networks(bootstrap, census, this->settings, memory, counters, engine.poller()),
-      pieces(networks.fabric(), networks.registry(), memory, gpus, census.directory, this->settings,
-             [this](Purpose matter, const std::string& text) { herald.notify(matter, text); }),
+      registrar(networks.fabric(), gpus, census.directory, this->settings, notices_of(*this)),
+      pieces(registrar, networks.registry(), memory, census.directory, this->settings,
+             notices_of(*this)),
+      buffers(registrar, networks.registry(), memory, gpus),
       connector(census, networks, engine, memory, pieces, this->settings, counters, *this,
                 std::move(on_failure)),
       survival(census.directory, engine, connector),
@@ -263,11 +269,11 @@ void Node::cancel_growth(SegmentId segment) noexcept {
 }
 
 Grant Node::register_buffer(std::span<std::byte> buffer, bool on_demand) {
-  return parts_->pieces.register_buffer(buffer, on_demand);
+  return parts_->buffers.add(buffer, on_demand);
 }
 
-void Node::release_buffer(const void* start) { parts_->pieces.release_buffer(start); }
-Grant Node::grant_at(const void* pointer) const { return parts_->pieces.grant_at(pointer); }
+void Node::release_buffer(const void* start) { parts_->buffers.remove(start); }
+Grant Node::grant_at(const void* pointer) const { return parts_->buffers.grant_at(pointer); }
 
 void Node::leave() { parts_->connector.messenger().leave(); }
 void Node::announce_exit() { parts_->herald.announce_exit(); }

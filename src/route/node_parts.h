@@ -2,6 +2,7 @@
 #pragma once
 
 #include "route/backing.h"
+#include "route/buffers.h"
 #include "route/herald.h"
 #include "route/lane_pool.h"
 #include "route/node.h"
@@ -9,7 +10,7 @@
 
 namespace transom {
 
-// Each part may refer to those above it. `pieces` and `connector` also call later ones, later on.
+// Each part may refer to those above it. Some also call later ones, later on.
 struct Node::Parts final : Connector::Observer {
   Parts(Bootstrap& bootstrap, Settings settings, const StaticData& statics, size_t control_size,
         std::function<void(const std::string&)> on_failure, ExitHandler on_exit);
@@ -28,7 +29,9 @@ struct Node::Parts final : Connector::Observer {
   GpuMemory gpus;
   Engine engine;
   Networks networks;
+  Registrar registrar;
   Pieces pieces;
+  Buffers buffers;
   Connector connector;
   Survival survival;
   Vigil vigil;

@@ -16,7 +16,7 @@ struct HostReport {
   std::optional<PortFacts> port;  // the one that a job would use
 };
 
-// Collective. Every PE's view of its host, by PE.
+// Collective. By PE. The first of each host describes it; the others find only their port.
 std::vector<HostReport> check_hosts(Bootstrap& bootstrap, const Settings& settings);
 
 }  // namespace transom
