@@ -60,6 +60,25 @@ TEST_F(Shortcuts, CloseAtAFenceAQuietAndASession) {
   job.finish();
 }
 
+TEST_F(Shortcuts, OpenAgainAfterThreadsHaveRacedOverASession) {
+  Job job = start();
+  std::unique_ptr<Context> shared = job[0].node().open_context(true);
+  in_parallel(3, [&](int thread) {
+    for (uint64_t round = 1; round <= 3000; ++round) {
+      thread == 0 ? shared->stop_session() : shared->start_session();
+      if (round % 100 == 0) shared->put(in_heap(8), &round, sizeof round, 1, Mode::blocking);
+    }
+  });
+  shared->stop_session();
+  // Neither a batch nor its tick is left: a put arrives with no further call.
+  const uint64_t last = 7;
+  shared->put(in_heap(16), &last, sizeof last, 1, Mode::blocking);
+  EXPECT_NE(shared->open_shortcut(in_heap(16), 1), nullptr);
+  EXPECT_TRUE(eventually([&] { return job[1].word(16) == last; }));
+  shared.reset();
+  job.finish();
+}
+
 TEST_F(Shortcuts, LeaveAFailureToTheQuiet) {
   Job job = start();
   Shortcut& shortcut = open(job);
