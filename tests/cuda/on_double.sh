@@ -105,6 +105,8 @@ test_one_gpu_is_full() {
   expect_lines 1 '^transom: .*(GPU|out of memory)'
 }
 
+test_a_cancelled_growth_gives_its_memory_back() { passes 2 cancelled_growth 1; }
+
 test_a_failed_copy_ends_the_job() {
   for failure in {put,get},{8,2000000},0,{cuMemcpyAsync,cuStreamSynchronize}; do
     on_each_transport ends 'unknown error' failed_copy "$failure"

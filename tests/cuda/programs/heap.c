@@ -1,6 +1,4 @@
 /* Allocation, growth, and pointers to other PEs' blocks. */
-#include <sys/stat.h>
-
 #include "gpu.h"
 
 static void exchange_through(char* at, size_t size, unsigned seed) {
@@ -92,23 +90,10 @@ static void pointers(const char* expected) {
 }
 
 /* The argument is a size in MiB that some PE cannot have. */
-/* On the double, a descriptor of GPU memory is a file of that size. */
-static size_t largest_open_file(void) {
-  size_t largest = 0;
-  struct stat file;
-  for (int descriptor = 3; descriptor < 256; ++descriptor) {
-    if (fstat(descriptor, &file) == 0 && (size_t)file.st_size > largest)
-      largest = (size_t)file.st_size;
-  }
-  return largest;
-}
-
 static void exhaustion(const char* mebibytes) {
   shmem_init();
   char* const first = gpu_heap(MiB);
-  const size_t before = largest_open_file();
   CHECK(shmem_malloc_with_hints((size_t)number(mebibytes) * MiB, SHMEMX_MALLOC_CUDA) == NULL);
-  CHECK(largest_open_file() <= before); /* a PE that got its part has given it back */
   exchange_through(first, MiB, 1);
   exchange_through(gpu_heap(most_bytes), most_bytes, 2);
   finish();

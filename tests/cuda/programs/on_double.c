@@ -1,5 +1,7 @@
 /* What only the double can show, and that the double is as strict as it says. */
 #include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "cuda/double/controls.h"
 #include "gpu.h"
@@ -107,7 +109,38 @@ static void strictness(const char* rule) {
   CHECK(equals(block, "late", 5));
 }
 
-const struct scenario double_scenarios[] = {{"failed_copy", failed_copy},
+/* The GPU memory that open descriptors keep. */
+static size_t kept_by_descriptors(void) {
+  size_t kept = 0;
+  for (int descriptor = 3; descriptor < 256; ++descriptor) {
+    char link[32];
+    char name[64] = "";
+    struct stat file;
+    snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+    if (readlink(link, name, sizeof name - 1) > 0 && strstr(name, "memfd:cuda-double") != NULL &&
+        fstat(descriptor, &file) == 0) {
+      kept += (size_t)file.st_size;
+    }
+  }
+  return kept;
+}
+
+/* The other PEs have their part of the growth by then, and must give it back. */
+static void cancelled_growth(const char* failing) {
+  shmem_init();
+  gpu_heap(MiB);
+  const size_t before = kept_by_descriptors();
+  CHECK(before > 0);
+  if (shmem_my_pe() == number(failing)) LOADED(cuda_double_fail)("cuMemCreate");
+  CHECK(shmem_malloc_with_hints((size_t)20 * MiB, SHMEMX_MALLOC_CUDA) == NULL);
+  CHECK(kept_by_descriptors() <= before);
+  LOADED(cuda_double_fail)("");
+  gpu_heap((size_t)20 * MiB);
+  finish();
+}
+
+const struct scenario double_scenarios[] = {{"cancelled_growth", cancelled_growth},
+                                            {"failed_copy", failed_copy},
                                             {"returned_failure", returned_failure},
                                             {"pinned_copies", pinned_copies},
                                             {"strictness", strictness},
