@@ -55,6 +55,18 @@ void check_tickets(Word* word) {
   shmem_barrier_all();
 }
 
+// On a lossy link, a get whose answer is lost has the NIC repeat all three.
+TEST(Atomics, AFetchBehindAGetAndAPutHasItsValue) {
+  const Symmetric<uint64_t> words(3);
+  uint64_t unused = 0;
+  for (uint64_t round = 0; round < 150; ++round) {
+    shmem_uint64_get_nbi(&unused, &words[0], 1, next_pe());
+    shmem_uint64_p(&words[1], round, next_pe());
+    EXPECT_EQ(shmem_uint64_atomic_fetch_inc(&words[2], next_pe()), round);
+    shmem_quiet();
+  }
+}
+
 TEST(Atomics, TheOwnerAndEveryOtherPeDrawDistinctTickets) {
   const Symmetric<uint32_t> narrow;
   const Symmetric<uint64_t> wide;

@@ -40,8 +40,9 @@ WorkRequest VerbsCircuit::read_of_a_byte(const Track& track, uint64_t address,
 inline SendQueue::Ticket VerbsCircuit::post(Track& track, WorkRequest& request, bool signal) {
   if (std::exchange(track.fenced, false)) request.send.send_flags |= IBV_SEND_FENCE;
   const ibv_wr_opcode opcode = request.send.opcode;
-  // Soft-RoCE refuses to repeat a READ whose answer was lost once an empty request has followed it.
   if (track.soft_roce) [[unlikely]] {
+    track.write_before_fetch = track.last_write();
+    // It refuses to repeat a READ whose answer was lost once an empty request has followed it.
     const auto& to = request.send.wr;
     const bool atomic = opcode != IBV_WR_RDMA_WRITE && opcode != IBV_WR_RDMA_READ;
     track.queue.nudge_with(read_of_a_byte(track,
@@ -189,6 +190,9 @@ void VerbsCircuit::post_atomic(ibv_wr_opcode opcode, const RemotePlace& word,
                                uint64_t compare_or_add, uint64_t swap, void* old, Mode mode) {
   const bool fetching = old != nullptr;
   const bool waiting = fetching && mode == Mode::blocking;
+  // Soft-RoCE answers a repeated WRITE with an acknowledgement of all that it has executed, and
+  // takes that to complete an atomic behind the WRITE, whose value then never comes.
+  if (fetching && first_->soft_roce) first_->queue.await(first_->last_write());
   std::byte* result = fetching ? lane_.ring.borrow(first_->queue, sizeof swap) : lane_.ring.sink();
   WorkRequest request(opcode, result, sizeof swap, lane_.ring.key());
   request.send.wr.atomic = {word.address, compare_or_add, swap,

@@ -30,12 +30,17 @@ class VerbsCircuit final : public Circuit {
     SendQueue queue;
     unsigned rail;
     bool soft_roce;
-    Ticket last_buffer = 0;  // the last request that uses a buffer of the caller's
-    Ticket last_fetch = 0;   // the last READ or atomic, which later requests could overtake
-    bool fenced = false;     // the next request must wait for those
+    Ticket last_buffer = 0;         // the last request that uses a buffer of the caller's
+    Ticket last_fetch = 0;          // the last READ or atomic, which later requests could overtake
+    Ticket write_before_fetch = 0;  // the last write before that one; kept on Soft-RoCE alone
+    bool fenced = false;            // the next request must wait for the fetches
     // A WRITE's completion does not say that memory has it; a READ behind it does.
     std::optional<std::pair<uint64_t, RemoteKey>> unflushed;
 
+    // Or a later request: whatever post() did not see as a fetch counts.
+    Ticket last_write() const {
+      return queue.last() == last_fetch ? write_before_fetch : queue.last();
+    }
     bool idle() const { return !unflushed && queue.reached(queue.last()); }
   };
 
