@@ -30,6 +30,14 @@ test_soft_roce_writes_to_another_host_in_short_requests() {
   expect_lines 1 "PE 0: .*work_requests=$many .*rendezvous=[1-9]"
 }
 
+# Each of the 128 fragments takes an offer, and a request for each of its two packets.
+test_soft_roce_ends_a_write_to_another_host_with_a_single_packet() {
+  TRANSOM_RENDEZVOUS=push TRANSOM_REGISTRATION=staged TRANSOM_STAGING_SIZE=8K \
+    TRANSOM_RENDEZVOUS_THRESHOLD=4K TRANSOM_STAGING_DEPTH=1 \
+    on h1,h2 "$build_dir/tests/job/scenario_mpi" put_to_last 1048576
+  expect_lines 1 'PE 0: .*work_requests=(38[4-9]|39[0-9]|4[0-9]{2}) '
+}
+
 # It still lists the others' devices, and can use none.
 test_a_host_without_a_usable_device_says_so_once_and_joins_by_tcp() {
   remove_device_of_h3

@@ -24,11 +24,10 @@ VerbsCircuit::VerbsCircuit(LaneCommons& lane, unsigned rails, const Health& peer
   const Endpoints theirs = exchange(ours);
   for (Track& track : tracks_) {
     track.queue.pair().connect(theirs.on[track.rail]);
-    max_read_ = std::min(max_read_, track.queue.pair().max_message());
-    max_write_ = std::min(max_write_, track.queue.pair().max_write());
+    max_message_ = std::min(max_message_, track.queue.pair().max_message());
   }
   first_ = &tracks_.front();
-  max_inline_ = std::min(first_->queue.pair().max_inline(), max_write_);
+  max_inline_ = std::min(first_->queue.pair().max_inline(), max_message_);
 }
 
 WorkRequest VerbsCircuit::read_of_a_byte(const Track& track, uint64_t address,
@@ -133,11 +132,12 @@ void VerbsCircuit::move_in_place(const Transfer& part,
                                  const std::shared_ptr<const Region>& region) {
   const size_t rails = std::clamp<size_t>(part.size / smallest_stripe, 1, tracks_.size());
   if (rails > 1 && stripes_must_wait_) drain(Completion::remote);
-  const size_t stripe = std::min(round_up(part.size / rails + 1, cache_line), longest(part.opcode));
-  for (size_t done = 0, size = 0, count = 0; done < part.size; done += size, ++count) {
+  const size_t stripe = std::min(round_up(part.size / rails + 1, cache_line), max_message_);
+  for (size_t done = 0, size = 0, count = 0; done < part.size && !health_.failed();
+       done += size, ++count) {
     Track& track = tracks_[count % rails];
     const size_t left = part.size - done;
-    size = std::min(stripe, left);
+    size = track.next_size(part.opcode, std::min(stripe, left));
     // mlx5 has the CPU write so short a remainder, which it cannot in GPU memory.
     if (left > size && left - size <= scattered_by_cpu) size = std::min(size, left / 2);
     WorkRequest request(part.opcode, part.local + done, size, region->local_key(track.rail));
@@ -152,9 +152,10 @@ void VerbsCircuit::move_in_place(const Transfer& part,
 
 void VerbsCircuit::bounce(const Transfer& part) {
   const bool reading = part.opcode == IBV_WR_RDMA_READ;
-  const size_t chunk = std::min(lane_.ring.max_loan(), longest(part.opcode));
-  for (size_t done = 0; done < part.size && !health_.failed(); done += chunk) {
-    const std::span local(part.local + done, std::min(chunk, part.size - done));
+  const size_t chunk = std::min(lane_.ring.max_loan(), max_message_);
+  for (size_t done = 0, size = 0; done < part.size && !health_.failed(); done += size) {
+    size = std::min(chunk, first_->next_size(part.opcode, part.size - done));
+    const std::span local(part.local + done, size);
     std::byte* room = lane_.ring.borrow(first_->queue, local.size());
     if (!reading) std::copy(local.begin(), local.end(), room);
     WorkRequest request(part.opcode, room, local.size(), lane_.ring.key());

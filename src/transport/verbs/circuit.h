@@ -41,6 +41,9 @@ class VerbsCircuit final : public Circuit {
     Ticket last_write() const {
       return queue.last() == last_fetch ? write_before_fetch : queue.last();
     }
+    size_t next_size(ibv_wr_opcode opcode, size_t left) {
+      return opcode == IBV_WR_RDMA_WRITE ? queue.pair().next_write(left) : left;
+    }
     bool idle() const { return !unflushed && queue.reached(queue.last()); }
   };
 
@@ -56,9 +59,6 @@ class VerbsCircuit final : public Circuit {
   Ticket post(Track& track, WorkRequest& request, bool signal);
   [[gnu::noinline]] void write_with_upkeep(const void* from, size_t size, uint64_t offset,
                                            Shortcut& shortcut) noexcept;
-  size_t longest(ibv_wr_opcode opcode) const {
-    return opcode == IBV_WR_RDMA_READ ? max_read_ : max_write_;
-  }
   void transfer(Transfer transfer);
   std::shared_ptr<const Region> register_once(const Transfer& part) const;
   void move_in_place(const Transfer& part, const std::shared_ptr<const Region>& region);
@@ -73,8 +73,7 @@ class VerbsCircuit final : public Circuit {
   std::deque<Track> tracks_;
   Track* first_ = nullptr;
   size_t max_inline_ = 0;
-  size_t max_read_ = SIZE_MAX;
-  size_t max_write_ = SIZE_MAX;
+  size_t max_message_ = SIZE_MAX;
   // A fence stands behind work on the first rail, which the other rails would not wait for.
   bool stripes_must_wait_ = false;
   Health health_;

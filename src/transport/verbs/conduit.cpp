@@ -11,10 +11,13 @@ VerbsConduit::VerbsConduit(Switchboard& switchboard, unsigned rails)
   for (unsigned i = 0; i < rails; ++i) {
     const Rail& rail = switchboard.rails()[i];
     const unsigned jobs = switchboard.slots_per_peer() + 2 * rail.settings().staging_depth;
-    QueuePair pair(rail, switchboard.completions(i), std::min(jobs, rail.settings().queue_depth),
+    const unsigned requests_of_a_job = rail.port().is_soft_roce() ? 2 : 1;  // see post_part()
+    QueuePair pair(rail, switchboard.completions(i),
+                   requests_of_a_job * std::min(jobs, rail.settings().queue_depth),
                    switchboard.receives(i));
     const uint32_t number = pair.number();
-    lines_.push_back({std::move(pair), number, Ring<Job>(jobs)});
+    const unsigned depth = std::max(pair.depth() / requests_of_a_job, 1U);
+    lines_.push_back({std::move(pair), number, depth, Ring<Job>(jobs)});
   }
   for (unsigned i = 0; i < rails; ++i) switchboard.direct(i, lines_[i].number, this);
 }
@@ -44,7 +47,8 @@ void VerbsConduit::connect(const Endpoints& peer) {
 }
 
 size_t VerbsConduit::send(std::span<const iovec> parts) {
-  const size_t room = std::min(Switchboard::slot_size, max_transfer_);
+  if (cut_) return 0;
+  const size_t room = std::min({Switchboard::slot_size, max_transfer_, lines_[0].pair->max_tail()});
   size_t sent = 0;
   size_t used = 0;  // of the first part
   while (!parts.empty() && !cut_) {
@@ -100,28 +104,39 @@ void VerbsConduit::enqueue(Line& line, const Job& job) noexcept {
 }
 
 void VerbsConduit::post_waiting(Line& line) noexcept {
-  while (line.posted < line.jobs.size() && line.posted < line.pair->depth() && !line.in_parts) {
-    WorkRequest request = line.jobs[line.posted].request;
+  while (line.posted < line.jobs.size() && line.posted < line.depth && !line.in_parts) {
+    WorkRequest& request = line.jobs[line.posted].request;
     // When Soft-RoCE sends a request again it repeats the binds behind it too, and those then fail.
     if (request.send.opcode == IBV_WR_BIND_MW && line.posted > 0 &&
         line.pair->rail().port().is_soft_roce()) {
       return;
     }
-    if (request.send.opcode == IBV_WR_RDMA_WRITE_WITH_IMM &&
-        request.buffer.length > line.pair->max_write()) {
-      request.send.opcode = IBV_WR_RDMA_WRITE;  // the notice goes with the last part
-      request.buffer.length = line.pair->max_write();
-      line.in_parts = true;
-    }
-    request.send.wr_id = send_id;
-    request.send.send_flags |= IBV_SEND_SIGNALED;
-    if (const int error = line.pair->post(request.linked())) {
+    const bool too_long = request.send.opcode == IBV_WR_RDMA_WRITE_WITH_IMM &&
+                          request.buffer.length > line.pair->max_tail();
+    if (const int error = too_long ? post_part(line, request) : post(line, request, send_id)) {
       return close(line.pair->explain_refusal(error));
     }
     ++line.posted;
-    counters_.add(Counter::work_requests);
-    counters_.add(Counter::verbs_bytes, request.buffer.length);
   }
+}
+
+int VerbsConduit::post(Line& line, WorkRequest request, uint64_t id) noexcept {
+  request.send.wr_id = id;
+  if (id == send_id) request.send.send_flags |= IBV_SEND_SIGNALED;
+  if (const int error = line.pair->post(request.linked())) return error;
+  counters_.add(Counter::work_requests);
+  counters_.add(Counter::verbs_bytes, request.buffer.length);
+  return 0;
+}
+
+// Posts a lead and a tail, and leaves the rest in `write`. The notice goes with the last tail.
+int VerbsConduit::post_part(Line& line, WorkRequest& write) noexcept {
+  const WorkRequest lead = write.split_off(line.pair->next_write(write.buffer.length));
+  if (const int error = post(line, lead, lead_id)) return error;
+  const bool more = write.buffer.length > line.pair->max_tail();
+  const int error = post(line, more ? write.split_off(line.pair->max_tail()) : write, send_id);
+  line.in_parts = more && error == 0;
+  return error;
 }
 
 void VerbsConduit::complete(unsigned rail, ibv_wc_status status) {
@@ -129,9 +144,7 @@ void VerbsConduit::complete(unsigned rail, ibv_wc_status status) {
   if (line.posted == 0) return;  // its queue pair was halted
   counters_.add(Counter::completions);
   const bool unfinished = --line.posted == 0 && std::exchange(line.in_parts, false);
-  if (unfinished && status == IBV_WC_SUCCESS && !cut_) {
-    line.jobs.front().request.skip(line.pair->max_write());
-  } else {
+  if (!unfinished || status != IBV_WC_SUCCESS || cut_) {
     finish(line.jobs.front(), unfinished || status != IBV_WC_SUCCESS);
     line.jobs.pop();
   }

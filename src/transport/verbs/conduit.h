@@ -47,10 +47,12 @@ class VerbsConduit final : public Conduit {
     std::byte* slot = nullptr;
   };
 
-  // Every request is signalled, and they complete in order: the first `posted` jobs are the NIC's.
+  // A job's request is signalled, and they complete in order: the first `posted` jobs are the
+  // NIC's.
   struct Line {
     std::optional<QueuePair> pair;
     uint32_t number;
+    size_t depth;  // in jobs
     Ring<Job> jobs;
     size_t posted = 0;
     bool in_parts = false;  // of the last of those it has only a part, which the rest must follow
@@ -58,6 +60,8 @@ class VerbsConduit final : public Conduit {
 
   void enqueue(Line& line, const Job& job) noexcept;
   void post_waiting(Line& line) noexcept;
+  int post(Line& line, WorkRequest request, uint64_t id) noexcept;
+  int post_part(Line& line, WorkRequest& write) noexcept;
   void finish(const Job& job, bool failed) noexcept;
   void drop(Line& line, bool halt) noexcept;
   void close(const std::string& cause) noexcept;

@@ -93,10 +93,12 @@ void QueuePair::connect(const Endpoint& peer) {
   if (peer.max_message == 0) fail("the peer's NIC claims that it can carry no message");
   const Endpoint ours = endpoint();
   const auto mtu = static_cast<ibv_mtu>(std::min(ours.mtu, peer.mtu));
-  max_write_ = max_message_ = std::min(ours.max_message, peer.max_message);
-  // A port loses nothing that it sends to itself.
+  max_tail_ = max_message_ = std::min(ours.max_message, peer.max_message);
+  // If Soft-RoCE gets an acknowledgement while it repeats a request of several packets, and loses
+  // the rest, only a later request completes that one. A port loses nothing that it sends to
+  // itself.
   if (rail_.port().is_soft_roce() && peer.gid != ours.gid) {
-    max_write_ = std::min(max_write_, packets_of_a_soft_write * mtu_in_bytes(mtu));
+    max_tail_ = std::min<size_t>(max_tail_, mtu_in_bytes(mtu));
   }
 
   ibv_qp_attr attributes{};
@@ -118,6 +120,12 @@ void QueuePair::connect(const Endpoint& peer) {
   attributes.rnr_retry = retry_for_ever;
   modify(attributes, IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT |
                          IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY);
+}
+
+size_t QueuePair::next_write(size_t left) const {
+  if (left <= max_tail_) return left;
+  const size_t packets = std::min((left - 1) / max_tail_, packets_of_a_soft_write);
+  return std::min(packets * max_tail_, max_message_);
 }
 
 bool QueuePair::enter(ibv_qp_state state) noexcept {

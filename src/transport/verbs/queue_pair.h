@@ -41,7 +41,12 @@ class QueuePair {
   unsigned depth() const { return depth_; }
   size_t max_inline() const { return max_inline_; }
   size_t max_message() const { return max_message_; }
-  size_t max_write() const { return max_write_; }  // at most max_message()
+
+  // The most that a SEND, or the last request of a write, may carry.
+  size_t max_tail() const { return max_tail_; }
+
+  // How many of the `left` bytes of a write its next request takes.
+  size_t next_write(size_t left) const;
 
   Endpoint endpoint() const;
   void connect(const Endpoint& peer);
@@ -75,7 +80,7 @@ class QueuePair {
   unsigned depth_;
   size_t max_inline_ = 0;
   size_t max_message_;
-  size_t max_write_ = max_message_;
+  size_t max_tail_ = max_message_;
   uint32_t first_packet_;
   Owned<ibv_qp, ibv_destroy_qp> pair_;
 };
@@ -97,11 +102,15 @@ struct WorkRequest {
     return *this;
   }
 
-  // Leaves out the first bytes of a READ or WRITE.
-  void skip(uint32_t size) {
+  // Takes the first bytes of a write away, as a plain WRITE of their own.
+  WorkRequest split_off(uint32_t size) {
+    WorkRequest first = *this;
+    first.send.opcode = IBV_WR_RDMA_WRITE;
+    first.buffer.length = size;
     buffer.addr += size;
     buffer.length -= size;
     send.wr.rdma.remote_addr += size;
+    return first;
   }
 
   // Joins the two parts where they lie now. An empty buffer is left out: to mlx5, 0 means 2 GiB.

@@ -82,8 +82,9 @@ Switchboard::Switchboard(const Rails& rails, Poller& poller)
       memory_(map_private(2 * slot_size * slots_)),
       region_(rails, memory_.range(), Access::local, Paging::pinned) {
   for (unsigned rail = 0; rail < rails.size(); ++rail) {
-    boards_.emplace_back(rails[rail], poller, slots_,
-                         2 * (slots_ + rails[rail].settings().staging_depth));
+    const unsigned steps = 2 * rails[rail].settings().staging_depth;
+    const unsigned leads = rails[rail].port().is_soft_roce() ? steps : 0;
+    boards_.emplace_back(rails[rail], poller, slots_, 2 * slots_ + steps + leads);
     for (unsigned index = 0; index < slots_; ++index) post_receive(rail, index);
   }
   for (unsigned index = slots_; index < 2 * slots_; ++index) return_slot(slot(index));
@@ -144,6 +145,10 @@ void Switchboard::handle(unsigned rail, const ibv_wc& completion) {
   VerbsConduit* conduit = boards_[rail].conduits[completion.qp_num];
   if (completion.wr_id == send_id) {
     if (conduit != nullptr) conduit->complete(rail, completion.status);
+    return;
+  }
+  if (completion.wr_id == lead_id) {  // it completes only by failing
+    if (conduit != nullptr) conduit->lose(rail, completion.status);
     return;
   }
   if (conduit != nullptr) {

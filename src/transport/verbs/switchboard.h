@@ -72,5 +72,7 @@ class Switchboard : Immovable {
 
 // Send requests of conduits carry this id. A receive carries its slot's index.
 inline constexpr uint64_t send_id = UINT64_MAX;
+// That of an unsignalled request which a signalled one follows.
+inline constexpr uint64_t lead_id = send_id - 1;
 
 }  // namespace transom::verbs
