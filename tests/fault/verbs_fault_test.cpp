@@ -61,7 +61,9 @@ class Faults : public VariantTest {
     job->expect_no_leases();
     const size_t grown_pieces = size_t{2} * GetParam().settings(0).rails;
     const bool grew = (*job)[0].node().memory()[SegmentId::heap].size() > 2 * MiB;
-    EXPECT_LE(verbs_double::remote_keys(), lasting_keys + (grew ? grown_pieces : 0));
+    // The target may be lending a slot just now, which it counts only afterwards.
+    const size_t keys = lasting_keys + (grew ? grown_pieces : 0);
+    EXPECT_TRUE(eventually([&] { return verbs_double::remote_keys() <= keys; }));
     job.reset();
     EXPECT_TRUE(same(buffer_.range(), std::vector(transfer, reused)));
     return error;
@@ -137,6 +139,10 @@ class Aborts : public Faults {
     verbs_double::resume();
     Pe& bystander = job[ending == Ending::origin_gives_up ? 1 : 0];
     EXPECT_TRUE(eventually([&] { return !bystander.failure().empty(); }));
+    // Until the target knows too, it may lend a slot for an offer that it still holds.
+    if (ending == Ending::device_dies) {
+      EXPECT_TRUE(eventually([&] { return !job[1].failure().empty(); }));
+    }
     job.expect_no_leases();
     EXPECT_LE(verbs_double::remote_keys(), lasting_keys);
     EXPECT_TRUE(same(buffer_.range(), std::vector(transfer, reused)));

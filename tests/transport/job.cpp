@@ -89,8 +89,8 @@ void Job::grow(size_t size) {
 }
 
 void Job::expect_no_leases() {
-  eventually([&] { return total(Counter::leases_granted) == total(Counter::leases_revoked); });
-  EXPECT_EQ(total(Counter::leases_granted), total(Counter::leases_revoked));
+  const auto live = [&] { return total(Counter::leases_granted) - total(Counter::leases_revoked); };
+  EXPECT_TRUE(eventually([&] { return live() == 0; })) << live() << " leases are live";
 }
 
 void Job::finish() {
