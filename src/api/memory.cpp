@@ -47,13 +47,14 @@ void* pshmem_malloc(size_t size) { return allocate("shmem_malloc", size, any_typ
 TRANSOM_ALIAS(shmem_malloc);
 
 // Both hints name words that other PEs hammer, so such a block gets cache lines of its own. Other
-// bits may be another library's hints, and are no error.
+// bits may be another library's hints, and are no error. Among those ours is no wish for a GPU.
 void* pshmem_malloc_with_hints(size_t size, long hints) {
   constexpr const char* call = "shmem_malloc_with_hints";
-  if ((hints & SHMEMX_MALLOC_CUDA) != 0) {
+  constexpr long standard = SHMEM_MALLOC_ATOMICS_REMOTE | SHMEM_MALLOC_SIGNAL_REMOTE;
+  if ((hints & ~standard) == SHMEMX_MALLOC_CUDA) {
     return allocate(call, size, any_type, false, SegmentId::gpu);
   }
-  const bool contended = (hints & (SHMEM_MALLOC_ATOMICS_REMOTE | SHMEM_MALLOC_SIGNAL_REMOTE)) != 0;
+  const bool contended = (hints & standard) != 0;
   if (!contended || size > SIZE_MAX - cache_line) return allocate(call, size, any_type);
   return allocate(call, round_up(size, cache_line), cache_line);
 }

@@ -1,6 +1,7 @@
 #include "base/setting_values.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <optional>
@@ -24,11 +25,42 @@ std::optional<size_t> position_among(std::string_view text, std::string_view cho
   return found - words.begin();
 }
 
-// Empty for "auto".
-std::vector<std::string> parse_list(std::string_view text) {
-  if (position_among(text, "auto")) return {};
-  const auto items = split(text, list_separators);
-  return {items.begin(), items.end()};
+Selection parse_selection(std::string_view text) {
+  Selection selection;
+  if (position_among(text, "auto, all")) return selection;
+  std::vector<std::string>* list = &selection.wanted;
+  for (std::string_view item : split(text, list_separators)) {
+    if (item.starts_with('^')) {
+      list = &selection.excluded;
+      item.remove_prefix(1);
+    }
+    if (!item.empty()) list->emplace_back(item);
+  }
+  if (list == &selection.excluded && list->empty()) {
+    fail("nothing follows the ^; list what is to be left out after it");
+  }
+  return selection;
+}
+
+std::optional<double> seconds_in(std::string_view unit) {
+  static constexpr std::array<std::pair<const char*, double>, 4> units{
+      {{"ms, msec, msecs, millisecond, milliseconds", 1e-3},
+       {"s, sec, secs, second, seconds", 1},
+       {"m, min, mins, minute, minutes", 60},
+       {"h, hr, hrs, hour, hours", 3600}}};
+  if (unit.empty()) return 1;
+  for (const auto& [names, seconds] : units) {
+    if (position_among(unit, names)) return seconds;
+  }
+  return std::nullopt;
+}
+
+bool& transport_named(Transports& transports, const std::string& name) {
+  const std::string word = lower_case(name);
+  if (word == "shm") return transports.shm;
+  if (word == "verbs") return transports.verbs;
+  if (word == "tcp") return transports.tcp;
+  fail("there is no transport ", name, "; list any of shm, verbs and tcp");
 }
 
 }  // namespace
@@ -45,16 +77,20 @@ unsigned parse_number(std::string_view text, unsigned least, unsigned most) {
 }
 
 double parse_seconds(std::string_view text) {
-  if (position_among(text, "off, no, never, false")) return 0;
+  if (position_among(text, "off, no, n, never, false")) return 0;
   if (text.starts_with('+')) text.remove_prefix(1);
-  double seconds = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
-  const std::string_view unit = trim(text.substr(static_cast<size_t>(end - text.data())));
-  if (error != std::errc{} || !(unit.empty() || position_among(unit, "s, sec")) ||
-      !(seconds >= 0 && seconds <= 1e6)) {
-    fail("use a number of seconds up to 1000000, such as 30 or 2.5");
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const std::optional<double> unit =
+      seconds_in(trim(text.substr(static_cast<size_t>(end - text.data()))));
+  if (error != std::errc{} || !unit || !(number >= 0 && number * *unit <= 1e6)) {
+    fail("use a time of up to 1000000 seconds, such as 30, 2.5s, 500ms or 5m");
   }
-  return seconds;
+  return number * *unit;
+}
+
+double parse_hang_report(std::string_view text) {
+  return position_among(text, "on, yes, y, true") ? Settings().hang_report : parse_seconds(text);
 }
 
 std::string print_seconds(double seconds) {
@@ -63,7 +99,7 @@ std::string print_seconds(double seconds) {
 
 unsigned parse_timeout(std::string_view text) {
   const double seconds = parse_seconds(text);
-  if (seconds < 1) fail("use a number of seconds from 1 to 1000000");
+  if (seconds < 1) fail("use a time from 1 to 1000000 seconds");
   return static_cast<unsigned>(std::ceil(seconds));
 }
 
@@ -72,7 +108,8 @@ size_t parse_size(std::string_view text, size_t least, size_t most) {
   double number = 0;
   // Unlike strtod, this ignores the program's locale.
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const std::string rest = lower_case(trim(text.substr(static_cast<size_t>(end - text.data()))));
+  std::string rest = lower_case(trim(text.substr(static_cast<size_t>(end - text.data()))));
+  if (position_among(rest, "b, byte, bytes")) rest.clear();
   // Whatever follows the first suffix is ignored.
   const size_t suffix = rest.empty() ? 0 : size_suffixes.find(rest[0]);
   if (error == std::errc::invalid_argument || suffix == std::string_view::npos ||
@@ -104,31 +141,23 @@ std::string print_choice(size_t position, std::string_view choices) {
 }
 
 Transports parse_transports(std::string_view text) {
-  const auto names = split(text, list_separators);
-  if (names.empty() || position_among(text, "all, auto")) return {};
-  Transports transports{.shm = false, .verbs = false, .tcp = false, .chosen = true};
-  for (const std::string_view name : names) {
-    const std::string word = lower_case(name);
-    if (word == "shm") {
-      transports.shm = true;
-    } else if (word == "verbs") {
-      transports.verbs = true;
-    } else if (word == "tcp") {
-      transports.tcp = true;
-    } else {
-      fail("there is no transport ", name, "; list any of shm, verbs and tcp");
-    }
-  }
+  const Selection names = parse_selection(text);
+  const bool all = names.wanted.empty();
+  Transports transports{.shm = all, .verbs = all, .tcp = all, .chosen = !all};
+  for (const std::string& name : names.wanted) transport_named(transports, name) = true;
+  for (const std::string& name : names.excluded) transport_named(transports, name) = false;
   return transports;
 }
 
 std::string print_transports(const Transports& transports) {
-  if (!transports.chosen) return "all";
-  std::vector<std::string> names;
-  if (transports.shm) names.emplace_back("shm");
-  if (transports.verbs) names.emplace_back("verbs");
-  if (transports.tcp) names.emplace_back("tcp");
-  return print_list(names);
+  Selection names;
+  for (const auto& [name, allowed] : {std::pair("shm", transports.shm),
+                                      {"verbs", transports.verbs},
+                                      {"tcp", transports.tcp}}) {
+    if (allowed && transports.chosen) names.wanted.emplace_back(name);
+    if (!allowed && !transports.chosen) names.excluded.emplace_back(name);
+  }
+  return names.empty() ? "all" : print_selection(names);
 }
 
 PortRange parse_ports(std::string_view text) {
@@ -145,32 +174,33 @@ std::string print_ports(PortRange ports) {
   return ports.first == ports.last ? concat(ports.first) : concat(ports.first, "-", ports.last);
 }
 
-std::vector<std::string> parse_interfaces(std::string_view text) {
-  auto items = parse_list(text);
-  for (const std::string& item : items) {
+Selection parse_interfaces(std::string_view text) {
+  Selection selection = parse_selection(text);
+  for (const std::string& item : selection.items()) {
     if (item.find('/') != std::string::npos && !Subnet::parse(item)) {
       fail(item, " is no subnet; list names such as eth0, or subnets such as 10.1.0.0/16");
     }
   }
-  return items;
+  return selection;
 }
 
-std::vector<std::string> parse_devices(std::string_view text) {
-  auto items = parse_list(text);
-  for (const std::string& item : items) {
+Selection parse_devices(std::string_view text) {
+  Selection selection = parse_selection(text);
+  for (const std::string& item : selection.items()) {
     const size_t colon = item.find(':');
-    if (colon == std::string::npos) continue;
+    if (colon == std::string::npos || item.substr(colon) == ":*") continue;
     if (colon == 0 || !number_between(item.substr(colon + 1), 1, UINT8_MAX)) {
       fail(item, " is no device and port; list names such as mlx5_0 or mlx5_0:1");
     }
   }
-  return items;
+  return selection;
 }
 
-std::string print_list(std::span<const std::string> items) {
+std::string print_selection(const Selection& selection) {
   std::string text;
-  for (const std::string& item : items) add_item(text, ",", item);
-  return items.empty() ? "auto" : text;
+  for (const std::string& item : selection.wanted) add_item(text, ",", item);
+  for (const std::string& item : selection.excluded) add_item(text, ",", "^", item);
+  return selection.empty() ? "auto" : text;
 }
 
 }  // namespace transom

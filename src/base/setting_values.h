@@ -3,10 +3,8 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/settings.h"
 
@@ -16,9 +14,12 @@ bool parse_switch(std::string_view text);
 
 unsigned parse_number(std::string_view text, unsigned least, unsigned most);
 
-// Seconds, with or without a fraction or an "s". "off" is 0.
+// A number with an optional unit from "ms" to "h", in seconds. "off" is 0.
 double parse_seconds(std::string_view text);
 std::string print_seconds(double seconds);
+
+// The same, or "on" for the default time.
+double parse_hang_report(std::string_view text);
 
 // The same, rounded up to a whole number. It cannot be off.
 unsigned parse_timeout(std::string_view text);
@@ -37,10 +38,11 @@ std::string print_transports(const Transports& transports);
 PortRange parse_ports(std::string_view text);
 std::string print_ports(PortRange ports);
 
+// In these lists and that of transports, every item from the first "^" on is excluded.
 // Names, and subnets such as 10.1.0.0/16.
-std::vector<std::string> parse_interfaces(std::string_view text);
+Selection parse_interfaces(std::string_view text);
 // Names, each with or without ":port".
-std::vector<std::string> parse_devices(std::string_view text);
-std::string print_list(std::span<const std::string> items);
+Selection parse_devices(std::string_view text);
+std::string print_selection(const Selection& selection);
 
 }  // namespace transom

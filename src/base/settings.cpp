@@ -1,4 +1,5 @@
 // What derives from the table of settings.
+#include <cstdlib>
 #include <optional>
 
 #include "base/error.h"
@@ -83,6 +84,16 @@ Settings read_settings(const char* const* environment, std::vector<std::string>&
     } catch (const Error& error) {
       fail(variable->name, "=", variable->text, " is not valid: ", error.what());
     }
+  }
+  return settings;
+}
+
+Settings read_early_setting(const char* name) {
+  Settings settings;
+  const char* text = std::getenv(name);
+  if (text == nullptr || trim(text).empty()) return settings;
+  for (const Setting& setting : settings_table()) {
+    if (setting.names[0] == name) FirstError().attempt([&] { setting.value.parse(settings, trim(text)); });
   }
   return settings;
 }

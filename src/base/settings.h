@@ -22,6 +22,21 @@ enum class AtomicsPolicy : uint8_t { automatic, cpu, nic };
 enum class RegistrationPolicy : uint8_t { automatic, pinned, on_demand, staged };
 enum class RendezvousScheme : uint8_t { automatic, pull, push, copy };
 enum class LeaseKind : uint8_t { automatic, window, registration };
+enum class GlobalsPolicy : uint8_t { automatic, shared, unshared };
+
+// Which interfaces or devices may be used. Names may have a shell's wildcards.
+struct Selection {
+  std::vector<std::string> wanted{};  // best first; with none, all are
+  std::vector<std::string> excluded{};
+
+  bool empty() const { return wanted.empty() && excluded.empty(); }
+
+  std::vector<std::string> items() const {
+    std::vector<std::string> all = wanted;
+    all.insert(all.end(), excluded.begin(), excluded.end());
+    return all;
+  }
+};
 
 struct PortRange {
   uint16_t first = 0;  // 0: the kernel chooses
@@ -35,20 +50,21 @@ struct Settings {
   bool version = false;
   bool info = false;
   bool debug = false;
-  size_t symmetric_size = 0;
+  size_t symmetric_size = 0;  // only checked and shown
 
   bool stats = false;
   Transports transports;
   AtomicsPolicy atomics = AtomicsPolicy::automatic;
   unsigned queue_depth = 256;
   unsigned peer_timeout = 60;  // seconds
-  double hang_report = 0;      // seconds; 0: never
+  double hang_report = 300;    // seconds; 0: never
   bool check = false;
+  GlobalsPolicy globals = GlobalsPolicy::automatic;
 
-  std::vector<std::string> tcp_interfaces;
+  Selection tcp_interfaces;
   PortRange tcp_ports;
 
-  std::vector<std::string> verbs_devices;
+  Selection verbs_devices;
   std::optional<unsigned> verbs_gid_index;
   unsigned rails = 1;
   RegistrationPolicy registration = RegistrationPolicy::automatic;

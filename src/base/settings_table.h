@@ -32,6 +32,10 @@ std::span<const Setting> settings_table();
 // `environment` is as `environ`. Throws for a bad value, and warns of names that look misspelt.
 Settings read_settings(const char* const* environment, std::vector<std::string>& warnings);
 
+// The defaults, but for the variable `name`, which is needed before the PEs can agree on anything.
+// A bad value is left for read_settings() to refuse.
+Settings read_early_setting(const char* name);
+
 // Every setting with its value, default and meaning, in lines for people.
 std::string describe_settings(const Settings& settings);
 

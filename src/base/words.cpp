@@ -1,5 +1,7 @@
 #include "base/words.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <charconv>
 #include <numeric>
@@ -38,6 +40,10 @@ std::optional<unsigned> number_between(std::string_view text, unsigned least, un
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   const bool whole = error == std::errc{} && end == text.data() + text.size();
   return whole && number >= least && number <= most ? std::optional(number) : std::nullopt;
+}
+
+bool matches_pattern(const std::string& name, const std::string& pattern) {
+  return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
 }
 
 size_t edit_distance(std::string_view one, std::string_view other) {

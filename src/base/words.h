@@ -20,6 +20,9 @@ std::string lower_case(std::string_view text);
 // Nothing unless all of `text` is such a number.
 std::optional<unsigned> number_between(std::string_view text, unsigned least, unsigned most);
 
+// With a shell's wildcards: "eth*".
+bool matches_pattern(const std::string& name, const std::string& pattern);
+
 // How many letters must be added, removed, changed or swapped to turn one into the other.
 size_t edit_distance(std::string_view one, std::string_view other);
 

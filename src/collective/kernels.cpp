@@ -7,6 +7,21 @@
 namespace transom {
 namespace {
 
+template <class Value>
+constexpr bool is_real = std::is_floating_point_v<Value>;
+
+template <class Vector>
+requires requires(Vector vector) { vector[0]; }
+constexpr bool is_real<Vector> = std::is_floating_point_v<std::decay_t<decltype(Vector{}[0])>>;
+
+// Which of two NaNs an instruction returns depends on the order of its operands, which the compiler
+// chooses. So every NaN that comes out is the same one.
+template <class Value>
+[[gnu::always_inline]] inline void replace_nan(Value& result, const Value& probe) {
+  const Value nan = Value{} + std::numeric_limits<float>::quiet_NaN();
+  result = probe != probe ? nan : result;  // NOLINT(misc-redundant-expression): true of NaN alone
+}
+
 // Operands go by reference: by value, a vector's calling convention would depend on the target.
 template <ReduceOp op, class Value>
 [[gnu::always_inline]] inline void apply(Value& left, const Value& right) {
@@ -17,6 +32,11 @@ template <ReduceOp op, class Value>
   if constexpr (op == ReduceOp::min) left = right < left ? right : left;
   if constexpr (op == ReduceOp::sum) left += right;
   if constexpr (op == ReduceOp::prod) left *= right;
+  if constexpr (is_real<Value>) {
+    replace_nan(left, left);
+    // The comparison has dropped a NaN on the right.
+    if constexpr (op == ReduceOp::max || op == ReduceOp::min) replace_nan(left, right);
+  }
 }
 
 // Combines whole `Value`s from `at` on, and returns where they end. It stores `stored` bytes of
@@ -85,9 +105,10 @@ void long_real_kernel(std::byte* out, const std::byte* left, const std::byte* ri
   combine_values<op, long double, stored>(out, left, right, size);
 }
 
-template <class Complex>
+template <class Complex, class Real>
 void complex_product(std::byte* out, const std::byte* left, const std::byte* right, size_t size) {
   combine_values<ReduceOp::prod, Complex>(out, left, right, size);
+  narrow_kernel<ReduceOp::max, Real>(out, out, out, size);  // changes nothing but the NaNs
 }
 
 __extension__ using Complex32 = _Complex float;
@@ -113,10 +134,10 @@ Combine arithmetic_kernel(Element element, Vectors vectors) {
     case Element::real64: return vector_kernel<op, double>(vectors);
     case Element::long_real: return long_real_kernel<op>;
     case Element::complex32:
-      if (op == ReduceOp::prod) return complex_product<Complex32>;
+      if (op == ReduceOp::prod) return complex_product<Complex32, float>;
       return op == ReduceOp::sum ? vector_kernel<op, float>(vectors) : nullptr;
     case Element::complex64:
-      if (op == ReduceOp::prod) return complex_product<Complex64>;
+      if (op == ReduceOp::prod) return complex_product<Complex64, double>;
       return op == ReduceOp::sum ? vector_kernel<op, double>(vectors) : nullptr;
   }
   return nullptr;

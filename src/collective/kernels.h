@@ -15,7 +15,8 @@ Vectors best_vectors();
 
 size_t width_of(Element element);
 
-// Integers wrap around. Null for an operation that the element lacks.
+// Integers wrap around. A NaN wins a max or a min, and all NaN results have the same bits.
+// Null for an operation that the element lacks.
 Combine kernel_for(Operation operation, Vectors vectors = best_vectors());
 
 // A bitwise or, which assembles data from PEs that each give zeros for all but their own part.

@@ -23,12 +23,13 @@ Networks::Networks(Bootstrap& bootstrap, const Census& census, const Settings& s
   const Transports& allowed = settings.transports;
   const bool spans_hosts = directory_.hosts() > 1;
   together(bootstrap, [&] {
+    const bool needs_network = spans_hosts || (!allowed.shm && directory_.pes() > 1);
     if (allowed.verbs &&
-        (allowed.chosen || spans_hosts || settings.atomics == AtomicsPolicy::nic)) {
+        (allowed.chosen || needs_network || settings.atomics == AtomicsPolicy::nic)) {
       open_verbs(memory, counters, poller);
     }
     // Between hosts even verbs needs it, to set its connections up.
-    if (spans_hosts || (!allowed.shm && !allowed.verbs && directory_.pes() > 1)) open_tcp();
+    if (spans_hosts || (needs_network && !fabric_)) open_tcp();
   });
   read_cards(allgather(bootstrap, own_card()));
   if (spans_hosts && !allowed.chosen && settings.atomics != AtomicsPolicy::nic) {
@@ -56,7 +57,7 @@ void Networks::open_verbs(const SymmetricMemory& memory, Counters& counters, Pol
     if (settings_.atomics == AtomicsPolicy::nic) {
       fail("TRANSOM_ATOMICS=nic needs verbs, but ", error.what());
     }
-    if (has_rdma_device() || !settings_.verbs_devices.empty()) verbs_problem_ = error.what();
+    if (has_rdma_device() || !settings_.verbs_devices.wanted.empty()) verbs_problem_ = error.what();
   }
 }
 

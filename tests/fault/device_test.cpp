@@ -64,7 +64,7 @@ TEST_F(Devices, SettingsThatTheDeviceCannotMeetAreRefused) {
   EXPECT_TRUE(mentions(refusal({"", [](Settings& s, int) { s.atomics = AtomicsPolicy::nic; }}),
                        "TRANSOM_ATOMICS"));
   EXPECT_TRUE(
-      mentions(refusal({"", [](Settings& s, int) { s.verbs_devices = {"absent0"}; }}), "absent0"));
+      mentions(refusal({"", [](Settings& s, int) { s.verbs_devices.wanted = {"absent0"}; }}), "absent0"));
   EXPECT_TRUE(mentions(refusal({"", [](Settings& s, int) { s.verbs_gid_index = 7; }}), "GID"));
 }
 
@@ -91,7 +91,7 @@ TEST_F(Devices, PesThatCannotReachEachOtherGetAnError) {
   verbs_double::install(on::two_rails());
   Job job(2, (with::verbs() +
               Variant{"", [](Settings& settings,
-                             int pe) { settings.verbs_devices = {concat("double", pe)}; }})
+                             int pe) { settings.verbs_devices.wanted = {concat("double", pe)}; }})
                  .configure);
   EXPECT_TRUE(mentions(error_of([&] { put_and_check(job, 1); }), "PE 1"));
 }

@@ -155,6 +155,14 @@ TEST(TwoHosts, TheUsersChoiceOfInterfaceIsKept) {
              across));
   EXPECT_TRUE(talked(second_subnet, "203.0.113.1", "203.0.113.2"));
 
+  for (const char* choice : {"real*", "r?al0,absent*", "^lo,d*", "*0,^docker0,^203.0.113.0/24"}) {
+    const Outcome job =
+        shell_on_two_hosts(concat(add_decoys, "TRANSOM_TCP_INTERFACES='", choice, "' ", across));
+    EXPECT_TRUE(talked(job, "198.51.100.1", "198.51.100.2")) << choice;
+  }
+  EXPECT_TRUE(refused(shell_on_two_hosts(concat("TRANSOM_TCP_INTERFACES='^eth*' ", across)),
+                      {"TRANSOM_TCP_INTERFACES", "eth0"}));
+
   const Outcome dead_end = shell_on_two_hosts(
       concat(add_decoys, "TRANSOM_PEER_TIMEOUT=1 TRANSOM_TCP_INTERFACES=dead0 ", across));
   EXPECT_TRUE(dead_end.status != 0 && !dead_end.timed_out) << dead_end;

@@ -74,6 +74,13 @@ test_the_compiler_can_be_chosen() {
   expect_lines 1 '^two -I'
 }
 
+test_the_chosen_compiler_may_be_the_wrapper() {
+  succeeds timeout 60 env SHMEM_CC=oshcc oshcc "$hello" -o hello
+  succeeds timeout 60 env SHMEM_CXX='env oshc++' oshc++ -x c++ -c "$hello"
+  succeeds oshrun -n 2 ./hello
+  expect_lines 2 '^Transom'
+}
+
 test_transom_precedes_mpi_even_if_the_user_names_mpi() {
   succeeds oshcc "$with_mpi" "$(oshcc --showme:link | grep -Eo -- '-lmpi(ch)?\b')" -o program
   readelf -d program | grep NEEDED | tr -d '\n' >output

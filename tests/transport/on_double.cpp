@@ -23,7 +23,7 @@ Variant both_rails() {
   Variant variant = machine("rails2", two_rails());
   variant.configure = [](Settings& settings, int /*pe*/) {
     settings.rails = 2;
-    settings.verbs_devices = {"double0", "double1"};
+    settings.verbs_devices.wanted = {"double0", "double1"};
   };
   return variant;
 }
@@ -66,7 +66,7 @@ Variant unequal_devices() {
                                        .max_reads = 2,
                                        .windows = verbs_double::Windows::none}}});
   variant.configure = [](Settings& settings, int pe) {
-    settings.verbs_devices = {pe % 2 == 0 ? "large" : "small"};
+    settings.verbs_devices.wanted = {pe % 2 == 0 ? "large" : "small"};
   };
   return variant;
 }

@@ -44,7 +44,7 @@ Variant tcp() { return setting("tcp", &Settings::transports, {false, false, true
 Variant verbs() {
   return {"verbs", [](Settings& settings, int /*pe*/) {
             settings.transports = {false, true, false, true};
-            settings.verbs_devices = platform::device_names();
+            settings.verbs_devices.wanted = platform::device_names();
           }};
 }
 

@@ -1,7 +1,9 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <cmath>
 #include <cstring>
+#include <limits>
 #include <vector>
 
 #include "collective/kernels.h"
@@ -73,6 +75,42 @@ TEST(Kernels, AllGiveTheBitsOfSingleElements) {
     }
   }
   EXPECT_EQ(kernels, 3 * 8 + 2 * 11 + 2 * 13);
+}
+
+// `odd_nan` has another sign and payload than the NaN that must come out.
+template <class Real>
+void expect_one_nan(Element element, Real odd_nan) {
+  using Reals = std::array<Real, 22>;  // several vectors, and a tail
+  const auto all = [](Real value) {
+    Reals reals;
+    reals.fill(value);
+    return reals;
+  };
+  const auto bytes = [](auto& reals) { return reinterpret_cast<std::byte*>(reals.data()); };
+  const Real nan = std::numeric_limits<Real>::quiet_NaN();
+  const size_t value_bytes = std::numeric_limits<Real>::digits == 64 ? 10 : sizeof(Real);
+  for (const ReduceOp op : {ReduceOp::max, ReduceOp::min, ReduceOp::sum, ReduceOp::prod}) {
+    for (const Vectors vectors : {Vectors::narrow, best_vectors()}) {
+      const Combine kernel = kernel_for({op, element}, vectors);
+      if (kernel == nullptr) continue;
+      for (auto [left, right] : {std::pair(all(odd_nan), all(2)), {all(2), all(odd_nan)},
+                                 {all(odd_nan), all(nan)}, {all(nan), all(odd_nan)}}) {
+        kernel(bytes(left), bytes(left), bytes(right), sizeof left);
+        for (const Real& result : left) {
+          // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the bits are what must agree
+          ASSERT_EQ(std::memcmp(&result, &nan, value_bytes), 0) << static_cast<int>(op);
+        }
+      }
+    }
+  }
+}
+
+TEST(Kernels, ANanOnEitherSideGivesTheSameBits) {
+  expect_one_nan(Element::real32, -std::nanf("5"));
+  expect_one_nan(Element::real64, -std::nan("5"));
+  expect_one_nan(Element::long_real, -std::nanl("5"));
+  expect_one_nan(Element::complex32, -std::nanf("5"));
+  expect_one_nan(Element::complex64, -std::nan("5"));
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ TEST(Settings, EachNameSetsItsField) {
                         "TRANSOM_RENDEZVOUS_THRESHOLD=1025",
                         "TRANSOM_STAGING_SIZE=64",
                         "TRANSOM_STAGING_DEPTH=1",
-                        "TRANSOM_LEASES=registration"};
+                        "TRANSOM_LEASES=registration", "TRANSOM_GLOBALS=private"};
   const Settings got = settings_of(variables);
   EXPECT_EQ(got.symmetric_size, 3 * GiB);
   EXPECT_TRUE(got.stats);
@@ -46,9 +46,9 @@ TEST(Settings, EachNameSetsItsField) {
   EXPECT_EQ(got.atomics, AtomicsPolicy::nic);
   EXPECT_EQ(got.queue_depth, 4096U);
   EXPECT_EQ(got.peer_timeout, 5U);
-  EXPECT_EQ(got.tcp_interfaces, (Words{"Eth0", "10.1.0.0/16", "fd00::/8"}));
+  EXPECT_EQ(got.tcp_interfaces.wanted, (Words{"Eth0", "10.1.0.0/16", "fd00::/8"}));
   EXPECT_TRUE(got.tcp_ports.first == 7000 && got.tcp_ports.last == 7099);
-  EXPECT_EQ(got.verbs_devices, (Words{"mlx5_0:2", "rxe0"}));
+  EXPECT_EQ(got.verbs_devices.wanted, (Words{"mlx5_0:2", "rxe0"}));
   EXPECT_EQ(got.verbs_gid_index, 3U);
   EXPECT_EQ(got.rails, 2U);
   EXPECT_EQ(got.registration, RegistrationPolicy::on_demand);
@@ -58,6 +58,7 @@ TEST(Settings, EachNameSetsItsField) {
   EXPECT_EQ(got.staging_size, 64U);
   EXPECT_EQ(got.staging_depth, 1U);
   EXPECT_EQ(got.leases, LeaseKind::registration);
+  EXPECT_EQ(got.globals, GlobalsPolicy::unshared);
   EXPECT_TRUE(mentions(describe_settings(got), variables));
 }
 
@@ -70,7 +71,7 @@ TEST(Settings, SizesAreAsTheSpecificationSays) {
                                                              {"0", 0},
                                                              {"2t", 2048 * GiB},
                                                              {"1e3", 1000},
-                                                             {"0.1", 1},
+                                                             {"0.1", 1},{"1024B", KiB},{"512 bytes", 512},
                                                              {" 64 MiB ", 64 * MiB}}) {
     for (const char* name :
          {"SHMEM_SYMMETRIC_SIZE=", "SMA_SYMMETRIC_SIZE=", "SHMEM_SYMMETRIC_HEAP_SIZE="}) {
@@ -79,6 +80,33 @@ TEST(Settings, SizesAreAsTheSpecificationSays) {
   }
   EXPECT_EQ(settings_of({"SMA_SYMMETRIC_SIZE=abc", "SHMEM_SYMMETRIC_SIZE=2"}).symmetric_size, 2U);
   EXPECT_EQ(settings_of({"SHMEM_SYMMETRIC_SIZE=", "SMA_SYMMETRIC_SIZE=1"}).symmetric_size, 1U);
+}
+
+TEST(Settings, TimesTakeUnits) {
+  for (const auto& [text, seconds] : std::initializer_list<std::pair<const char*, double>>{
+           {"on", 300}, {"Yes", 300}, {"off", 0}, {"0", 0}, {"1", 1}, {"2.5s", 2.5}, {"500ms", 0.5},
+           {"5m", 300}, {"5 Min", 300}, {"10 seconds", 10}, {"1.5h", 5400}}) {
+    EXPECT_DOUBLE_EQ(settings_of({concat("TRANSOM_HANG_REPORT=", text)}).hang_report, seconds) << text;
+  }
+  EXPECT_EQ(Settings().hang_report, 300);
+  EXPECT_EQ(settings_of({"TRANSOM_PEER_TIMEOUT=5m"}).peer_timeout, 300U);
+  EXPECT_EQ(settings_of({"TRANSOM_PEER_TIMEOUT=1500ms"}).peer_timeout, 2U);
+  for (const char* variable : {"TRANSOM_HANG_REPORT=5x", "TRANSOM_HANG_REPORT=m",
+                               "TRANSOM_HANG_REPORT=300h", "TRANSOM_PEER_TIMEOUT=500ms"}) {
+    EXPECT_TRUE(mentions(error_of([&] { settings_of({variable}); }), {variable, ": use a time"}));
+  }
+}
+
+TEST(Settings, ListsExcludeFromTheFirstCaretOn) {
+  const Settings got = settings_of({"TRANSOM_TCP_INTERFACES=eth*, ^eth1,docker0",
+                                    "TRANSOM_VERBS_DEVICES=^mlx5_1:*", "TRANSOM_TRANSPORTS=^Verbs"});
+  EXPECT_EQ(got.tcp_interfaces.wanted, Words{"eth*"});
+  EXPECT_EQ(got.tcp_interfaces.excluded, (Words{"eth1", "docker0"}));
+  EXPECT_EQ(got.verbs_devices.wanted, Words{});
+  EXPECT_EQ(got.verbs_devices.excluded, Words{"mlx5_1:*"});
+  EXPECT_TRUE(got.transports.shm && !got.transports.verbs && got.transports.tcp &&
+              !got.transports.chosen);
+  EXPECT_TRUE(mentions(describe_settings(got), {"=eth*,^eth1,^docker0 ", "TRANSPORTS=^verbs "}));
 }
 
 TEST(Settings, BadValuesAreRefusedByNameWithACure) {
@@ -99,7 +127,7 @@ TEST(Settings, BadValuesAreRefusedByNameWithACure) {
   }
   for (const char* variable : {"TRANSOM_TRANSPORTS=shm,udp", "TRANSOM_TCP_INTERFACES=10.0.0.0/33",
                                "TRANSOM_TCP_INTERFACES=eth0/8", "TRANSOM_VERBS_DEVICES=mlx5_0:0",
-                               "TRANSOM_VERBS_DEVICES=:1"}) {
+                               "TRANSOM_VERBS_DEVICES=:1", "TRANSOM_TCP_INTERFACES=^", "TRANSOM_TRANSPORTS=^udp"}) {
     EXPECT_TRUE(mentions(error_of([&] { settings_of({variable}); }), {variable, "; list "}));
   }
 }

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/owned.h"
+#include "base/words.h"
 #include "topology/system_files.h"
 #include "transport/socket/sockets.h"
 
@@ -44,10 +45,10 @@ Interface interface_of(const ifaddrs& entry) {
           .speed = static_cast<unsigned>(leading_number(read_file(folder + "/speed")).value_or(0))};
 }
 
-// `wish` is an interface's name, an address, or a subnet such as 10.1.0.0/16.
+// `wish` is a pattern for names, an address, or a subnet such as 10.1.0.0/16.
 bool matches(const Interface& interface, const std::string& wish) {
   const std::optional<Subnet> subnet = Subnet::parse(wish);
-  return subnet ? subnet->holds(interface.address) : wish == interface.name;
+  return subnet ? subnet->holds(interface.address) : matches_pattern(interface.name, wish);
 }
 
 std::string list(std::span<const Interface> interfaces) {
@@ -81,10 +82,14 @@ std::vector<Interface> tcp_interfaces(const Settings& settings, bool one_host) {
     return std::tuple(one.loopback, one.physical, one.speed, one.address.is_v4()) >
            std::tuple(other.loopback, other.physical, other.speed, other.address.is_v4());
   });
-  std::vector<Interface> chosen = settings.tcp_interfaces.empty() ? all : std::vector<Interface>{};
-  for (const std::string& wish : settings.tcp_interfaces) {
+  const auto& [wanted, excluded] = settings.tcp_interfaces;
+  std::vector<Interface> chosen = wanted.empty() ? all : std::vector<Interface>{};
+  for (const std::string& wish : wanted) {
     std::copy_if(all.begin(), all.end(), std::back_inserter(chosen),
                  [&](const Interface& one) { return matches(one, wish); });
+  }
+  for (const std::string& wish : excluded) {
+    std::erase_if(chosen, [&](const Interface& one) { return matches(one, wish); });
   }
   if (!one_host) std::erase_if(chosen, [](const Interface& one) { return one.loopback; });
   if (chosen.empty()) {

@@ -24,7 +24,7 @@ struct Interface {
 // One entry for each address of each interface that is up, in this network namespace.
 std::vector<Interface> local_interfaces();
 
-// Those that TCP may use, best first: the ones that TRANSOM_TCP_INTERFACES names, or else all.
+// Those that TCP may use, best first: the ones that TRANSOM_TCP_INTERFACES selects, or else all.
 // Loopback serves only a job on one host, and then is the best. Throws if there are none.
 std::vector<Interface> tcp_interfaces(const Settings& settings, bool one_host);
 

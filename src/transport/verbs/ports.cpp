@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "base/words.h"
 #include "topology/topology.h"
 #include "transport/socket/interfaces.h"
 
@@ -87,17 +88,25 @@ bool passes(Port& port, Examination&& examination) {
   return port.problem.empty();
 }
 
-std::vector<Port> named_ports(const std::vector<Port>& all, const Settings& settings) {
-  std::vector<Port> named;
-  for (const std::string& wish : settings.verbs_devices) {
-    const size_t before = named.size();
-    std::copy_if(all.begin(), all.end(), std::back_inserter(named),
-                 [&](const Port& port) { return wish == port.device_name || wish == port.name(); });
-    if (named.size() == before) {
+bool is_named(const Port& port, const std::string& pattern) {
+  return matches_pattern(port.device_name, pattern) || matches_pattern(port.name(), pattern);
+}
+
+std::vector<Port> selected_ports(const std::vector<Port>& all, const Selection& selection) {
+  std::vector<Port> ports = selection.wanted.empty() ? all : std::vector<Port>{};
+  for (const std::string& wish : selection.wanted) {
+    const size_t before = ports.size();
+    std::copy_if(all.begin(), all.end(), std::back_inserter(ports),
+                 [&](const Port& port) { return is_named(port, wish); });
+    if (ports.size() == before) {
       fail("TRANSOM_VERBS_DEVICES names ", wish, ", which this host lacks; see transom-info");
     }
   }
-  return named;
+  for (const std::string& wish : selection.excluded) {
+    std::erase_if(ports, [&](const Port& port) { return is_named(port, wish); });
+  }
+  if (ports.empty()) fail("TRANSOM_VERBS_DEVICES excludes every port of this host; exclude fewer");
+  return ports;
 }
 
 // Equals stay in the order of their names. Spreading a host's PEs over them could put two PEs on
@@ -181,14 +190,15 @@ std::vector<Port> survey_ports(const Settings& settings) {
 std::vector<Port> rank_ports(const Settings& settings) {
   std::vector<Port> ports = survey_ports(settings);
   if (ports.empty()) fail("this host has no RDMA device; load its driver, or use TCP");
-  if (!settings.verbs_devices.empty()) ports = named_ports(ports, settings);
+  ports = selected_ports(ports, settings.verbs_devices);
   std::string problems;
   for (const Port& port : ports) {
     add_item(problems, ". ", port.name(), ": ", port.problem);
   }
   std::erase_if(ports, [](const Port& port) { return !port.problem.empty(); });
   if (ports.empty()) fail(problems);
-  if (settings.verbs_devices.empty() && ports.size() > 1) sort_by_nearness(ports);
+  // Several names give the order of preference. One pattern, such as mlx5_*, does not.
+  if (settings.verbs_devices.wanted.size() <= 1 && ports.size() > 1) sort_by_nearness(ports);
   const Network network = ports.front().network();
   std::erase_if(ports, [&](const Port& port) { return port.network() != network; });
   return ports;
