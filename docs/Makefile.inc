@@ -1,5 +1,6 @@
 # With their folders, so that the links between them hold.
 nobase_dist_doc_DATA = README.md
+nobase_dist_doc_DATA += CHANGELOG.md
 nobase_dist_doc_DATA += docs/architecture.md
 nobase_dist_doc_DATA += docs/benchmarks.md
 nobase_dist_doc_DATA += docs/cluster.md

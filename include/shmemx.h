@@ -16,7 +16,8 @@
 #define SHMEMX_GRANT_ON_DEMAND 2 /* registered; the device faults pages in */
 #define SHMEMX_GRANT_STAGED 3    /* symmetric, but reached through staging buffers */
 
-/* A hint of shmem_malloc_with_hints: the block lies in the memory of this PE's GPU. */
+/* A hint of shmem_malloc_with_hints: the block lies in the memory of this PE's GPU. It does not
+ * count beside a hint that Transom does not know. */
 #define SHMEMX_MALLOC_CUDA (1L << 16)
 
 /* An option of shmem_ctx_create and shmem_team_create_ctx: operations that fail leave a status in

@@ -7,18 +7,17 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <cstdlib>
-#include <string_view>
 #include <thread>
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/settings.h"
 #include "base/wait.h"
 #include "bootstrap/alone.h"
 #include "bootstrap/bootstrap.h"
+#include "bootstrap/launcher.h"
+#include "core/flush.h"
+#include "core/process.h"
 #include "mpi_lifetime.h"
-#include "topology/system_files.h"
 
 namespace transom {
 namespace {
@@ -31,34 +30,16 @@ void check(int result, const char* call) {
   fail(call, " failed: ", text.data(), "; check that a plain MPI program runs on these hosts");
 }
 
-// Until the PEs watch each other, nothing tells one that is late from one that is lost. The first
-// and the last PE speak, since either may be the one.
-void tell_of_delay(Clock::duration waited) {
-  int rank = 0;
-  int size = 0;
-  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  PMPI_Comm_size(MPI_COMM_WORLD, &size);
-  if (rank != 0 && rank != size - 1) return;
-  log_line(rank,
-           concat(current_call, " has waited ", Seconds{waited},
-                  " for the other PEs, and waits on; one may not have called it yet, or be "
-                  "stopped, or its host may be silent, or MPI's network may drop large packets"));
-}
-
 // One exchange's wait. MPI's own may spin, which costs a time slice per step when PEs outnumber
 // cores, and a whole core for as long as a PE is late.
 class Exchange {
  public:
   void finish(MPI_Request request, const char* call) {
     using namespace std::chrono_literals;
-    // The default, since the first exchanges come before the settings are read.
-    const std::chrono::seconds patience(Settings().peer_timeout);
     for (int done = 0;;) {
       check(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), call);
       if (done != 0) return;
-      const auto waited = Clock::now() - start_;
-      if (waited > patience && !std::exchange(told_, true)) tell_of_delay(patience);
-      if (waited > 100ms) {
+      if (Clock::now() - start_ > 100ms) {
         std::this_thread::sleep_for(200us);
       } else {
         sched_yield();
@@ -68,7 +49,6 @@ class Exchange {
 
  private:
   Clock::time_point start_ = Clock::now();
-  bool told_ = false;
 };
 
 // Apart from the program's messages. It is made at first use, so that a PE that fails alone can
@@ -84,46 +64,32 @@ MPI_Comm own_communicator() {
   return communicator;
 }
 
-// MPI learns of a launcher only through such variables.
-bool launched() {
-  static constexpr std::array prefixes{"PMI_",  "PMIX_RANK=", "OMPI_COMM_WORLD_", "SLURM_STEP_ID=",
-                                       "ALPS_", "PALS_",      "FLUX_JOB_ID=",     "JSM_"};
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    for (const char* prefix : prefixes) {
-      if (std::string_view(*entry).starts_with(prefix)) return true;
-    }
-  }
-  return false;
-}
-
-uint64_t launcher_says(const char* name) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? 0 : leading_number(text).value_or(0);
-}
-
-// A process that starts MPI alone sets neither.
-uint64_t processes_launched() {
-  return std::max(launcher_says("PMI_SIZE"), launcher_says("OMPI_COMM_WORLD_SIZE"));
-}
-
-// Under another MPI's launcher each process takes itself for a whole job.
+// Under a launcher that MPI cannot talk to, each process takes itself for a whole job.
 void check_launcher_matches() {
-  const uint64_t started = processes_launched();
-  if (started <= 1) return;
-  fail("the launcher started ", started,
-       " processes but MPI sees one, so it belongs to another MPI; start the job with oshrun");
+  if (const uint64_t started = processes_launched(); started > 1) {
+    fail("the launcher started ", started,
+         " processes but MPI sees one, so it belongs to another MPI; start the job with oshrun");
+  }
+  if (const uint64_t tasks = slurm_tasks(); tasks > 1 && processes_launched() == 0) {
+    fail("srun started ", tasks,
+         " tasks but MPI sees one, so each would run alone; add the option ",
+         "that this MPI needs, --mpi=pmix or --mpi=pmi2 (see srun --mpi=list), or start the job "
+         "with oshrun");
+  }
 }
 
 class MpiBootstrap final : public Bootstrap {
  public:
   MpiBootstrap() {
+    set_shmem_running(true);
+    const bool forestalls_program = start_mpi();
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank_);
     PMPI_Comm_size(MPI_COMM_WORLD, &size_);
     if (size_ == 1) check_launcher_matches();
-    if (rank_ == 0 && mpi_.forestalls_program()) {
+    if (rank_ == 0 && forestalls_program) {
       log_line(rank_,
                "OpenSHMEM has started MPI, so a later MPI_Init by this program will fail; call "
-               "MPI_Init first and MPI_Finalize last, or in C link Transom before MPI");
+               "MPI_Init first, or link Transom before MPI");
     }
   }
 
@@ -153,8 +119,27 @@ class MpiBootstrap final : public Bootstrap {
 
   [[noreturn]] void abort(int status) override { abort_job(status); }
 
+  void finalized() override {
+    set_shmem_running(false);
+    if (!program_needs_mpi()) finalize_idle_mpi();
+  }
+
+  void restarted() override { set_shmem_running(true); }
+
+  void exits(int status) override {
+    if (!mpi_awaits_exit()) return;
+    // A failure elsewhere may have this process killed before exit() comes to flush.
+    flush_output();
+    if (status == 0) return finalize_idle_mpi();
+    if (launcher_ends_job_at_failure) return;
+    // The other processes would wait in MPI_Finalize for ever.
+    usleep(200'000);  // the launcher drops the output that it has not passed on by then
+    abort_job(status);
+  }
+
+  bool can_quit() const override { return !program_needs_mpi() && !pes_have_failed(); }
+
  private:
-  MpiUse mpi_;
   int rank_ = 0;
   int size_ = 0;
 };
@@ -163,7 +148,7 @@ class MpiBootstrap final : public Bootstrap {
 
 std::unique_ptr<Bootstrap> open_bootstrap() {
   // Started alone, MPI would spawn a daemon, look for ssh, and may warn of devices on stderr.
-  if (!launched() && !MpiUse::running()) return std::make_unique<Alone>();
+  if (!launched() && !mpi_is_running()) return std::make_unique<Alone>();
   return std::make_unique<MpiBootstrap>();
 }
 

@@ -1,37 +1,37 @@
+// A call of the program's goes MPI_Init, a profiler if there is one, PMPI_Init, MPI. Transom
+// defines both names, because a profiler may be loaded before it or after it, and Fortran calls the
+// second.
 #include "mpi_lifetime.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <mpi.h>
 #include <unistd.h>
 
-#include <cstdlib>
-#include <optional>
+#include <atomic>
 
 #include "base/error.h"
-#include "core/flush.h"
+#include "base/log.h"
 #include "core/process.h"
+#include "memory/executable.h"
+#include "memory/program.h"
+#include "next_definition.h"
 
 namespace transom {
 namespace {
 
-// What the program has called, as far as we saw.
-enum class Program : uint8_t { nothing, initialized, finalized };
+enum class Owner : uint8_t {
+  nobody,   // MPI has not started, or the program started it unseen
+  transom,  // it started MPI, and must end it
+  program,
+  ended_by_transom,
+  abandoned,  // the program's MPI_Finalize would have waited for PEs that have failed
+};
 
-struct Lifetime {
-  Program program = Program::nothing;
-  bool started_for_shmem = false;
-  bool in_use = false;  // by OpenSHMEM
-  pid_t owner = 0;      // the process that talks to the launcher
-  std::optional<int> exit_status;
-} lifetime;
-
-// A profiler that is linked after us, or else MPI itself.
-template <class Function>
-Function* next_definition(const char* name, Function* fallback) {
-  void* next = dlsym(RTLD_NEXT, name);
-  return next != nullptr ? reinterpret_cast<Function*>(next) : fallback;
-}
+// The exits of other threads read these.
+std::atomic<Owner> owner = Owner::nobody;
+std::atomic<pid_t> mpi_process = 0;
+std::atomic<bool> shmem_running = false;
+bool profilers_saw_start = false;
 
 bool ask(int (*question)(int*)) {
   int answer = 0;
@@ -39,135 +39,151 @@ bool ask(int (*question)(int*)) {
   return answer != 0;
 }
 
-// Whether nothing is left but the MPI_Finalize that we have put off. It waits for every process, so
-// it is never due for those that outlived a PE.
-bool finalize_is_due() {
-  if (lifetime.in_use || pes_have_failed() || !MpiUse::running()) return false;
-  return lifetime.program == Program::finalized ||
-         (lifetime.program == Program::nothing && lifetime.started_for_shmem);
-}
-
-// A process that fails alone must not call it, or it would wait for PEs that wait for it. An exit
-// handler may be the last user, so each user calls this too.
-void finalize_if_due() {
-  if (lifetime.exit_status != 0 || !finalize_is_due()) return;
-  lifetime.program = Program::nothing;  // callbacks must not be told that MPI has ended yet
-  lifetime.started_for_shmem = false;
-  next_definition("MPI_Finalize", PMPI_Finalize)();
-}
-
-#ifdef MPICH_VERSION
-// MPICH's launcher ends only the processes on the host of one that exits with a failure, and those
-// elsewhere would wait in MPI_Finalize for ever. This runs after the program's exit handlers.
-[[gnu::destructor]] void end_job_after_failure() {
-  const int status = lifetime.exit_status.value_or(0);
-  if (status == 0 || !finalize_is_due()) return;
-  flush_output();
-  usleep(200'000);  // the launcher drops what it has not passed on by then
-  abort_job(status);
-}
-#endif
-
-// Our callers have either said why the job ends or been asked to end it, so MPI's own report of
-// MPI_Abort would only mislead. Open MPI 4 prints it from mpirun, and has no public switch for it.
-void silence_abort_report() {
-  if (void* quiet = dlsym(RTLD_DEFAULT, "orte_execute_quiet")) *static_cast<bool*>(quiet) = true;
-  const Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
-  if (nowhere) dup2(nowhere.get(), STDERR_FILENO);
-}
-
-// Call it after MPI has started, so that our handler runs before those that MPI registered.
-void watch_exit() {
-  if (lifetime.owner != 0) return;
-  lifetime.owner = getpid();
-  on_exit(
-      [](int status, void*) {
-        lifetime.exit_status = status & 0xff;
-        finalize_if_due();
-      },
-      nullptr);
-}
-
 const void* object_holding(const void* code) {
   Dl_info place{};
   return code != nullptr && dladdr(code, &place) != 0 ? place.dli_fbase : nullptr;
 }
 
-// MPI comes first on the link line, or the program has Fortran's bindings, which call PMPI_Init.
-bool program_bypasses_us() {
-  const bool bypasses = dlsym(RTLD_DEFAULT, "mpi_init_") != nullptr ||
-                        object_holding(dlsym(RTLD_DEFAULT, "MPI_Init")) ==
-                            object_holding(dlsym(RTLD_DEFAULT, "PMPI_Init"));
-  dlerror();  // a failed look-up is not the program's error
-  return bypasses;
+const void* object_defining(const char* name) { return object_holding(dlsym(RTLD_DEFAULT, name)); }
+
+const void* mpi_library() { return object_holding(next_definition<void>("PMPI_Init")); }
+
+// A profiler that is linked after Transom, or else Transom's own PMPI_ function.
+template <class Function>
+Function* profiler_or(Function* own, const char* name) {
+  auto* next = next_definition<Function>(name);
+  const void* object = object_holding(reinterpret_cast<const void*>(next));
+  return object == mpi_library() || object == object_holding(&owner) ? own : next;
+}
+
+// The executable imports no function that it defines, as it does with a static profiler or Transom.
+bool executable_defines_init() { return Executable().defines("MPI_Init"); }
+
+bool program_calls_mpi() {
+  if (executable_defines_init() && object_defining("MPI_Init") != object_holding(&owner))
+    return true;
+  return find_import([](std::string_view name) {
+           return name.starts_with("MPI_") || (name.starts_with("mpi_") && name.ends_with('_'));
+         })
+      .has_value();
+}
+
+bool program_calls_init() {
+  if (executable_defines_init()) return program_calls_mpi();
+  return find_import([](std::string_view name) {
+           return name == "MPI_Init" || name == "MPI_Init_thread" ||
+                  (name.starts_with("mpi_init_") && name.ends_with('_'));
+         })
+      .has_value();
 }
 
 // A second call by the program goes on to MPI, which refuses it.
 template <class Start>
-int program_starts(int* provided, Start start) {
-  const bool running = lifetime.started_for_shmem && lifetime.program == Program::nothing;
-  const int result = running ? PMPI_Query_thread(provided) : start();
+int start_for_program(int* provided, Start start) {
+  Owner before = Owner::transom;
+  if (owner.compare_exchange_strong(before, Owner::program)) return PMPI_Query_thread(provided);
+  if (before == Owner::ended_by_transom) {
+    log_line(
+        no_pe,
+        "MPI_Init: MPI ended in shmem_finalize, as no code that was loaded then could call it; "
+        "call MPI_Init before shmem_finalize");
+  }
+  const RuntimeStartup startup;
+  const int result = start();
   if (result == MPI_SUCCESS) {
-    lifetime.program = Program::initialized;
-    watch_exit();
+    mpi_process = getpid();
+    owner = Owner::program;
   }
   return result;
 }
 
-int program_ends() {
-  if (lifetime.program == Program::finalized || !MpiUse::running()) {
-    return next_definition("MPI_Finalize", PMPI_Finalize)();
-  }
-  // Programs count on MPI_Finalize to wait for the other processes.
-  const int result = pes_have_failed() ? MPI_SUCCESS : PMPI_Barrier(MPI_COMM_WORLD);
-  lifetime.program = Program::finalized;
-  watch_exit();
-  finalize_if_due();
-  return result;
+int init(int* argc, char*** argv) {
+  int provided = 0;
+  return start_for_program(
+      &provided, [&] { return next_definition<decltype(PMPI_Init)>("PMPI_Init")(argc, argv); });
+}
+
+int init_thread(int* argc, char*** argv, int required, int* provided) {
+  return start_for_program(provided, [&] {
+    return next_definition<decltype(PMPI_Init_thread)>("PMPI_Init_thread")(argc, argv, required,
+                                                                           provided);
+  });
+}
+
+int end_mpi() {
+  if (pes_have_failed() && owner.exchange(Owner::abandoned) != Owner::abandoned) return MPI_SUCCESS;
+  Owner before = Owner::transom;
+  owner.compare_exchange_strong(before, Owner::program);
+  return next_definition<decltype(PMPI_Finalize)>("PMPI_Finalize")();
+}
+
+// From the top, as the program would call it.
+template <class Function>
+Function* first_definition(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
 }
 
 }  // namespace
 
-// A launcher takes a plain exit with status 0 before MPI_Finalize for a failure.
-void abort_job(int status) {
-  silence_abort_report();
-  if (MpiUse::running()) PMPI_Abort(MPI_COMM_WORLD, status);
-  _exit(status);
-}
-
-MpiUse::MpiUse() {
-  if (ask(PMPI_Finalized)) {
+bool start_mpi() {
+  if (ask(PMPI_Finalized) || owner == Owner::abandoned) {
+    fail("MPI has been finalized, and the first shmem_init needs it; call shmem_init once before ",
+         "MPI_Finalize, after which OpenSHMEM can end and start again at any time");
+  }
+  if (mpi_process != 0 && mpi_process != getpid()) {
     fail(
-        "MPI has been finalized, and Transom needs it to start; call MPI_Finalize last, or link "
-        "Transom before MPI, as oshcc does");
+        "this process was forked from a rank and cannot join the job; exec a program in it "
+        "instead");
   }
-  if (lifetime.owner != 0 && lifetime.owner != getpid()) {
-    fail("this process was forked from a PE and cannot join the job; exec a program in it instead");
+  mpi_process = getpid();
+  if (ask(PMPI_Initialized)) return false;
+
+  // A profiler sees one start: the program's own, if it has one.
+  profilers_saw_start = !program_calls_init();
+  auto* start = profilers_saw_start ? first_definition<decltype(MPI_Init_thread)>("MPI_Init_thread")
+                                    : init_thread;
+  int provided = 0;
+  if (const int result = (start != nullptr ? start : init_thread)(nullptr, nullptr,
+                                                                  MPI_THREAD_MULTIPLE, &provided);
+      result != MPI_SUCCESS) {
+    fail("MPI_Init_thread failed with code ", result, "; check that a plain MPI program runs");
   }
-  if (pes_have_failed())
-    fail("PEs of this job have failed, so it cannot start again; run a new job");
-  if (!ask(PMPI_Initialized)) {
-    int provided = 0;
-    const int result = next_definition("MPI_Init_thread", PMPI_Init_thread)(
-        nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
-    if (result != MPI_SUCCESS) {
-      fail("MPI_Init_thread failed with code ", result, "; check that a plain MPI program runs");
-    }
-    lifetime.started_for_shmem = true;
-    forestalls_program_ = program_bypasses_us();
-  }
-  watch_exit();
-  lifetime.in_use = true;
+  owner = Owner::transom;
+  return !profilers_saw_start && object_defining("PMPI_Init") == mpi_library();
 }
 
-MpiUse::~MpiUse() {
-  lifetime.in_use = false;
-  finalize_if_due();
-}
-
-bool MpiUse::running() {
-  return (lifetime.owner == 0 || lifetime.owner == getpid()) && ask(PMPI_Initialized) &&
+bool mpi_is_running() {
+  return (mpi_process == 0 || mpi_process == getpid()) && ask(PMPI_Initialized) &&
          !ask(PMPI_Finalized);
+}
+
+void set_shmem_running(bool running) { shmem_running = running; }
+
+bool program_needs_mpi() {
+  return mpi_is_running() && (owner != Owner::transom || program_calls_mpi());
+}
+
+// It would wait for ever for a PE that has failed.
+bool mpi_awaits_exit() {
+  return owner == Owner::transom && !shmem_running && mpi_is_running() && !pes_have_failed();
+}
+
+void finalize_idle_mpi() {
+  Owner before = Owner::transom;
+  if (!mpi_awaits_exit() || !owner.compare_exchange_strong(before, Owner::ended_by_transom)) return;
+  auto* end =
+      profilers_saw_start ? first_definition<decltype(MPI_Finalize)>("MPI_Finalize") : nullptr;
+  (end != nullptr ? end : end_mpi)();
+}
+
+void abort_job(int status) {
+  // Open MPI's report of MPI_Abort would only mislead.
+  if (launcher_ends_job_at_failure && (status & 0xff) != 0) _exit(status);
+  // The cause has been given, or the program asked for this.
+  const Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  if (nowhere) dup2(nowhere.get(), STDERR_FILENO);
+  if (mpi_is_running()) PMPI_Abort(MPI_COMM_WORLD, status);
+  _exit(status);
 }
 
 }  // namespace transom
@@ -175,24 +191,33 @@ bool MpiUse::running() {
 extern "C" {
 
 [[gnu::visibility("default")]] int MPI_Init(int* argc, char*** argv) {
-  int provided = 0;
-  return transom::program_starts(
-      &provided, [&] { return transom::next_definition("MPI_Init", PMPI_Init)(argc, argv); });
+  return transom::profiler_or(transom::init, "MPI_Init")(argc, argv);
 }
 
 [[gnu::visibility("default")]] int MPI_Init_thread(int* argc, char*** argv, int required,
                                                    int* provided) {
-  return transom::program_starts(provided, [&] {
-    return transom::next_definition("MPI_Init_thread", PMPI_Init_thread)(argc, argv, required,
-                                                                         provided);
-  });
+  return transom::profiler_or(transom::init_thread, "MPI_Init_thread")(argc, argv, required,
+                                                                       provided);
 }
 
-[[gnu::visibility("default")]] int MPI_Finalize() { return transom::program_ends(); }
+[[gnu::visibility("default")]] int MPI_Finalize() {
+  return transom::profiler_or(transom::end_mpi, "MPI_Finalize")();
+}
 
 [[gnu::visibility("default")]] int MPI_Finalized(int* flag) {
-  const int result = transom::next_definition("MPI_Finalized", PMPI_Finalized)(flag);
-  if (result == MPI_SUCCESS && transom::lifetime.program == transom::Program::finalized) *flag = 1;
+  const int result = transom::profiler_or(PMPI_Finalized, "MPI_Finalized")(flag);
+  if (result == MPI_SUCCESS && transom::owner == transom::Owner::abandoned) *flag = 1;
   return result;
 }
+
+[[gnu::visibility("default")]] int PMPI_Init(int* argc, char*** argv) {
+  return transom::init(argc, argv);
+}
+
+[[gnu::visibility("default")]] int PMPI_Init_thread(int* argc, char*** argv, int required,
+                                                    int* provided) {
+  return transom::init_thread(argc, argv, required, provided);
+}
+
+[[gnu::visibility("default")]] int PMPI_Finalize() { return transom::end_mpi(); }
 }

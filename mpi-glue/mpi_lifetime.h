@@ -1,28 +1,37 @@
-// MPI can start only once in a process, but both the program and OpenSHMEM may need it, in any
-// order, and OpenSHMEM more than once. So whichever comes first starts it, and it ends at exit.
+// MPI can start only once in a process, but both the program and the first shmem_init may need it,
+// in either order. Whichever comes first starts it. The program's MPI_Finalize ends it; Transom
+// ends only an MPI that it started and that the program has not claimed by MPI_Init.
 #pragma once
 
-#include "base/owned.h"
+#include <mpi.h>
 
 namespace transom {
 
-// Keeps MPI running. If the process exits while one of these lives, MPI is not finalized, and so
-// the launcher ends the job.
-class MpiUse : Immovable {
- public:
-  // Starts MPI if need be. Throws if it has ended.
-  MpiUse();
-  ~MpiUse();
+// MPICH's ends only the processes on the host of the one that exits with a failure.
+#ifdef OPEN_MPI
+inline constexpr bool launcher_ends_job_at_failure = true;
+#else
+inline constexpr bool launcher_ends_job_at_failure = false;
+#endif
 
-  // Whether this made MPI start, while the program's own MPI_Init would bypass us and fail.
-  bool forestalls_program() const { return forestalls_program_; }
+// Starts MPI if need be, and throws if it has ended. Returns whether this made MPI start while the
+// program has an MPI_Init that would bypass Transom's, and so fail.
+bool start_mpi();
 
-  // False in a forked child, and after an MPI_Finalize that bypassed us.
-  static bool running();
+// False in a forked child.
+bool mpi_is_running();
 
- private:
-  bool forestalls_program_ = false;
-};
+// While OpenSHMEM runs, an exit is a failure and must not wait in MPI_Finalize for the others.
+void set_shmem_running(bool running);
+
+// Whether MPI is running, and the program has called it or has code that can.
+bool program_needs_mpi();
+
+// Whether nothing but the end of the process keeps Transom from finalizing MPI.
+bool mpi_awaits_exit();
+
+// Does so, if that is the case. It waits for every process of the job.
+void finalize_idle_mpi();
 
 // Has the launcher end every process and return `status`.
 [[noreturn]] void abort_job(int status);

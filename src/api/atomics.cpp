@@ -1,6 +1,7 @@
 #include "api/atomics.h"
 
 #include "api/arguments.h"
+#include "core/objects.h"
 
 namespace transom::api {
 
@@ -20,6 +21,17 @@ void route_atomic(const char* call, shmem_ctx_t ctx, const void* word, const Ato
     }
     target.context().atomic(place, atomic, old, target.pe(), mode);
   });
+}
+
+uint64_t watch_fetches(const char* call, const void* word, int pe, uint64_t value) noexcept {
+  guarded(call, [&](Runtime& runtime) {
+    const Progress& progress = runtime.node().progress();
+    if (!poll_is_overdue(progress, word, pe, value)) return;
+    progress.report([&] {
+      return concat(describe_object(runtime, word), " on PE ", pe, " to change; it is ", value);
+    });
+  });
+  return value;
 }
 
 }  // namespace transom::api

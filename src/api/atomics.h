@@ -8,12 +8,16 @@
 #include "base/atomic.h"
 #include "base/bytes.h"
 #include "base/mode.h"
+#include "core/polling.h"
 
 namespace transom::api {
 
 // Any route, with every check. A blocking one with a null `old` fetches nothing.
 void route_atomic(const char* call, shmem_ctx_t ctx, const void* word, const Atomic& atomic,
                   void* old, int pe, Mode mode) noexcept;
+
+// Gives a loop that fetches `word` until it changes its hang report. Returns `value`.
+uint64_t watch_fetches(const char* call, const void* word, int pe, uint64_t value) noexcept;
 
 // Finds `pe`'s copy of a word, if this CPU may update it.
 template <class Word>
@@ -35,6 +39,7 @@ template <AtomicOp op, class Word>
                                        shmem_ctx_t ctx, const char* call) noexcept {
   Word old = 0;
   route_atomic(call, ctx, word, {op, sizeof old, operand, compare}, &old, pe, Mode::blocking);
+  if (op == AtomicOp::fetch && --fetches_until_look == 0) watch_fetches(call, word, pe, old);
   return old;
 }
 
@@ -52,7 +57,11 @@ template <AtomicOp op, class Type>
   const auto compare = std::bit_cast<Word>(condition);
   Word* there = nullptr;
   if (find_word(ctx, word, pe, there)) [[likely]] {
-    return std::bit_cast<Type>(execute(op, there, operand, compare));
+    const Word old = execute(op, there, operand, compare);
+    if (op == AtomicOp::fetch && --fetches_until_look == 0) [[unlikely]] {
+      return std::bit_cast<Type>(static_cast<Word>(watch_fetches(call, word, pe, old)));
+    }
+    return std::bit_cast<Type>(old);
   }
   return std::bit_cast<Type>(fetch_elsewhere<op>(word, operand, pe, compare, ctx, call));
 }

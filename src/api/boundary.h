@@ -21,10 +21,12 @@
 
 namespace transom::api {
 
-// Runs body(Runtime&).
+// Runs body(Runtime&). Blocking cancellation takes as long as a small call, so it is done only for
+// a program that may cancel. A long wait does it in any case.
 template <class Body>
 auto guarded(const char* call, Body&& body) noexcept {
   current_call = call;
+  const CancellationBlocked uncancelled(mapped_table.program_cancels);
   try {
     return body(runtime());
   } catch (const std::exception& error) {
@@ -35,6 +37,7 @@ auto guarded(const char* call, Body&& body) noexcept {
 // For the few calls that need no runtime.
 template <class Body>
 auto guarded_any_time(const char* call, Body&& body) noexcept {
+  const CancellationBlocked uncancelled(mapped_table.program_cancels);
   try {
     return body();
   } catch (const std::exception& error) {

@@ -15,17 +15,15 @@ namespace {
 // The checks of a collective, which are the same for a team and for an active set.
 class Call {
  public:
-  Call(Runtime& runtime, Group& group, void* dest, const void* source)
-      : runtime_(runtime), group_(group), dest_(dest), source_(source) {}
+  Call(Runtime& runtime, Routine routine, Group& group, void* dest, const void* source)
+      : runtime_(runtime), routine_(routine.hash), group_(group), dest_(dest), source_(source) {}
 
   void broadcast(size_t count, size_t width, int root, RootDest root_dest) const {
     if (root < 0 || root >= group_.size()) {
       fail("PE_root is ", root, ", and ", group_.size(), " PEs take part; pass its number among ",
            "them, from 0 to ", group_.size() - 1);
     }
-    group_.verify(
-        [&] { return concat(current_call, " with a count of ", count, " and the root ", root); });
-    if (count == 0) return;
+    if (!begin({routine_, count, root})) return;
     const size_t size = checked_size(count, width);
     const Address to = dest(size);
     const Address from = source(size);
@@ -34,7 +32,7 @@ class Call {
   }
 
   void collect(size_t count, size_t width) const {
-    group_.verify([] { return current_call; });
+    group_.begin({routine_});
     const size_t size = checked_size(count, width);
     const Address from = size == 0 ? Address{} : source(size);
     const Share share = find_share(group_, size);
@@ -42,8 +40,7 @@ class Call {
   }
 
   void fcollect(size_t count, size_t width) const {
-    verify(count);
-    if (count == 0) return;
+    if (!begin({routine_, count})) return;
     const size_t size = checked_size(count, width);
     const Share share{.offset = size * static_cast<size_t>(group_.rank()),
                       .size = size,
@@ -53,8 +50,7 @@ class Call {
   }
 
   void alltoall(size_t count, size_t width) const {
-    verify(count);
-    if (count == 0) return;
+    if (!begin({routine_, count})) return;
     const size_t block = checked_size(count, width);
     const size_t size = checked_size(block, members());
     const Address to = dest(size);
@@ -65,8 +61,7 @@ class Call {
   }
 
   void alltoalls(ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t width) const {
-    verify(count);
-    if (count == 0) return;
+    if (!begin({mix_in(mix_in(routine_, dest_stride), source_stride), count})) return;
     const size_t elements = checked_size(count, members());
     const Address to = dest(checked_extent("dst", dest_stride, 1, elements, width));
     const Address from = source(checked_extent("sst", source_stride, 1, elements, width));
@@ -79,16 +74,14 @@ class Call {
   }
 
   void reduce(size_t count, Operation operation) const {
-    verify(count);
-    if (count == 0) return;
+    if (!begin({routine_, count})) return;
     const size_t size = checked_size(count, width_of(operation.element));
     const auto [to, from] = same_or_disjoint(size);
     transom::reduce(group_, to, from, size, kernel_for(operation));
   }
 
   void scan(size_t count, Element element, ScanKind kind) const {
-    verify(count);
-    if (count == 0) return;
+    if (!begin({routine_, count})) return;
     const size_t size = checked_size(count, width_of(element));
     const auto [to, from] = same_or_disjoint(size);
     transom::scan(group_, to, from, size, kernel_for({ReduceOp::sum, element}), kind);
@@ -97,8 +90,18 @@ class Call {
  private:
   size_t members() const { return static_cast<size_t>(group_.size()); }
 
-  void verify(size_t count) const {
-    group_.verify([&] { return concat(current_call, " with a count of ", count); });
+  // Returns whether there is anything to do.
+  bool begin(const CollectiveCall& call) const {
+    group_.begin(call);
+    if (call.count != 0) [[likely]] {
+      return true;
+    }
+    if (group_.checks()) {
+      group_.sync();
+    } else {
+      group_.monitor().skip_call();
+    }
+    return false;
   }
 
   void gather(Address to, Address from, Share share) const {
@@ -125,104 +128,105 @@ class Call {
   }
 
   Runtime& runtime_;
+  uint64_t routine_;
   Group& group_;
   void* dest_;
   const void* source_;
 };
 
 template <class Body>
-int run(const char* call, shmem_team_t team, void* dest, const void* source, Body&& body) noexcept {
-  return receiving(call, [&](Runtime& runtime) {
+int run(Routine call, shmem_team_t team, void* dest, const void* source, Body&& body) noexcept {
+  return receiving(call.name, [&](Runtime& runtime) {
     Group& group = group_of(runtime, team);
     return unless_member_fails(group, [&] {
-      body(Call(runtime, group, dest, source));
+      body(Call(runtime, call, group, dest, source));
       return 0;
     });
   });
 }
 
 template <class Body>
-void run(const char* call, const ActiveSet& set, void* dest, const void* source,
-         Body&& body) noexcept {
-  receiving(call,
-            [&](Runtime& runtime) { body(Call(runtime, group_of(runtime, set), dest, source)); });
+void run(Routine call, const ActiveSet& set, void* dest, const void* source, Body&& body) noexcept {
+  receiving(call.name, [&](Runtime& runtime) {
+    body(Call(runtime, call, group_of(runtime, set), dest, source));
+  });
 }
 
 }  // namespace
 
-int broadcast(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+int broadcast(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
               size_t width, int root) noexcept {
   return run(call, team, dest, source,
              [&](const Call& it) { it.broadcast(count, width, root, RootDest::written); });
 }
 
-int collect(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+int collect(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
             size_t width) noexcept {
   return run(call, team, dest, source, [&](const Call& it) { it.collect(count, width); });
 }
 
-int fcollect(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+int fcollect(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
              size_t width) noexcept {
   return run(call, team, dest, source, [&](const Call& it) { it.fcollect(count, width); });
 }
 
-int alltoall(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+int alltoall(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
              size_t width) noexcept {
   return run(call, team, dest, source, [&](const Call& it) { it.alltoall(count, width); });
 }
 
-int alltoalls(const char* call, shmem_team_t team, void* dest, const void* source,
+int alltoalls(Routine call, shmem_team_t team, void* dest, const void* source,
               ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t width) noexcept {
   return run(call, team, dest, source,
              [&](const Call& it) { it.alltoalls(dest_stride, source_stride, count, width); });
 }
 
-int reduce(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+int reduce(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
            Operation operation) noexcept {
   return run(call, team, dest, source, [&](const Call& it) { it.reduce(count, operation); });
 }
 
-int inscan(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+int inscan(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
            Element element) noexcept {
   return run(call, team, dest, source,
              [&](const Call& it) { it.scan(count, element, ScanKind::inclusive); });
 }
 
-int exscan(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+int exscan(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
            Element element) noexcept {
   return run(call, team, dest, source,
              [&](const Call& it) { it.scan(count, element, ScanKind::exclusive); });
 }
 
-void broadcast(const char* call, const ActiveSet& set, void* dest, const void* source, size_t count,
+void broadcast(Routine call, const ActiveSet& set, void* dest, const void* source, size_t count,
                size_t width, int root) noexcept {
   run(call, set, dest, source,
       [&](const Call& it) { it.broadcast(count, width, root, RootDest::untouched); });
 }
 
-void collect(const char* call, const ActiveSet& set, void* dest, const void* source, size_t count,
+void collect(Routine call, const ActiveSet& set, void* dest, const void* source, size_t count,
              size_t width) noexcept {
   run(call, set, dest, source, [&](const Call& it) { it.collect(count, width); });
 }
 
-void fcollect(const char* call, const ActiveSet& set, void* dest, const void* source, size_t count,
+void fcollect(Routine call, const ActiveSet& set, void* dest, const void* source, size_t count,
               size_t width) noexcept {
   run(call, set, dest, source, [&](const Call& it) { it.fcollect(count, width); });
 }
 
-void alltoall(const char* call, const ActiveSet& set, void* dest, const void* source, size_t count,
+void alltoall(Routine call, const ActiveSet& set, void* dest, const void* source, size_t count,
               size_t width) noexcept {
   run(call, set, dest, source, [&](const Call& it) { it.alltoall(count, width); });
 }
 
-void alltoalls(const char* call, const ActiveSet& set, void* dest, const void* source,
+void alltoalls(Routine call, const ActiveSet& set, void* dest, const void* source,
                ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count,
                size_t width) noexcept {
   run(call, set, dest, source,
       [&](const Call& it) { it.alltoalls(dest_stride, source_stride, count, width); });
 }
 
-void reduce(const char* call, const ActiveSet& set, void* dest, const void* source, int count,
+void reduce(Routine call, const ActiveSet& set, void* dest, const void* source, int count,
             Operation operation) noexcept {
   run(call, set, dest, source, [&](const Call& it) {
     if (count < 0) fail("nreduce is ", count, "; pass the number of elements, 0 or more");

@@ -1,5 +1,5 @@
 // The collectives without their types; the generated functions forward to these. `call` is the
-// public name, for messages, and `width` is the size of one element. None of them throws.
+// public name, and `width` is the size of one element. None of them throws.
 #pragma once
 
 #include <shmem.h>
@@ -7,24 +7,25 @@
 #include <cstddef>
 
 #include "collective/operation.h"
+#include "core/collective_call.h"
 
 namespace transom::api {
 
-int broadcast(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+int broadcast(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
               size_t width, int root) noexcept;
-int collect(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+int collect(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
             size_t width) noexcept;
-int fcollect(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+int fcollect(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
              size_t width) noexcept;
-int alltoall(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+int alltoall(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
              size_t width) noexcept;
-int alltoalls(const char* call, shmem_team_t team, void* dest, const void* source,
+int alltoalls(Routine call, shmem_team_t team, void* dest, const void* source,
               ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t width) noexcept;
-int reduce(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+int reduce(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
            Operation operation) noexcept;
-int inscan(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+int inscan(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
            Element element) noexcept;
-int exscan(const char* call, shmem_team_t team, void* dest, const void* source, size_t count,
+int exscan(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
            Element element) noexcept;
 
 // The deprecated forms name their PEs in each call.
@@ -35,18 +36,18 @@ struct ActiveSet {
   long* sync;
 };
 
-void broadcast(const char* call, const ActiveSet& set, void* dest, const void* source, size_t count,
+void broadcast(Routine call, const ActiveSet& set, void* dest, const void* source, size_t count,
                size_t width, int root) noexcept;
-void collect(const char* call, const ActiveSet& set, void* dest, const void* source, size_t count,
+void collect(Routine call, const ActiveSet& set, void* dest, const void* source, size_t count,
              size_t width) noexcept;
-void fcollect(const char* call, const ActiveSet& set, void* dest, const void* source, size_t count,
+void fcollect(Routine call, const ActiveSet& set, void* dest, const void* source, size_t count,
               size_t width) noexcept;
-void alltoall(const char* call, const ActiveSet& set, void* dest, const void* source, size_t count,
+void alltoall(Routine call, const ActiveSet& set, void* dest, const void* source, size_t count,
               size_t width) noexcept;
-void alltoalls(const char* call, const ActiveSet& set, void* dest, const void* source,
+void alltoalls(Routine call, const ActiveSet& set, void* dest, const void* source,
                ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t width) noexcept;
 // It needs no pWrk.
-void reduce(const char* call, const ActiveSet& set, void* dest, const void* source, int count,
+void reduce(Routine call, const ActiveSet& set, void* dest, const void* source, int count,
             Operation operation) noexcept;
 
 }  // namespace transom::api

@@ -23,7 +23,7 @@ int unless_member_fails(Group& group, Body&& body) {
   try {
     return body();
   } catch (const Error&) {
-    if (!group.overseer().failed_member()) throw;
+    if (!group.monitor().failed_member()) throw;
     // What was sent to that PE must not fail the next collective, of a team that is whole.
     FirstError().attempt([&] { group.context().quiet(); });
     return SHMEMX_ERR_PE_FAILED;

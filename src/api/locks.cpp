@@ -3,7 +3,7 @@
 #include "api/boundary.h"
 #include "core/lock.h"
 #include "core/objects.h"
-#include "core/wait_set.h"
+#include "core/polling.h"
 
 using namespace transom;
 using namespace transom::api;
@@ -26,22 +26,38 @@ QueueLock::Name name_of(Runtime& runtime, const long* word) {
 }  // namespace
 
 void pshmem_set_lock(long* lock) {
-  receiving("shmem_set_lock",
-            [&](Runtime& runtime) { lock_at(runtime, lock).acquire(name_of(runtime, lock)); });
+  receiving("shmem_set_lock", [&](Runtime& runtime) {
+    QueueLock queue = lock_at(runtime, lock);
+    const QueueLock::Name name = name_of(runtime, lock);
+    if (LockTurns* turns = runtime.lock_turns())
+      turns->await_turn(runtime.node().progress(), lock, name);
+    queue.acquire(name);
+  });
 }
 TRANSOM_ALIAS(shmem_set_lock);
 
 int pshmem_test_lock(long* lock) {
   return receiving("shmem_test_lock", [&](Runtime& runtime) {
-    if (lock_at(runtime, lock).try_acquire()) return 0;
-    let_others_work(runtime.node().progress());
+    QueueLock queue = lock_at(runtime, lock);
+    LockTurns* turns = runtime.lock_turns();
+    if (turns == nullptr || turns->try_turn(lock)) {
+      if (queue.try_acquire()) {
+        end_polling(lock);
+        return 0;
+      }
+      if (turns != nullptr) turns->end_turn(lock);
+    }
+    poll_failed(runtime.node().progress(), lock,
+                [&] { return "the lock " + describe_object(runtime, lock); });
     return 1;
   });
 }
 TRANSOM_ALIAS(shmem_test_lock);
 
 void pshmem_clear_lock(long* lock) {
-  guarded("shmem_clear_lock",
-          [&](Runtime& runtime) { lock_at(runtime, lock).release(name_of(runtime, lock)); });
+  guarded("shmem_clear_lock", [&](Runtime& runtime) {
+    lock_at(runtime, lock).release(name_of(runtime, lock));
+    if (LockTurns* turns = runtime.lock_turns()) turns->end_turn(lock);
+  });
 }
 TRANSOM_ALIAS(shmem_clear_lock);

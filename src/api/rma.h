@@ -25,7 +25,7 @@ void get_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
   const auto rank = static_cast<unsigned>(pe);
   if (slot.id != id_of(ctx) || rank >= slot.shortcut_pes) return false;
   current_call = call;
-  return slot.shortcuts[rank]->put(dest, from, size);
+  return slot.shortcuts[rank].load(std::memory_order_relaxed)->put(dest, from, size);
 }
 
 template <size_t width, Mode mode>

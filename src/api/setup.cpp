@@ -64,7 +64,7 @@ int pshmem_init_thread(int requested, int* provided) {
 TRANSOM_ALIAS(shmem_init_thread);
 
 void pstart_pes(int /*npes*/) {
-  guarded_any_time("start_pes", [] { initialize_until_exit("start_pes"); });
+  guarded_any_time("start_pes", [] { initialize_once("start_pes"); });
 }
 TRANSOM_ALIAS(start_pes);
 

@@ -98,7 +98,10 @@ uint64_t pshmem_signal_fetch(const uint64_t* sig_addr) {
     // Programs call it in a loop.
     let_others_work(runtime.node().progress());
     // Acquire: pairs with the release of the signal's update.
-    return __atomic_load_n(sig_addr, __ATOMIC_ACQUIRE);
+    const uint64_t value = __atomic_load_n(sig_addr, __ATOMIC_ACQUIRE);
+    if (--fetches_until_look == 0)
+      watch_fetches("shmem_signal_fetch", sig_addr, runtime.node().pe(), value);
+    return value;
   });
 }
 TRANSOM_ALIAS(shmem_signal_fetch);

@@ -58,7 +58,7 @@ void pshmemx_pe_cut_off(int pe) {
   guarded("shmemx_pe_cut_off", [&](Runtime& runtime) {
     Survival& survival = runtime.node().survival();
     if (checked_pe(runtime.teams().world(), pe) == runtime.node().pe()) {
-      fail("PE ", pe, " is this PE; to leave the job, exit");
+      fail("PE ", pe, " is this PE; to leave the job, exit with a status other than 0");
     }
     if (!survival.active()) {
       fail("this PE would not outlive PE ", pe,

@@ -7,18 +7,18 @@ using namespace transom::api;
 
 namespace {
 
-void sync_members(Group& group, const char* call) {
-  group.verify([=] { return call; });
+void sync_members(Group& group, Routine routine) {
+  group.begin({routine.hash});
   group.sync();
 }
 
 // shmem_sync_all is this, on the world.
-constexpr const char* team_sync = "shmem_team_sync or shmem_sync_all";
+constexpr Routine team_sync = "shmem_team_sync";
 
 }  // namespace
 
 void pshmem_barrier_all() {
-  receiving("shmem_barrier_all", [](Runtime& runtime) { runtime.barrier(); });
+  receiving("shmem_barrier_all", [](Runtime& runtime) { runtime.barrier("shmem_barrier_all"); });
 }
 TRANSOM_ALIAS(shmem_barrier_all);
 
@@ -43,14 +43,14 @@ void pshmem_barrier(int PE_start, int logPE_stride, int PE_size, long* pSync) {
   receiving("shmem_barrier", [&](Runtime& runtime) {
     Group& group = group_of(runtime, {PE_start, logPE_stride, PE_size, pSync});
     runtime.context().quiet();
-    sync_members(group, current_call);
+    sync_members(group, "shmem_barrier");
   });
 }
 TRANSOM_ALIAS(shmem_barrier);
 
 void pshmem_sync(int PE_start, int logPE_stride, int PE_size, long* pSync) {
   receiving("shmem_sync", [&](Runtime& runtime) {
-    sync_members(group_of(runtime, {PE_start, logPE_stride, PE_size, pSync}), current_call);
+    sync_members(group_of(runtime, {PE_start, logPE_stride, PE_size, pSync}), "shmem_sync");
   });
 }
 TRANSOM_ALIAS(shmem_sync);

@@ -4,6 +4,7 @@
 #include "api/boundary.h"
 #include "base/error.h"
 #include "core/objects.h"
+#include "core/polling.h"
 
 namespace transom::api {
 namespace {
@@ -34,6 +35,12 @@ std::string describe(const WaitSet& set, size_t start) {
 template <class Done>
 void wait_on(const WaitSet& set, Progress& progress, Done&& done, const size_t& start = 0) {
   wait_until(progress, done, [&] { return describe(set, start); });
+  end_polling(set.words);
+}
+
+void note_test(const WaitSet& set, Progress& progress, bool succeeded) {
+  if (succeeded || set.empty()) return end_polling(set.words);
+  poll_failed(progress, set.words, [&] { return describe(set, 0); });
 }
 
 // Runs body(const WaitSet&, Progress&).
@@ -42,6 +49,7 @@ auto watching(const char* call, const Watch& watch, Body&& body) noexcept {
   return receiving(call, [&](Runtime& runtime) {
     WaitSet set = watch.set;
     set.comparison = comparison_of(watch.cmp);
+    set.pending_puts = runtime.pending_puts();
     if (set.count > 0) {
       check_words(runtime, watch.name, set.words, set.count, set.width);
       if (set.value_each) check_host_buffer(runtime, "cmp_values", set.values);
@@ -100,16 +108,16 @@ uint64_t wait_for_value(const char* call, const Watch& watch) noexcept {
 
 int test_all(const char* call, const Watch& watch) noexcept {
   return watching(call, watch, [](const WaitSet& set, Progress& progress) {
-    if (set.first_pending(0) == set.count) return 1;
-    let_others_work(progress);
-    return 0;
+    const bool all = set.first_pending(0) == set.count;
+    note_test(set, progress, all);
+    return all ? 1 : 0;
   });
 }
 
 size_t test_any(const char* call, const Watch& watch) noexcept {
   return watching(call, watch, [](const WaitSet& set, Progress& progress) {
     const size_t index = set.find_any();
-    if (index == SIZE_MAX) let_others_work(progress);
+    note_test(set, progress, index != SIZE_MAX);
     return index;
   });
 }
@@ -118,7 +126,7 @@ size_t test_some(const char* call, const Watch& watch, size_t* indices) noexcept
   return watching(call, watch, [&](const WaitSet& set, Progress& progress) {
     if (!set.empty()) check_host_buffer(runtime(), "indices", indices);
     const size_t found = set.find_some(indices);
-    if (found == 0) let_others_work(progress);
+    note_test(set, progress, found != 0);
     return found;
   });
 }

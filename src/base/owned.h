@@ -2,12 +2,13 @@
 #pragma once
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <cstddef>
 #include <memory>
 #include <span>
 #include <utility>
+
+#include "base/descriptor.h"
 
 namespace transom {
 
@@ -31,27 +32,6 @@ class Immovable {
  protected:
   Immovable() = default;
   ~Immovable() = default;
-};
-
-class Descriptor {
- public:
-  Descriptor() = default;
-  explicit Descriptor(int fd) : fd_(fd) {}
-  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
-  Descriptor& operator=(Descriptor&& other) noexcept {
-    const Descriptor old(std::exchange(fd_, std::exchange(other.fd_, -1)));
-    return *this;
-  }
-  ~Descriptor() {
-    if (fd_ >= 0) close(fd_);
-  }
-
-  int get() const { return fd_; }
-  int release() { return std::exchange(fd_, -1); }
-  explicit operator bool() const { return fd_ >= 0; }
-
- private:
-  int fd_ = -1;
 };
 
 // A range that mmap returned.

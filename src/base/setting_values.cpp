@@ -151,9 +151,8 @@ Transports parse_transports(std::string_view text) {
 
 std::string print_transports(const Transports& transports) {
   Selection names;
-  for (const auto& [name, allowed] : {std::pair("shm", transports.shm),
-                                      {"verbs", transports.verbs},
-                                      {"tcp", transports.tcp}}) {
+  for (const auto& [name, allowed] :
+       {std::pair("shm", transports.shm), {"verbs", transports.verbs}, {"tcp", transports.tcp}}) {
     if (allowed && transports.chosen) names.wanted.emplace_back(name);
     if (!allowed && !transports.chosen) names.excluded.emplace_back(name);
   }

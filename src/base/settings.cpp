@@ -93,7 +93,8 @@ Settings read_early_setting(const char* name) {
   const char* text = std::getenv(name);
   if (text == nullptr || trim(text).empty()) return settings;
   for (const Setting& setting : settings_table()) {
-    if (setting.names[0] == name) FirstError().attempt([&] { setting.value.parse(settings, trim(text)); });
+    if (setting.names[0] == name)
+      FirstError().attempt([&] { setting.value.parse(settings, trim(text)); });
   }
   return settings;
 }

@@ -1,5 +1,7 @@
-// Keeps signals from this thread for a while.
+// Keeps signals, or a cancellation, from this thread for a while.
 #pragma once
+
+#include <pthread.h>
 
 #include <csignal>
 #include <initializer_list>
@@ -20,6 +22,27 @@ class SignalsBlocked : Immovable {
 
  private:
   sigset_t before_{};
+};
+
+// A cancellation unwinds the stack, which aborts the process at the C boundary and would leave
+// operations half done. One that comes meanwhile acts at the program's next cancellation point.
+class CancellationBlocked : Immovable {
+ public:
+  explicit CancellationBlocked(bool now = true) {
+    if (now) block();
+  }
+  ~CancellationBlocked() {
+    if (before_ == PTHREAD_CANCEL_ENABLE) pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, nullptr);
+  }
+
+  void block() {
+    if (before_ == unasked) pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_);
+  }
+
+ private:
+  static constexpr int unasked = -1;
+
+  int before_ = unasked;
 };
 
 }  // namespace transom

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "base/log.h"
-
 namespace transom {
 
 using namespace std::chrono_literals;
@@ -20,6 +18,7 @@ constexpr auto longest_sleep = 500us;
 constinit thread_local const char* current_call = "shmem_init";
 
 void Backoff::give_way() {
+  uncancelled_.block();
   const auto now = Clock::now();
   if (idle_since_ == Clock::time_point{}) idle_since_ = now;
   const auto idle = now - idle_since_;
@@ -35,16 +34,12 @@ void Backoff::give_way() {
 
 // Returns whether a report is due.
 bool Backoff::review() {
+  uncancelled_.block();
   if (progress_.job_.failed()) progress_.end_(progress_.job_.cause());
   const auto now = Clock::now();
   if (first_review_ == Clock::time_point{}) first_review_ = now;
   waited_ = now - first_review_;
   return waited_ >= progress_.report_time_ && !std::exchange(reported_, true);
-}
-
-void Backoff::report(const std::string& awaited) const {
-  log_line(progress_.pe_,
-           concat(current_call, " has waited ", Seconds{progress_.report_time_}, " for ", awaited));
 }
 
 }  // namespace transom

@@ -3,10 +3,13 @@
 
 #include <atomic>
 #include <chrono>
+#include <functional>
+#include <string>
 
 #include "base/cpu.h"
 #include "base/health.h"
 #include "base/owned.h"
+#include "base/signals.h"
 
 namespace transom {
 
@@ -35,11 +38,15 @@ class Progress : Immovable {
     job_.set_failed(cause);
   }
 
-  // Before any wait: has those that last `time` say what they are for.
-  void report_waits(int pe, Clock::duration time) {
-    pe_ = pe;
+  // Before any wait: those that last `time` go to `report`, which may ask what they are for.
+  using Description = std::function<std::string()>;
+  void report_waits(Clock::duration time, std::function<void(const Description&)> report) {
     report_time_ = time;
+    report_ = std::move(report);
   }
+
+  Clock::duration report_time() const { return report_time_; }
+  void report(const Description& describe) const { report_(describe); }
 
  protected:
   explicit Progress(bool crowded) : crowded_(crowded) {}
@@ -58,7 +65,7 @@ class Progress : Immovable {
   bool crowded_;
   Health job_;
   End end_ = nullptr;
-  int pe_ = 0;
+  std::function<void(const Description&)> report_;
   Clock::duration report_time_ = Clock::duration::max();
 };
 
@@ -74,7 +81,7 @@ class Backoff {
     if (++pauses_ % pauses_per_review != 0 && !drowsy_) [[likely]] {
       return false;
     }
-    if (review()) report(describe());
+    if (review()) progress_.report(describe);
     return true;
   }
 
@@ -100,9 +107,9 @@ class Backoff {
 
   void give_way();
   bool review();
-  void report(const std::string& awaited) const;
 
   Progress& progress_;
+  CancellationBlocked uncancelled_{false};
   unsigned spins_ = 0;
   bool drowsy_ = false;
   Clock::time_point idle_since_;

@@ -28,9 +28,20 @@ class Bootstrap : Immovable {
 
   // Ends every process of the job, and has the launcher return `status`.
   [[noreturn]] virtual void abort(int status) = 0;
+
+  // A launcher wants to hear that a process ends by choice. These tell of each last finalize, of
+  // each start after the first, and of the exit of a process that has finalized.
+  virtual void finalized() {}
+  virtual void restarted() {}
+  virtual void exits(int /*status*/) {}
+
+  // Whether any thread may call finalized() and then end the process, whatever the program is
+  // doing.
+  virtual bool can_quit() const { return true; }
 };
 
-// Defined by whichever bootstrap is linked. One lives from each first init to its last finalize.
+// Defined by whichever bootstrap is linked. A process opens one, and exchanges data through it
+// during its first start only.
 std::unique_ptr<Bootstrap> open_bootstrap();
 
 template <class Card>

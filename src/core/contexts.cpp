@@ -17,9 +17,16 @@ uintptr_t next_serial = 1;
 
 constinit Shortcut closed_shortcut;
 
+void close_all(ContextTable::Shortcuts& shortcuts) {
+  for (auto& shortcut : shortcuts) shortcut.store(&closed_shortcut, std::memory_order_relaxed);
+}
+
 void occupy(ContextId id, Team& team, Context& context, const std::vector<PeerBases>& peers,
-            std::vector<Shortcut*>& shortcuts) {
-  if (context.has_shortcuts()) shortcuts.assign(peers.size(), &closed_shortcut);
+            ContextTable::Shortcuts& shortcuts) {
+  // A shortcut may make a system call, with nothing to keep a cancellation off.
+  if (context.has_shortcuts() && !mapped_table.program_cancels)
+    shortcuts = ContextTable::Shortcuts(peers.size());
+  close_all(shortcuts);
   slot_for(id) = {.id = id,
                   .pes = static_cast<unsigned>(peers.size()),
                   .peers = peers.data(),
@@ -124,6 +131,12 @@ void ContextTable::publish_limits(const Node& node) {
   set(mapped_table.for_values, !node.settings().check);
   set(mapped_table.for_buffers, !node.settings().check && !node.gpus().in_use());
   mapped_table.gpu_in_use = node.gpus().in_use();
+}
+
+void ContextTable::close_shortcuts() {
+  const std::lock_guard lock(mutex_);
+  close_all(standard_shortcuts_);
+  for (auto& [id, entry] : entries_) close_all(entry.shortcuts);
 }
 
 void ContextTable::disable() noexcept {

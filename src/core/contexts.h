@@ -21,6 +21,8 @@ class ContextTable : Immovable {
   ContextTable(Node& node, Team& world, Context& standard);
   ~ContextTable();
 
+  using Shortcuts = std::vector<std::atomic<Shortcut*>>;
+
   struct Options {
     bool shared;  // otherwise it takes no lock
     bool of_one_thread;
@@ -41,6 +43,9 @@ class ContextTable : Immovable {
   // Call it when the heap has grown, or the GPU has come into use.
   static void publish_limits(const Node& node);
 
+  // Call it when the heap has released memory, whose keys a shortcut may hold.
+  void close_shortcuts();
+
   // Leaves no handle valid, and touches nothing but the table: a forked child may call it.
   static void disable() noexcept;
 
@@ -48,7 +53,7 @@ class ContextTable : Immovable {
   struct Entry {
     std::unique_ptr<Context> context;
     std::vector<PeerBases> peers;  // empty where world_peers_ serves
-    std::vector<Shortcut*> shortcuts{};
+    Shortcuts shortcuts{};
     Clock::duration deadline{};
   };
 
@@ -60,7 +65,7 @@ class ContextTable : Immovable {
   Node& node_;
   Team& world_;
   std::vector<PeerBases> world_peers_;
-  std::vector<Shortcut*> standard_shortcuts_;
+  Shortcuts standard_shortcuts_;
   std::mutex mutex_;
   std::map<ContextId, Entry> entries_;
 };

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/signals.h"
 #include "core/flush.h"
 #include "core/process_state.h"
 #include "transport/poller.h"
@@ -22,15 +23,31 @@ constexpr auto report_time = 3s;
 constexpr auto handler_time = 5s;
 // How long the program's threads have to meet a failure, and so to name their call in its report.
 constexpr auto meeting_time = 50ms;
-static_assert(Node::exit_time > 2 * handler_time);
+// How long a PE lives on when another has failed, so that the report gets out first.
+constexpr auto stay_time = 1s;
+// Longer than shmem_global_exit needs to end the job.
+constexpr auto exit_time = 15s;
+static_assert(exit_time > 2 * handler_time);
 
 // Leaves the time to whoever is ending the job.
 [[noreturn]] void await_the_end() {
-  std::this_thread::sleep_for(Node::exit_time);
+  std::this_thread::sleep_for(exit_time);
   _exit(EXIT_FAILURE);
 }
 
+// In shmem_global_exit: whether every PE ends by itself, so that the launcher need not kill any.
+std::atomic<bool> all_quit = false;
+
+[[noreturn]] void quit(int status) {
+  static std::atomic<bool> quitting = false;
+  if (quitting.exchange(true)) await_the_end();
+  flush_output();
+  process.bootstrap->finalized();
+  _exit(status);
+}
+
 [[noreturn]] void complete_exit() {
+  if (all_quit) quit(process.exit_status);
   flush_output();
   process.bootstrap->abort(process.exit_status);
   __builtin_unreachable();
@@ -47,7 +64,8 @@ static_assert(Node::exit_time > 2 * handler_time);
 [[noreturn]] void end_uninitialized(const std::string& cause) {
   flush_output();
   try {
-    Bootstrap* bootstrap = open_bootstrap().release();
+    Bootstrap* bootstrap =
+        process.bootstrap != nullptr ? process.bootstrap : open_bootstrap().release();
     if (bootstrap->rank() != 0) std::this_thread::sleep_for(report_time);
     log_line(bootstrap->rank(), cause);
     bootstrap->abort(EXIT_FAILURE);
@@ -67,42 +85,77 @@ void on_own_thread(const Work& work) {
   }
 }
 
+// A program that no launcher started may start again in a child.
 void on_fork_in_child() {
-  if (process.runtime.exchange(nullptr) == nullptr) return;
+  const CancellationBlocked uncancelled;
+  forgo_restart();
+  if (process.runtime.exchange(nullptr) == nullptr && !process.bootstrap->has_launcher()) return;
   process.forked = true;
   ContextTable::disable();
   close_watched_descriptors();
 }
 
-// With a status other than 0 the others may be anywhere, so nothing collective can be done; the
-// launcher ends them.
 void on_process_exit(int status, void* /*unused*/) {
-  if (!is_initialized()) return;
-  if (process.ending) await_the_end();
-  process.exit_status = status & 0xff;
-  process.exits_with_success = process.exit_status == 0;
-  try {
-    while (process.exits_with_success && process.finalizes_at_exit) finalize();
-  } catch (const std::exception& error) {
-    fail_job("exit", error);
+  note_exit_status(status);
+  if (is_initialized() && process.ending) await_the_end();
+}
+
+// Exit handlers run from the last registered to the first, so one of the program's may call
+// shmem_finalize before any of ours has seen the status. But exit() starts by destroying the
+// thread's thread-local objects, and a handler that is registered then is the last.
+struct ExitStatusWatch {
+  ~ExitStatusWatch() {
+    on_exit([](int status, void*) { note_exit_status(status); }, nullptr);
   }
+};
+
+// At load, that is the thread that returns from main.
+[[gnu::constructor]] void watch_exit_of_this_thread() { thread_local const ExitStatusWatch watch; }
+
+// Its exit handlers may still call the library, if a library's constructor registered them.
+thread_local bool finalized_at_exit = false;
+
+// The runtime is not deleted, since other threads may use its memory until the process is gone.
+void finalize_at_exit(Runtime& runtime) {
+  current_call = "shmem_finalize (at exit)";
+  flush_output();
+  try {
+    while (process.depth > 0) leave_once(runtime);
+  } catch (const std::exception& error) {
+    fail_job(current_call, error);
+  }
+  process.ending = true;
+  process.runtime = nullptr;
+  finalized_at_exit = true;
+  process.bootstrap->finalized();
 }
 
 // It runs after the program's exit handlers and static destructors, any of which may finalize.
-[[gnu::destructor]] void after_exit_handlers() {
-  if (process.exiting_thread != 0 && !process.forked) complete_exit();
-  if (!is_initialized()) return;
-  if (!process.exits_with_success || runtime().node().survival().active()) {
-    return runtime().node().say_farewell(
-        concat("it exited with status ", process.exit_status, " without calling shmem_finalize"));
+[[gnu::destructor(101)]] void after_exit_handlers() {
+  if (process.forked || process.bootstrap == nullptr) return;
+  const CancellationBlocked uncancelled;
+  if (process.exiting_thread != 0) complete_exit();
+  const int status = process.exit_status;
+  if (Runtime* current = process.runtime) {
+    if (process.ending) await_the_end();
+    // After a failure the others may be anywhere, so nothing collective can be done. A signal
+    // handler may call exit() while its thread is finalizing.
+    const std::unique_lock lock(process.mutex, std::try_to_lock);
+    if (status != 0 || !lock) {
+      return current->node().say_farewell(
+          concat("it exited with status ", status, " before it had finalized"));
+    }
+    finalize_at_exit(*current);
   }
-  const Directory& directory = runtime().node().directory();
-  fail_job("exit", Error(concat("the program ended without shmem_finalize, while others may need ",
-                                directory.name_of(directory.pe()),
-                                "; call it once for each shmem_init, or use shmem_global_exit")));
+  forgo_restart();
+  process.bootstrap->exits(status);
 }
 
 }  // namespace
+
+void note_exit_status(int status) noexcept {
+  if (!process.forked && process.exiting_thread == 0) process.exit_status = status & 0xff;
+}
 
 void on_failure(Node& node, const std::string& cause) {
   if (process.ending) return;
@@ -116,26 +169,39 @@ void on_failure(Node& node, const std::string& cause) {
   });
 }
 
-// From here on, PEs that vanish are no news.
-void on_peer_exit(Clock::duration time_left) {
+// From here on, closed connections are no errors.
+bool on_ending(Ending ending) {
   process.ending = true;
+  if (ending == Ending::exit_confirmed) {
+    if (process.exiting_thread != 0) return true;
+    // The job's status is that of the PE that called shmem_global_exit.
+    on_own_thread([] {
+      while (!is_initialized())
+        std::this_thread::sleep_for(1ms);  // the start may still be using MPI
+      quit(EXIT_SUCCESS);
+    });
+    return true;
+  }
   flush_output();
-  on_own_thread([time_left] {
-    std::this_thread::sleep_for(time_left);
+  on_own_thread([ending] {
+    std::this_thread::sleep_for(ending == Ending::failure ? stay_time : exit_time);
     _exit(EXIT_FAILURE);
   });
+  return process.bootstrap->can_quit();
 }
 
 void watch_exit_and_fork() {
-  // After the bootstrap's own exit handler, so as to run before it.
+  watch_exit_of_this_thread();
   if (on_exit(on_process_exit, nullptr) != 0 ||
       pthread_atfork(nullptr, nullptr, on_fork_in_child) != 0) {
     throw std::bad_alloc();
   }
 }
 
-// The caller ends as exit() would end it, and only then has the launcher kill the others.
+// The caller ends as exit() would end it. Where a PE cannot end by itself, as its program may be
+// inside MPI, the caller then has the launcher kill the others.
 void exit_job(int status) {
+  const CancellationBlocked uncancelled;
   Runtime& current = runtime();
   pid_t nobody = 0;
   if (!process.exiting_thread.compare_exchange_strong(nobody, gettid())) await_the_end();
@@ -143,7 +209,8 @@ void exit_job(int status) {
   process.exit_status = status;
   process.ending = true;
   flush_output();
-  current.node().announce_exit();
+  all_quit = current.node().announce_exit() && process.bootstrap->can_quit();
+  if (all_quit) current.node().confirm_exit();
   // No peer will answer any more, so a handler that needs the runtime ends in fail_job().
   process.runtime = nullptr;
   std::thread([] {
@@ -154,6 +221,7 @@ void exit_job(int status) {
 }
 
 void fail_job(const char* call, const std::exception& error) noexcept {
+  const CancellationBlocked uncancelled;
   const std::string cause = concat(call, ": ", error.what());
   if (process.forked) {
     // The buffered output is a copy of the parent's.
@@ -161,13 +229,21 @@ void fail_job(const char* call, const std::exception& error) noexcept {
     _exit(EXIT_FAILURE);
   }
   if (process.exiting_thread == gettid()) complete_exit();
+  if (finalized_at_exit) {
+    flush_output();
+    log_line(
+        process.bootstrap->rank(),
+        concat(call, ": this exit handler runs after Transom has ended; register it with atexit"));
+    _exit(EXIT_FAILURE);
+  }
   const auto* common = dynamic_cast<const JobError*>(&error);
   if (common != nullptr && !common->reports()) {
     flush_output();
     std::this_thread::sleep_for(report_time);
   }
   if (process.ending.exchange(true)) await_the_end();
-  if (process.bootstrap == nullptr) end_uninitialized(cause);
+  const bool between_runtimes = process.depth == 0 && !is_initialized();
+  if (process.bootstrap == nullptr || between_runtimes) end_uninitialized(cause);
   end_with(cause);
 }
 

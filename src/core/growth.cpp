@@ -32,20 +32,16 @@ Outcome attempt(Team& world, const std::function<void()>& step) {
 
 }  // namespace
 
-std::optional<JobError> grow_together(Node& node, Team& world, SegmentId segment, size_t size) {
-  // A step of its own, so that no PE takes memory while another still counts what is free.
-  const Outcome checked = attempt(world, [&] {
-    if (segment == SegmentId::gpu) return;
-    check_memory_available(size - node.memory()[segment].size(),
-                           node.directory().pes_on_this_host());
-  });
-  if (checked.failure) return checked.failure;
+std::optional<JobError> check_memory_together(Node& node, Team& world, size_t size) {
+  return attempt(world, [&] { check_memory_available(size, node.heap_limits().sharers); }).failure;
+}
 
-  const Outcome prepared = attempt(world, [&] { node.prepare_growth(segment, size); });
+std::optional<JobError> grow_together(Node& node, Team& world, SegmentId segment, Interval piece) {
+  const Outcome prepared = attempt(world, [&] { node.prepare_growth(segment, piece); });
   if (!prepared.failure) {
-    node.commit_growth(segment);
+    node.commit_growth(segment, piece);
   } else if (prepared.succeeded_here) {
-    node.cancel_growth(segment);
+    node.release(segment, piece);
   }
   world.sync();
   return prepared.failure;

@@ -9,148 +9,214 @@
 #include "core/contexts.h"
 #include "core/growth.h"
 #include "core/team.h"
+#include "memory/memory_file.h"
 #include "route/context.h"
 #include "route/node.h"
 
 namespace transom {
 namespace {
 
-// Small enough to be pinned under the usual memlock limit of 8 MiB, and a whole huge page.
-constexpr size_t smallest_step = 2 * MiB;
-constexpr size_t largest_step = 1 * GiB;
-
 // Of every PE's heap, and so the most that an offset can promise.
 constexpr size_t base_alignment = 1 * GiB;
 
 }  // namespace
 
-Heap::Heap(Node& node, Team& world, Context& context, SegmentId segment)
+Heap::Heap(Node& node, Team& world, Context& context, ContextTable& contexts, SegmentId segment)
     : node_(node),
       world_(world),
       context_(context),
+      contexts_(contexts),
       segment_(segment),
-      capacity_(segment == SegmentId::gpu ? 0 : node.heap_capacity()),
-      verbose_(node.settings().debug) {
-  if (heap_size() > 0) allocator_.extend(heap_size());
-}
+      capacity_(segment == SegmentId::gpu ? 0 : node.heap_limits().capacity),
+      allocator_(capacity_),
+      pages_(capacity_, node.heap_limits().page_size, node.registers_heaps()),
+      verbose_(node.settings().debug) {}
 
 void* Heap::allocate(size_t size, size_t alignment, bool zeroed) {
   alignment = std::max(alignment, least_alignment());
-  const size_t old_end = heap_size();
-  // Pages that growth adds are zero already.
-  const auto clear = [&](size_t offset) {
-    if (zeroed && offset < old_end) {
-      std::memset(base() + offset, 0, std::min(size, old_end - offset));
-    }
-  };
-
-  // Usually there is room. Then the block is ready before the agreement, which is the barrier too.
-  std::optional<size_t> offset;
-  if (alignment <= base_alignment)
-    offset = changing([&] { return allocator_.allocate(size, alignment); });
-  if (offset) clear(*offset);
+  std::optional<Interval> block = place(size, alignment);
+  // Usually its pages are there. Then the block is ready before the agreement, which is the
+  // barrier.
+  if (block && zeroed) clear(*block, pages_.missing(*block, true));
   agree(Request::allocate, size, alignment);
-  if (offset) return base() + *offset;
-
-  offset = grow_and_allocate(size, alignment);
-  if (!offset) return nullptr;
-  clear(*offset);
-  if (zeroed) world_.sync();
-  return base() + *offset;
+  block = commit_or_explain(block, size, alignment);
+  return block ? base() + block->begin : nullptr;
 }
 
-void* Heap::reallocate(void* block, size_t size) {
-  const Block old = find(block);
-  agree(Request::reallocate, size, old.offset);
-  if (changing([&] { return allocator_.resize(old.offset, size); })) return block;
+void* Heap::reallocate(void* pointer, size_t size) {
+  const Interval old = find(pointer);
+  agree(Request::reallocate, size, old.begin);
+  // What is left of a large piece would keep all of it, so such a block moves if it can.
+  const bool wasteful = pages_.whole_pieces() && size < old.size() &&
+                        old.size() - size > HeapPages::always_kept + size / 16;
+  if (!wasteful && resize(old, size)) return pointer;
 
-  std::optional<size_t> offset =
-      changing([&] { return allocator_.allocate(size, least_alignment()); });
-  if (!offset) offset = grow_and_allocate(size, least_alignment());
-  if (!offset) return nullptr;
-  context_.put({segment_, *offset}, block, std::min(size, old.size), node_.pe(), Mode::blocking);
-  changing([&] { return allocator_.release(old.offset); });
+  std::optional<Interval> block = place(size, least_alignment());
+  if (wasteful && (!block || commit(*block))) {
+    if (block) changing([&] { allocator_.release(block->begin); });
+    resize(old, size);
+    return pointer;
+  }
+  block = commit_or_explain(block, size, least_alignment());
+  if (!block) return nullptr;
+  context_.put({segment_, block->begin}, pointer, std::min(size, old.size()), node_.pe(),
+               Mode::blocking);
+  changing([&] { allocator_.release(old.begin); });
+  vacate(old);
   // A put into the new block must not come before its owner's copy.
   world_.sync();
-  return base() + *offset;
+  return base() + block->begin;
 }
 
-void Heap::release(void* block) {
-  const size_t offset = find(block).offset;
-  agree(Request::release, 0, offset);
-  changing([&] { return allocator_.release(offset); });
+void Heap::release(void* pointer) {
+  const Interval block = find(pointer);
+  agree(Request::release, 0, block.begin);
+  changing([&] { allocator_.release(block.begin); });
+  vacate(block);
 }
 
 // `detail` is an allocation's alignment, and otherwise the block's offset.
 void Heap::agree(Request request, size_t size, size_t detail) {
   context_.quiet();
-  world_.verify([] { return "shmem_malloc, shmem_free or their like"; });
-  const auto kind = static_cast<uint64_t>(request) << 8 | static_cast<uint64_t>(segment_);
-  std::array<uint64_t, 6> votes{kind, ~kind, size, ~size, detail, ~detail};
+  constexpr Routine any = "shmem_malloc, shmem_free or their like";
+  world_.begin(
+      {mix_in(mix_in(any.hash, static_cast<uint64_t>(request)), static_cast<uint64_t>(segment_))});
+  std::array<uint64_t, 4> votes{size, ~size, detail, ~detail};
   world_.agree_on_max(votes);
 
   const auto check = [&](size_t index, const char* what, const char* cure) {
     const uint64_t largest = votes[index];
     const uint64_t smallest = ~votes[index + 1];
     if (smallest == largest) return;
+    const auto with_pe = [&](uint64_t value) {
+      return concat(value, " on PE ",
+                    world_.first_rank_with(value == (index == 0 ? size : detail)).value_or(0));
+    };
+    const std::string low = with_pe(smallest);
     throw JobError(
-        concat(what, " differs between PEs, from ", smallest, " to ", largest, "; ", cure),
+        concat(what, " differs between PEs, from ", low, " to ", with_pe(largest), "; ", cure),
         world_.rank() == 0);
   };
-  if (votes[0] != ~votes[1]) {
-    throw JobError(
-        "another PE is in a different call, or means another kind of memory; every PE must "
-        "allocate and free in the same order",
-        world_.rank() == 0);
-  }
-  check(2, "the size", "every PE must ask for the same size");
+  check(0, "the size", "every PE must ask for the same size");
   if (request == Request::allocate) {
-    check(4, "the alignment", "every PE must ask for the same alignment");
+    check(2, "the alignment", "every PE must ask for the same alignment");
   } else {
-    check(4, "the block's offset in the heap", "every PE must pass the same block");
+    check(2, "the block's offset in the heap", "every PE must pass the same block");
   }
 }
 
-std::optional<size_t> Heap::grow_and_allocate(size_t size, size_t alignment) {
-  const bool first = world_.rank() == 0;
-  if (alignment > base_alignment) {
-    explain(size, {concat("the largest alignment is ", Bytes{base_alignment}), first});
-    return std::nullopt;
-  }
+std::optional<Interval> Heap::place(size_t size, size_t alignment) {
+  if (alignment > base_alignment) return std::nullopt;
+  const auto offset = changing([&] { return allocator_.allocate(size, alignment); });
+  return offset ? std::optional(Interval{*offset, *offset + size}) : std::nullopt;
+}
+
+// `block` is what place() gave. Returns one that is ready for use.
+std::optional<Interval> Heap::commit_or_explain(std::optional<Interval> block, size_t size,
+                                                size_t alignment) {
+  std::optional<JobError> failure;
   if (capacity_ == 0) {
-    const std::optional<JobError> failure = open_gpu_heaps(node_, world_, capacity_);
-    ContextTable::publish_limits(node_);
-    if (failure) {
-      explain(size, *failure);
-      return std::nullopt;
-    }
+    failure = open_on_gpu();
+    block = place(size, alignment);
   }
-  const std::optional<size_t> needed = allocator_.size_needed(size, alignment);
-  if (!needed || *needed > capacity_) {
-    explain(size, {concat("the heap can grow to ", Bytes{capacity_},
-                          segment_ == SegmentId::gpu
-                              ? ", the size of the job's smallest GPU; allocate less"
-                              : ", this PE's share of the host's memory or of ulimit -v; use fewer "
-                                "PEs per host, or raise the limit"),
-                   first});
-    return std::nullopt;
-  }
+  if (!failure) failure = block ? commit(*block) : why_no_place(size, alignment);
+  if (!failure) return block;
+  if (block) changing([&] { allocator_.release(block->begin); });
+  explain(size, *failure);
+  return std::nullopt;
+}
 
-  // The heap doubles, so that it has few pieces; where memory is short, the least will do.
-  const size_t least = std::min(round_up(*needed, smallest_step), capacity_);
-  const size_t doubled = heap_size() + std::clamp(heap_size(), smallest_step, largest_step);
-  const size_t ample = std::clamp(round_up(doubled, smallest_step), least, capacity_);
-  std::optional<JobError> failure = grow_together(node_, world_, segment_, ample);
-  if (failure && least < ample) failure = grow_together(node_, world_, segment_, least);
-  if (failure) {
-    explain(size, *failure);
-    return std::nullopt;
+// Where it lies.
+bool Heap::resize(Interval block, size_t size) {
+  if (!changing([&] { return allocator_.resize(block.begin, size); })) return false;
+  const size_t end = block.begin + size;
+  if (end > block.end && commit(Interval{block.end, end})) {
+    changing([&] { allocator_.resize(block.begin, block.size()); });
+    return false;
   }
+  vacate({end, block.end});
+  return true;
+}
 
-  if (verbose_ && first) log_line(node_.pe(), concat("the heap grew to ", Bytes{heap_size()}));
+std::optional<JobError> Heap::open_on_gpu() {
+  std::optional<JobError> failure = open_gpu_heaps(node_, world_, capacity_);
   ContextTable::publish_limits(node_);
-  allocator_.extend(heap_size());
-  return changing([&] { return allocator_.allocate(size, alignment); });
+  changing([&] { allocator_ = Allocator(capacity_); });
+  pages_ = HeapPages(capacity_, huge_page_size, true);
+  return failure;
+}
+
+// If the memory is lacking too, more addresses would be no cure.
+JobError Heap::why_no_place(size_t size, size_t alignment) {
+  const bool first = world_.rank() == 0;
+  if (alignment > base_alignment)
+    return {concat("the largest alignment is ", Bytes{base_alignment}), first};
+  if (segment_ == SegmentId::gpu) {
+    return {concat("the heap can grow to ", Bytes{capacity_},
+                   ", the size of the job's smallest GPU; allocate less"),
+            first};
+  }
+  return check_memory_together(node_, world_, size)
+      .value_or(JobError(node_.heap_limits().why_no_more, first));
+}
+
+std::optional<JobError> Heap::commit(Interval block) {
+  const std::vector<Interval> pieces = pages_.missing(block, false);
+  if (pieces.empty()) {
+    pages_.occupy(block);
+    return std::nullopt;
+  }
+  std::optional<JobError> failure = add_pieces(pieces);
+  if (failure) {
+    // Where memory is short, the heap keeps nothing in reserve.
+    give_back(pages_.take_all_idle());
+    world_.sync();
+    failure = add_pieces(pages_.missing(block, true));
+  }
+  if (!failure) pages_.occupy(block);
+  give_back(failure ? pages_.take_all_idle() : pages_.take_excess());
+  return failure;
+}
+
+std::optional<JobError> Heap::add_pieces(const std::vector<Interval>& pieces) {
+  size_t size = 0;
+  for (const Interval piece : pieces) size += piece.size();
+  // A step of its own, so that no PE takes memory while another still counts what is free.
+  if (segment_ != SegmentId::gpu) {
+    if (auto failure = check_memory_together(node_, world_, size)) return failure;
+  }
+  for (const Interval piece : pieces) {
+    if (auto failure = grow_together(node_, world_, segment_, piece)) return failure;
+    pages_.add(piece);
+    ContextTable::publish_limits(node_);
+  }
+  if (verbose_ && world_.rank() == 0) {
+    log_line(node_.pe(), concat("the heap grew to ", Bytes{pages_.in_use() + pages_.idle()}));
+  }
+  return std::nullopt;
+}
+
+// Pages that are yet to be committed will be zero.
+void Heap::clear(Interval block, const std::vector<Interval>& missing) const {
+  const auto clear_up_to = [&](size_t end) {
+    std::memset(base() + block.begin, 0, block.overlap({0, end}).size());
+  };
+  for (const Interval piece : missing) {
+    clear_up_to(piece.begin);
+    block.begin = std::min(piece.end, block.end);
+  }
+  clear_up_to(block.end);
+}
+
+void Heap::vacate(Interval freed) {
+  pages_.vacate(freed, allocator_.hole_after(freed.begin));
+  give_back(pages_.take_excess());
+}
+
+void Heap::give_back(const std::vector<Interval>& pieces) {
+  if (pieces.empty()) return;
+  for (const Interval piece : pieces) node_.release(segment_, piece);
+  contexts_.close_shortcuts();
 }
 
 void Heap::explain(size_t size, const JobError& failure) {
@@ -168,22 +234,21 @@ std::span<const std::byte> Heap::block_holding(size_t offset) const {
   return {base() + block->first, block->second};
 }
 
-Heap::Block Heap::find(const void* block) const {
+Interval Heap::find(const void* block) const {
   const size_t offset = reinterpret_cast<uintptr_t>(block) - reinterpret_cast<uintptr_t>(base());
-  if (offset >= heap_size()) {
+  if (offset >= node_.memory()[segment_].size()) {
     fail(block, " is not in the symmetric heap; pass what shmem_malloc or its like returned");
   }
   const std::optional<size_t> size = allocator_.block_size(offset);
   if (!size) {
     fail(block, " is not the start of a live block; it was freed already, or points inside one");
   }
-  return {offset, *size};
+  return {offset, offset + *size};
 }
 
 // Kernels count on what cudaMalloc gives.
 size_t Heap::least_alignment() const { return segment_ == SegmentId::gpu ? 256 : 1; }
 
-size_t Heap::heap_size() const { return node_.memory()[segment_].size(); }
 std::byte* Heap::base() const { return node_.memory()[segment_].base(); }
 
 }  // namespace transom

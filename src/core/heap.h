@@ -1,5 +1,6 @@
-// A symmetric heap, in host or GPU memory, which grows inside the calls that allocate. Every call
-// is collective over the world, is a barrier, and throws JobError when the PEs' arguments differ.
+// A symmetric heap, in host or GPU memory. It takes memory inside the calls that allocate, and
+// gives it back inside those that free. Every call is collective over the world, is a barrier, and
+// throws when the PEs' arguments differ.
 #pragma once
 
 #include <cstddef>
@@ -10,34 +11,31 @@
 #include "base/error.h"
 #include "base/owned.h"
 #include "memory/allocator.h"
+#include "memory/heap_pages.h"
 #include "memory/segment.h"
 
 namespace transom {
 
 class Context;
+class ContextTable;
 class Node;
 class Team;
 
 class Heap : Immovable {
  public:
-  Heap(Node& node, Team& world, Context& context, SegmentId segment);
+  Heap(Node& node, Team& world, Context& context, ContextTable& contexts, SegmentId segment);
 
   // These return null on every PE when the memory cannot be had. No size is 0.
   void* allocate(size_t size, size_t alignment, bool zeroed);
-  void* reallocate(void* block, size_t size);
+  void* reallocate(void* pointer, size_t size);
 
-  void release(void* block);
+  void release(void* pointer);
 
   // The live block that holds the byte at `offset`, or none. Any thread may ask, at any time.
   std::span<const std::byte> block_holding(size_t offset) const;
 
  private:
   enum class Request : uint8_t { allocate, reallocate, release };
-
-  struct Block {
-    size_t offset;
-    size_t size;
-  };
 
   template <class Change>
   auto changing(Change&& change) {
@@ -46,20 +44,31 @@ class Heap : Immovable {
   }
 
   void agree(Request request, size_t size, size_t detail);
-  std::optional<size_t> grow_and_allocate(size_t size, size_t alignment);
+  std::optional<Interval> place(size_t size, size_t alignment);
+  std::optional<Interval> commit_or_explain(std::optional<Interval> block, size_t size,
+                                            size_t alignment);
+  bool resize(Interval block, size_t size);
+  std::optional<JobError> open_on_gpu();
+  JobError why_no_place(size_t size, size_t alignment);
+  std::optional<JobError> commit(Interval block);
+  std::optional<JobError> add_pieces(const std::vector<Interval>& pieces);
+  void clear(Interval block, const std::vector<Interval>& missing) const;
+  void vacate(Interval freed);
+  void give_back(const std::vector<Interval>& pieces);
   void explain(size_t size, const JobError& failure);
-  Block find(const void* block) const;
+  Interval find(const void* block) const;
   size_t least_alignment() const;
-  size_t heap_size() const;
   std::byte* base() const;
 
   Node& node_;
   Team& world_;
   Context& context_;
+  ContextTable& contexts_;
   SegmentId segment_;
   size_t capacity_;           // 0 until a GPU heap is open
   mutable std::mutex mutex_;  // against block_holding()
   Allocator allocator_;
+  HeapPages pages_;
   bool verbose_;  // every allocation that fails says why, and not only the first
   bool explained_ = false;
 };

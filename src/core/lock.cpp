@@ -1,8 +1,7 @@
 #include "core/lock.h"
 
-#include <array>
-#include <bit>
 #include <numeric>
+#include <set>
 
 #include "base/error.h"
 #include "route/context.h"
@@ -16,6 +15,13 @@ namespace {
 constexpr uint32_t held = uint32_t{1} << 31;
 
 int pe_named(uint32_t name) { return static_cast<int>(name) - 1; }
+
+// Unlike a thread's id, it is never used again.
+uint64_t thread_serial() {
+  static std::atomic<uint64_t> threads = 0;
+  thread_local const uint64_t serial = ++threads;
+  return serial;
+}
 
 }  // namespace
 
@@ -86,23 +92,70 @@ void QueueLock::update_state(int pe, AtomicOp op, uint32_t operand) {
 }
 
 std::string QueueLock::describe_holder() const {
-  std::vector<int> pes(static_cast<size_t>(node_.pes()));
-  std::iota(pes.begin(), pes.end(), 0);
-  const std::vector<std::optional<uint64_t>> words = node_.survey(tail_, pes);
-  std::vector<int> silent;
-  for (const int pe : pes) {
-    const auto halves = std::bit_cast<std::array<uint32_t, 2>>(words[pe].value_or(0));
-    if ((halves[1] & held) != 0) return concat("which ", node_.directory().name_of(pe), " holds");
-    if (!words[pe]) silent.push_back(pe);
-  }
-  if (silent.empty()) return "which is passing from PE to PE";
-  return concat("which no PE that answers holds; there is no answer from ", Pes{silent});
+  std::vector<int> others(static_cast<size_t>(node_.pes()));
+  std::iota(others.begin(), others.end(), 0);
+  std::erase(others, node_.pe());
+  std::set<int> silent(others.begin(), others.end());
+  std::optional<int> holder;
+  const auto take = [&](int pe, const std::byte* word) {
+    silent.erase(pe);
+    uint32_t theirs = 0;
+    load_bytes(&theirs, word + sizeof(uint32_t), sizeof theirs);
+    if ((theirs & held) != 0) holder = pe;
+  };
+  // A neighbour's can be read even while it is stopped.
+  std::erase_if(others, [&](int pe) {
+    const std::byte* word = node_.memory().mapped(tail_, pe);
+    if (word != nullptr) take(pe, word);
+    return word != nullptr;
+  });
+  const auto arrived = [&] { return (state() & held) != 0; };
+  ask_each(
+      others, [&](int pe) { return node_.read_word(pe, tail_); },
+      [&](int pe, const Reply& reply) { take(pe, reply.data()); },
+      [&] { return holder || arrived(); });
+  if (holder) return concat("which ", node_.directory().name_of(*holder), " holds");
+  if (silent.empty() || arrived()) return "which is passing from PE to PE";
+  return concat("which no PE that answers holds; there is no answer from ",
+                Pes{std::vector(silent.begin(), silent.end())});
 }
 
 uint32_t QueueLock::state() const {
   const auto* word = reinterpret_cast<const uint32_t*>(node_.memory().mapped(state_, node_.pe()));
   // Acquire: pairs with the last holder's atomic, which followed its quiet.
   return __atomic_load_n(word, __ATOMIC_ACQUIRE);
+}
+
+void LockTurns::await_turn(Progress& progress, const void* word, const QueueLock::Name& name) {
+  std::unique_lock lock(mutex_);
+  Queue& queue = queues_[word];
+  if (queue.holder == thread_serial())
+    fail("this thread holds the lock already; a lock is not reentrant");
+  const uint64_t ticket = queue.tickets++;
+  lock.unlock();
+  wait_until(
+      progress, [&] { return queue.served == ticket; },
+      [&] {
+        return concat("the lock ", name(), ", for which another thread of this PE asked first");
+      });
+  lock.lock();
+  queue.holder = thread_serial();
+}
+
+bool LockTurns::try_turn(const void* word) {
+  const std::lock_guard lock(mutex_);
+  const auto [queue, is_new] = queues_.try_emplace(word);
+  if (!is_new) return false;
+  queue->second.tickets = 1;
+  queue->second.holder = thread_serial();
+  return true;
+}
+
+void LockTurns::end_turn(const void* word) {
+  const std::lock_guard lock(mutex_);
+  Queue& queue = queues_.at(word);
+  queue.holder = 0;
+  if (++queue.served == queue.tickets) queues_.erase(word);
 }
 
 }  // namespace transom

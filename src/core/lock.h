@@ -2,8 +2,11 @@
 // and Scott. Each waiter polls its own copy, so a hand-over is one atomic whatever the queue.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <mutex>
 #include <string>
 
 #include "base/atomic.h"
@@ -13,6 +16,7 @@ namespace transom {
 
 class Context;
 class Node;
+class Progress;
 
 // It holds no state: all of that is in the word, which is 0 on every PE while the lock is free.
 class QueueLock {
@@ -43,6 +47,27 @@ class QueueLock {
   Address state_;
   int home_;
   uint32_t me_;
+};
+
+// A PE has one place in a lock's queue, so its threads take turns at that, first come, first
+// served.
+class LockTurns {
+ public:
+  void await_turn(Progress& progress, const void* word, const QueueLock::Name& name);
+  bool try_turn(const void* word);
+
+  // Any thread may end the turn, as any may clear the lock.
+  void end_turn(const void* word);
+
+ private:
+  struct Queue {
+    uint64_t tickets = 0;
+    std::atomic<uint64_t> served = 0;
+    uint64_t holder = 0;  // a thread's serial number
+  };
+
+  std::mutex mutex_;
+  std::map<const void*, Queue> queues_;  // those that have a thread
 };
 
 }  // namespace transom

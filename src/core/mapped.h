@@ -37,7 +37,8 @@ struct alignas(cache_line) ContextSlot {
   Team* team;
   pid_t owner;            // with TRANSOM_CHECK, the thread of a private context; otherwise 0
   unsigned shortcut_pes;  // `pes`, or 0 if the context has no shortcuts
-  Shortcut** shortcuts;   // by rank in the team; none is null
+  // By rank in the team; none is null. Relaxed: another thread only ever closes one.
+  std::atomic<Shortcut*>* shortcuts;
 };
 
 // How much of each segment the mapped route serves. With 0 the slow path has every call.
@@ -53,6 +54,7 @@ struct MappedTable {
   MappedLimits for_values;
   MappedLimits for_buffers;  // 0 once a local buffer may be GPU memory
   bool cpu_does_wide_atomics;
+  bool program_cancels;          // it imports pthread_cancel
   std::atomic<bool> gpu_in_use;  // relaxed, as the limits are
   std::array<ContextSlot, context_slots> slots;
 };

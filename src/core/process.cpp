@@ -7,8 +7,12 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/settings_table.h"
+#include "base/signals.h"
+#include "bootstrap/startup_watchdog.h"
 #include "core/flush.h"
 #include "core/process_state.h"
+#include "memory/program.h"
 
 namespace transom {
 
@@ -18,7 +22,7 @@ namespace {
 
 Runtime* start_runtime(const char* call, Bootstrap& bootstrap, bool concurrent) {
   try {
-    return new Runtime(bootstrap, concurrent, on_failure, on_peer_exit);
+    return new Runtime(bootstrap, concurrent, on_failure, on_ending);
   } catch (const JobError& error) {
     flush_output();
     if (error.reports()) log_line(bootstrap.rank(), concat(call, ": ", error.what()));
@@ -34,11 +38,23 @@ Runtime* start_runtime(const char* call, Bootstrap& bootstrap, bool concurrent) 
 }
 
 void start(const char* call, ThreadLevel level) {
+  if (process.bereaved)
+    fail("PEs of this job have failed, so it cannot start again; run a new job");
   current_call = call;
-  process.bootstrap = open_bootstrap().release();
-  process.runtime = start_runtime(call, *process.bootstrap, level == ThreadLevel::multiple);
+  mapped_table.program_cancels = find_import({"pthread_cancel"}).has_value();
+  const RuntimeStartup startup;
+  StartupWatchdog watchdog(call, read_early_setting("TRANSOM_HANG_REPORT").hang_report);
+  const bool first = process.tree == nullptr;
+  if (first) {
+    process.bootstrap = open_bootstrap().release();
+  } else {
+    process.bootstrap->restarted();
+  }
+  Bootstrap& bootstrap = first ? *process.bootstrap : *process.tree;
+  watchdog.set_rank(bootstrap.rank(), bootstrap.size());
+  process.runtime = start_runtime(call, bootstrap, level == ThreadLevel::multiple);
   process.level = level;
-  if (!std::exchange(process.ever_started, true)) watch_exit_and_fork();
+  if (first) watch_exit_and_fork();
 }
 
 void check_not_forked() {
@@ -49,6 +65,7 @@ void check_not_forked() {
 
 ThreadLevel initialize(const char* call, ThreadLevel requested) {
   check_not_forked();
+  const CancellationBlocked uncancelled;
   const std::lock_guard lock(process.mutex);
   if (process.depth++ == 0) start(call, requested);
   // The levels below `multiple` are alike to the library, so a later call can have any of them.
@@ -56,23 +73,38 @@ ThreadLevel initialize(const char* call, ThreadLevel requested) {
   return process.level;
 }
 
-void initialize_until_exit(const char* call) {
-  if (process.finalizes_at_exit) return;
+void initialize_once(const char* call) {
+  if (process.started_once) return;
   initialize(call, ThreadLevel::serialized);
-  process.finalizes_at_exit = true;
+  process.started_once = true;
+}
+
+void leave_once(Runtime& runtime) {
+  if (--process.depth > 0) return runtime.leave_nested();
+  if (!runtime.leave()) process.bereaved = true;
 }
 
 void finalize() {
-  // Exit handlers get here, in a child that inherited them or after shmem_global_exit.
-  if (process.forked || process.exiting_thread != 0) return;
+  // Exit handlers get here: in a child that inherited them, after shmem_global_exit, and when this
+  // PE fails while the others may be anywhere.
+  if (process.forked || process.exiting_thread != 0 || process.exit_status > 0) return;
+  const CancellationBlocked uncancelled;
   const std::lock_guard lock(process.mutex);
+  if (process.depth == 0) return;
   current_call = "shmem_finalize";
-  Runtime& current = runtime();
-  if (--process.depth > 0) return current.leave_nested();
-  if (!current.leave()) process.bereaved = true;
+  Node& node = runtime().node();
+  const bool needs_tree = process.depth == 1 && process.tree == nullptr;
+  if (needs_tree) node.call_tree_parent();
+  leave_once(runtime());
+  if (process.depth > 0) return;
+  if (needs_tree) process.tree = new TreeBootstrap(*process.bootstrap, node.take_tree_sockets());
   delete process.runtime.exchange(nullptr);
-  delete std::exchange(process.bootstrap, nullptr);
-  process.finalizes_at_exit = false;
+  process.started_once = false;
+  process.bootstrap->finalized();
+}
+
+void forgo_restart() noexcept {
+  if (process.tree != nullptr) process.tree->close();
 }
 
 bool is_initialized() noexcept { return process.runtime != nullptr; }
@@ -92,7 +124,7 @@ Runtime& runtime() {
     return *current;
   }
   check_not_forked();
-  if (process.ever_started) fail("called after the last shmem_finalize; call shmem_init again");
+  if (process.tree != nullptr) fail("called after the last shmem_finalize; call shmem_init again");
   fail("called before shmem_init; call shmem_init first");
 }
 

@@ -13,10 +13,17 @@ enum class ThreadLevel : uint8_t { single, funneled, serialized, multiple };
 // Calls are counted, and only the first starts a runtime. That one also settles whether threads
 // may call at once. Returns the level in force.
 ThreadLevel initialize(const char* call, ThreadLevel requested);
+// Does nothing without a runtime, or in the exit handlers of a process that fails.
 void finalize();
 
-// Initializes once, however often it is called, and finalizes when the process exits with 0.
-void initialize_until_exit(const char* call);
+// Initializes once, however often it is called.
+void initialize_once(const char* call);
+
+// The process is about to run its exit handlers.
+void note_exit_status(int status) noexcept;
+
+// For a process that has finalized and is about to end: PEs that start again must not wait for it.
+void forgo_restart() noexcept;
 
 bool is_initialized() noexcept;
 ThreadLevel thread_level();

@@ -17,14 +17,15 @@ Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, Node::FailureHandler on_
       context_(node_.open_context(concurrent)),
       teams_(node_, *context_, concurrent),
       contexts_(node_, teams_.world(), *context_),
-      heap_(node_, teams_.world(), *context_, SegmentId::heap),
-      gpu_heap_(node_, teams_.world(), *context_, SegmentId::gpu) {
+      heap_(node_, teams_.world(), *context_, contexts_, SegmentId::heap),
+      gpu_heap_(node_, teams_.world(), *context_, contexts_, SegmentId::gpu),
+      lock_turns_(concurrent ? std::make_unique<LockTurns>() : nullptr) {
   introduce();
 }
 
-void Runtime::barrier() {
+void Runtime::barrier(Routine routine) {
   context_->quiet();
-  teams_.world().verify([] { return current_call; });
+  teams_.world().begin({routine.hash});
   teams_.world().sync();
 }
 
@@ -34,7 +35,7 @@ Heap& Runtime::heap_of(const void* block) {
 
 void Runtime::leave_nested() {
   try {
-    barrier();
+    barrier("a shmem_finalize that is not the last");
   } catch (const Error&) {
     if (!node_.survival().any_failed()) throw;
   }
@@ -56,20 +57,9 @@ bool Runtime::leave() {
   return whole && !survival.any_failed();
 }
 
-// A barrier. A PE that met it with any other would wait for ever in its next, so it carries a mark.
 void Runtime::agree_to_leave() {
-  static constexpr uint64_t leaving = 0x657a696c616e6946;
-  context_->quiet();
-  teams_.world().verify([] { return "shmem_finalize"; });
-  uint64_t mark = leaving;
-  teams_.world().board().round(writable_bytes_of(mark), [](std::byte* out, const std::byte* left,
-                                                           const std::byte* right, size_t size) {
-    std::memmove(out, load_unaligned<uint64_t>(left) == leaving ? right : left, size);
-  });
-  if (mark != leaving) {
-    fail("another PE is in a different collective call, and would wait for this one for ever; ",
-         "TRANSOM_CHECK=1 names both");
-  }
+  teams_.world().monitor().mark_finalizing();
+  barrier("shmem_finalize");
   context_->quiet();
 }
 
@@ -83,7 +73,8 @@ void Runtime::introduce() const {
     log_line(node_.pe(), node_.describe());
     log_line(node_.pe(), describe_huge_pages());
     const std::string& why = static_data().why_private;
-    if (!why.empty()) log_line(node_.pe(), "other PEs cannot map its global variables: " + why);
+    log_line(node_.pe(), why.empty() ? "its global variables are shared with the PEs of its host"
+                                     : "its global variables are private: " + why);
   }
 }
 

@@ -6,6 +6,7 @@
 #include "base/settings.h"
 #include "core/contexts.h"
 #include "core/heap.h"
+#include "core/lock.h"
 #include "core/team.h"
 #include "route/context.h"
 #include "route/node.h"
@@ -27,10 +28,16 @@ class Runtime : Immovable {
   // The host's, unless `block` lies in the GPU's.
   Heap& heap_of(const void* block);
 
+  // Null unless threads may call at once.
+  LockTurns* lock_turns() { return lock_turns_.get(); }
+
+  // Null if this PE shares its globals.
+  const PendingPuts* pending_puts() const { return pending_puts_; }
+
   const GpuMemory& gpus() const { return gpus_; }
 
   // Completes the default context's work, then waits for every PE.
-  void barrier();
+  void barrier(Routine routine);
 
   // A finalize that is not the last: a barrier, or once PEs have failed only a quiet.
   void leave_nested();
@@ -50,6 +57,9 @@ class Runtime : Immovable {
   ContextTable contexts_;
   Heap heap_;
   Heap gpu_heap_;
+  std::unique_ptr<LockTurns> lock_turns_;
+  const PendingPuts* pending_puts_ =
+      static_data().why_private.empty() ? nullptr : &PendingPuts::of(node_.memory(), node_.pe());
   const GpuMemory& gpus_ = node_.gpus();
 };
 

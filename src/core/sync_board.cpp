@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/wait.h"
-#include "core/overseer.h"
+#include "core/group_monitor.h"
 #include "route/context.h"
 #include "route/node.h"
 
@@ -16,9 +16,11 @@ namespace {
 
 constexpr size_t word = sizeof(uint64_t);
 
-// The header: the number of the round that the PE is in, the spare word, and two flags for each
-// step of a relay.
-constexpr size_t arrival_offset = 0;
+// A flag's low bits are never 0, and tell its message from the one that the cell held before.
+constexpr uint64_t sequence_bits = 0xffffff;
+constexpr uint64_t always_set = 0x800000;
+
+// The header: the spare word, and two flags for each step of a relay.
 constexpr size_t spare_offset = word;
 size_t ready_flag(int step) { return 2 * word * static_cast<size_t>(step + 1); }
 size_t landed_flag(int step) { return ready_flag(step) + word; }
@@ -50,11 +52,11 @@ BoardGeometry::BoardGeometry(Shape shape, int members, size_t size)
 }
 
 Board::Board(Node& node, Context& context, const Layout& layout, int members, BoardSite site,
-             const Overseer& overseer)
+             GroupMonitor& monitor)
     : node_(node),
       progress_(node.progress()),
       context_(context),
-      overseer_(overseer),
+      monitor_(monitor),
       site_(site),
       own_(node.memory()[site.start.segment].base() + site.start.offset),
       geometry_(shape_of(layout), members, site.size),
@@ -90,15 +92,14 @@ Level<Board::End> Board::connect(const Level<SyncLink>& level, std::span<const i
 }
 
 void Board::round(std::span<std::byte> value, Combine combine) {
-  overseer_.check_members();
-  store_flag(own_ + arrival_offset, ++rounds_);
+  monitor_.check_members();
+  monitor_.enter_round(++rounds_);
   rise(within_, value, combine);
   if (between_hosts_) {
     rise(between_, value, combine);
     descend(between_, value);
   }
   descend(within_, value);
-  if (site_.borrowed) store_flag(own_ + arrival_offset, 0);
 }
 
 void Board::sync_host() {
@@ -107,8 +108,8 @@ void Board::sync_host() {
 }
 
 void Board::enter_host() {
-  overseer_.check_members();
-  store_flag(own_ + arrival_offset, rounds_ + 1);
+  monitor_.check_members();
+  monitor_.enter_round(rounds_ + 1);
   sync_host();
 }
 
@@ -157,18 +158,22 @@ void Board::trade(Exchange<End>& exchange, std::span<std::byte> value, Combine c
   for (End& other : exchange.others) discard(other, value.size());
 }
 
+inline uint64_t Board::flag_for(uint64_t sequence) const {
+  return (monitor_.signature() & ~sequence_bits) | (sequence & sequence_bits) | always_set;
+}
+
 void Board::send(End& end, std::span<const std::byte> value) {
   const size_t cell = cell_offset(++end.sent);
   if (end.mapped_outbox != nullptr) [[likely]] {
     copy_value(end.mapped_outbox + cell + word, value.data(), value.size());
-    return store_flag(end.mapped_outbox + cell, end.sent);
+    return store_flag(end.mapped_outbox + cell, flag_for(end.sent));
   }
-  signal(end.pe, end.outbox + cell, end.sent, end.outbox + cell + word, value);
+  signal(end.pe, end.outbox + cell, flag_for(end.sent), end.outbox + cell + word, value);
 }
 
 const std::byte* Board::receive(End& end) {
   const std::byte* cell = end.inbox + cell_offset(++end.received);
-  await(cell, end.received, end.pe);
+  await(cell, flag_for(end.received), end.pe);
   return cell + word;
 }
 
@@ -194,8 +199,6 @@ int Board::relay_steps(int members) {
 
 Address Board::spare_word() const { return site_.start + spare_offset; }
 
-Address Board::arrival_word() const { return site_.start + arrival_offset; }
-
 void Board::erase() { std::memset(own_, 0, site_.size); }
 
 void Board::signal(int pe, Address flag, uint64_t value, Address landing,
@@ -204,11 +207,21 @@ void Board::signal(int pe, Address flag, uint64_t value, Address landing,
   context_.put_signal(landing, data.data(), data.size(), signal, pe, Mode::blocking);
 }
 
+// A flag with another signature is just not the one awaited, so a call that matches pays nothing.
 void Board::await(const std::byte* flag, uint64_t value, int pe) {
-  std::optional<Stall> stall;
   for (Backoff backoff(progress_); load_flag(flag) != value;) {
-    if (!backoff.pause([&] { return overseer_.describe_wait(arrival_word(), pe); })) continue;
-    overseer_.review(stall, pe, backoff.waited());
+    if (backoff.pause([] { return "a collective"; })) return await_long(flag, value, pe, backoff);
+  }
+}
+
+void Board::await_long(const std::byte* flag, uint64_t value, int pe, Backoff& backoff) {
+  GroupMonitor::LongWait wait(monitor_, pe);
+  const auto describe = [&] {
+    return monitor_.describe_wait(pe, [&] { return load_flag(flag) == value; });
+  };
+  for (uint64_t seen = 0; (seen = load_flag(flag)) != value;) {
+    if ((seen & always_set) != 0 && ((seen ^ value) & sequence_bits) == 0) wait.report_mismatch();
+    if (backoff.pause(describe)) wait.review(backoff.waited());
   }
 }
 

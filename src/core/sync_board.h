@@ -15,9 +15,10 @@
 
 namespace transom {
 
+class Backoff;
 class Context;
+class GroupMonitor;
 class Node;
-class Overseer;
 class Progress;
 
 // out = left (op) right, over `size` bytes of any alignment. `out` may be either operand.
@@ -40,7 +41,6 @@ struct BoardSite {
   Address start;
   size_t size;
   bool borrowed;  // the program's pSync, which must be all zero again after each collective
-  const char* name = nullptr;  // of a predefined team
 };
 
 // The size of a pSync, and of a split team's board.
@@ -48,7 +48,8 @@ inline constexpr size_t small_board_size = 1280;
 // Beyond this, copying a value through boards is slower than reading it where it lies.
 inline constexpr size_t max_board_value = 2 * KiB;
 
-// A header, and two cells for each port. A cell is a sequence number and a value.
+// A header, and two cells for each port. A cell is a flag and a value. A flag holds a sequence
+// number and the signature of the sender's call.
 struct BoardGeometry {
   BoardGeometry(Shape shape, int members, size_t size);
 
@@ -60,7 +61,7 @@ struct BoardGeometry {
 class Board : Immovable {
  public:
   Board(Node& node, Context& context, const Layout& layout, int members, BoardSite site,
-        const Overseer& overseer);
+        GroupMonitor& monitor);
 
   // A round: `value` becomes the combination of every member's, in one fixed order. No member
   // leaves before all have entered, and all then see the stores that each made before.
@@ -83,9 +84,6 @@ class Board : Immovable {
 
   // A landing place of 8 bytes. Whoever uses it leaves it zero.
   Address spare_word() const;
-
-  // Holds the number of the last round that its PE has entered.
-  Address arrival_word() const;
 
   // Makes the board fit for another group. Every message to it has been awaited, so this is local.
   void erase();
@@ -115,13 +113,16 @@ class Board : Immovable {
 
   void signal(int pe, Address flag, uint64_t value, Address landing,
               std::span<const std::byte> data);
+  uint64_t flag_for(uint64_t sequence) const;
   void await(const std::byte* flag, uint64_t value, int pe);
+  [[gnu::noinline]] void await_long(const std::byte* flag, uint64_t value, int pe,
+                                    Backoff& backoff);
   void consume(size_t flag, int pe);
 
   Node& node_;
   Progress& progress_;
   Context& context_;
-  const Overseer& overseer_;
+  GroupMonitor& monitor_;
   BoardSite site_;
   std::byte* own_;
   BoardGeometry geometry_;

@@ -13,13 +13,12 @@ namespace {
 constexpr size_t large_board_size = 32 * KiB;
 constexpr size_t small_boards_offset = 2 * large_board_size;
 constexpr size_t boards_size = small_boards_offset + Teams::slots * small_board_size;
-constexpr Address stall_sign{SegmentId::control, boards_size};
 
 static_assert(small_board_size % cache_line == 0);
 static_assert(boards_size <= 3 * MiB / 2, "pinned, where an ordinary user may lock 8 MiB in all");
 
-BoardSite control_site(size_t offset, size_t size, const char* name = nullptr) {
-  return {.start = {SegmentId::control, offset}, .size = size, .borrowed = false, .name = name};
+BoardSite control_site(size_t offset, size_t size) {
+  return {.start = {SegmentId::control, offset}, .size = size, .borrowed = false};
 }
 
 std::vector<int> neighbours_of(int pe, const std::vector<int>& hosts) {
@@ -34,9 +33,10 @@ std::vector<int> neighbours_of(int pe, const std::vector<int>& hosts) {
 
 // Whether every member of `parent` is `willing`. Throws unless all have the same `argument`s.
 template <size_t count>
-bool agree_on_split(Team& parent, bool willing, const std::array<const char*, count>& names,
+bool agree_on_split(Team& parent, Routine routine, bool willing,
+                    const std::array<const char*, count>& names,
                     const std::array<int, count>& arguments) {
-  parent.verify([] { return current_call; });
+  parent.begin({routine.hash});
   std::array<uint64_t, 2 * count + 1> votes{};
   for (size_t i = 0; i < count; ++i) {
     votes[2 * i] = static_cast<uint64_t>(arguments[i]);
@@ -57,18 +57,15 @@ bool agree_on_split(Team& parent, bool willing, const std::array<const char*, co
 
 }  // namespace
 
-size_t Teams::control_size() { return round_up(stall_sign.offset + sizeof(uint64_t), 64 * KiB); }
+size_t Teams::control_size() { return round_up(boards_size, 64 * KiB); }
 
-// Where threads call at once, a PE that waits may yet do what another PE waits for.
 Teams::Teams(Node& node, Context& context, bool concurrent)
-    : surroundings_(
-          node, context,
-          node.settings().check && !concurrent ? std::optional(stall_sign) : std::nullopt),
+    : surroundings_(node, context, concurrent),
       neighbours_(neighbours_of(node.pe(), surroundings_.first_pe_of_host)),
-      world_(surroundings_, Members(Triplet{0, 1, node.pes()}),
-             control_site(0, large_board_size, "SHMEM_TEAM_WORLD")),
-      shared_(surroundings_, Members(neighbours_),
-              control_site(large_board_size, large_board_size, "SHMEM_TEAM_SHARED")),
+      world_(surroundings_, Members(Triplet{0, 1, node.pes()}), GroupId::world,
+             control_site(0, large_board_size)),
+      shared_(surroundings_, Members(neighbours_), GroupId::shared,
+              control_site(large_board_size, large_board_size)),
       active_sets_(surroundings_),
       rooms_(std::make_unique_for_overwrite<std::array<Room, slots>>()) {}
 
@@ -86,8 +83,9 @@ Team* Teams::find(const void* handle) const {
 
 std::optional<Team*> Teams::split_strided(Team& parent, Triplet ranks,
                                           std::optional<TeamConfig> config) {
-  const bool agreed = agree_on_split<3>(parent, config.has_value(), {"start", "stride", "size"},
-                                        {ranks.start, ranks.stride, ranks.size});
+  const bool agreed =
+      agree_on_split<3>(parent, "shmem_team_split_strided", config.has_value(),
+                        {"start", "stride", "size"}, {ranks.start, ranks.stride, ranks.size});
   if (!agreed || !config || !ranks.fits(parent.size())) return std::nullopt;
   return split(parent, ranks, *config);
 }
@@ -95,7 +93,8 @@ std::optional<Team*> Teams::split_strided(Team& parent, Triplet ranks,
 std::optional<std::pair<Team*, Team*>> Teams::split_2d(Team& parent, int width,
                                                        std::optional<TeamConfig> row_config,
                                                        std::optional<TeamConfig> column_config) {
-  const bool agreed = agree_on_split<1>(parent, row_config && column_config, {"xrange"}, {width});
+  const bool agreed = agree_on_split<1>(parent, "shmem_team_split_2d", row_config && column_config,
+                                        {"xrange"}, {width});
   if (!agreed || !row_config || !column_config || width < 1) return std::nullopt;
   const int size = parent.size();
   width = std::min(width, size);
@@ -114,7 +113,7 @@ std::optional<std::pair<Team*, Team*>> Teams::split_2d(Team& parent, int width,
 void Teams::destroy(Team& team) {
   const size_t slot = slot_of(&team);
   // Signals of a collective that was given up may still come, so that board is never used again.
-  const bool spoilt = team.overseer().failed_member().has_value();
+  const bool spoilt = team.monitor().failed_member().has_value();
   if (!spoilt) team.board().erase();
   std::destroy_at(&team);
   states_[slot] = spoilt ? SlotState::reserved : SlotState::free;
@@ -127,8 +126,10 @@ std::optional<Team*> Teams::split(Team& parent, Triplet ranks, TeamConfig config
   if (!member) return nullptr;
   const BoardSite site =
       control_site(small_boards_offset + *slot * small_board_size, small_board_size);
+  const GroupId id =
+      team_id(mix_in(static_cast<uint64_t>(parent.monitor().id()), parent.monitor().rounds()));
   Team* team =
-      new (&(*rooms_)[*slot]) Team(surroundings_, parent.members().subset(ranks), site, config);
+      new (&(*rooms_)[*slot]) Team(surroundings_, parent.members().subset(ranks), id, site, config);
   states_[*slot] = SlotState::live;
   return team;
 }

@@ -20,9 +20,9 @@ struct TeamConfig {
 
 class Team : public Group {
  public:
-  Team(const Surroundings& surroundings, const Members& members, BoardSite site,
+  Team(const Surroundings& surroundings, const Members& members, GroupId id, BoardSite site,
        TeamConfig config = {})
-      : Group(surroundings, members, site), config_(config) {}
+      : Group(surroundings, members, id, site), config_(config) {}
 
   const TeamConfig& config() const { return config_; }
 

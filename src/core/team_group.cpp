@@ -26,17 +26,18 @@ void larger_words(std::byte* out, const std::byte* left, const std::byte* right,
 
 }  // namespace
 
-Surroundings::Surroundings(Node& node, Context& context, std::optional<Address> stall_sign)
+Surroundings::Surroundings(Node& node, Context& context, bool concurrent)
     : node(node),
       context(context),
-      stall_sign(stall_sign),
+      concurrent(concurrent),
+      groups(node),
       first_pe_of_host(find_hosts(node.directory())) {
   for (size_t id = 0; id < node.memory().count(); ++id) {
     segments.push_back(&node.memory()[static_cast<SegmentId>(id)]);
   }
 }
 
-Group::Group(const Surroundings& surroundings, const Members& members, BoardSite site)
+Group::Group(const Surroundings& surroundings, const Members& members, GroupId id, BoardSite site)
     : surroundings_(surroundings),
       memory_(surroundings.node.memory()),
       segments_(surroundings.segments),
@@ -45,10 +46,9 @@ Group::Group(const Surroundings& surroundings, const Members& members, BoardSite
       rank_(members.rank_of(pe_)),
       stranger_(find_stranger(members, surroundings.node.directory())),
       checks_(surroundings.node.settings().check),
-      overseer_(surroundings.node, surroundings.context, members_, site.name,
-                surroundings.stall_sign),
+      monitor_(surroundings.node, surroundings.groups, members_, id, surroundings.concurrent),
       layout_(members, surroundings.first_pe_of_host, pe_),
-      board_(surroundings.node, surroundings.context, layout_, members.size(), site, overseer_) {}
+      board_(surroundings.node, surroundings.context, layout_, members.size(), site, monitor_) {}
 
 void Group::agree_on_max(std::span<uint64_t> values) {
   do {
@@ -63,28 +63,6 @@ std::optional<int> Group::first_rank_with(bool fact) {
   std::array<uint64_t, 1> votes{fact ? ~static_cast<uint64_t>(rank_) : 0};
   agree_on_max(votes);
   return votes[0] == 0 ? std::nullopt : std::optional(static_cast<int>(~votes[0]));
-}
-
-void Group::compare_calls(const std::string& call) {
-  const uint64_t hash = std::hash<std::string>{}(call);
-  std::array<uint64_t, 2> votes{hash, ~hash};
-  agree_on_max(votes);
-  if (votes[0] == ~votes[1]) return;
-  const std::string first = call_of(0, call);
-  const int other = first_rank_with(first != call).value_or(0);
-  throw JobError(concat("on ", overseer_.name(), ", PE ", world_pe(0), " calls ", first, " but PE ",
-                        world_pe(other), " calls ", call_of(other, call),
-                        "; every member must make the same collective call"),
-                 rank_ == 0);
-}
-
-// Collective.
-std::string Group::call_of(int rank, const std::string& own) {
-  std::array<uint64_t, 32> words{};
-  char* text = reinterpret_cast<char*>(words.data());
-  if (rank == rank_) own.copy(text, sizeof words - 1);
-  agree_on_max(words);
-  return text;
 }
 
 int Group::leader_index_of(int rank) const {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/overseer.h"
+#include "core/group_monitor.h"
 #include "core/sync_board.h"
 #include "core/team_layout.h"
 #include "core/team_members.h"
@@ -13,11 +13,12 @@ namespace transom {
 
 // What all the groups of a PE have in common.
 struct Surroundings {
-  Surroundings(Node& node, Context& context, std::optional<Address> stall_sign);
+  Surroundings(Node& node, Context& context, bool concurrent);
 
   Node& node;
   Context& context;
-  std::optional<Address> stall_sign;     // where deadlocks are looked for
+  bool concurrent;  // several threads may be in collectives at once
+  mutable GroupTable groups;
   std::vector<int> first_pe_of_host;     // by PE
   std::vector<const Segment*> segments;  // by id; a small collective feels a deque's arithmetic
 };
@@ -26,7 +27,7 @@ struct Surroundings {
 class Group : Immovable {
  public:
   // Local. This PE is one of `members`.
-  Group(const Surroundings& surroundings, const Members& members, BoardSite site);
+  Group(const Surroundings& surroundings, const Members& members, GroupId id, BoardSite site);
 
   int size() const { return members_.size(); }
   int rank() const { return rank_; }
@@ -45,16 +46,12 @@ class Group : Immovable {
   // The lowest rank that passes true, if any does. It synchronises too.
   std::optional<int> first_rank_with(bool fact);
 
-  // With TRANSOM_CHECK, throws JobError unless describe() gives the same text on every member.
-  template <class Describe>
-  void verify(Describe&& describe) {
-    if (checks_) [[unlikely]] {
-      compare_calls(describe());
-    }
-  }
-  bool checks() const { return checks_; }
+  // Each collective starts with this. Its first round throws unless every member gave the same.
+  void begin(const CollectiveCall& call) { monitor_.begin(call); }
 
-  const Overseer& overseer() const { return overseer_; }
+  bool checks() const { return checks_; }  // TRANSOM_CHECK
+
+  GroupMonitor& monitor() { return monitor_; }
 
   const Layout& layout() const { return layout_; }
   int leader_index_of(int rank) const;  // of its host's leader, among the layout's
@@ -75,9 +72,6 @@ class Group : Immovable {
   }
 
  private:
-  void compare_calls(const std::string& call);
-  std::string call_of(int rank, const std::string& own);
-
   int first_pe_of_host(int world_pe) const {
     return surroundings_.first_pe_of_host[static_cast<size_t>(world_pe)];
   }
@@ -90,7 +84,7 @@ class Group : Immovable {
   int rank_;
   int stranger_;
   bool checks_;
-  Overseer overseer_;
+  GroupMonitor monitor_;
   Layout layout_;
   Board board_;
   std::vector<int> runs_;  // made on first use: it may be as long as the group

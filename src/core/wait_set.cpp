@@ -1,17 +1,13 @@
 #include "core/wait_set.h"
 
-#include <sched.h>
-
 #include <random>
 
 #include "base/bytes.h"
-#include "base/wait.h"
+#include "base/text.h"
+#include "memory/private_globals.h"
 
 namespace transom {
 namespace {
-
-// A program may look once between long computations, so it gives up its core only rarely.
-constexpr unsigned looks_per_yield = 256;
 
 // Acquire: pairs with the release of store_word and of the atomics. A NIC's writes reach memory in
 // order, since no region asks for relaxed ordering.
@@ -25,15 +21,21 @@ Word value_for(const WaitSet& set, size_t index) {
   return load_unaligned<Word>(static_cast<const Word*>(set.values) + (set.value_each ? index : 0));
 }
 
+// A put that had written a part of `word` is either still listed, or has written the rest by now.
+template <class Word>
+bool is_whole(const WaitSet& set, size_t index, Word word) {
+  return set.pending_puts == nullptr ||
+         (!set.pending_puts->contains(static_cast<const Word*>(set.words) + index) &&
+          word_at<Word>(set, index) == word);
+}
+
 template <class Word>
 std::optional<uint64_t> satisfied_as(const WaitSet& set, size_t index) {
   const auto word = word_at<Word>(set, index);
   const auto value = value_for<Word>(set, index);
   const Comparison wanted = set.comparison;
-  if ((word < value && wanted.less) || (word == value && wanted.equal) ||
-      (word > value && wanted.greater)) {
-    return static_cast<uint64_t>(word);
-  }
+  const bool holds = word < value ? wanted.less : word == value ? wanted.equal : wanted.greater;
+  if (holds && is_whole(set, index, word)) return static_cast<uint64_t>(word);
   return std::nullopt;
 }
 
@@ -99,12 +101,6 @@ size_t WaitSet::find_some(size_t* indices) const {
     if (includes(i) && satisfied(i)) indices[found++] = i;
   }
   return found;
-}
-
-void let_others_work(Progress& progress) {
-  if (progress.poll()) return;
-  thread_local unsigned looks = 0;
-  if (progress.crowded() || ++looks % looks_per_yield == 0) sched_yield();
 }
 
 }  // namespace transom

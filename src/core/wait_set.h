@@ -8,7 +8,7 @@
 
 namespace transom {
 
-class Progress;
+class PendingPuts;
 
 // The orders of a word against its value that satisfy a comparison.
 struct Comparison {
@@ -26,6 +26,7 @@ struct WaitSet {
   uint8_t width;    // of a word and of a value: 2, 4 or 8 bytes
   bool is_signed;
   Comparison comparison;
+  const PendingPuts* pending_puts = nullptr;  // if this PE has private globals
 
   bool includes(size_t index) const { return excluded == nullptr || excluded[index] == 0; }
   bool empty() const;
@@ -45,8 +46,5 @@ struct WaitSet {
   // "to be >= 5; it is 3"
   std::string describe(size_t index) const;
 };
-
-// One turn of a waiting loop that the program has written itself, around a call that only looks.
-void let_others_work(Progress& progress);
 
 }  // namespace transom

@@ -10,6 +10,7 @@
 
 #include "base/blocks.h"
 #include "base/counters.h"
+#include "base/interval.h"
 #include "base/owned.h"
 
 namespace transom {
@@ -26,20 +27,19 @@ class CopyStream : Immovable {
   virtual void wait() = 0;
 };
 
-// Reserved addresses, whose front is a row of pieces. Sizes are multiples of 2 MiB.
+// Reserved addresses, with pieces of memory here and there. Offsets are multiples of 2 MiB.
 class GpuRange : Immovable {
  public:
   virtual ~GpuRange() = default;
 
   virtual std::byte* base() const = 0;
-  virtual size_t size() const = 0;
 
-  // Adds a piece that ends at `size`. Returns what another process attaches it by, if any can.
-  virtual Descriptor grow(size_t size) = 0;
-  virtual void attach(const Descriptor& piece, size_t size) = 0;
+  // Adds a piece. Returns what another process attaches it by, if any can.
+  virtual Descriptor commit(Interval piece) = 0;
+  virtual void attach(Interval piece, const Descriptor& memory) = 0;
 
-  // Gives back the pieces from `size` on.
-  virtual void shrink(size_t size) noexcept = 0;
+  // Gives back the piece that starts there, if one does.
+  virtual void release(size_t offset) noexcept = 0;
 };
 
 // Host memory stays fit for the GPU's copy engines while this lives.

@@ -15,21 +15,29 @@ class HostWindows {
  public:
   explicit HostWindows(Gpu& gpu) : gpu_(gpu) {}
 
-  // The front of `size` bytes at `offset` of a heap that is mapped at `base`: pinned, if it can be.
-  std::span<std::byte> view(std::byte* base, size_t offset, size_t size);
-
- private:
   struct Window {
     std::span<std::byte> pages;  // where the heap is mapped
     Mapping alias;               // empty if they cannot be pinned
     std::unique_ptr<Pinning> pinning;
   };
 
+  struct View {
+    std::span<std::byte> bytes;
+    std::shared_ptr<const Window> window;  // to be kept until the copy is done
+  };
+
+  // The front of `size` bytes at `offset` of a heap that is mapped at `base`: pinned, if it can be.
+  View view(std::byte* base, size_t offset, size_t size);
+
+  // For a part of a heap that loses its pages or gets new ones.
+  void close(std::span<const std::byte> pages);
+
+ private:
   Window open(std::span<std::byte> pages);
 
   Gpu& gpu_;
   std::mutex mutex_;
-  std::map<const std::byte*, Window> windows_;  // by the end of their pages
+  std::map<const std::byte*, std::shared_ptr<const Window>> windows_;  // by the end of their pages
 };
 
 }  // namespace transom

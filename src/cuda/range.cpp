@@ -43,7 +43,7 @@ Range::Range(const OpenDevice& device, size_t capacity)
 }
 
 Range::~Range() {
-  shrink(0);
+  while (!pieces_.empty()) release(pieces_.begin()->first);
   const Current current(device_);
   driver_.cuMemAddressFree(base_, capacity_);
 }
@@ -63,51 +63,50 @@ CUmemAllocationProp Range::properties() const {
   return properties;
 }
 
-Descriptor Range::grow(size_t size) {
+Descriptor Range::commit(Interval piece) {
   const Current current(device_);
   const CUmemAllocationProp wish = properties();
-  Handle piece(driver_);
-  driver_.check(driver_.cuMemCreate(&piece.value, size - this->size(), &wish, 0), "have ",
-                Bytes{size - this->size()}, " more on ", device_.name());
-  piece.valid = true;
-  map(piece.value, size);
+  Handle memory(driver_);
+  driver_.check(driver_.cuMemCreate(&memory.value, piece.size(), &wish, 0), "have ",
+                Bytes{piece.size()}, " more on ", device_.name());
+  memory.valid = true;
+  map(piece, memory.value);
   int descriptor = -1;
-  if (!device_.shares_memory() || driver_.cuMemExportToShareableHandle(
-                                      &descriptor, piece.value, by_descriptor, 0) != CUDA_SUCCESS) {
+  if (!device_.shares_memory() ||
+      driver_.cuMemExportToShareableHandle(&descriptor, memory.value, by_descriptor, 0) !=
+          CUDA_SUCCESS) {
     return {};
   }
   fcntl(descriptor, F_SETFD, FD_CLOEXEC);
   return Descriptor(descriptor);
 }
 
-void Range::attach(const Descriptor& piece, size_t size) {
+void Range::attach(Interval piece, const Descriptor& memory) {
   const Current current(device_);
   Handle handle(driver_);
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes the descriptor as a pointer
-  void* shared = reinterpret_cast<void*>(static_cast<uintptr_t>(piece.get()));
+  void* shared = reinterpret_cast<void*>(static_cast<uintptr_t>(memory.get()));
   driver_.check(driver_.cuMemImportFromShareableHandle(&handle.value, shared, by_descriptor),
                 "import GPU memory");
   handle.valid = true;
-  map(handle.value, size);
+  map(piece, handle.value);
 }
 
-void Range::map(CUmemGenericAllocationHandle piece, size_t size) {
-  const size_t start = this->size();
-  driver_.check(driver_.cuMemMap(base_ + start, size - start, 0, piece, 0), "map GPU memory");
-  ends_.push_back(size);
+void Range::map(Interval piece, CUmemGenericAllocationHandle memory) {
+  driver_.check(driver_.cuMemMap(base_ + piece.begin, piece.size(), 0, memory, 0),
+                "map GPU memory");
+  pieces_.emplace(piece.begin, piece.size());
   const CUmemAccessDesc access{properties().location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  const CUresult result = driver_.cuMemSetAccess(base_ + start, size - start, &access, 1);
-  if (result != CUDA_SUCCESS) shrink(start);
+  const CUresult result = driver_.cuMemSetAccess(base_ + piece.begin, piece.size(), &access, 1);
+  if (result != CUDA_SUCCESS) release(piece.begin);
   driver_.check(result, "open GPU memory to ", device_.name());
 }
 
-void Range::shrink(size_t size) noexcept {
+void Range::release(size_t offset) noexcept {
+  const auto piece = pieces_.extract(offset);
+  if (!piece) return;
   const Current current(device_);
-  while (ends_.back() > size) {
-    const size_t end = ends_.back();
-    ends_.pop_back();
-    driver_.cuMemUnmap(base_ + ends_.back(), end - ends_.back());
-  }
+  driver_.cuMemUnmap(base_ + offset, piece.mapped());
 }
 
 }  // namespace transom::cuda

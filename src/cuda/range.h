@@ -13,20 +13,19 @@ class Range final : public GpuRange {
   ~Range() override;
 
   std::byte* base() const override;
-  size_t size() const override { return ends_.back(); }
-  Descriptor grow(size_t size) override;
-  void attach(const Descriptor& piece, size_t size) override;
-  void shrink(size_t size) noexcept override;
+  Descriptor commit(Interval piece) override;
+  void attach(Interval piece, const Descriptor& memory) override;
+  void release(size_t offset) noexcept override;
 
  private:
   CUmemAllocationProp properties() const;
-  void map(CUmemGenericAllocationHandle piece, size_t size);
+  void map(Interval piece, CUmemGenericAllocationHandle memory);
 
   const OpenDevice& device_;
   const Driver& driver_;
   size_t capacity_;
   CUdeviceptr base_ = 0;
-  std::vector<size_t> ends_{0};  // of the pieces, after a leading 0
+  std::map<size_t, size_t> pieces_;  // their sizes, by offset
 };
 
 }  // namespace transom::cuda

@@ -26,10 +26,7 @@ size_t extent_of(size_t size) {
 
 }  // namespace
 
-void Allocator::extend(size_t size) {
-  const size_t old_size = std::exchange(size_, size);
-  give_back(old_size, size - old_size);
-}
+Allocator::Allocator(size_t capacity) { add_hole(0, capacity); }
 
 std::optional<size_t> Allocator::allocate(size_t size, size_t alignment) {
   if (size > largest || alignment > largest) return std::nullopt;
@@ -39,13 +36,6 @@ std::optional<size_t> Allocator::allocate(size_t size, size_t alignment) {
     live_.emplace(*offset, size);
   }
   return offset;
-}
-
-std::optional<size_t> Allocator::size_needed(size_t size, size_t alignment) const {
-  if (size > largest || alignment > largest) return std::nullopt;
-  alignment = std::max(alignment, natural_alignment(size));
-  if (find_place(extent_of(size), alignment)) return size_;
-  return round_up(end_of_last_block(), alignment) + extent_of(size);
 }
 
 bool Allocator::resize(size_t offset, size_t size) {
@@ -69,6 +59,12 @@ void Allocator::release(size_t offset) {
   live_.erase(offset);
 }
 
+Interval Allocator::hole_after(size_t offset) const {
+  auto hole = free_.upper_bound(offset);
+  if (hole != free_.begin() && std::prev(hole)->first + std::prev(hole)->second > offset) --hole;
+  return hole == free_.end() ? Interval{} : Interval{hole->first, hole->first + hole->second};
+}
+
 std::optional<size_t> Allocator::block_size(size_t offset) const {
   const auto block = live_.find(offset);
   return block == live_.end() ? std::nullopt : std::optional(block->second);
@@ -87,14 +83,8 @@ std::optional<size_t> Allocator::find_place(size_t extent, size_t alignment) con
     if (round_up(start, alignment) + extent <= start + length) return round_up(start, alignment);
   }
   hole = free_by_size_.lower_bound({extent + alignment - granule, 0});
-  if (hole != free_by_size_.end()) return round_up(hole->second, alignment);
-  // size_needed() promises this place.
-  const size_t last = round_up(end_of_last_block(), alignment);
-  return last + extent <= size_ ? std::optional(last) : std::nullopt;
-}
-
-size_t Allocator::end_of_last_block() const {
-  return live_.empty() ? 0 : live_.rbegin()->first + extent_of(live_.rbegin()->second);
+  if (hole == free_by_size_.end()) return std::nullopt;
+  return round_up(hole->second, alignment);
 }
 
 void Allocator::take(size_t offset, size_t extent) {

@@ -8,24 +8,25 @@
 #include <set>
 #include <utility>
 
+#include "base/interval.h"
+
 namespace transom {
 
 class Allocator {
  public:
-  // The heap now ends at `size`, further than before.
-  void extend(size_t size);
+  explicit Allocator(size_t capacity);
 
   // `alignment` is a power of two. Every block is aligned for any type, and one as large as a cache
   // line shares none of its lines.
   std::optional<size_t> allocate(size_t size, size_t alignment);
 
-  // How large the heap must be for that allocation to succeed; nothing if no size_t is enough.
-  std::optional<size_t> size_needed(size_t size, size_t alignment) const;
-
   // Changes a block's size where it lies, if there is room.
   bool resize(size_t offset, size_t size);
 
   void release(size_t offset);
+
+  // The first run of free bytes that ends after `offset`. It is empty if there is none.
+  Interval hole_after(size_t offset) const;
 
   // The size of the live block that starts at `offset`, if one does.
   std::optional<size_t> block_size(size_t offset) const;
@@ -37,13 +38,11 @@ class Allocator {
   using Hole = std::map<size_t, size_t>::const_iterator;
 
   std::optional<size_t> find_place(size_t extent, size_t alignment) const;
-  size_t end_of_last_block() const;
   void take(size_t offset, size_t extent);
   void give_back(size_t offset, size_t extent);
   void add_hole(size_t offset, size_t extent);
   void remove_hole(Hole hole);
 
-  size_t size_ = 0;
   std::map<size_t, size_t> live_;                     // offset, size as asked for
   std::map<size_t, size_t> free_;                     // offset, size
   std::set<std::pair<size_t, size_t>> free_by_size_;  // size, offset

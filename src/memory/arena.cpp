@@ -1,5 +1,6 @@
 #include "memory/arena.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 
 #include <algorithm>
@@ -22,10 +23,17 @@ void allocate_pages(int descriptor, size_t from, size_t to) {
     if (fallocate(descriptor, 0, static_cast<off_t>(from), static_cast<off_t>(end - from)) == 0) {
       from = end;
     } else if (errno != EINTR) {
-      fail("cannot have ", Bytes{to}, " of shared memory: ", Errno{errno},
+      fail("cannot have ", Bytes{to - from}, " more of shared memory: ", Errno{errno},
            "; allocate less, or run fewer PEs on each host");
     }
   }
+}
+
+// MPI may have these pages pinned, from a message that the program sent. It watches the C library's
+// madvise to learn when to let go, and would otherwise send the old pages for ever.
+void tell_registration_caches(std::span<std::byte> pages) {
+  static const auto watched = reinterpret_cast<decltype(&madvise)>(dlsym(RTLD_DEFAULT, "madvise"));
+  if (watched != nullptr) watched(pages.data(), pages.size(), MADV_DONTNEED);
 }
 
 }  // namespace
@@ -35,43 +43,40 @@ Arena::Arena(const char* name, size_t capacity, size_t alignment)
   if (mmap(base(), capacity, PROT_NONE, MAP_SHARED | MAP_FIXED, file_.get(), 0) == MAP_FAILED) {
     fail("cannot map ", Bytes{capacity}, " for ", name, ": ", Errno{errno}, address_limit_advice());
   }
-  madvise(base(), capacity, MADV_HUGEPAGE);
-  madvise(base(), capacity, MADV_DONTDUMP);
-  fork_guard_ = std::make_unique<PrivateAfterFork>(file_.get(), base());
+  for (const int advice : {MADV_HUGEPAGE, MADV_DONTDUMP, MADV_DONTFORK}) advise(range(), advice);
 }
 
-void Arena::grow(size_t size) {
-  if (size <= size_) return;
-  if (size > capacity()) {
-    const std::string advice = address_limit_advice();
-    fail("cannot have ", Bytes{size}, " of symmetric memory: this PE's share is ",
-         Bytes{capacity()},
-         advice.empty() ? "; allocate less, or run fewer PEs on each host" : advice);
+void Arena::commit(Interval pages) {
+  if (pages.end > capacity()) {
+    fail("cannot have ", Bytes{pages.end}, " of symmetric memory in ", Bytes{capacity()},
+         " of addresses; allocate less");
   }
-  const std::span piece(base() + size_, size - size_);
-  const size_t old_size = std::exchange(size_, size);
-  try {
-    lengthen_memory_file(file_.get(), size);
-    if (mprotect(piece.data(), piece.size(), PROT_READ | PROT_WRITE) != 0) {
-      fail("cannot open ", Bytes{piece.size()}, " of symmetric memory: ", Errno{errno});
+  if (pages.end > length_) {
+    lengthen_memory_file(file_.get(), pages.end);
+    if (!protect(at({length_, pages.end}), PROT_READ | PROT_WRITE)) {
+      fail("cannot open ", Bytes{pages.size()}, " of symmetric memory: ", Errno{errno});
     }
-    prefer_local_memory(piece);
-    ask_for_huge_pages(file_.get(), base(), old_size, size);
-    allocate_pages(file_.get(), old_size, size);
+    length_ = pages.end;
+  }
+  try {
+    prefer_local_memory(at({0, length_}));
+    ask_for_huge_pages(file_.get(), base(), pages.begin, pages.end);
+    allocate_pages(file_.get(), pages.begin, pages.end);
   } catch (...) {
-    shrink(old_size);
+    release(pages);
     throw;
   }
-  madvise(piece.data(), piece.size(), MADV_DODUMP);
+  advise(at(pages.widened(huge_page_size).overlap({0, length_})), MADV_DODUMP);
 }
 
-void Arena::shrink(size_t size) noexcept {
-  if (size >= size_) return;
-  mprotect(base() + size, size_ - size, PROT_NONE);
-  madvise(base() + size, size_ - size, MADV_DONTDUMP);
-  while (ftruncate(file_.get(), static_cast<off_t>(size)) != 0 && errno == EINTR) {
+void Arena::release(Interval pages) noexcept {
+  tell_registration_caches(at(pages));
+  while (fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                   static_cast<off_t>(pages.begin), static_cast<off_t>(pages.size())) != 0 &&
+         errno == EINTR) {
   }
-  size_ = size;
+  // A core dump would fill the hole. Marking small ones too could use up the process's mappings.
+  advise(at(pages.narrowed(huge_page_size)), MADV_DONTDUMP);
 }
 
 }  // namespace transom

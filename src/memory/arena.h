@@ -1,36 +1,36 @@
-// A reserved range of addresses whose front is backed by a memfd that grows.
+// A reserved range of addresses, backed by a memfd that has pages only where they were committed.
 #pragma once
 
 #include <cstddef>
-#include <memory>
 
+#include "base/interval.h"
 #include "base/owned.h"
-#include "memory/private_after_fork.h"
 
 namespace transom {
 
 class Arena {
  public:
-  // Reserves `capacity` bytes and backs none. The base is a multiple of `alignment`.
+  // Reserves `capacity` bytes and backs none. The base is a multiple of `alignment`. A forked child
+  // does not inherit them.
   Arena(const char* name, size_t capacity, size_t alignment);
 
+  std::span<std::byte> range() const { return range_.range(); }
   std::byte* base() const { return range_.data(); }
   size_t capacity() const { return range_.size(); }
-  size_t size() const { return size_; }
   int descriptor() const { return file_.get(); }
 
-  // Backs the first `size` bytes, a multiple of the page size, with real zeroed pages on the
-  // caller's NUMA node. Throws with the limit and the cure, and then nothing has changed.
-  void grow(size_t size);
+  // Backs whole pages that had no memory with real zeroed ones, on the caller's NUMA node. Throws
+  // with the limit and the cure, and then has taken none.
+  void commit(Interval pages);
 
-  // Gives back the pages from `size` on.
-  void shrink(size_t size) noexcept;
+  void release(Interval pages) noexcept;
 
  private:
+  std::span<std::byte> at(Interval pages) const { return {base() + pages.begin, pages.size()}; }
+
   Descriptor file_;
   Mapping range_;
-  std::unique_ptr<PrivateAfterFork> fork_guard_;
-  size_t size_ = 0;
+  size_t length_ = 0;  // of the file, which never shrinks
 };
 
 }  // namespace transom

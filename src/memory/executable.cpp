@@ -4,7 +4,6 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <string_view>
 
 #include "base/bytes.h"
 #include "memory/memory_file.h"
@@ -37,21 +36,6 @@ void append_merged(std::vector<Executable::Extent>& extents, const Executable::E
     }
   }
   extents.push_back(next);
-}
-
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-void add_needed_libraries(const link_map& object, std::vector<std::string_view>& names) {
-  uintptr_t strings = 0;
-  for (const auto* entry = object.l_ld; entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
-  }
-  // Not every port of the loader relocates this entry.
-  if (strings < object.l_addr) strings += object.l_addr;
-  for (const auto* entry = object.l_ld; entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag != DT_NEEDED) continue;
-    names.push_back(file_name(reinterpret_cast<const char*>(strings + entry->d_un.d_val)));
-  }
 }
 
 }  // namespace
@@ -127,22 +111,16 @@ bool Executable::has_writable_code() const {
   });
 }
 
-bool Executable::loaded_at_start(const void* code) {
-  Dl_info symbol{};
-  link_map* holder = nullptr;
-  if (dladdr1(code, &symbol, reinterpret_cast<void**>(&holder), RTLD_DL_LINKMAP) == 0) return false;
-  const link_map* object = holder;
-  while (object->l_prev != nullptr) object = object->l_prev;
-
-  // The list starts with the executable, and each library follows the first object that needs it.
-  std::vector<std::string_view> needed{file_name(object->l_name)};
-  for (; object != nullptr; object = object->l_next) {
-    if (std::find(needed.begin(), needed.end(), file_name(object->l_name)) == needed.end())
-      continue;
-    if (object == holder) return true;
-    add_needed_libraries(*object, needed);
-  }
-  return false;
+// One that takes the address of a library's function has a symbol for it too, but an undefined one.
+bool Executable::defines(const char* function) const {
+  Dl_info place{};
+  void* symbol = nullptr;
+  if (dladdr1(dlsym(RTLD_DEFAULT, function), &place, &symbol, RTLD_DL_SYMENT) == 0) return false;
+  const auto linked = reinterpret_cast<uintptr_t>(place.dli_saddr) - bias_;
+  return symbol != nullptr && static_cast<const ElfW(Sym)*>(symbol)->st_shndx != SHN_UNDEF &&
+         std::ranges::any_of(headers_, [&](const Header& header) {
+           return header.p_type == PT_LOAD && linked - header.p_vaddr < header.p_memsz;
+         });
 }
 
 const Executable::Header* Executable::find(uint32_t type) const {

@@ -32,9 +32,7 @@ class Executable {
 
   bool statically_linked() const;
   bool has_writable_code() const;
-
-  // Whether the object that holds `code` was loaded with the executable, and not by dlopen.
-  static bool loaded_at_start(const void* code);
+  bool defines(const char* function) const;
 
  private:
   using Header = ElfW(Phdr);

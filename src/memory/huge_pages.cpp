@@ -37,7 +37,7 @@ bool widen_pages(int descriptor, std::byte* base, size_t from, size_t to) {
   for (size_t at = round_up(from, huge_page_size); at + huge_page_size <= to;
        at += huge_page_size) {
     if (pwrite(descriptor, "", 1, static_cast<off_t>(at)) != 1 ||
-        (madvise(base + at, huge_page_size, collapse) != 0 && errno != EAGAIN)) {
+        (!advise({base + at, huge_page_size}, collapse) && errno != EAGAIN)) {
       return false;
     }
   }
@@ -55,8 +55,9 @@ bool can_widen_a_page() try {
 }  // namespace
 
 void ask_for_huge_pages(int descriptor, std::byte* base, size_t from, size_t to) {
+  if (to - from < huge_page_size) return;
   // In this mode only a fault through the advised mapping gets a huge page.
-  if (huge_page_mode() == "advise") madvise(base + from, to - from, populate_for_writing);
+  if (huge_page_mode() == "advise") advise({base + from, to - from}, populate_for_writing);
   if (may_ask_for_huge_pages()) widen_pages(descriptor, base, from, to);
 }
 

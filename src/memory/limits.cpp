@@ -1,7 +1,7 @@
 #include "memory/limits.h"
 
-#include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -23,6 +23,7 @@ struct Budget {
   uint64_t free;
   std::string name;
   const char* cure;
+  uint64_t cgroup = 0;
 };
 
 Budget host_budget(const std::string& root) {
@@ -49,8 +50,11 @@ std::optional<Budget> cgroup_budget(const std::string& cgroup) {
   const uint64_t cache = keyed_number(statistics, prefix + "active_file ").value_or(0) +
                          keyed_number(statistics, prefix + "inactive_file ").value_or(0);
   const uint64_t held = usage - std::min(usage, cache);
+  struct stat directory {};
+  stat(cgroup.c_str(), &directory);
   return Budget{*limit, *limit - std::min(*limit, held), concat("the cgroup's limit, ", limit_file),
-                "allocate less, or ask the scheduler or the container for more memory"};
+                "allocate less, or ask the scheduler or the container for more memory",
+                directory.st_ino};
 }
 
 std::vector<Budget> budgets(const std::string& root) {
@@ -68,42 +72,73 @@ std::optional<uint64_t> address_limit() {
   return limit.rlim_cur;
 }
 
+bool can_reserve(uint64_t size) {
+  void* base = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return base != MAP_FAILED && munmap(base, size) == 0;
+}
+
 }  // namespace
 
-size_t heap_capacity(int host_pes, int mapped_pes, const std::string& root) {
-  uint64_t total = UINT64_MAX;
-  for (const Budget& budget : budgets(root)) total = std::min(total, budget.total);
-  uint64_t capacity = total / static_cast<uint64_t>(host_pes);
+CgroupIds memory_cgroups(const std::string& root) {
+  const std::vector<Budget> all = budgets(root);
+  CgroupIds ids{};
+  for (size_t i = 0; i < std::min(ids.size(), all.size()); ++i) ids[i] = all[i].cgroup;
+  return ids;
+}
+
+uint64_t memory_size(const std::string& root) {
+  return std::ranges::min(budgets(root), {}, &Budget::total).total;
+}
+
+void check_memory_available(size_t size, const Sharers& sharers, const std::string& root) {
+  const auto pes_of = [&](const Budget& budget) {
+    const auto known = sharers.of_cgroup.find(budget.cgroup);
+    return static_cast<uint64_t>(known == sharers.of_cgroup.end() ? sharers.of_host
+                                                                  : known->second);
+  };
+  // Taking the last page would bring the out-of-memory killer at the next page fault.
+  const auto usable = [](const Budget& budget) {
+    return budget.free - std::min({budget.free, budget.total / 16, uint64_t{256 * MiB}});
+  };
+  const auto share = [&](const Budget& budget) { return usable(budget) / pes_of(budget); };
+  const Budget tightest = std::ranges::min(budgets(root), {}, share);
+  if (size <= share(tightest)) return;
+  fail("cannot have ", Bytes{size}, " more",
+       pes_of(tightest) == 1 ? "" : concat(" for each of ", pes_of(tightest), " PEs"), ": ",
+       Bytes{usable(tightest)}, " of ", Bytes{tightest.total}, " (", tightest.name,
+       ") can be had; ", tightest.cure);
+}
+
+std::string HeapCapacity::explain(const std::string& owner) const {
+  const std::string lack = concat("the heap's ", Bytes{size}, " of addresses have no gap for it");
+  switch (cause) {
+    case Cause::memory: return lack + "; free the blocks that lie between the gaps";
+    case Cause::address_limit:
+      return concat(lack, ", as ", owner, " has an address space limit of ", Bytes{address_limit},
+                    "; raise it with ulimit -v");
+    case Cause::address_space: break;
+  }
+  return concat(lack, ", as ", owner, " can reserve no more, like a process under Valgrind; run ",
+                "fewer PEs on each host");
+}
+
+HeapCapacity heap_capacity(int host_pes, int mapped_pes, const std::string& root) {
+  const uint64_t share =
+      std::min(host_budget(root).total / static_cast<uint64_t>(host_pes), memory_size(root));
+  HeapCapacity capacity{4 * share, HeapCapacity::Cause::memory, 0};
+  // Half of the addresses are left for the program's own memory.
+  const uint64_t parts = 2 * static_cast<uint64_t>(std::max(mapped_pes, 1));
   if (const auto limit = address_limit()) {
     const uint64_t used =
         keyed_number(read_file(root + "/proc/self/status"), "VmSize:").value_or(0) * KiB;
-    // The other half is for the program's own memory.
-    const uint64_t for_heaps = (*limit - std::min(*limit, used)) / 2;
-    capacity = std::min(capacity, for_heaps / static_cast<uint64_t>(std::max(mapped_pes, 1)));
+    const uint64_t most = (*limit - std::min(*limit, used)) / parts;
+    if (most < capacity.size) capacity = {most, HeapCapacity::Cause::address_limit, *limit};
   }
-  return std::max(capacity / huge_page_size, uint64_t{1}) * huge_page_size;
-}
-
-void check_memory_available(size_t size, int host_pes, const std::string& root) {
-  for (const Budget& budget : budgets(root)) {
-    // Taking the last page would bring the out-of-memory killer at the next page fault.
-    const uint64_t spare = std::min(budget.total / 16, uint64_t{256 * MiB});
-    const uint64_t usable = budget.free - std::min(budget.free, spare);
-    if (size <= usable / static_cast<uint64_t>(host_pes)) continue;
-    fail("cannot have ", Bytes{size}, " more",
-         host_pes == 1 ? "" : concat(" for each of this host's ", host_pes, " PEs"), ": ",
-         Bytes{usable}, " of ", Bytes{budget.total}, " (", budget.name, ") can be had; ",
-         budget.cure);
+  while (capacity.size > huge_page_size && !can_reserve(capacity.size * (parts - 1))) {
+    capacity = {capacity.size / 2, HeapCapacity::Cause::address_space, 0};
   }
-}
-
-void check_descriptors_available(size_t count) {
-  std::vector<Descriptor> trial;
-  while (trial.size() < count) {
-    if (trial.emplace_back(eventfd(0, EFD_CLOEXEC))) continue;
-    fail("cannot open ", count, " more descriptors within the limit of ", sysconf(_SC_OPEN_MAX),
-         "; raise it with ulimit -n");
-  }
+  capacity.size = std::max(capacity.size / huge_page_size, uint64_t{1}) * huge_page_size;
+  return capacity;
 }
 
 std::string address_limit_advice() {

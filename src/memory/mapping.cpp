@@ -1,5 +1,7 @@
 #include "memory/mapping.h"
 
+#include <sys/syscall.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <cstdint>
@@ -21,6 +23,14 @@ Mapping reserve_near(uintptr_t hint, size_t size) {
 }
 
 }  // namespace
+
+bool advise(std::span<std::byte> pages, int advice) noexcept {
+  return syscall(SYS_madvise, pages.data(), pages.size(), advice) == 0;
+}
+
+bool protect(std::span<std::byte> pages, int protection) noexcept {
+  return syscall(SYS_mprotect, pages.data(), pages.size(), protection) == 0;
+}
 
 // Reserving more and trimming it would need `alignment` spare addresses, which `ulimit -v` may not
 // leave. So ask for the aligned addresses around the kernel's own choice, nearest first.
@@ -45,9 +55,10 @@ Mapping map_shared(int descriptor, size_t size) {
     fail("cannot map ", Bytes{size}, " of another PE's memory: ", Errno{errno},
          address_limit_advice());
   }
-  madvise(range.data(), size, MADV_HUGEPAGE);
+  advise(range.range(), MADV_HUGEPAGE);
+  advise(range.range(), MADV_DONTFORK);
   // Otherwise each core file would hold every heap of the host.
-  madvise(range.data(), size, MADV_DONTDUMP);
+  advise(range.range(), MADV_DONTDUMP);
   return range;
 }
 
@@ -56,9 +67,10 @@ Mapping map_private(size_t size) {
   if (base == MAP_FAILED) {
     fail("cannot have a buffer of ", Bytes{size}, ": ", Errno{errno}, address_limit_advice());
   }
+  Mapping buffer(base, size);
   // Copy-on-write after a fork would part these pages from a NIC that has them pinned.
-  madvise(base, size, MADV_DONTFORK);
-  return {base, size};
+  advise(buffer.range(), MADV_DONTFORK);
+  return buffer;
 }
 
 }  // namespace transom

@@ -1,6 +1,5 @@
 #include "memory/memory_file.h"
 
-#include <fcntl.h>
 #include <sys/resource.h>
 
 #include <cerrno>
@@ -12,11 +11,7 @@ namespace transom {
 size_t page_size() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
 
 Descriptor create_memory_file(const char* name) {
-  Descriptor file(memfd_create(name, MFD_CLOEXEC));
-  // In a program started with stdout closed, printf would otherwise write into this memory.
-  if (file && file.get() <= STDERR_FILENO) {
-    file = Descriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-  }
+  Descriptor file = open_descriptor([&] { return memfd_create(name, MFD_CLOEXEC); });
   if (!file) {
     const int cause = errno;
     fail("cannot create the memory file ", name, ": ", Errno{cause},

@@ -34,6 +34,7 @@ class Segment : Immovable {
 
   bool writable() const { return writable_; }
 
+  // A heap ends where its pages once did, and may have holes.
   // Acquire: pairs with resize(), which publishes the pages behind a larger size.
   size_t size() const { return size_.load(std::memory_order_acquire); }
   void resize(size_t size) { size_.store(size, std::memory_order_release); }

@@ -1,8 +1,6 @@
 #include "memory/shared_pages.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
@@ -16,8 +14,6 @@
 
 namespace transom {
 namespace {
-
-constexpr int read_write = PROT_READ | PROT_WRITE;
 
 // Tells which anonymous pages have been touched. Reading a huge .bss to find out would cost a
 // fault for each page.
@@ -62,62 +58,19 @@ void write_used_pages(int descriptor, std::span<const std::byte> pages, size_t i
 
 }  // namespace
 
-SharedPages::SharedPages(std::span<std::byte> pages, size_t initialized) : pages_(pages) {
+Descriptor share_pages(std::span<std::byte> pages, size_t initialized) {
   Descriptor file = create_memory_file("transom-static");
   lengthen_memory_file(file.get(), pages.size());
-  struct stat status {};
-  if (fstat(file.get(), &status) != 0) fail("cannot examine a memory file: ", Errno{errno});
-  device_ = status.st_dev;
-  inode_ = status.st_ino;
 
   // From the copy to the mmap nothing may write a global: no signal handler, and no malloc, whose
   // state is in these pages if the executable brings its own.
   const SignalsBlocked blocked;
   write_used_pages(file.get(), pages, initialized);
-  if (mmap(pages.data(), pages.size(), read_write, MAP_SHARED | MAP_FIXED, file.get(), 0) ==
-      MAP_FAILED) {
+  if (mmap(pages.data(), pages.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file.get(),
+           0) == MAP_FAILED) {
     fail("cannot map shared memory over them: ", Errno{errno});
   }
-  descriptor_ = file.release();
-}
-
-int SharedPages::descriptor() const {
-  struct stat status {};
-  const bool ours =
-      fstat(descriptor_, &status) == 0 && status.st_dev == device_ && status.st_ino == inode_;
-  return ours ? descriptor_ : -1;
-}
-
-void* SharedPages::copy() const noexcept {
-  void* copy =
-      mmap(nullptr, pages_.size(), read_write, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (copy == MAP_FAILED) return nullptr;
-  const int file = descriptor();
-  if (file < 0) return std::memcpy(copy, pages_.data(), pages_.size());
-  // Reading a hole through the mapping would fill it.
-  for (off_t start = 0, end = 0; (start = lseek(file, end, SEEK_DATA)) >= 0;) {
-    end = lseek(file, start, SEEK_HOLE);
-    std::memcpy(static_cast<std::byte*>(copy) + start, pages_.data() + start,
-                static_cast<size_t>(end - start));
-  }
-  return copy;
-}
-
-void SharedPages::discard(void* copy) const noexcept {
-  if (copy != nullptr) munmap(copy, pages_.size());
-}
-
-bool SharedPages::make_private(void* copy) noexcept {
-  const Descriptor file(descriptor());
-  descriptor_ = -1;
-  const size_t size = pages_.size();
-  // UCX, which MPI may have loaded, replaces mremap with one that ignores the new address.
-  if (copy != nullptr) {
-    return syscall(SYS_mremap, copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, pages_.data()) !=
-           -1;
-  }
-  return mmap(pages_.data(), size, read_write, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file.get(),
-              0) != MAP_FAILED;
+  return file;
 }
 
 }  // namespace transom

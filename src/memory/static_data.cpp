@@ -1,62 +1,44 @@
 #include "memory/static_data.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
-#include <cstdlib>
+#include <list>
 #include <mutex>
 
 #include "base/error.h"
-#include "base/log.h"
+#include "base/settings_table.h"
 #include "memory/executable.h"
+#include "memory/fork_copy.h"
+#include "memory/program.h"
 #include "memory/shared_pages.h"
 #include "topology/system_files.h"
 
 namespace transom {
 namespace {
 
-// Lives on the heap. Where the library is linked statically its own globals are among the shared
-// pages, which a parent and its new child both write until the child has its copy.
 struct State {
   Executable executable;
   std::vector<Executable::Extent> extents = executable.extents();
-  std::vector<SharedPages> shared;  // of the first extents
+  std::list<ForkCopy> shared;  // of the first extents; their descriptors stay open for good
   std::string why_private;
+  pid_t process = getpid();
 
   std::mutex mutex;
   StaticData published;
 };
 
-State& state();
-
-// Thread-local for the same reason, and because two threads may fork at once.
-thread_local std::array<void*, max_static_ranges> fork_copies;
-
-// Ours are registered first, so this runs after the program's own prepare handlers, and
-// after_fork_in_child() before its child handlers.
-void before_fork() {
-  const int saved = errno;
-  const auto& shared = state().shared;
-  for (size_t i = 0; i < shared.size(); ++i) fork_copies[i] = shared[i].copy();
-  errno = saved;
+// Shared pages keep their contents through these, and neighbours keep the old pages.
+std::optional<Import> find_page_replacement() {
+  return find_import({"madvise", "process_madvise", "mremap"});
 }
 
-void after_fork_in_parent() {
-  const auto& shared = state().shared;
-  for (size_t i = 0; i < shared.size(); ++i) shared[i].discard(fork_copies[i]);
-}
-
-void after_fork_in_child() {
-  auto& shared = state().shared;
-  for (size_t i = 0; i < shared.size(); ++i) {
-    if (shared[i].make_private(fork_copies[i])) continue;
-    log_line(no_pe, "a forked child has no room for its own global variables; raise ulimit -v");
-    _exit(EXIT_FAILURE);
-  }
-  shared.clear();
+// Neighbours would ignore a protection. On a static stack, a child would run over its parent's
+// frames before any fork handler.
+std::optional<Import> find_other_hazard() {
+  return find_import(
+      {"mprotect", "pkey_mprotect", "makecontext", "pthread_attr_setstack", "sigaltstack"});
 }
 
 bool sanitizer_present() {
@@ -73,7 +55,7 @@ const char* why_move_is_unsafe(const Executable& executable) {
     return "the C library is linked statically, and fork changes its variables; link it "
            "dynamically";
   }
-  if (!Executable::loaded_at_start(reinterpret_cast<const void*>(&before_fork))) {
+  if (!loaded_at_start(reinterpret_cast<const void*>(&sanitizer_present))) {
     return "Transom was loaded by dlopen; link the executable against it";
   }
   if (sanitizer_present()) return "a sanitizer watches them";
@@ -86,17 +68,46 @@ const char* why_move_is_unsafe(const Executable& executable) {
   return nullptr;
 }
 
+constexpr size_t always_shared_size = 64 * MiB;
+
+// A shared page takes memory as soon as it is read, by a core dump too. This keeps that cost within
+// a quarter of the memory, if each CPU has a PE.
+size_t largest_shared_size() {
+  const auto cpus = static_cast<size_t>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN)));
+  return memory_size() / 4 / cpus;
+}
+
+// Empty if nothing shows that the program could tell shared pages from its own.
+std::string find_hazard(const State& state) {
+  if (state.executable.defines("malloc")) return "the executable has an allocator of its own";
+  if (has_preinit_functions()) return "the executable runs code before any library starts";
+  // A copy that a fork handler makes cannot be as exact, or as cheap, as the kernel's.
+  for (const auto find : {find_fork, find_page_replacement, find_other_hazard}) {
+    if (const std::optional<Import> call = find())
+      return concat(call->importer, " calls ", call->function);
+  }
+  size_t size = 0;
+  for (const auto& extent : state.extents) size += extent.writable ? extent.pages.size() : 0;
+  if (size <= always_shared_size || size <= largest_shared_size()) return "";
+  return concat("they are ", Bytes{size},
+                ", and would take that much memory if they were only read");
+}
+
+std::string why_not_to_share(const State& state) {
+  if (const char* reason = why_move_is_unsafe(state.executable)) return reason;
+  const GlobalsPolicy policy = read_early_setting("TRANSOM_GLOBALS").globals;
+  if (policy == GlobalsPolicy::unshared) return "TRANSOM_GLOBALS is private";
+  const std::string hazard = policy == GlobalsPolicy::automatic ? find_hazard(state) : "";
+  return hazard.empty() ? "" : hazard + "; TRANSOM_GLOBALS=shared overrides that";
+}
+
 void share_writable_extents(State& state) {
-  if (const char* reason = why_move_is_unsafe(state.executable)) {
-    state.why_private = reason;
-    return;
-  }
-  if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0) {
-    throw std::bad_alloc();
-  }
-  state.shared.reserve(state.extents.size());
+  state.why_private = why_not_to_share(state);
+  if (!state.why_private.empty()) return;
   for (const auto& extent : state.extents) {
-    if (extent.writable) state.shared.emplace_back(extent.pages, extent.initialized);
+    if (!extent.writable) continue;
+    state.shared.emplace_back(share_pages(extent.pages, extent.initialized).release(),
+                              extent.pages);
   }
 }
 
@@ -104,6 +115,7 @@ void share_writable_extents(State& state) {
 State& state() {
   static State* const state = [] {
     auto* fresh = new State;
+    ForkCopy::register_handlers();
     if (fresh->extents.size() > max_static_ranges) fresh->extents.resize(max_static_ranges);
     try {
       share_writable_extents(*fresh);
@@ -123,20 +135,23 @@ State& state() {
   errno = saved;
 }
 
-StaticData describe(const State& state) {
-  StaticData data{{}, state.published.identity, state.why_private};
-  if (data.identity == 0) data.identity = state.executable.identity();
-  if (data.why_private.empty() && state.shared.empty()) {
-    data.why_private = "this process was forked from the one that loaded Transom";
+std::string why_private_now(const State& state) {
+  if (!state.why_private.empty()) return state.why_private;
+  if (state.process != getpid()) return "this process was forked from the one that loaded Transom";
+  for (const ForkCopy& pages : state.shared) {
+    if (pages.descriptor() < 0) return "the program closed Transom's descriptors";
   }
-  for (const SharedPages& pages : state.shared) {
-    if (pages.descriptor() < 0) data.why_private = "the program closed Transom's descriptors";
-  }
-  for (size_t i = 0; i < state.extents.size(); ++i) {
-    const auto& extent = state.extents[i];
-    const bool shared = extent.writable && data.why_private.empty();
-    data.ranges.push_back(
-        {extent.pages, extent.writable, shared ? state.shared[i].descriptor() : -1});
+  return "";
+}
+
+StaticData describe(const State& state, std::string why_private) {
+  StaticData data{
+      .ranges = {}, .identity = state.executable.identity(), .why_private = std::move(why_private)};
+  data.may_replace_pages = !data.why_private.empty() && find_page_replacement();
+  auto shared = state.shared.begin();
+  for (const auto& extent : state.extents) {
+    const bool has_file = extent.writable && data.why_private.empty();
+    data.ranges.push_back({extent.pages, extent.writable, has_file ? shared++->descriptor() : -1});
   }
   return data;
 }
@@ -146,10 +161,10 @@ StaticData describe(const State& state) {
 const StaticData& static_data() {
   State& current = state();
   const std::lock_guard lock(current.mutex);
-  StaticData data = describe(current);
+  std::string why_private = why_private_now(current);
   // Earlier callers may be reading it, so it changes only when the answer has.
-  if (current.published.ranges.empty() || data.why_private != current.published.why_private) {
-    current.published = std::move(data);
+  if (current.published.ranges.empty() || why_private != current.published.why_private) {
+    current.published = describe(current, std::move(why_private));
   }
   return current.published;
 }

@@ -26,9 +26,13 @@ struct StaticData {
   uint64_t identity = 0;
   // Why writable ranges have no descriptor; empty when they have one.
   std::string why_private;
+  // Whether the program may put other pages behind private variables. A NIC that had pinned them
+  // would go on using the old ones.
+  bool may_replace_pages = false;
 };
 
-// The library's constructor has already moved the writable ranges into memfds, where that is safe.
+// The library's constructor has already moved the writable ranges into memfds, unless the
+// program could tell or TRANSOM_GLOBALS forbids it.
 const StaticData& static_data();
 
 }  // namespace transom

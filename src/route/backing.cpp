@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "memory/limits.h"
 #include "memory/mapping.h"
 #include "memory/memory_file.h"
 
@@ -15,6 +14,13 @@ constexpr size_t descriptors_of_engine = 5;
 
 constexpr auto arenas = static_cast<size_t>(SegmentId::gpu);
 
+struct MemoryCard {
+  HeapCapacity capacity;
+  uint64_t page_size;
+  CgroupIds cgroups;
+  uintptr_t private_base;  // of its globals, unless it shares them
+};
+
 // Descriptors are in the order of segments, but the GPU heap has none.
 SegmentId segment_of(size_t descriptor) {
   return static_cast<SegmentId>(descriptor < arenas ? descriptor : descriptor + 1);
@@ -25,33 +31,26 @@ SegmentId segment_of(size_t descriptor) {
 Backing::Backing(Bootstrap& bootstrap, const Directory& directory, const Settings& settings,
                  const StaticData& statics, size_t control_size, SymmetricMemory& memory)
     : directory_(directory), memory_(memory) {
-  const int host_pes = directory.pes_on_this_host();
-  const auto capacities =
-      allgather(bootstrap, heap_capacity(host_pes, settings.transports.shm ? host_pes : 1));
-  const size_t capacity = *std::min_element(capacities.begin(), capacities.end());
-  control_size = round_up(control_size, page_size());
+  agree_on_limits(bootstrap, settings, statics);
+  control_size = round_up(control_size + sizeof(PendingPuts), page_size());
   together(bootstrap, [&] {
-    if (settings.symmetric_size > capacity) {
-      const std::string advice = address_limit_advice();
-      fail("SHMEM_SYMMETRIC_SIZE asks for ", Bytes{settings.symmetric_size},
-           ", but each PE's share of its host is ", Bytes{capacity},
-           "; lower it, or unset it to let the heap grow as needed", advice);
+    if (settings.globals == GlobalsPolicy::shared && !statics.why_private.empty()) {
+      fail("TRANSOM_GLOBALS=shared cannot be met: ", statics.why_private);
     }
-    const size_t heap_size = round_up(settings.symmetric_size, huge_page_size);
-    check_memory_available(heap_size + control_size, host_pes);
+    check_memory_available(control_size, limits_.sharers);
   });
   together(bootstrap, [&] {
-    heap_.emplace("transom-heap", capacity, GiB);
+    heap_.emplace("transom-heap", limits_.capacity, GiB);
+    heap_of_child_.emplace(heap_->descriptor(), heap_->range(), limits_.sharers);
     control_.emplace("transom-control",
                      std::max(round_up(control_size, huge_page_size), huge_page_size),
                      huge_page_size);
-    if (control_size > 0) control_->grow(control_size);
+    control_->commit({0, control_size});
     check_descriptors_available(descriptors_of_engine);
   });
-  for (const Arena* arena : {&*heap_, &*control_}) {
-    memory.add({arena->base(), arena->size()}, true);
-    descriptors_.push_back(arena->descriptor());
-  }
+  memory.add({heap_->base(), 0}, true);
+  memory.add({control_->base(), control_size}, true);
+  descriptors_ = {heap_->descriptor(), control_->descriptor()};
   memory.add({}, true);  // the GPU heap
   for (const StaticRange& range : statics.ranges) {
     const bool no_gap = segment_of(descriptors_.size()) == static_cast<SegmentId>(memory.count());
@@ -60,7 +59,34 @@ Backing::Backing(Bootstrap& bootstrap, const Directory& directory, const Setting
   }
 }
 
-void Backing::attach(int pe, const std::vector<Descriptor>& descriptors) {
+void Backing::agree_on_limits(Bootstrap& bootstrap, const Settings& settings,
+                              const StaticData& statics) {
+  const int host_pes = directory_.pes_on_this_host();
+  MemoryCard own{heap_capacity(host_pes, settings.transports.shm ? host_pes : 1), page_size(),
+                 memory_cgroups(), 0};
+  if (!statics.why_private.empty() && !statics.ranges.empty()) {
+    own.private_base = reinterpret_cast<uintptr_t>(statics.ranges.front().range.data());
+  }
+  const std::vector<MemoryCard> cards = allgather(bootstrap, own);
+
+  const auto least = std::ranges::min_element(
+      cards, {}, [](const MemoryCard& card) { return card.capacity.size; });
+  limits_ = {.capacity = least->capacity.size,
+             .why_no_more = least->capacity.explain(
+                 directory_.name_of(static_cast<int>(least - cards.begin()))),
+             .page_size = std::ranges::max(cards, {}, &MemoryCard::page_size).page_size,
+             .sharers = {host_pes}};
+  for (int pe = 0; pe < directory_.pes(); ++pe) {
+    if (!directory_.on_this_host(pe)) continue;
+    for (const uint64_t cgroup : cards[pe].cgroups) {
+      if (cgroup != 0) ++limits_.sharers.of_cgroup[cgroup];
+    }
+    if (cards[pe].private_base != 0 && directory_.same_executable(pe))
+      private_bases_[pe] = cards[pe].private_base;
+  }
+}
+
+void Backing::attach(int pe, pid_t process, const std::vector<Descriptor>& descriptors) {
   if (descriptors.size() < arenas) {
     fail("the memory of ", directory_.name_of(pe), " did not arrive; raise ulimit -n");
   }
@@ -68,9 +94,10 @@ void Backing::attach(int pe, const std::vector<Descriptor>& descriptors) {
       directory_.same_executable(pe) ? std::min(descriptors.size(), memory_.count() - 1) : arenas;
   for (size_t i = 0; i < count; ++i) {
     const SegmentId id = segment_of(i);
-    const size_t size = i < arenas ? arena(id).capacity() : memory_[id].size();
+    const size_t size = id == SegmentId::heap ? heap_->capacity() : memory_[id].size();
     memory_[id].attach(pe, map_shared(descriptors[i].get(), size));
   }
+  if (private_bases_.contains(pe)) private_globals_.attach(pe, process, private_bases_[pe]);
 }
 
 }  // namespace transom

@@ -32,9 +32,10 @@ Peer& Connector::peer(int pe) {
   return find(pe);
 }
 
-Dialer Connector::dial(int pe, Purpose purpose, Clock::duration timeout) const {
+Dialer Connector::dial(int pe, Purpose purpose, Clock::duration timeout, uint64_t subject) const {
   return {networks_.addresses(pe, purpose), census_.secret,
-          Hello{.purpose = purpose, .from = census_.directory.pe(), .to = pe}, timeout};
+          Hello{.purpose = purpose, .from = census_.directory.pe(), .to = pe, .subject = subject},
+          timeout};
 }
 
 Link& Connector::control_link(Peer& peer) {

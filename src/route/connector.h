@@ -4,6 +4,7 @@
 
 #include <list>
 
+#include "base/interval.h"
 #include "route/networks.h"
 #include "route/note.h"
 #include "route/pieces.h"
@@ -51,9 +52,14 @@ class Connector final : Messenger::Owner, Immovable {
   Link& data_link(Peer& peer);
 
   Piece piece(Peer& peer, Address address);
+  // Whoever keeps a copy of a piece drops it when releases() changes. Relaxed: the program orders
+  // the allocation that brings new keys before the transfers that need them.
+  void forget_pieces(SegmentId segment, Interval pages) noexcept;
+  uint64_t releases() const { return releases_.load(std::memory_order_relaxed); }
+
   Circuit& circuit(Peer& peer, Lane& lane);
 
-  Dialer dial(int pe, Purpose purpose, Clock::duration timeout) const;
+  Dialer dial(int pe, Purpose purpose, Clock::duration timeout, uint64_t subject = 0) const;
 
  private:
   enum class Topic : uint32_t { piece, circuit, conduit };
@@ -93,6 +99,7 @@ class Connector final : Messenger::Owner, Immovable {
   Observer& observer_;
   Messenger messenger_;
   std::list<Listener> listeners_;
+  std::atomic<uint64_t> releases_ = 0;
 
   // Under the engine's lock, and by PE.
   std::map<int, Outgoing> calls_;

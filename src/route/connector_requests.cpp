@@ -60,6 +60,15 @@ Piece Connector::piece(Peer& peer, Address address) {
   return piece;
 }
 
+void Connector::forget_pieces(SegmentId segment, Interval pages) noexcept {
+  const std::lock_guard lock(engine_);
+  std::erase_if(known_pieces_, [&](const auto& known) {
+    const Piece& piece = known.second;
+    return piece.segment == segment && !pages.overlap({piece.begin, piece.end}).empty();
+  });
+  releases_.fetch_add(1, std::memory_order_relaxed);
+}
+
 Circuit& Connector::circuit(Peer& peer, Lane& lane) {
   return lane.circuit(peer.pe(), networks_.rails(peer.pe()), peer.health(),
                       [&](const Endpoints& ours) {
@@ -86,7 +95,11 @@ void Connector::answer(Peer& peer, const Request& request, std::span<std::byte> 
   if (fabric == nullptr || request.endpoints.rails != networks_.rails(peer.pe())) {
     fail("it has no such RDMA rails");
   }
-  if (request.topic == Topic::circuit) return reply(fabric->accept(peer.pe(), request.endpoints));
+  if (request.topic == Topic::circuit) {
+    Endpoints ours = fabric->accept(peer.pe(), request.endpoints);
+    ours.lasting = pieces_.describe({SegmentId::control, 0}).place;
+    return reply(ours);
+  }
   Conduit& conduit = peer.open_conduit(request.endpoints.rails);
   conduit.connect(request.endpoints);
   reply(conduit.endpoints());

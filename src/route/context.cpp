@@ -17,7 +17,10 @@ Urgency urgency_of(Address address, bool batching, bool awaited) {
 }  // namespace
 
 Context::Context(Node::Parts& node, bool shared)
-    : shared_(shared), node_(node), memory_(node.memory) {}
+    : shared_(shared),
+      node_(node),
+      memory_(node.memory),
+      private_globals_(node.backing.private_globals()) {}
 
 Context::~Context() {
   stop_session();
@@ -127,11 +130,20 @@ std::optional<Mishap> Context::take_mishap() {
   return std::exchange(mishap_, std::nullopt);
 }
 
+// Returns whether it is done.
+inline bool Context::put_to_neighbour(Address to, const void* from, size_t size, int pe) const {
+  if (std::byte* there = memory_.mapped(to, pe)) {
+    store_bytes(there, from, size);
+    return true;
+  }
+  return private_globals_.reaches(to, pe) && private_globals_.put(to, from, {0, 0, size, 1}, pe);
+}
+
 void Context::put(Address to, const void* from, size_t size, int pe, Mode mode) {
   if (size == 0) return;
   attempt(pe, [&] {
     if (involves_gpu(to, from)) return move_with_gpu(Move::of_put(to, from, pe), size, mode);
-    if (std::byte* there = memory_.mapped(to, pe)) return store_bytes(there, from, size);
+    if (put_to_neighbour(to, from, size, pe)) return;
     const auto lock = guard();
     Path& path = use(pe, Owed::writes);
     path.leaving_buffers_safe([&] {
@@ -169,6 +181,8 @@ void Context::get(void* to, Address from, size_t size, int pe, Mode mode) {
   attempt(pe, [&] {
     if (involves_gpu(from, to)) return move_with_gpu(Move::of_get(to, from, pe), size, mode);
     if (const std::byte* there = memory_.mapped(from, pe)) return load_bytes(to, there, size);
+    if (private_globals_.reaches(from, pe) && private_globals_.get(to, from, {0, 0, size, 1}, pe))
+      return;
     const auto lock = guard();
     Path& path = use(pe, Move::of_get(to, from, pe).leaves(mode));
     path.leaving_buffers_safe([&] {
@@ -193,6 +207,10 @@ void Context::move_blocks(const Move& move, const Blocks& blocks) {
     } else if (std::byte* there = memory_.mapped(move.remote, move.pe)) {
       copy_blocks(move.put ? there : move.local, move.put ? move.local : there, blocks);
       return acquire_fence();  // as in load_bytes()
+    } else if (private_globals_.reaches(move.remote, move.pe) &&
+               (move.put ? private_globals_.put(move.remote, move.local, blocks, move.pe)
+                         : private_globals_.get(move.local, move.remote, blocks, move.pe))) {
+      return;
     }
     {
       const Batch batch(*this);
@@ -239,13 +257,14 @@ void Context::send_signal(Address to, const void* from, size_t size, const Signa
     store_bytes(word, &signal.value, sizeof signal.value);
   };
   const bool may_need_nic = signal.op == SignalOp::add && node_.networks.nic_atomics();
-  const bool data_travels = size > 0 && memory_.mapped(to, pe) == nullptr;
-  if (!data_travels) {
-    put(to, from, size, pe, mode);
-    if (word != nullptr && !may_need_nic) return signal_here();
-  }
+  const bool data_travels = size > 0 && !put_to_neighbour(to, from, size, pe);
+  if (!data_travels && word != nullptr && !may_need_nic) return signal_here();
   // Mapped data and earlier loads come before the signal, for the acquire load of the wait for it.
   release_fence();
+  if (!data_travels && signal.op == SignalOp::set &&
+      put_to_neighbour(signal.address, &signal.value, sizeof signal.value, pe)) {
+    return;
+  }
 
   const auto lock = guard();
   const bool held = batches_ > 0 && !signal.awaited;

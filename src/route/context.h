@@ -155,6 +155,7 @@ class Context final : Chore, Immovable {
                    Mode mode);
   void start_batch();  // these two need the lock
   void stop_batch();
+  bool put_to_neighbour(Address to, const void* from, size_t size, int pe) const;
   bool involves_gpu(Address remote, const void* local) const;
   void move_with_gpu(const Move& move, size_t size, Mode mode);
   GpuRoute& gpu_route();
@@ -174,6 +175,7 @@ class Context final : Chore, Immovable {
   bool shared_;
   Node::Parts& node_;
   const SymmetricMemory& memory_;
+  const PrivateGlobals& private_globals_;
   std::mutex mutex_;
   std::unique_ptr<Lane> lane_;                // from the node's pool, on first use
   std::vector<std::unique_ptr<Path>> paths_;  // by PE, on first use

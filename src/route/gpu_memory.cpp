@@ -16,6 +16,7 @@ GpuMemory::GpuMemory(const Census& census, SymmetricMemory& memory, const Settin
 void GpuMemory::opt_in() {
   if (in_use()) return;
   if (!settings_.cuda.value_or(true)) fail("TRANSOM_CUDA is off; unset it to use GPU memory");
+  const StandardStreamsHeld held;
   gpu_ = open_gpu(earlier_cpus_, counters_);
   windows_.emplace(*gpu_);
   in_use_.store(true, std::memory_order_release);
@@ -38,15 +39,17 @@ size_t GpuMemory::open_heap() {
   return capacity_;
 }
 
-void GpuMemory::grow(size_t size) {
-  piece_start_ = heap_->size();
-  Descriptor piece = heap_->grow(size);
+void GpuMemory::commit(Interval piece) {
+  Descriptor memory = heap_->commit(piece);
   const std::lock_guard lock(mutex_);
-  latest_piece_ = std::move(piece);
+  latest_piece_ = std::move(memory);
 }
 
-void GpuMemory::shrink(size_t size) noexcept {
-  heap_->shrink(size);
+void GpuMemory::release(Interval piece) noexcept {
+  heap_->release(piece.begin);
+  for (const auto& [pe, range] : neighbours_) {
+    if (range) range->release(piece.begin);
+  }
   const std::lock_guard lock(mutex_);
   latest_piece_ = {};  // an open descriptor would keep the memory
 }
@@ -56,20 +59,17 @@ std::vector<int> GpuMemory::latest_piece() const {
   return latest_piece_ ? std::vector{latest_piece_.get()} : std::vector<int>{};
 }
 
-bool GpuMemory::wants_piece_of(int pe) const {
-  return piece_start_ == 0 || bases_[pe].load(std::memory_order_relaxed) != nullptr;
-}
-
-void GpuMemory::attach(int pe, const std::vector<Descriptor>& piece) {
+void GpuMemory::attach(int pe, Interval piece, const std::vector<Descriptor>& memory) {
   try {
-    if (piece.empty()) fail("its GPU exports no memory");
+    if (memory.empty()) fail("its GPU exports no memory");
     std::unique_ptr<GpuRange>& range = neighbours_[pe];
     if (!range) range = gpu_->reserve(capacity_);
-    range->attach(piece.front(), heap_->size());
+    range->attach(piece, memory.front());
     bases_[pe].store(range->base(), std::memory_order_relaxed);
   } catch (const Error&) {
     // Its earlier pieces stay mapped, since shmem_ptr may have handed them out.
     bases_[pe].store(nullptr, std::memory_order_relaxed);
+    out_of_reach_.insert(pe);
     throw;
   }
 }
@@ -80,8 +80,15 @@ std::byte* GpuMemory::view(Address address, int pe) const {
   return base == nullptr ? nullptr : base + address.offset;
 }
 
-std::span<std::byte> GpuMemory::pinned_view(Address address, size_t size, int pe) {
+HostWindows::View GpuMemory::pinned_view(Address address, size_t size, int pe) {
   return windows_->view(memory_.mapped({SegmentId::heap, 0}, pe), address.offset, size);
+}
+
+void GpuMemory::unpin_host_heaps(Interval pages) {
+  if (!in_use()) return;
+  for (const std::byte* base : memory_[SegmentId::heap].bases()) {
+    if (base != nullptr) windows_->close({base + pages.begin, pages.size()});
+  }
 }
 
 }  // namespace transom

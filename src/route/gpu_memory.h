@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "base/settings.h"
 #include "cuda/host_windows.h"
@@ -28,22 +29,24 @@ class GpuMemory : Immovable {
 
   // Opts in, and reserves the heap's addresses. Returns how many they are.
   size_t open_heap();
-  size_t heap_size() const { return heap_->size(); }
-  void grow(size_t size);
-  void shrink(size_t size) noexcept;
+  void commit(Interval piece);
+  // Unmaps the neighbours' copies of that piece too.
+  void release(Interval piece) noexcept;
 
   // What a neighbour needs to map our latest piece, and what we do with a neighbour's. If attach()
   // throws, that heap is reached by message from then on.
   std::vector<int> latest_piece() const;
-  bool wants_piece_of(int pe) const;
-  void attach(int pe, const std::vector<Descriptor>& piece);
+  bool wants_piece_of(int pe) const { return !out_of_reach_.contains(pe); }
+  void attach(int pe, Interval piece, const std::vector<Descriptor>& memory);
 
   // `pe`'s bytes at a valid place of any segment, or null if the driver cannot reach them from
   // here.
   std::byte* view(Address address, int pe) const;
 
   // The same for the front of `size` bytes in a host heap, where the driver copies them fastest.
-  std::span<std::byte> pinned_view(Address address, size_t size, int pe);
+  HostWindows::View pinned_view(Address address, size_t size, int pe);
+  // For pages that every PE's host heap loses or gains.
+  void unpin_host_heaps(Interval pages);
 
   // Call it once a NIC may write GPU memory that needs flushing. It publishes gpu_ to flush().
   void start_flushing() { flushes_.store(true, std::memory_order_release); }
@@ -70,9 +73,9 @@ class GpuMemory : Immovable {
   std::optional<HostWindows> windows_;
 
   size_t capacity_ = 0;
-  size_t piece_start_ = 0;  // of the latest
   std::unique_ptr<GpuRange> heap_;
   std::map<int, std::unique_ptr<GpuRange>> neighbours_;
+  std::set<int> out_of_reach_;
   // By PE. Relaxed: the program orders an allocation before the transfers that use it.
   std::vector<std::atomic<std::byte*>> bases_;
 

@@ -74,7 +74,9 @@ std::span<std::byte> GpuRoute::fastest(std::byte* pointer, std::optional<Address
       !node_.memory[SegmentId::heap].contains(address->offset, size)) {
     return {pointer, size};
   }
-  return node_.gpus.pinned_view(*address, size, pe);
+  auto [bytes, window] = node_.gpus.pinned_view(*address, size, pe);
+  windows_.insert(std::move(window));
+  return bytes;
 }
 
 // For a local buffer on the GPU, which only the NIC and the driver may touch.

@@ -17,7 +17,10 @@ class GpuRoute : Immovable {
   bool move_blocks(const Move& move, const Blocks& blocks);
 
   // Completes the copies that the driver has.
-  void wait() { stream_->wait(); }
+  void wait() {
+    stream_->wait();
+    windows_.clear();
+  }
 
  private:
   void copy(const Move& move, std::byte* there, size_t size);
@@ -36,6 +39,7 @@ class GpuRoute : Immovable {
   Context& context_;
   Registry::View registry_;
   std::optional<Shuttle> shuttle_;
+  std::set<std::shared_ptr<const HostWindows::Window>> windows_;  // that those copies use
   std::unique_ptr<CopyStream> stream_;
 };
 

@@ -52,7 +52,11 @@ bool Herald::first_on(Purpose matter) {
 }
 
 bool Herald::has_word(Purpose matter) noexcept {
-  if (!first_on(matter)) return false;
+  return first_on(matter) && ask_lower_pes(matter, 0).value_or(Verdict::yes) == Verdict::yes;
+}
+
+// The verdict of the first that answers, if any does.
+std::optional<Verdict> Herald::ask_lower_pes(Purpose matter, uint64_t subject) noexcept {
   std::set<int> silent_hosts;
   for (int pe = 0; pe < directory_.pes(); ++pe) {
     // A PE that has broken down takes no calls, so the others have turned to one after it.
@@ -60,12 +64,12 @@ bool Herald::has_word(Purpose matter) noexcept {
     const auto start = Clock::now();
     try {
       if (!worth_asking(pe, silent_hosts)) continue;
-      return connector_.dial(pe, matter, answer_time).wait().verdict == Verdict::yes;
+      return connector_.dial(pe, matter, answer_time, subject).wait().verdict;
     } catch (const std::exception&) {
       if (Clock::now() - start >= answer_time) silent_hosts.insert(directory_.host_of(pe));
     }
   }
-  return true;
+  return std::nullopt;
 }
 
 // After two silent hosts it is most likely this one that is cut off.
@@ -79,6 +83,45 @@ bool Herald::worth_asking(int pe, const std::set<int>& silent_hosts) {
 
 void Herald::notify(Purpose matter, const std::string& text) {
   if (has_word(matter)) log_line(directory_.pe(), text);
+}
+
+void Herald::report_hang(Seconds waited, const Progress::Description& describe) {
+  const Verdict verdict = ask_to_report_hang(std::hash<std::string_view>{}(current_call));
+  if (verdict == Verdict::never) return;
+  log_line(directory_.pe(), concat(current_call, " has waited ", waited,
+                                   verdict == Verdict::yes
+                                       ? " for " + describe()
+                                       : " here too; further PEs that wait in it do not report"));
+}
+
+// The host's first PE turns most requests away, so that the job's first is not flooded.
+Verdict Herald::ask_to_report_hang(uint64_t call) {
+  int first = 0;
+  while (!directory_.on_this_host(first)) ++first;
+  const auto own_verdict = [&] {
+    const std::lock_guard lock(engine_);
+    return grant_hang_report(call);
+  };
+  try {
+    if (first != 0 && first != directory_.pe() &&
+        connector_.dial(first, Purpose::hang_report, answer_time, call).wait().verdict ==
+            Verdict::never) {
+      return Verdict::never;
+    }
+  } catch (const Error&) {
+    // It may be the PE that is stopped.
+  }
+  const std::optional<Verdict> verdict = ask_lower_pes(Purpose::hang_report, call);
+  return verdict ? *verdict : own_verdict();
+}
+
+// After a few, one PE gets `no` and says that the rest are left out.
+Verdict Herald::grant_hang_report(uint64_t call) {
+  constexpr unsigned most = 4;
+  HangReports& reports = hang_reports_[call];
+  if (reports.count == 0 || Clock::now() - reports.since > 1min) reports = {Clock::now(), 0};
+  if (++reports.count <= most) return Verdict::yes;
+  return reports.count == most + 1 ? Verdict::no : Verdict::never;
 }
 
 void Herald::end_job(const std::string& cause) noexcept {
@@ -136,7 +179,7 @@ void Herald::hear_of_ending(bool reported) {
   // Others have tired of waiting, and this PE would not live to finish asking for the word.
   if (!reported) reported = say_cause();
   unsaid_.clear();
-  if (spread_ending(reported)) engine_.defer([this] { on_exit_(others_stay); });
+  if (spread_ending(reported)) engine_.defer([this] { on_exit_(Ending::failure); });
 }
 
 void Herald::say_farewell(const std::string& why) noexcept {
@@ -146,7 +189,7 @@ void Herald::say_farewell(const std::string& why) noexcept {
   for (auto& [pe, peer] : connector_.messenger().peers()) peer.tell(Kind::farewell, why);
 }
 
-void Herald::announce_exit() {
+bool Herald::announce_exit(Purpose stage) {
   ending_ = true;
   {
     const std::lock_guard lock(engine_);
@@ -156,16 +199,18 @@ void Herald::announce_exit() {
   const auto deadline = Clock::now() + 2 * answer_time;
   std::list<Dialer> calls;
   int next = 0;
+  int agreeing = 1;
   wait_until(
       engine_,
       [&] {
         for (; next < directory_.pes() && calls.size() < most_at_once; ++next) {
-          if (next != directory_.pe())
-            calls.push_back(connector_.dial(next, Purpose::exit, answer_time));
+          if (next != directory_.pe()) calls.push_back(connector_.dial(next, stage, answer_time));
         }
-        calls.remove_if([](Dialer& call) {
+        calls.remove_if([&](Dialer& call) {
           try {
-            return call.step().has_value();
+            const std::optional<Answer> answer = call.step();
+            if (answer && answer->verdict == Verdict::yes) ++agreeing;
+            return answer.has_value();
           } catch (const Error&) {
             return true;  // the launcher will end it
           }
@@ -173,9 +218,18 @@ void Herald::announce_exit() {
         return (calls.empty() && next == directory_.pes()) || Clock::now() > deadline;
       },
       [] { return std::string("the other PEs to save their output"); });
+  return agreeing == directory_.pes();
 }
 
 void Herald::receive(Visitor visitor) {
+  if (visitor.purpose() == Purpose::hang_report) {
+    visitor.answer(grant_hang_report(visitor.subject()));
+    return;
+  }
+  if (visitor.purpose() == Purpose::confirm_exit) {
+    visitor.answer(Verdict::yes);
+    return engine_.defer([this] { on_exit_(Ending::exit_confirmed); });
+  }
   if (visitor.purpose() != Purpose::exit) {
     // A PE that was cut off speaks only for itself, and must not use up the job's word.
     const bool granted = survival_.has_failed(visitor.pe()) || first_on(visitor.purpose());
@@ -185,8 +239,7 @@ void Herald::receive(Visitor visitor) {
   ending_ = true;
   connector_.messenger().expect_departures();
   engine_.defer([this, caller = std::make_shared<Visitor>(std::move(visitor))] {
-    on_exit_(Node::exit_time);
-    caller->answer(Verdict::yes);
+    caller->answer(on_exit_(Ending::exit) ? Verdict::yes : Verdict::no);
   });
 }
 

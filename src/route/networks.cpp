@@ -22,8 +22,8 @@ Networks::Networks(Bootstrap& bootstrap, const Census& census, const Settings& s
     : census_(census), directory_(census.directory), settings_(settings) {
   const Transports& allowed = settings.transports;
   const bool spans_hosts = directory_.hosts() > 1;
+  const bool needs_network = spans_hosts || (!allowed.shm && directory_.pes() > 1);
   together(bootstrap, [&] {
-    const bool needs_network = spans_hosts || (!allowed.shm && directory_.pes() > 1);
     if (allowed.verbs &&
         (allowed.chosen || needs_network || settings.atomics == AtomicsPolicy::nic)) {
       open_verbs(memory, counters, poller);
@@ -44,6 +44,8 @@ Networks::Networks(Bootstrap& bootstrap, const Census& census, const Settings& s
     verbs_used |= pe != directory_.pe() && carrier(pe) == Carrier::verbs;
   }
   if (!verbs_used) close_verbs();
+  const auto has_nic = [](const Entry& entry) { return entry.nic.network != Network::none; };
+  job_uses_verbs_ = nic_atomics_ || (needs_network && std::ranges::any_of(entries_, has_nic));
 }
 
 void Networks::open_verbs(const SymmetricMemory& memory, Counters& counters, Poller& poller) {

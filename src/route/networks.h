@@ -34,6 +34,9 @@ class Networks : Immovable {
   // Whether NICs execute the 64-bit atomics on the pieces that they reach. The same on every PE.
   bool nic_atomics() const { return nic_atomics_; }
 
+  // Whether any PE may have a fabric. The same on every PE.
+  bool job_uses_verbs() const { return job_uses_verbs_; }
+
   std::string describe() const;
 
  private:
@@ -69,6 +72,7 @@ class Networks : Immovable {
   std::vector<Entry> entries_;                          // by PE
   std::vector<std::vector<IpAddress>> host_addresses_;  // by host
   bool nic_atomics_ = false;
+  bool job_uses_verbs_ = false;
 };
 
 }  // namespace transom

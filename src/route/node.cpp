@@ -1,8 +1,6 @@
 #include "route/node.h"
 
 #include "base/log.h"
-#include "memory/limits.h"
-#include "memory/memory_file.h"
 #include "route/context.h"
 #include "route/node_parts.h"
 
@@ -23,12 +21,12 @@ std::vector<int> neighbours_in_turn(const Directory& directory) {
   return pes;
 }
 
-std::vector<Descriptor> ask_for(Node::Parts& node, int pe, Purpose memory) {
+Answer ask_for(Node::Parts& node, int pe, Purpose memory) {
   const std::chrono::seconds timeout(node.settings.peer_timeout);
   Dialer dialer = node.connector.dial(pe, memory, timeout);
   dialer.be_patient();
   try {
-    return dialer.wait().descriptors;
+    return dialer.wait();
   } catch (const Error& error) {
     fail("lost ", node.census.directory.name_of(pe), ": ", error.what());
   }
@@ -37,9 +35,9 @@ std::vector<Descriptor> ask_for(Node::Parts& node, int pe, Purpose memory) {
 void map_neighbours(Node::Parts& node) {
   const Directory& directory = node.census.directory;
   for (const int pe : neighbours_in_turn(directory)) {
-    const std::vector<Descriptor> descriptors = ask_for(node, pe, Purpose::memory);
+    const Answer answer = ask_for(node, pe, Purpose::memory);
     try {
-      node.backing.attach(pe, descriptors);
+      node.backing.attach(pe, process_of_peer(answer.socket), answer.descriptors);
     } catch (const Error& error) {
       fail("cannot map the memory of ", directory.name_of(pe), ": ", error.what());
     }
@@ -47,13 +45,13 @@ void map_neighbours(Node::Parts& node) {
 }
 
 // Two GPUs of a host need not reach each other. Messages then carry the data.
-void map_gpu_pieces(Node::Parts& node) {
+void map_gpu_pieces(Node::Parts& node, Interval piece) {
   const Directory& directory = node.census.directory;
   for (const int pe : neighbours_in_turn(directory)) {
     if (!node.gpus.wants_piece_of(pe)) continue;
-    const std::vector<Descriptor> piece = ask_for(node, pe, Purpose::gpu_memory);
+    const Answer answer = ask_for(node, pe, Purpose::gpu_memory);
     try {
-      node.gpus.attach(pe, piece);
+      node.gpus.attach(pe, piece, answer.descriptors);
     } catch (const Error& error) {
       if (!node.settings.debug) continue;
       log_line(directory.pe(), concat("the GPU heap of PE ", pe, " is not mapped: ", error.what()));
@@ -78,6 +76,32 @@ Notify notices_of(Node::Parts& node) {
   return [&node](Purpose matter, const std::string& text) { node.herald.notify(matter, text); };
 }
 
+// A place is one number in a query.
+constexpr unsigned segment_shift = 56;
+
+void send_word(Visitor& visitor, const SymmetricMemory& memory) {
+  const Address place{static_cast<SegmentId>(visitor.subject() >> segment_shift),
+                      visitor.subject() & ((uint64_t{1} << segment_shift) - 1)};
+  const std::byte* bytes = memory.resolve(place, sizeof(uint64_t), false);
+  if (bytes == nullptr || place.segment == SegmentId::gpu) return;
+  uint64_t word = 0;
+  load_bytes(&word, bytes, sizeof word);
+  send_reply(visitor, reply_of(word));
+}
+
+Query patient_query(const Node::Parts& node, int pe, Purpose purpose, uint64_t subject) {
+  Dialer dialer =
+      node.connector.dial(pe, purpose, std::chrono::seconds(node.settings.peer_timeout), subject);
+  dialer.be_patient();
+  return Query(std::move(dialer));
+}
+
+// It may lie idle for hours, through outages that a job which uses no OpenSHMEM then must outlive.
+Descriptor kept_for_restart(Descriptor socket) {
+  if (socket && SocketAddress(socket).family() != AF_UNIX) tune_idle_tcp(socket);
+  return socket;
+}
+
 void register_segments(Node::Parts& node) {
   for (size_t i = 0; i < node.memory.count(); ++i) {
     const auto id = static_cast<SegmentId>(i);
@@ -99,23 +123,36 @@ Node::Parts::Parts(Bootstrap& bootstrap, Settings settings, const StaticData& st
       engine(census.crowded),
       networks(bootstrap, census, this->settings, memory, counters, engine.poller()),
       registrar(networks.fabric(), gpus, census.directory, this->settings, notices_of(*this)),
-      pieces(registrar, networks.registry(), memory, census.directory, this->settings,
-             notices_of(*this)),
+      pieces(registrar, networks.registry(), memory, statics, backing.heap_limits().sharers,
+             census.directory, this->settings, notices_of(*this)),
       buffers(registrar, networks.registry(), memory, gpus),
       connector(census, networks, engine, memory, pieces, this->settings, counters, *this,
                 std::move(on_failure)),
       survival(census.directory, engine, connector),
       vigil(census.directory, engine, connector, this->settings,
             [this](Peer& peer, const std::string& cause) { survival.condemn(peer, cause); }),
-      survey(engine, connector, memory),
       herald(census.directory, engine, connector, vigil, survival, std::move(on_exit)),
       lanes(networks.fabric(), networks.registry(), engine) {}
 
 void Node::Parts::receive(Visitor visitor) {
-  const bool for_gpu = visitor.purpose() == Purpose::gpu_memory;
-  if (!for_gpu && visitor.purpose() != Purpose::memory) return herald.receive(std::move(visitor));
-  if (census.directory.share_memory(census.directory.pe(), visitor.pe())) {
-    visitor.answer(Verdict::yes, for_gpu ? gpus.latest_piece() : backing.descriptors());
+  const int pe = census.directory.pe();
+  switch (visitor.purpose()) {
+    case Purpose::memory:
+    case Purpose::gpu_memory:
+      if (!census.directory.share_memory(pe, visitor.pe())) return;
+      visitor.answer(Verdict::yes, visitor.purpose() == Purpose::memory ? backing.descriptors()
+                                                                        : gpus.latest_piece());
+      return;
+    case Purpose::restart:
+      if (visitor.pe() == 0 || TreeSockets::parent_of(visitor.pe()) != pe) return;
+      tree.children[visitor.pe() - TreeSockets::child_of(pe, 0)] =
+          kept_for_restart(visitor.answer(Verdict::yes));
+      return;
+    case Purpose::read_word: return send_word(visitor, memory);
+    case Purpose::read_group:
+      if (group_reader) send_reply(visitor, group_reader(visitor.subject()));
+      return;
+    default: return herald.receive(std::move(visitor));
   }
 }
 
@@ -128,8 +165,6 @@ void Node::Parts::take_note(Peer& peer, const Note& note, const std::string& tex
     case Note::Topic::failed:
     case Note::Topic::token: return survival.take(note, text);
     case Note::Topic::ending: return herald.hear_of_ending(note.subject != 0);
-    case Note::Topic::peek:
-    case Note::Topic::peeked: return survey.take(peer, note);
   }
   fail("it sent a note on no known topic");
 }
@@ -142,9 +177,15 @@ Node::Node(Bootstrap& bootstrap, const Settings& settings, const StaticData& sta
             handler(*this, cause);
           },
           std::move(on_exit))) {
+  // A socket to each PE, and the queries and calls that may be open at once.
+  make_room_for_descriptors(static_cast<size_t>(pes() + std::min(pes(), 256)) +
+                            2 * descriptors_to_meet);
   if (settings.hang_report > 0) {
     const std::chrono::duration<double> time(settings.hang_report);
-    parts_->engine.report_waits(pe(), std::chrono::round<Clock::duration>(time));
+    parts_->engine.report_waits(std::chrono::round<Clock::duration>(time),
+                                [this, time](const Progress::Description& describe) {
+                                  parts_->herald.report_hang(Seconds{time}, describe);
+                                });
   }
   together(bootstrap, [&] {
     parts_->lanes.open_first();
@@ -181,11 +222,6 @@ void Node::meet_peers(Bootstrap& bootstrap, Watching watching) {
   together(bootstrap, [&] {
     map_neighbours(*parts_);
     register_segments(*parts_);
-    // Last, so that under a memlock limit it is the heap that is staged.
-    const size_t heap_size = round_up(settings().symmetric_size, huge_page_size);
-    if (heap_size == 0) return;
-    prepare_growth(SegmentId::heap, heap_size);
-    commit_growth(SegmentId::heap);
   });
 }
 
@@ -202,6 +238,10 @@ bool Node::uses_nic_atomics() const { return parts_->networks.nic_atomics(); }
 
 std::string Node::describe() const {
   std::string text = parts_->networks.describe();
+  if (const std::string& problem = parts_->backing.private_globals().problem(); !problem.empty()) {
+    text +=
+        concat("private global variables of neighbours are reached by message, as ", problem, "\n");
+  }
   text.pop_back();  // the last line's end
   return text;
 }
@@ -229,7 +269,9 @@ std::unique_ptr<Context> Node::open_context(bool shared) {
   return std::make_unique<Context>(*parts_, shared);
 }
 
-size_t Node::heap_capacity() const { return parts_->backing.arena(SegmentId::heap).capacity(); }
+const HeapLimits& Node::heap_limits() const { return parts_->backing.heap_limits(); }
+
+bool Node::registers_heaps() const { return parts_->networks.job_uses_verbs(); }
 
 size_t Node::open_gpu_heap() {
   const size_t capacity = parts_->gpus.open_heap();
@@ -238,34 +280,35 @@ size_t Node::open_gpu_heap() {
   return capacity;
 }
 
-void Node::prepare_growth(SegmentId segment, size_t size) {
-  const size_t old_size = memory()[segment].size();
+void Node::prepare_growth(SegmentId segment, Interval piece) {
   if (segment == SegmentId::gpu) {
-    parts_->gpus.grow(size);
+    parts_->gpus.commit(piece);
   } else {
-    parts_->backing.arena(segment).grow(size);
+    parts_->backing.heap().commit(piece);
   }
   try {
-    parts_->pieces.add({segment, old_size}, size - old_size);
+    parts_->pieces.add({segment, piece.begin}, piece.size());
   } catch (...) {
-    cancel_growth(segment);
+    release(segment, piece);
     throw;
   }
 }
 
-void Node::commit_growth(SegmentId segment) {
-  if (segment != SegmentId::gpu) {
-    return parts_->memory[segment].resize(parts_->backing.arena(segment).size());
+void Node::commit_growth(SegmentId segment, Interval piece) {
+  if (segment == SegmentId::gpu) {
+    map_gpu_pieces(*parts_, piece);
+  } else {
+    parts_->gpus.unpin_host_heaps(piece);  // a copy beside these pages may have pinned older ones
   }
-  map_gpu_pieces(*parts_);
-  parts_->memory[segment].resize(parts_->gpus.heap_size());
+  parts_->memory[segment].resize(std::max(memory()[segment].size(), piece.end));
 }
 
-void Node::cancel_growth(SegmentId segment) noexcept {
-  const size_t old_size = memory()[segment].size();
-  parts_->pieces.remove({segment, old_size});
-  if (segment == SegmentId::gpu) return parts_->gpus.shrink(old_size);
-  parts_->backing.arena(segment).shrink(old_size);
+void Node::release(SegmentId segment, Interval pages) noexcept {
+  parts_->connector.forget_pieces(segment, pages);
+  parts_->pieces.remove({segment, pages.begin});
+  if (segment == SegmentId::gpu) return parts_->gpus.release(pages);
+  parts_->gpus.unpin_host_heaps(pages);
+  parts_->backing.heap().release(pages);
 }
 
 Grant Node::register_buffer(std::span<std::byte> buffer, bool on_demand) {
@@ -276,7 +319,34 @@ void Node::release_buffer(const void* start) { parts_->buffers.remove(start); }
 Grant Node::grant_at(const void* pointer) const { return parts_->buffers.grant_at(pointer); }
 
 void Node::leave() { parts_->connector.messenger().leave(); }
-void Node::announce_exit() { parts_->herald.announce_exit(); }
+
+void Node::call_tree_parent() {
+  if (pe() == 0) return;
+  const int parent = TreeSockets::parent_of(pe());
+  Dialer dialer = parts_->connector.dial(parent, Purpose::restart,
+                                         std::chrono::seconds(settings().peer_timeout));
+  dialer.be_patient();
+  std::optional<Answer> answer;
+  try {
+    wait_until(
+        progress(), [&] { return survival().any_failed() || (answer = dialer.step()).has_value(); },
+        [&] {
+          return concat(directory().name_of(parent), " to take a connection; it may be stopped");
+        });
+  } catch (const Error&) {
+    return;  // if that PE has died, the barrier will say so
+  }
+  const std::lock_guard lock(parts_->engine);
+  if (answer) parts_->tree.parent = kept_for_restart(std::move(answer->socket));
+}
+
+TreeSockets Node::take_tree_sockets() {
+  const std::lock_guard lock(parts_->engine);
+  return std::move(parts_->tree);
+}
+
+bool Node::announce_exit() { return parts_->herald.announce_exit(Purpose::exit); }
+void Node::confirm_exit() { parts_->herald.announce_exit(Purpose::confirm_exit); }
 void Node::end_job(const std::string& cause) noexcept { parts_->herald.end_job(cause); }
 
 void Node::say_farewell(const std::string& why) noexcept { parts_->herald.say_farewell(why); }
@@ -286,8 +356,18 @@ void Node::set_deadline(Clock::duration deadline) {
   parts_->vigil.set_deadline(deadline);
 }
 
-std::vector<std::optional<uint64_t>> Node::survey(Address word, std::span<const int> pes) {
-  return parts_->survey.read(word, pes);
+Query Node::read_word(int pe, Address word) const {
+  return patient_query(*parts_, pe, Purpose::read_word,
+                       static_cast<uint64_t>(word.segment) << segment_shift | word.offset);
+}
+
+Query Node::read_group(int pe, uint64_t group) const {
+  return patient_query(*parts_, pe, Purpose::read_group, group);
+}
+
+void Node::set_group_reader(GroupReader reader) {
+  const std::lock_guard lock(parts_->engine);
+  parts_->group_reader = std::move(reader);
 }
 
 void Node::abandon(int pe, const std::string& cause) {

@@ -10,32 +10,35 @@
 #include "base/settings.h"
 #include "base/wait.h"
 #include "bootstrap/bootstrap.h"
+#include "bootstrap/tree_bootstrap.h"
 #include "memory/segment.h"
 #include "memory/static_data.h"
+#include "route/backing.h"
 #include "route/gpu_memory.h"
 #include "route/grant.h"
+#include "route/query.h"
 #include "route/survival.h"
 
 namespace transom {
 
 class Context;
 
+// What a peer says of the job's end.
+enum class Ending : uint8_t { failure, exit, exit_confirmed };
+
 class Node : Immovable {
  public:
   // Told on the service thread, once, of the first peer or device that fails.
   using FailureHandler = std::function<void(Node& node, const std::string& cause)>;
-  // Told on the service thread that a peer is ending the job, and how long this PE may yet live.
-  using ExitHandler = std::function<void(Clock::duration time_left)>;
-
-  // Longer than shmem_global_exit needs to have the launcher end the job.
-  static constexpr std::chrono::seconds exit_time{15};
+  // Told on the service thread. For Ending::exit it returns whether this PE can end by itself.
+  using ExitHandler = std::function<bool(Ending ending)>;
 
   // With `job`, the PEs watch each other and their launcher from the start. Otherwise a pair that
   // cannot connect is of no concern to the others.
   enum class Watching : uint8_t { peers_in_use, job };
 
   // Collective over `bootstrap`, which is not used afterwards; throws JobError. The control
-  // segment starts with `control_size` zeroed bytes and the heap with settings.symmetric_size.
+  // segment starts with `control_size` zeroed bytes, and the heap is empty.
   Node(Bootstrap& bootstrap, const Settings& settings, const StaticData& statics,
        size_t control_size, Watching watching, FailureHandler on_failure, ExitHandler on_exit);
   ~Node();
@@ -69,13 +72,20 @@ class Node : Immovable {
   // Before the GPU heap first grows. Returns its capacity here, or throws with why there is none.
   size_t open_gpu_heap();
 
-  // The heaps grow by a piece at a time, in three steps that the caller
-  // makes collective: every PE prepares; all commit or all cancel; all wait for each other.
-  // prepare_growth() throws if it cannot.
-  size_t heap_capacity() const;  // in host memory; the same on every PE
-  void prepare_growth(SegmentId segment, size_t size);
-  void commit_growth(SegmentId segment);
-  void cancel_growth(SegmentId segment) noexcept;
+  const HeapLimits& heap_limits() const;
+
+  // Whether any PE of the job registers its heap with a NIC. A piece can then be released only
+  // whole.
+  bool registers_heaps() const;
+
+  // The heaps grow by a piece at a time, in three steps that the caller makes collective: every PE
+  // prepares; all commit or all release; all wait for each other. prepare_growth() throws if it
+  // cannot.
+  void prepare_growth(SegmentId segment, Interval piece);
+  void commit_growth(SegmentId segment, Interval piece);
+
+  // Every PE calls it, once none uses those pages. It forgets the peers' keys for them too.
+  void release(SegmentId segment, Interval pages) noexcept;
 
   // Keeps a registration of the user's own buffer, so that transfers use it without a copy.
   // Throws if it overlaps a known range or cannot be had. Without a NIC it grants `unregistered`.
@@ -87,8 +97,15 @@ class Node : Immovable {
   // Collective. Call it after a barrier and a quiet; the node can then be destroyed at once.
   void leave();
 
-  // Has every other PE run its ExitHandler, and waits a few seconds at most for them.
-  void announce_exit();
+  // Before the last barrier, and after it: the sockets over which the PEs can start again. One that
+  // cannot be had is left out.
+  void call_tree_parent();
+  TreeSockets take_tree_sockets();
+
+  // These have every other PE run its ExitHandler, and wait a few seconds at most for them. The
+  // first returns whether all can end by themselves.
+  bool announce_exit();
+  void confirm_exit();
 
   // Prints `cause`, unless another PE is reporting a failure, and exits with a nonzero status.
   [[noreturn]] void end_job(const std::string& cause) noexcept;
@@ -100,8 +117,14 @@ class Node : Immovable {
   // first.
   void set_deadline(Clock::duration deadline);
 
-  // The aligned word on each of `pes`, or nothing for one that does not answer within a second.
-  std::vector<std::optional<uint64_t>> survey(Address word, std::span<const int> pes);
+  // Asks another PE for the aligned word at a place, or for what its GroupReader says. A query to a
+  // PE that is stopped stays open.
+  Query read_word(int pe, Address word) const;
+  Query read_group(int pe, uint64_t group) const;
+
+  // It runs on any thread, and must not call the node. It may be empty.
+  using GroupReader = std::function<Reply(uint64_t group)>;
+  void set_group_reader(GroupReader reader);
 
   // Gives up on a peer: its keys die and every operation to it throws `cause`.
   void abandon(int pe, const std::string& cause);

@@ -6,7 +6,6 @@
 #include "route/herald.h"
 #include "route/lane_pool.h"
 #include "route/node.h"
-#include "route/survey.h"
 
 namespace transom {
 
@@ -35,10 +34,13 @@ struct Node::Parts final : Connector::Observer {
   Connector connector;
   Survival survival;
   Vigil vigil;
-  Survey survey;
   Herald herald;
   LanePool lanes;
   std::optional<Ticker> circuit_ticker;
+
+  // Under the engine's lock.
+  GroupReader group_reader;
+  TreeSockets tree;
 };
 
 }  // namespace transom

@@ -8,20 +8,15 @@
 namespace transom {
 
 struct Note {
-  enum class Topic : uint16_t {
+  enum class Topic : uint64_t {
     ping,
     pong,
     failed,  // `subject` is the PE, and the text says why
     ending,  // the job has failed; `subject` is 1 if some PE is known to have said why
     token,   // every living PE before the receiver is in shmem_finalize
-    peek,    // asks for the word at `subject` of `segment`
-    peeked,  // `subject` is that word
   };
 
   Topic topic;
-  SegmentId segment{};
-  uint8_t unused = 0;
-  uint32_t serial = 0;  // pairs the last two
   uint64_t subject = 0;
 };
 

@@ -12,6 +12,13 @@ Path::Path(Node::Parts& node, Context& context, int pe)
       neighbour_(node.census.directory.share_memory(node.census.directory.pe(), pe)) {}
 
 inline const Piece& Path::piece_at(Address address) {
+  if (const uint64_t releases = node_.connector.releases(); releases != releases_seen_)
+      [[unlikely]] {
+    releases_seen_ = releases;
+    shortcut_.close();
+    latest_piece_ = {};
+    pieces_.clear();
+  }
   if (latest_piece_.contains(address)) [[likely]] {
     return latest_piece_;
   }
@@ -111,6 +118,7 @@ void Path::put(Address to, std::span<const std::byte> data, Mode mode, Urgency u
       to, data.size(),
       [&](Circuit& circuit, const RemotePlace& place, size_t start, size_t size) {
         circuit.write(place, &data[start], size, mode);
+        if (to.segment == SegmentId::gpu) circuit.flush_by_reading(place);
       },
       [&](size_t start, size_t size) {
         if (wants_rendezvous(size)) {

@@ -94,6 +94,7 @@ class Path : Immovable {
   Shortcut shortcut_;
   Piece latest_piece_;
   std::vector<Piece> pieces_;
+  uint64_t releases_seen_ = 0;
   Circuit* circuit_ = nullptr;
   std::optional<Courier> courier_;
 };

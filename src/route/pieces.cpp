@@ -3,15 +3,17 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "memory/limits.h"
 
 namespace transom {
 
 Pieces::Pieces(Registrar& registrar, Registry& registry, const SymmetricMemory& memory,
-               const Directory& directory, const Settings& settings, Notify notify)
+               const StaticData& statics, const Sharers& sharers, const Directory& directory,
+               const Settings& settings, Notify notify)
     : registrar_(registrar),
       registry_(registry),
       memory_(memory),
+      statics_(statics),
+      sharers_(sharers),
       directory_(directory),
       settings_(settings),
       notify_(std::move(notify)) {}
@@ -50,13 +52,14 @@ std::shared_ptr<const Region> Pieces::register_piece(std::span<std::byte> range,
   // Barriers must not pay for page faults or handshakes.
   const bool control = segment == SegmentId::control;
   if (policy == RegistrationPolicy::staged && !control) return nullptr;
+  // Peers read the control segment to complete their writes to any other.
+  if (!control && describe({SegmentId::control, 0}).direct == 0) return nullptr;
   if (segment == SegmentId::gpu) return register_gpu_piece(range);
   try {
     const bool on_demand = policy == RegistrationPolicy::on_demand && !control;
-    // Pinning brings every page of a sparse array into being.
     if (segment >= SegmentId::first_static &&
         !(on_demand && registrar_.fabric()->pages_on_demand())) {
-      check_memory_available(range.size(), directory_.pes_on_this_host());
+      check_globals_can_be_pinned(range.size());
     }
     auto region = registrar_.register_on_host(range, Access::symmetric, on_demand);
     if (policy != RegistrationPolicy::pinned && !control) registrar_.check_headroom(*region);
@@ -70,6 +73,17 @@ std::shared_ptr<const Region> Pieces::register_piece(std::span<std::byte> range,
                    error.what(), " for full speed"));
     return nullptr;
   }
+}
+
+// Pinning brings every page of a sparse array into being, and keeps those very pages.
+void Pieces::check_globals_can_be_pinned(size_t size) const {
+  const bool forks = !statics_.why_private.empty() && !registrar_.fabric()->can_pin_private_pages();
+  if (forks || statics_.may_replace_pages) {
+    fail("the program may ", forks ? "fork" : "call madvise or mremap",
+         ", after which the NIC would keep the ",
+         "old pages of its global variables; use shmem_malloc or TRANSOM_GLOBALS=shared");
+  }
+  check_memory_available(size, sharers_);
 }
 
 // Most hosts lack GPUDirect, so that is neither an error nor news.

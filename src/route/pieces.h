@@ -4,7 +4,9 @@
 
 #include <mutex>
 
+#include "memory/limits.h"
 #include "memory/segment.h"
+#include "memory/static_data.h"
 #include "route/registrar.h"
 
 namespace transom {
@@ -27,7 +29,8 @@ struct Piece {
 class Pieces : Immovable {
  public:
   Pieces(Registrar& registrar, Registry& registry, const SymmetricMemory& memory,
-         const Directory& directory, const Settings& settings, Notify notify);
+         const StaticData& statics, const Sharers& sharers, const Directory& directory,
+         const Settings& settings, Notify notify);
 
   // Throws only where the user insists on pinning.
   void add(Address start, size_t size);
@@ -38,11 +41,14 @@ class Pieces : Immovable {
 
  private:
   std::shared_ptr<const Region> register_piece(std::span<std::byte> range, SegmentId segment);
+  void check_globals_can_be_pinned(size_t size) const;
   std::shared_ptr<const Region> register_gpu_piece(std::span<std::byte> range);
 
   Registrar& registrar_;
   Registry& registry_;
   const SymmetricMemory& memory_;
+  const StaticData& statics_;
+  const Sharers& sharers_;
   const Directory& directory_;
   const Settings& settings_;
   Notify notify_;

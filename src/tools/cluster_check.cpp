@@ -6,6 +6,8 @@
 #include "base/log.h"
 #include "base/words.h"
 #include "bootstrap/agreement.h"
+#include "bootstrap/startup_watchdog.h"
+#include "memory/memory_file.h"
 #include "tools/host_check.h"
 #include "tools/pair_check.h"
 
@@ -21,7 +23,6 @@ Settings settings_for_check(Settings settings, const HostReport& own) {
   if (!std::exchange(settings.transports.chosen, true)) {
     settings.transports.verbs = own.port.has_value();
   }
-  settings.symmetric_size = pair_check_heap;
   settings.peer_timeout = std::min(settings.peer_timeout, longest_timeout);
   return settings;
 }
@@ -46,9 +47,15 @@ class ClusterCheck {
       : bootstrap_(bootstrap),
         hosts_(check_hosts(bootstrap, settings)),
         node_(
-            bootstrap, settings_for_check(settings, hosts_[bootstrap.rank()]), no_statics_, 0,
-            Node::Watching::peers_in_use, [](Node&, const std::string&) {}, [](Clock::duration) {}),
-        speakers_(choose_speakers(node_.directory())) {}
+            bootstrap, settings_for_check(settings, hosts_[bootstrap.rank()]), no_statics_,
+            page_size(), Node::Watching::peers_in_use, [](Node&, const std::string&) {},
+            [](Ending) { return false; }),
+        speakers_(choose_speakers(node_.directory())) {
+    together(bootstrap, [&] {
+      node_.prepare_growth(SegmentId::heap, {0, pair_check_heap});
+      node_.commit_growth(SegmentId::heap, {0, pair_check_heap});
+    });
+  }
 
   // Returns whether all is well. Nobody says goodbye afterwards, as a broken link would not carry
   // it.
@@ -174,15 +181,19 @@ class ClusterCheck {
 
 int check_cluster() {
   current_call = "transom-info --check";
+  std::optional<StartupWatchdog> watchdog(std::in_place, current_call, Settings().peer_timeout);
   const std::unique_ptr<Bootstrap> bootstrap = open_bootstrap();
   bool well = false;
   try {
-    well = ClusterCheck(*bootstrap, agree_on_settings(*bootstrap)).run();
+    ClusterCheck check(*bootstrap, agree_on_settings(*bootstrap));
+    watchdog.reset();
+    well = check.run();
   } catch (const JobError& error) {
     if (error.reports()) log_line(bootstrap->rank(), error.what());
   }
   // The first PE to fail has the others killed, so none does before all is printed.
   allgather(*bootstrap, char{});
+  bootstrap->finalized();
   return well || bootstrap->rank() != 0 ? 0 : 1;
 }
 

@@ -55,7 +55,8 @@ HostReport check_this_host(const Settings& settings, bool thorough) {
   if (thorough) report.description = describe_this_host(settings);
   if (!settings.transports.verbs) return report;
   try {
-    if (has_rdma_device() || !settings.verbs_devices.wanted.empty()) try_rdma(settings, thorough, report);
+    if (has_rdma_device() || !settings.verbs_devices.wanted.empty())
+      try_rdma(settings, thorough, report);
   } catch (const Error& error) {
     report.problem = concat(report.port ? "most of a heap would be staged, which is slower: "
                                         : "RDMA cannot be used, so jobs take TCP: ",

@@ -42,11 +42,11 @@ std::string describe_topology(const Settings& /*settings*/) {
 std::string try_gpu_direct(Gpu& gpu, const Settings& settings, Counters& counters) {
   try {
     const std::unique_ptr<GpuRange> trial = gpu.reserve(huge_page_size);
-    trial->grow(huge_page_size);
+    trial->commit({0, huge_page_size});
     Poller poller;
     const std::unique_ptr<Fabric> fabric = open_fabric(settings, counters, poller);
     const GpuDirect direct =
-        register_gpu_direct(*fabric, gpu, {trial->base(), trial->size()}, Access::symmetric);
+        register_gpu_direct(*fabric, gpu, {trial->base(), huge_page_size}, Access::symmetric);
     return concat("yes, by ", direct.means, direct.needs_flush ? ", with a flush" : "");
   } catch (const Error& error) {
     return concat("no, so transfers between hosts are staged: ", error.what());

@@ -39,7 +39,7 @@ std::optional<Membership> find_membership(std::string_view controller, const std
 }  // namespace
 
 std::string read_file(const std::string& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor file = open_descriptor([&] { return open(path.c_str(), O_RDONLY | O_CLOEXEC); });
   std::string text;
   std::array<char, 4096> block{};
   for (ssize_t got = 0; file && (got = read(file.get(), block.data(), block.size())) > 0;) {

@@ -32,6 +32,8 @@ struct Endpoint {
 struct Endpoints {
   uint32_t rails = 0;
   std::array<Endpoint, max_rails> on{};
+  // At the passive end of a circuit: a byte whose keys last as long as the PE, unlike a heap's.
+  RemotePlace lasting{};
 };
 
 // One context's direct route to one peer. After a failure every call throws, and the NIC no longer
@@ -49,6 +51,9 @@ class Circuit : public ShortcutWriter, Immovable {
 
   // Any operation on 8 bytes, executed by the peer's first NIC. `old` may be null.
   virtual void atomic(const RemotePlace& word, const Atomic& atomic, void* old, Mode mode) = 0;
+
+  // Right after a write to GPU memory, which only a read of that memory completes.
+  virtual void flush_by_reading(const RemotePlace& place) = 0;
 
   // Later operations take effect after earlier ones.
   virtual void fence() = 0;
@@ -170,6 +175,8 @@ class Fabric : Immovable {
 
   virtual Abilities abilities() const = 0;
   virtual bool pages_on_demand() const = 0;
+  // False if the program may fork, on a kernel where a pinned private page then parts from the NIC.
+  virtual bool can_pin_private_pages() const = 0;
   // If not, each lease pins its range a second time.
   virtual bool lends_by_window() const = 0;
   virtual std::string describe() const = 0;

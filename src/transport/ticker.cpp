@@ -10,7 +10,8 @@ namespace transom {
 namespace {
 
 Descriptor make_timer() {
-  Descriptor timer(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
+  Descriptor timer =
+      open_descriptor([] { return timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC); });
   if (!timer) fail("cannot create a timer: ", Errno{errno}, "; raise ulimit -n");
   return timer;
 }

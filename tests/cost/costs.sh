@@ -16,7 +16,7 @@ own_costs() {
 
 # costs_at_most INSTRUCTIONS FUNCTION
 costs_at_most() {
-  TRANSOM_TRANSPORTS=verbs SHMEM_SYMMETRIC_SIZE=2M HWLOC_COMPONENTS=-x86 \
+  TRANSOM_TRANSPORTS=verbs HWLOC_COMPONENTS=-x86 \
     succeeds valgrind --tool=callgrind --callgrind-out-file=profile --fair-sched=yes \
     --compress-strings=no --compress-pos=no --separate-callers=30 --toggle-collect="*$2" \
     "$build_dir/tests/cost/put_cost"

@@ -8,7 +8,8 @@
 
 #include "bootstrap/agreement.h"
 #include "core/mapped.h"
-#include "core/team.h"
+#include "core/process.h"
+#include "core/runtime.h"
 #include "double/double.h"
 #include "route/node.h"
 #include "transport/board.h"
@@ -29,7 +30,8 @@ std::unique_ptr<Node> start_target() {
   static test::BoardBootstrap bootstrap(board(), 1);
   return std::make_unique<Node>(
       bootstrap, agree_on_settings(bootstrap), static_data(), Teams::control_size(),
-      Node::Watching::job, [](Node&, const std::string&) { std::abort(); }, [](Clock::duration) {});
+      Node::Watching::job, [](Node&, const std::string&) { std::abort(); },
+      [](Ending) { return false; });
 }
 
 // Returns whether every put arrived.
@@ -59,7 +61,13 @@ int main() {
   auto starting = std::async(std::launch::async, start_target);
   shmem_init();
   const std::unique_ptr<Node> target = starting.get();
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): shmem_malloc would wait for the target
+  // shmem_malloc would wait for the target.
+  for (Node* node : {&runtime().node(), target.get()}) {
+    node->prepare_growth(SegmentId::heap, {0, 2 * MiB});
+    node->commit_growth(SegmentId::heap, {0, 2 * MiB});
+  }
+  ContextTable::publish_limits(runtime().node());
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   auto* words = reinterpret_cast<long*>(mapped_table.heap_base);
   const auto* arrived = reinterpret_cast<long*>(target->memory()[SegmentId::heap].base());
   shmem_ctx_t context = SHMEM_CTX_INVALID;

@@ -45,7 +45,7 @@ size_t state_of_a_pe(int pes) {
   Settings settings;
   Node node(
       bootstrap, settings, static_data(), Teams::control_size(), Node::Watching::peers_in_use,
-      [](Node&, const std::string&) { std::abort(); }, [](Clock::duration) {});
+      [](Node&, const std::string&) { std::abort(); }, [](Ending) { return false; });
   if (node.directory().hosts() != pes) std::abort();
   const std::unique_ptr<Context> context = node.open_context(false);
   Teams teams(node, *context, false);

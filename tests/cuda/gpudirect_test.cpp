@@ -56,9 +56,9 @@ class GpuDirect : public CleanTest {
     verbs_double::install(machine);
     Job& job = job_.emplace(2, (with::verbs() + more).configure);
     job.on_all([](Pe& pe) { pe.node().open_gpu_heap(); });
-    for (const size_t size : {piece, 2 * piece}) {
-      job.on_all([&](Pe& pe) { pe.node().prepare_growth(SegmentId::gpu, size); });
-      job.on_all([](Pe& pe) { pe.node().commit_growth(SegmentId::gpu); });
+    for (const Interval part : {Interval{0, piece}, {piece, 2 * piece}}) {
+      job.on_all([&](Pe& pe) { pe.node().prepare_growth(SegmentId::gpu, part); });
+      job.on_all([&](Pe& pe) { pe.node().commit_growth(SegmentId::gpu, part); });
     }
     return job;
   }

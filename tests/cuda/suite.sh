@@ -15,6 +15,7 @@ test_transfers_end_while_both_pes_compute() { on_each_transport passes 2 progres
 test_threads_without_a_cuda_context() { on_each_transport passes 2 threads; }
 
 test_the_heap_grows() { on_each_transport passes 2 growth; }
+test_freed_memory_goes_back() { on_each_transport passes 2 reuse; }
 test_realloc_keeps_the_data_on_the_gpu() { on_each_transport passes 2 realloc; }
 test_the_library_starts_again() { on_each_transport passes 2 second_life; }
 

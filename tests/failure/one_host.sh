@@ -38,7 +38,7 @@ test_an_exit_without_finalizing() {
   start 4 stay barrier 1 0
   signal USR1 1
   fails_within 5
-  says_once 'exit: the program ended without shmem_finalize.* PE 1 on localhost'
+  says_once '.*PE 1 calls shmem_finalize \(at exit\)'
 }
 
 heavy_64_pes_give_the_cause_once() {
@@ -115,6 +115,24 @@ test_report_of_a_variable() { reports global "shmem_\w*wait_until $waited .*awai
 test_report_of_a_heap_block() { reports heap "shmem_\w*wait_until $waited .*heap.*77.*6"; }
 test_report_of_a_lock() { over shm,tcp reports lock "shmem_set_lock $waited .*contested_lock.*PE 2\b"; }
 
+test_report_of_a_loop_of_tests() { reports test "shmem_long_test $waited .*awaited_flag.*77.*5"; }
+test_report_of_a_loop_of_fetches() { over shm,tcp reports fetch "shmem_long_atomic_fetch $waited .*awaited_flag.* PE 1 .*5"; }
+
+test_report_of_a_start() {
+  TRANSOM_HANG_REPORT=500ms succeeds "${launch[@]}" -n 3 "$scenario" late : "$scenario" late init
+  expect_lines 1 '^transom: PE 0: shmem_init has waited 0.5 s for the other PEs'
+}
+
+heavy_a_large_job_reports_in_a_few_lines() {
+  TRANSOM_HANG_REPORT=3 start 32 late crowd
+  await 1 'further PEs that wait in it do not report'
+  sleep 1
+  signal USR1 1
+  finishes_well
+  expect_lines 5 '^transom: PE [0-9]+: shmem_sync_all has waited'
+  expect_lines 4 'PE 1 has not arrived'
+}
+
 test_reports_of_a_stopped_pe() {
   export TRANSOM_TRANSPORTS=tcp
   TRANSOM_HANG_REPORT=0.3 start 4 late transfer
@@ -131,7 +149,7 @@ test_reports_of_a_stopped_pe() {
   finishes_well
 }
 
-test_no_report_unless_asked() {
+test_no_report_of_a_short_wait() {
   start 4 late barrier
   sleep 1
   signal USR1 '[0-3]'
@@ -149,16 +167,36 @@ test_checks_pass_a_correct_program() {
   TRANSOM_CHECK=1 over shm,tcp succeeds "${launch[@]}" -n 3 "$scenario" mistake none
 }
 
+test_collectives_that_differ() {
+  over shm,tcp caught routine 'PE 1 calls shmem_long_fcollect'
+  expect_lines 1 'PE [02] calls shmem_long_sum_reduce'
+  caught operation shmem_long_max_reduce
+  caught type shmem_double_sum_reduce
+  caught nothing 'PE 1 calls shmem_long_broadcast'
+  caught size 'PE 1 calls shmem_long_broadcast with a count of 3'
+  caught root 'PE 1 calls shmem_long_broadcast .*root 2'
+  over shm,tcp caught large 'a count of 131072'
+  caught malloc 'PE 1 calls shmem_malloc'
+  over shm,tcp caught finalize 'PE 1 calls shmem_finalize'
+  caught stride 'shmem_long_alltoalls.*stride'
+  over shm,tcp caught team_size 'the team of PEs 0-2.*shmem_long_fcollect with a count of 1'
+  caught shared_size 'SHMEM_TEAM_SHARED.*a count of 1'
+  over shm,tcp caught set_root 'the active set of PEs 0-2.*root 1'
+}
+
+test_deadlocks() {
+  local mistake
+  for mistake in team ring no_threads finalize_team finalize_set; do over shm,tcp caught $mistake deadlock; done
+}
+
+test_long_waits_that_are_no_deadlock() {
+  over shm,tcp succeeds "${launch[@]}" -n 3 "$scenario" mistake chain
+  over shm,tcp succeeds "${launch[@]}" -n 3 "$scenario" mistake threads
+}
+
 test_checks_of_collectives() {
   export TRANSOM_CHECK=1
-  over shm,tcp caught routine shmem_long_fcollect
-  caught operation shmem_long_max_reduce
-  over shm,tcp caught team deadlock
-  caught size 'shmem_long_broadcast.*(24|3)'
-  caught root 'shmem_long_broadcast.*root'
-  caught malloc shmem_malloc
-  caught finalize shmem_finalize
-  caught finalize_team deadlock
+  caught nothing 'PE 1 calls shmem_long_sum_reduce with a count of 0'
   caught psync 'pSync.*SHMEM_SYNC_VALUE'
 }
 
@@ -189,7 +227,6 @@ test_some_mistakes_are_always_caught() {
   caught double_free 'shmem_free: '
   caught inner_free 'shmem_free: '
   caught foreign_free 'shmem_free: '
-  caught finalize 'shmem_finalize: another PE is in a different collective'
 }
 
 # survives_a_kill HOW VICTIM

@@ -63,8 +63,8 @@ TEST_F(Devices, SettingsThatTheDeviceCannotMeetAreRefused) {
   EXPECT_TRUE(mentions(refusal(with::windows()), "TRANSOM_LEASES"));
   EXPECT_TRUE(mentions(refusal({"", [](Settings& s, int) { s.atomics = AtomicsPolicy::nic; }}),
                        "TRANSOM_ATOMICS"));
-  EXPECT_TRUE(
-      mentions(refusal({"", [](Settings& s, int) { s.verbs_devices.wanted = {"absent0"}; }}), "absent0"));
+  EXPECT_TRUE(mentions(
+      refusal({"", [](Settings& s, int) { s.verbs_devices.wanted = {"absent0"}; }}), "absent0"));
   EXPECT_TRUE(mentions(refusal({"", [](Settings& s, int) { s.verbs_gid_index = 7; }}), "GID"));
 }
 

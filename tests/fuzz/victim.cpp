@@ -112,6 +112,7 @@ class Victim::Nic final : public Fabric {
   std::vector<CircuitFailure> find_failed_circuits() override { std::abort(); }
   Abilities abilities() const override { std::abort(); }
   bool pages_on_demand() const override { std::abort(); }
+  bool can_pin_private_pages() const override { return true; }
   bool lends_by_window() const override { std::abort(); }
   std::string describe() const override { std::abort(); }
   PortFacts first_port() const override { return {}; }

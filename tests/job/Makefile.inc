@@ -1,7 +1,7 @@
 # tests/job/job_test starts whole jobs, each in namespaces of its own (contrib/lab/isolate). It needs
 # no arguments or device; `make job-tests` builds it and all that it runs. A sanitized build leaves
 # out what needs MPI or tight limits.
-job_programs = tests/job/failing_suite tests/job/job_test tests/job/scenario
+job_programs = tests/job/failing_suite tests/job/job_test tests/job/scenario tests/job/threads
 check_PROGRAMS += $(job_programs)
 TESTS += tests/job/job_test
 
@@ -36,6 +36,10 @@ tests_job_scenario_SOURCES = $(scenario_sources)
 tests_job_scenario_LDADD = $(launched_libs)
 # Naming a C++ source, which need not exist, has Automake link with the C++ compiler.
 nodist_EXTRA_tests_job_scenario_SOURCES = cxx.cpp
+
+tests_job_threads_SOURCES = tests/job/programs/threads.c
+tests_job_threads_LDADD = $(launched_libs)
+nodist_EXTRA_tests_job_threads_SOURCES = cxx.cpp
 
 if SANITIZED
 tests_job_job_test_CPPFLAGS += -DSANITIZED
@@ -73,5 +77,7 @@ tests_job_with_mpi_LDADD = libtransom.la $(MPI_LIBS)
 # linking_test.cpp compiles these.
 EXTRA_DIST += tests/job/programs/early_thread.c
 EXTRA_DIST += tests/job/programs/globals.c
+EXTRA_DIST += tests/job/programs/hazards.c
 EXTRA_DIST += tests/job/programs/mpi_profiler.c
+EXTRA_DIST += tests/job/programs/starter.c
 EXTRA_DIST += tests/job/programs/why_private.cpp

@@ -69,8 +69,8 @@ TEST(Settings, ABadValueIsRefusedOnceByName) {
 
 TEST(Settings, ThoseThatMustAgreeAreRefusedWhenTheyDiffer) {
   for (const char* variable :
-       {"SHMEM_SYMMETRIC_SIZE=1M", "TRANSOM_TRANSPORTS=tcp", "TRANSOM_ATOMICS=cpu",
-        "TRANSOM_QUEUE_DEPTH=2", "TRANSOM_STAGING_SIZE=4K", "TRANSOM_STAGING_DEPTH=2"}) {
+       {"TRANSOM_TRANSPORTS=tcp", "TRANSOM_ATOMICS=cpu", "TRANSOM_QUEUE_DEPTH=2",
+        "TRANSOM_STAGING_SIZE=4K", "TRANSOM_STAGING_DEPTH=2"}) {
     const Outcome job =
         shell(concat("$launch -n 2 $scenario hello : -e ", variable, " $scenario hello"));
     EXPECT_TRUE(refused(job, {concat("PE 2 has ", variable), "same on every PE"}));
@@ -93,17 +93,13 @@ TEST(Settings, AMisspeltNameIsReportedOnceAndTheJobRuns) {
   }
 }
 
-TEST(Settings, TheSymmetricSizeIsThereFromTheStartAndIsNoCeiling) {
+TEST(Settings, TheSymmetricSizeIsNeitherACeilingNorADemand) {
   const std::string start = " $launch -n 2 $scenario ";
-  EXPECT_TRUE(
-      succeeded(shell("SHMEM_SYMMETRIC_SIZE=3.1M" + start + "allocate_without_growth 3250586")));
-  for (const std::string size : {"0", "20kk"}) {
+  for (const std::string size : {"0", "20kk", "1000T"}) {
     const Outcome job = shell(concat("SHMEM_SYMMETRIC_SIZE=", size, start, "allocate 8"));
     EXPECT_TRUE(succeeded(job));
     EXPECT_TRUE(mentions(job.output, {"PE 0 got memory", "PE 1 got memory"}));
   }
-  EXPECT_TRUE(refused(shell("SHMEM_SYMMETRIC_SIZE=1000T" + start + "hello"),
-                      {"SHMEM_SYMMETRIC_SIZE", "1000 TiB"}));
 }
 
 TEST(Settings, VersionAndInfoArePrintedOnce) {

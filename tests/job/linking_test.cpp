@@ -29,7 +29,14 @@ TEST(Linking, WithLld) {
 
 #ifdef __x86_64__
 TEST(Linking, HugeUntouchedArraysTakeNoMemory) {
-  EXPECT_TRUE(succeeded(run_globals("-mcmodel=medium -DZEROS=0x18000000L")));
+  const std::string build = "$oshcc $programs/globals.c -mcmodel=medium -DZEROS=0x18000000L\n";
+  EXPECT_TRUE(succeeded(in_scratch(build + "TRANSOM_GLOBALS=shared $oshrun -n 2 ./a.out")));
+  const Outcome small_host =
+      in_scratch(build +
+                 "sed 's/^MemTotal:.*/MemTotal: 4194304 kB/' /proc/meminfo >meminfo\n"
+                 "mount --bind meminfo /proc/meminfo; SHMEM_INFO=1 $oshrun -n 2 ./a.out private");
+  EXPECT_EQ(small_host.status, 0) << small_host;
+  EXPECT_TRUE(mentions(small_host.errors, {"private: they are 3"}));
 }
 #endif
 
@@ -43,11 +50,49 @@ TEST(Linking, GlobalsThatCannotBeMappedStillWorkAndInfoSaysWhy) {
            {"export ASAN_OPTIONS=detect_leaks=0; $oshcc -fsanitize=address $programs/globals.c" +
                 run,
             "sanitizer"},
+           {"export TRANSOM_GLOBALS=private; $oshcc $programs/globals.c" + run,
+            "TRANSOM_GLOBALS is private"},
            {"$oshcc $programs/globals.c" + run + " closed", "closed"}}) {
     const Outcome job = in_scratch(script);
     EXPECT_EQ(job.status, 0) << job;
     EXPECT_TRUE(mentions(job.errors, {reason}));
   }
+}
+
+TEST(Linking, AProgramThatCouldTellSharedGlobalsKeepsItsOwn) {
+  for (const auto& [hazard, reason] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"FORK", "the executable calls fork"},
+           {"DISCARD", "the executable calls madvise"},
+           {"GUARD", "the executable calls mprotect"},
+           {"STATIC_STACK", "the executable calls makecontext"},
+           {"ALLOCATOR", "an allocator of its own"}}) {
+    const Outcome job = in_scratch(
+        concat("$oshcc -D", hazard, " $programs/hazards.c; SHMEM_INFO=1 $oshrun -n 2 ./a.out"));
+    EXPECT_EQ(job.status, 0) << hazard << ": " << job;
+    EXPECT_TRUE(mentions(job.errors, {"global variables are private", reason}));
+  }
+}
+
+TEST(Linking, TheProgramsOwnLibrariesCountToo) {
+  const Outcome job = in_scratch(
+      "$oshcc -DDISCARD -shared -fPIC -Dmain=unused $programs/hazards.c -o /run/libown.so\n"
+      "$oshcc $programs/globals.c -Wl,--no-as-needed /run/libown.so\n"
+      "SHMEM_INFO=1 $oshrun -n 2 ./a.out private; TRANSOM_GLOBALS=shared $oshrun -n 2 ./a.out");
+  EXPECT_EQ(job.status, 0) << job;
+  EXPECT_TRUE(mentions(job.errors, {"libown.so calls madvise"}));
+}
+
+TEST(Linking, ALibrarysConstructorMayStartOpenShmem) {
+  const std::string start =
+      "$oshcc -shared -fPIC $programs/starter.c -o /run/starter.so\n"
+      "echo 'int main(void) { return 0; }' >empty.c; $oshcc empty.c -Wl,--no-as-needed "
+      "/run/starter.so\n"
+      "$oshrun -n 2 env AT_EXIT=";
+  for (const char* call : {"nothing", "finalize"})
+    EXPECT_TRUE(succeeded(in_scratch(start + call + " ./a.out"))) << call;
+  const Outcome late = in_scratch(start + "barrier ./a.out");
+  EXPECT_TRUE(late.status != 0 && !late.timed_out) << late;
+  EXPECT_TRUE(mentions(late.errors, {"shmem_barrier_all", "register it with atexit"}));
 }
 
 TEST(Linking, AStaticCLibraryKeepsGlobalsPrivate) {
@@ -96,14 +141,25 @@ TEST(Linking, DlopenWorksUnderTheLauncher) {
   EXPECT_TRUE(mentions(job.errors, {"loaded by dlopen"}));
 }
 
-TEST(Linking, AnMpiProfilerStillSeesMpiStartAndEnd) {
-  const Outcome job = in_scratch(
-      "$oshcc -shared -fPIC -Wl,--as-needed $programs/mpi_profiler.c -o /run/profiler.so\n"
-      "$oshcc $programs/with_mpi.c -Wl,--no-as-needed -ltransom /run/profiler.so\n"
-      "$oshrun -n 1 ./a.out SMms; $oshrun -n 1 ./a.out MSsm");
-  EXPECT_TRUE(succeeded(job));
-  EXPECT_EQ(job.output,
-            "the profiler starts\nthe profiler ends\nthe profiler starts\nthe profiler ends\n");
+TEST(Linking, AnMpiProfilerSeesMpiStartAndEndOnceWhereverItIs) {
+  const std::string build =
+      "libraries=$($oshcc --showme:link)\n"
+      "cc -shared -fPIC $($oshcc --showme:compile) $programs/mpi_profiler.c -o /run/profiler.so "
+      "${libraries/-ltransom/}\n"
+      "$oshcc $programs/with_mpi.c -Wl,--no-as-needed ";
+  for (const char* place : {"-ltransom /run/profiler.so", "/run/profiler.so -ltransom",
+                            "$programs/mpi_profiler.c", "; preload=/run/profiler.so"}) {
+    const Outcome job = in_scratch(concat(build, place,
+                                          "\nfor steps in SMms MSsm; do $oshrun -n 1 env "
+                                          "LD_PRELOAD=${preload:-} ./a.out $steps; done"));
+    EXPECT_TRUE(succeeded(job)) << place;
+    EXPECT_EQ(job.output,
+              "the profiler starts\nthe profiler ends\nthe profiler starts\nthe profiler ends\n")
+        << place;
+  }
+  const Outcome pure =
+      in_scratch(build + "; $oshrun -n 1 env LD_PRELOAD=/run/profiler.so $scenario_mpi hello");
+  EXPECT_EQ(pure.output, "the profiler starts\nPE 0 of 1\nthe profiler ends\n") << pure;
 }
 
 TEST(Linking, WithMpiFirstOnTheLineMpiGoesFirstAndEndsLast) {
@@ -117,7 +173,7 @@ TEST(Linking, WithMpiFirstOnTheLineMpiGoesFirstAndEndsLast) {
       said_once(in_scratch(start + "Ss"), {"call MPI_Init first", "link Transom before MPI"}));
   const Outcome late = in_scratch(start + "MmSs");
   EXPECT_TRUE(late.status != 0 && !late.timed_out) << late;
-  EXPECT_TRUE(mentions(late.errors, {"MPI has been finalized", "call MPI_Finalize last"}));
+  EXPECT_TRUE(mentions(late.errors, {"MPI has been finalized", "before MPI_Finalize"}));
 }
 
 }  // namespace

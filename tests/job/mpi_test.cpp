@@ -9,7 +9,8 @@ Outcome run_steps(const std::string& steps, const char* settings = "") {
 }
 
 TEST(Mpi, StartsAndEndsInAnyOrderWithOpenShmem) {
-  for (const char* steps : {"MSsm", "MSms", "SMsm", "SMms", "SIsmSs", "ImSs", "SsMm", "Mm"}) {
+  for (const char* steps :
+       {"MSsm", "MSms", "SMsm", "SMms", "SIsmSs", "ISmsSs", "SsMm", "SsMmSs", "Mm"}) {
     const Outcome job = run_steps(steps);
     EXPECT_TRUE(succeeded(job)) << steps;
     EXPECT_EQ(job.errors, "") << steps;
@@ -17,8 +18,51 @@ TEST(Mpi, StartsAndEndsInAnyOrderWithOpenShmem) {
 }
 
 TEST(Mpi, AFailureAfterMpiFinalizeDoesNotWaitForPesThatStartAgain) {
-  const Outcome job = run_steps("ImxSs");
+  const Outcome job = run_steps("ISsmxSs");
   EXPECT_TRUE(job.status != 0 && !job.timed_out) << job;
+}
+
+TEST(Mpi, FinalizeRunsTheCallbacksOfSelfAtOnce) {
+  for (const char* steps : {"Mam", "MSams", "SMasm"})
+    EXPECT_TRUE(succeeded(run_steps(steps))) << steps;
+}
+
+TEST(Mpi, AProcessThatHasFinalizedNeedsNoExitHandlers) {
+  for (const char* steps : {"MmX", "MSsmX", "SMmsX", "SsX"})
+    EXPECT_TRUE(succeeded(run_steps(steps))) << steps;
+}
+
+TEST(Mpi, TheFirstInitAfterMpiFinalizeIsRefusedWithTheCure) {
+  const Outcome job = run_steps("ImSs");
+  EXPECT_TRUE(job.status != 0 && !job.timed_out) << job;
+  EXPECT_TRUE(mentions(job.errors, {"MPI has been finalized", "once before MPI_Finalize"}));
+}
+
+TEST(Mpi, GlobalExitWorksWithAndWithoutMpi) {
+  for (const char* steps : {"MSg", "MSmg", "MSmsSg", "Sg"}) {
+    const Outcome job = run_steps(steps);
+    EXPECT_EQ(job.status, 5) << steps << ": " << job;
+    EXPECT_EQ(job.messages(), Words{}) << steps;
+  }
+}
+
+TEST(Mpi, AJobMayMixOurProgramsWithPlainOnes) {
+  EXPECT_TRUE(
+      succeeded(shell("cd /run; echo '#include <mpi.h>\n"
+                      "int main(void) { int one = 1, sum; MPI_Init(0, 0);\n"
+                      "MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD); return "
+                      "MPI_Finalize(); }' >plain.c\n"
+                      "libraries=$($oshcc --showme:link); cc plain.c $($oshcc --showme:compile) "
+                      "${libraries/-ltransom/}\n"
+                      "$oshrun -n 1 $build/tests/job/with_mpi Im : -n 1 ./a.out")));
+}
+
+TEST(Mpi, TasksOfSrunThatCannotMeetAreRefused) {
+  const std::string step =
+      "SLURM_JOB_ID=7 SLURM_PROCID=0 SLURM_NTASKS=2 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=";
+  EXPECT_TRUE(refused(shell(step + "2 $scenario_mpi hello"), {"srun", "2 tasks", "--mpi="}));
+  EXPECT_TRUE(succeeded(shell(step + "1 $scenario_mpi hello")));
+  EXPECT_TRUE(succeeded(shell("SLURM_JOB_ID=7 SLURM_NTASKS=2 $scenario_mpi hello")));
 }
 
 TEST(Mpi, APeThatSitsInMpiHoldsNothingUp) {

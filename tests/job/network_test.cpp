@@ -23,6 +23,13 @@ TEST(OneHost, OpensNoTcpPortUnlessTcpIsForced) {
   EXPECT_TRUE(mentions(forced.output, {"PE 0 has port", "PE 1 has port"}));
 }
 
+TEST(OneHost, PutsToPrivateGlobalsNeedNoMessagesAndArriveWhole) {
+  const Outcome job =
+      shell("TRANSOM_STATS=1 TRANSOM_GLOBALS=private $launch -n 2 $scenario whole_words");
+  ASSERT_TRUE(succeeded(job));
+  EXPECT_EQ(job.counter(0, "messages"), 0U);
+}
+
 TEST(OneHost, NeedsNoNetworkAtAll) {
   EXPECT_TRUE(succeeded(shell("ip link set lo down; $launch -n 2 $scenario hello")));
 }

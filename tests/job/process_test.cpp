@@ -37,6 +37,7 @@ std::vector<Launch> launches() {
       {"shm", "exec $launch", "$scenario"},
       {"tcp", "TRANSOM_TRANSPORTS=tcp exec $launch", "$scenario"},
 #ifndef SANITIZED
+      {"private", "TRANSOM_GLOBALS=private exec $launch", "$scenario"},
       {"mpi", "exec $oshrun", "$scenario_mpi"},
 #endif
   };
@@ -53,7 +54,7 @@ TEST_P(Process, ARunIsSilent) {
 }
 
 TEST_P(Process, InitIsCountedAndLeavesNothingBehind) {
-  EXPECT_TRUE(succeeded(run(2, "nested")));
+  EXPECT_TRUE(succeeded(run(6, "nested")));
   const bool mpi = std::string_view(GetParam().name) == "mpi";
   EXPECT_TRUE(succeeded(run(2, concat("repeated ", mpi ? "memfds" : counted_mappings))));
 }
@@ -71,8 +72,7 @@ TEST_P(Process, GlobalExitFlushesEveryPeAndGivesItsStatus) {
     const Outcome job = run(5, concat("global_exit ", status));
     EXPECT_EQ(job.status, status) << job;
     EXPECT_EQ(job.messages(), Words{});
-    // Open MPI 5's launcher cannot be kept from reporting it.
-    EXPECT_TRUE(!mentions(job.errors, {"MPI_A"}) || mentions(job.errors, {"prterun"})) << job;
+    EXPECT_FALSE(mentions(job.errors, {"MPI_A"})) << job;
     EXPECT_TRUE(mentions(job.output, {"of PE 0", "of PE 1", "of PE 2", "of PE 3", "of PE 4"}));
     EXPECT_TRUE(no_survivors(job, 5));
   }
@@ -82,7 +82,9 @@ TEST_P(Process, GlobalExitFlushesEveryPeAndGivesItsStatus) {
 }
 
 TEST_P(Process, OnePeThatFailsEndsTheJob) {
-  for (const char* scenario : {"one_exits 3", "one_exits 0", "one_dies 11", "one_dies 9"}) {
+  for (const char* scenario :
+       {"one_exits 3", "one_dies 11", "one_dies 9", "fail_with_exit_handler exit",
+        "fail_with_exit_handler errx", "fail_with_exit_handler thread"}) {
     const Outcome job = run(3, scenario);
     EXPECT_TRUE(job.status != 0 && !job.timed_out) << scenario << ": " << job;
     EXPECT_LE(job.messages().size(), 1U) << scenario << ": " << job;
@@ -95,6 +97,23 @@ TEST_P(Process, AFailureAfterFinalizeIsTheJobs) {
   EXPECT_TRUE(job.status != 0 && !job.timed_out) << job;
   EXPECT_EQ(job.messages(), Words{});
 }
+
+TEST_P(Process, APeThatHasFinalizedMayLeaveInAnyWay) {
+  for (const std::string how : {"_exit", "exec", "failure"}) {
+    const Outcome job =
+        shell(concat("(", GetParam().launcher, " -n 2 ", GetParam().program,
+                     " leave_after_finalize ", how, ") || echo failed; cat /run/result"));
+    EXPECT_TRUE(mentions(job.output, {"complete"})) << how << ": " << job;
+    EXPECT_EQ(job.output.find("failed") != std::string::npos, how == "failure") << job;
+  }
+}
+
+TEST_P(Process, ARestartThatOnePeLeavesOutSaysSo) {
+  const Outcome job = run(2, "restart_without_one");
+  EXPECT_TRUE(refused(job, {"shmem_init", "PE 1", "every PE"}));
+}
+
+TEST_P(Process, ExitWithSuccessFinalizes) { EXPECT_TRUE(succeeded(run(3, "no_finalize"))); }
 
 TEST_P(Process, KillingTheLauncherEndsThePes) {
   const Outcome job = run(2, "kill_launcher $$");
@@ -122,6 +141,38 @@ TEST_P(Process, AnAllocationThatFailsOnOnePeIsNullOnAll) {
 
 TEST_P(Process, AllocatingNothingInvolvesNoOtherPe) {
   EXPECT_TRUE(succeeded(run(2, "nothing_on_one")));
+}
+
+TEST_P(Process, TheHeapCostsWhatIsAllocated) {
+  EXPECT_TRUE(succeeded(shell(concat("SHMEM_SYMMETRIC_SIZE=100G ", GetParam().launcher, " -n 2 ",
+                                     GetParam().program, " commitment"))));
+}
+
+TEST_P(Process, ClosedStandardStreamsStayClosed) {
+  EXPECT_TRUE(succeeded(run(2, "closed_streams")));
+}
+
+TEST(Job, UnknownHintsGiveHostMemory) {
+  EXPECT_TRUE(succeeded(shell("$launch -n 2 $scenario unknown_hints")));
+}
+
+TEST(Job, ThreadsOfAPeTakeTurnsAtALock) {
+  for (const char* transport : {"shm", "tcp"}) {
+    EXPECT_TRUE(succeeded(shell(concat("TRANSOM_TRANSPORTS=", transport,
+                                       " $launch -n 2 $build/tests/job/threads same_lock"))));
+  }
+  EXPECT_TRUE(
+      refused(shell("$launch $build/tests/job/threads lock_twice"), {"shmem_set_lock", "already"}));
+}
+
+TEST(Job, ACancelledThreadEndsAfterItsCall) {
+  for (const char* transport : {"shm", "tcp"}) {
+    for (const char* call : {"wait", "lock", "get"}) {
+      EXPECT_TRUE(succeeded(shell(concat("TRANSOM_TRANSPORTS=", transport,
+                                         " $launch -n 2 $build/tests/job/threads cancel ", call))))
+          << call;
+    }
+  }
 }
 
 TEST(Job, AKilledOneLeavesNoFile) {

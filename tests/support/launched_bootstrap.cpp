@@ -22,7 +22,9 @@ std::optional<int> variable(const char* name) {
 class LaunchedBootstrap final : public Bootstrap {
  public:
   LaunchedBootstrap() { request(Kind::open); }
-  ~LaunchedBootstrap() override { request(Kind::close); }
+
+  void finalized() override { request(Kind::close); }
+  void restarted() override { request(Kind::open); }
 
   int rank() const override { return rank_; }
   int size() const override { return size_; }

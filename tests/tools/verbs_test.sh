@@ -22,6 +22,10 @@ test_an_ordinary_user_has_a_heap_of_one_gibibyte() {
   expect_lines 2 '\brendezvous=[1-9]'
 }
 
+test_a_registered_heap_costs_what_is_allocated() {
+  succeeds env TRANSOM_TRANSPORTS=verbs TRANSOM_REGISTRATION=pinned "$launch" -n 2 "$scenario" commitment
+}
+
 # Such leases pin their fragments a second time.
 test_an_ordinary_user_can_stage_with_a_nic_that_has_no_windows() {
   succeeds env TRANSOM_TRANSPORTS=verbs TRANSOM_LEASES=registration prlimit --memlock=$((8 << 20)) \

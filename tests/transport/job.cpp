@@ -36,7 +36,8 @@ Pe::Pe(Board& board, int number, const Configure& configure)
     failure_ = cause;
   };
   node_ = std::make_unique<Node>(bootstrap_, settings_, no_statics, control_size,
-                                 Node::Watching::peers_in_use, on_failure, [](Clock::duration) {});
+                                 Node::Watching::peers_in_use, on_failure,
+                                 [](Ending) { return false; });
   context_ = node_->open_context(false);
 }
 
@@ -66,6 +67,7 @@ Job::Job(int pes, const Configure& configure) : board_(pes), pes_(static_cast<si
     }
   });
   if (silent > 0) throw std::logic_error("the job did not start, and no PE reports why");
+  if (const size_t size = (*this)[0].settings().symmetric_size; size > 0) grow(size);
 }
 
 uint64_t Job::total(Counter counter) const {
@@ -78,14 +80,20 @@ void Job::on_all(const std::function<void(Pe&)>& step) {
   in_parallel(pes(), [&](int pe) { step((*this)[pe]); });
 }
 
-void Job::grow(size_t size) {
+void Job::grow(size_t size) { commit({(*this)[0].node().memory()[SegmentId::heap].size(), size}); }
+
+void Job::commit(Interval piece) {
   try {
-    on_all([&](Pe& pe) { pe.node().prepare_growth(SegmentId::heap, size); });
+    on_all([&](Pe& pe) { pe.node().prepare_growth(SegmentId::heap, piece); });
   } catch (const Error&) {
-    on_all([](Pe& pe) { pe.node().cancel_growth(SegmentId::heap); });
+    release(piece);
     throw;
   }
-  on_all([](Pe& pe) { pe.node().commit_growth(SegmentId::heap); });
+  on_all([&](Pe& pe) { pe.node().commit_growth(SegmentId::heap, piece); });
+}
+
+void Job::release(Interval piece) {
+  on_all([&](Pe& pe) { pe.node().release(SegmentId::heap, piece); });
 }
 
 void Job::expect_no_leases() {

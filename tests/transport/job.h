@@ -51,7 +51,7 @@ class Pe : Immovable {
 // Destroying a job without finish() is what a crash of all its PEs at once would be.
 class Job : Immovable {
  public:
-  // Throws the error that a user would be shown.
+  // Throws the error that a user would be shown. The heap starts with PE 0's symmetric_size.
   Job(int pes, const Configure& configure);
 
   int pes() const { return board_.pes(); }
@@ -64,6 +64,8 @@ class Job : Immovable {
 
   // Adds a piece to the heap, so that it ends at `size`.
   void grow(size_t size);
+  void commit(Interval piece);
+  void release(Interval piece);
 
   // Expects that every key that was lent dies with no further call.
   void expect_no_leases();

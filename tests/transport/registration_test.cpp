@@ -78,6 +78,29 @@ TEST_F(Registration, OnDemandIsGrantedOrElsePinnedWithANotice) {
   for (const std::string& notice : notices) EXPECT_TRUE(mentions(notice, "demand"));
 }
 
+// The last write before the release is still to be flushed, and the next one meets other keys.
+TEST_F(Registration, APieceThatIsReleasedAndCommittedAgainHasNewKeys) {
+  Job job = start({});
+  const Mapping buffer = map_pattern(transfer, 0);
+  const std::unique_ptr<Context> idle = job[0].node().open_context(false);
+  for (const Interval piece :
+       {Interval{2 * MiB, 4 * MiB}, {2 * MiB, 6 * MiB}, {2 * MiB, 4 * MiB}}) {
+    job.commit(piece);
+    EXPECT_EQ(grant_of_heap(job[1], piece.end - 1), Grant::pinned);
+    EXPECT_EQ(job[1].word(piece.begin), 0U);
+    move_through(job, buffer.range(), piece.end - transfer);
+    idle->put(in_heap(piece.begin), &piece.end, 8, 1, Mode::blocking);
+    EXPECT_TRUE(eventually([&] { return job[1].word(piece.begin) == piece.end; }));
+    job.release(piece);
+    EXPECT_NE(grant_of_heap(job[1], piece.begin), Grant::pinned);
+    idle->quiet();
+  }
+  EXPECT_EQ(job.total(Counter::rendezvous), 0U);
+  job[0].context().quiet();
+  job.on_all([](Pe& pe) { pe.node().leave(); });
+  EXPECT_EQ(job[0].failure() + job[1].failure(), "");
+}
+
 TEST_F(Registration, AUsersBufferIsKnownUntilItIsReleased) {
   Job job = start({});
   Node& node = job[0].node();

@@ -64,7 +64,7 @@ TEST_P(Rendezvous, ARefusalComesBackAsAStatusAndHarmsNothing) {
   Context& context = job[0].context();
   std::vector<std::byte> buffer = pattern(bulk, 1);
   // PE 1 describes its new piece to peers, and never makes it part of its heap.
-  job[1].node().prepare_growth(SegmentId::heap, 4 * MiB);
+  job[1].node().prepare_growth(SegmentId::heap, {2 * MiB, 4 * MiB});
   for (const size_t size : {size_t{8}, bulk}) {
     for (const size_t offset : {2 * MiB - size / 2, 3 * MiB, 5 * MiB}) {
       const auto put = [&] {
@@ -79,7 +79,7 @@ TEST_P(Rendezvous, ARefusalComesBackAsAStatusAndHarmsNothing) {
       job.expect_no_leases();
     }
   }
-  job[1].node().cancel_growth(SegmentId::heap);
+  job[1].node().release(SegmentId::heap, {2 * MiB, 4 * MiB});
   EXPECT_GT(job[0].count(Counter::rendezvous), 0U);
   fill(buffer, 2);
   context.put(in_heap(0), buffer.data(), bulk, 1, Mode::blocking);

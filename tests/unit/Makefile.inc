@@ -7,6 +7,9 @@ tests_unit_unit_test_SOURCES = \
 	tests/unit/base_test.cpp \
 	tests/unit/child.h \
 	tests/unit/collective_parts_test.cpp \
+	tests/unit/descriptor_test.cpp \
+	tests/unit/fork_copy_test.cpp \
+	tests/unit/heap_pages_test.cpp \
 	tests/unit/machine_test.cpp \
 	tests/unit/schedule_test.cpp \
 	tests/unit/settings_test.cpp \

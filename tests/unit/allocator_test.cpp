@@ -9,14 +9,8 @@
 namespace transom {
 namespace {
 
-Allocator heap_of(size_t size) {
-  Allocator allocator;
-  allocator.extend(size);
-  return allocator;
-}
-
 TEST(Allocator, SmallBlocksPackAndLargerOnesHaveTheirOwnLines) {
-  Allocator heap = heap_of(KiB);
+  Allocator heap(KiB);
   EXPECT_EQ(heap.allocate(1, 1), 0U);
   EXPECT_EQ(heap.allocate(17, 1), 16U);
   EXPECT_EQ(heap.allocate(65, 1), 64U);
@@ -26,7 +20,7 @@ TEST(Allocator, SmallBlocksPackAndLargerOnesHaveTheirOwnLines) {
 }
 
 TEST(Allocator, KnowsOnlyTheStartsOfLiveBlocks) {
-  Allocator heap = heap_of(KiB);
+  Allocator heap(KiB);
   ASSERT_EQ(heap.allocate(100, 1), 0U);
   EXPECT_EQ(heap.block_size(0), 100U);
   EXPECT_EQ(heap.block_size(16), std::nullopt);
@@ -35,18 +29,17 @@ TEST(Allocator, KnowsOnlyTheStartsOfLiveBlocks) {
 }
 
 TEST(Allocator, HugeRequestsDoNotWrapAround) {
-  Allocator heap = heap_of(KiB);
+  Allocator heap(KiB);
   ASSERT_EQ(heap.allocate(64, 1), 0U);
   for (const size_t size : {SIZE_MAX, SIZE_MAX - 63, SIZE_MAX / 2 + 1}) {
     EXPECT_EQ(heap.allocate(size, 1), std::nullopt);
-    EXPECT_EQ(heap.size_needed(size, 1), std::nullopt);
     EXPECT_FALSE(heap.resize(0, size));
   }
-  EXPECT_EQ(heap.size_needed(1, SIZE_MAX / 2 + 1), std::nullopt);
+  EXPECT_EQ(heap.allocate(1, SIZE_MAX / 2 + 1), std::nullopt);
 }
 
 TEST(Allocator, ResizesInPlaceUntilANeighbourIsInTheWay) {
-  Allocator heap = heap_of(KiB);
+  Allocator heap(KiB);
   ASSERT_EQ(heap.allocate(256, 1), 0U);
   ASSERT_EQ(heap.allocate(64, 1), 256U);
   EXPECT_TRUE(heap.resize(0, 64));
@@ -60,7 +53,7 @@ TEST(Allocator, ResizesInPlaceUntilANeighbourIsInTheWay) {
 // A search through every hole would take this test hours.
 TEST(Allocator, ManyUselessHolesDoNotSlowIt) {
   constexpr size_t blocks = 200000;
-  Allocator heap = heap_of(GiB);
+  Allocator heap(GiB);
   for (size_t i = 0; i < blocks; ++i) ASSERT_EQ(heap.allocate(64, 1), 64 * i);
   for (size_t i = 1; i < blocks; i += 2) heap.release(64 * i);
   for (size_t i = 0; i < blocks / 2; ++i) ASSERT_EQ(heap.allocate(64, 128), 64 * blocks + 128 * i);
@@ -70,11 +63,6 @@ TEST(Allocator, ManyUselessHolesDoNotSlowIt) {
 class Model {
  public:
   void allocate(size_t size, size_t alignment) {
-    const size_t needed = heap_.size_needed(size, alignment).value_or(0);
-    if (needed > end_) {
-      ASSERT_EQ(heap_.allocate(size, alignment), std::nullopt);
-      heap_.extend(end_ = needed);
-    }
     const size_t offset = heap_.allocate(size, alignment).value_or(1);
     ASSERT_EQ(offset % std::max<size_t>(alignment, 16), 0U);
     ASSERT_FALSE(blocks_.contains(offset));
@@ -82,7 +70,8 @@ class Model {
   }
 
   void resize_or_release(size_t choice, size_t size) {
-    const auto block = blocks_.lower_bound(choice % (end_ + 1));
+    const auto block =
+        blocks_.lower_bound(choice % (blocks_.empty() ? 1 : blocks_.rbegin()->first + 1));
     if (block == blocks_.end()) return;
     ASSERT_EQ(heap_.block_size(block->first), block->second);
     if (size % 4 != 0) {
@@ -95,21 +84,23 @@ class Model {
 
   void check_nothing_leaked() {
     for (const auto& [offset, size] : blocks_) heap_.release(offset);
-    EXPECT_EQ(heap_.allocate(end_ / 64 * 64, 1), 0U);
+    EXPECT_EQ(heap_.allocate(capacity, 1), 0U);
   }
 
  private:
   void record(size_t offset, size_t size) {
     const auto block = blocks_.insert_or_assign(offset, size).first;
     ASSERT_TRUE(size < cache_line || offset % cache_line == 0);
-    ASSERT_LE(offset + size, std::next(block) == blocks_.end() ? end_ : std::next(block)->first);
+    ASSERT_LE(offset + size,
+              std::next(block) == blocks_.end() ? capacity : std::next(block)->first);
     if (block == blocks_.begin()) return;
     ASSERT_LE(std::prev(block)->first + std::prev(block)->second, offset);
   }
 
-  Allocator heap_;
+  static constexpr size_t capacity = GiB;
+
+  Allocator heap_{capacity};
   std::map<size_t, size_t> blocks_;
-  size_t end_ = 0;
 };
 
 TEST(Allocator, RandomUseNeverOverlapsOrLeaks) {

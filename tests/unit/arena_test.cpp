@@ -29,8 +29,8 @@ size_t addresses_in_use() {
 TEST(Arena, HasHugePagesIfItSaysSo) {
   const bool claimed = describe_huge_pages() == "the heap uses huge pages";
   Arena arena("test", 64 * MiB, GiB);
-  arena.grow(8 * MiB);
-  std::fill_n(arena.base(), arena.size(), std::byte{1});
+  arena.commit({0, 8 * MiB});
+  std::fill_n(arena.base(), 8 * MiB, std::byte{1});
   const auto mapped = keyed_number(read_file("/proc/self/smaps_rollup"), "ShmemPmdMapped:");
   EXPECT_EQ(mapped.value_or(0) > 0, claimed);
 }
@@ -41,51 +41,51 @@ TEST(Arena, GrowsInPlaceWithRealZeroedPagesThatAPeerSees) {
   EXPECT_EQ(reinterpret_cast<uintptr_t>(arena.base()) % GiB, 0U);
   EXPECT_EQ(allocated(arena), 0U);
 
-  arena.grow(2 * MiB);
+  arena.commit({0, 2 * MiB});
   arena.base()[5] = std::byte{1};
-  arena.grow(8 * MiB);
-  EXPECT_EQ(allocated(arena), 8 * MiB);
+  arena.commit({6 * MiB, 8 * MiB});
+  EXPECT_EQ(allocated(arena), 4 * MiB);
   EXPECT_EQ(peer.data()[5], std::byte{1});
   peer.data()[8 * MiB - 1] = std::byte{2};
   EXPECT_EQ(arena.base()[8 * MiB - 1], std::byte{2});
 
-  arena.shrink(2 * MiB);
+  arena.release({6 * MiB, 8 * MiB});
   EXPECT_EQ(allocated(arena), 2 * MiB);
-  arena.grow(8 * MiB);
+  arena.commit({2 * MiB, 8 * MiB});
   EXPECT_EQ(arena.base()[5], std::byte{1});
-  EXPECT_EQ(arena.base()[8 * MiB - 1], std::byte{0});
+  EXPECT_EQ(peer.data()[8 * MiB - 1], std::byte{0});
 }
 
 TEST(Arena, RefusesToOutgrowItsAddresses) {
   Arena arena("test", 4 * MiB, page_size());
-  EXPECT_TRUE(mentions(error_of([&] { arena.grow(6 * MiB); }), {"6 MiB", "4 MiB", "fewer PEs"}));
-  EXPECT_EQ(arena.size(), 0U);
+  EXPECT_TRUE(mentions(error_of([&] { arena.commit({0, 6 * MiB}); }), {"6 MiB", "4 MiB"}));
+  EXPECT_EQ(allocated(arena), 0U);
 }
 
 TEST(Arena, AFileSizeLimitIsAnErrorAndNotASignal) {
   Arena arena("test", 64 * MiB, page_size());
-  arena.grow(2 * MiB);
+  arena.commit({0, 2 * MiB});
   rlimit before{};
   ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &before), 0);
   lower_limit(RLIMIT_FSIZE, 4 * MiB);
-  const std::string error = error_of([&] { arena.grow(6 * MiB); });
+  const std::string error = error_of([&] { arena.commit({2 * MiB, 6 * MiB}); });
   ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &before), 0);
   EXPECT_TRUE(mentions(error, {"6 MiB", "4 MiB", "ulimit -f"}));
-  EXPECT_EQ(arena.size(), 2 * MiB);
   EXPECT_EQ(allocated(arena), 2 * MiB);
 }
 
 TEST(Arena, AlignsToAGibibyteWithFewAddressesToSpare) {
   in_child([] {
     lower_limit(RLIMIT_AS, addresses_in_use() + 256 * MiB);
-    const size_t capacity = heap_capacity(2, 2);
+    const HeapCapacity limit = heap_capacity(2, 2);
+    EXPECT_TRUE(mentions(limit.explain("PE 1"), {"PE 1", "ulimit -v"}));
+    const size_t capacity = limit.size;
     EXPECT_GE(capacity, 48 * MiB);
     EXPECT_LE(capacity, 64 * MiB);
-    Arena one("one", capacity, GiB);
+    const Arena one("one", capacity, GiB);
     const Arena two("two", capacity, GiB);
     EXPECT_EQ(reinterpret_cast<uintptr_t>(one.base()) % GiB, 0U);
     EXPECT_EQ(reinterpret_cast<uintptr_t>(two.base()) % GiB, 0U);
-    EXPECT_TRUE(mentions(error_of([&] { one.grow(128 * MiB); }), {"ulimit -v"}));
     EXPECT_TRUE(
         mentions(error_of([] { const Arena big("big", GiB, GiB); }), {"1 GiB", "ulimit -v"}));
     EXPECT_TRUE(mentions(error_of([&] { map_shared(two.descriptor(), GiB); }), {"ulimit -v"}));
@@ -100,21 +100,9 @@ TEST(Arena, GrowsUnderAProfilersTimer) {
     const itimerval often{{0, 2000}, {0, 2000}};
     ASSERT_EQ(setitimer(ITIMER_REAL, &often, nullptr), 0);
     Arena arena("test", 64 * MiB, page_size());
-    arena.grow(64 * MiB);
+    arena.commit({0, 64 * MiB});
     EXPECT_EQ(allocated(arena), 64 * MiB);
   });
-}
-
-TEST(Arena, AChildReadsItButCannotChangeIt) {
-  Arena arena("test", 4 * MiB, page_size());
-  arena.grow(2 * MiB);
-  arena.base()[0] = std::byte{1};
-  in_child([&] {
-    EXPECT_EQ(arena.base()[0], std::byte{1});
-    arena.base()[0] = std::byte{2};
-    in_child([&] { EXPECT_EQ(arena.base()[0], std::byte{2}); });
-  });
-  EXPECT_EQ(arena.base()[0], std::byte{1});
 }
 
 TEST(Arena, AChildDoesNotInheritPrivateBuffers) {
@@ -122,13 +110,6 @@ TEST(Arena, AChildDoesNotInheritPrivateBuffers) {
   const auto mapped = [&] { return msync(buffer.data(), buffer.size(), MS_ASYNC) == 0; };
   in_child([&] { EXPECT_FALSE(mapped()); });
   EXPECT_TRUE(mapped());
-}
-
-TEST(Arena, NeverTakesTheNumberOfAClosedStandardStream) {
-  in_child([] {
-    close(STDIN_FILENO);
-    EXPECT_GT(Arena("test", page_size(), page_size()).descriptor(), STDERR_FILENO);
-  });
 }
 
 }  // namespace

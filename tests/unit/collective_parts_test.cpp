@@ -93,8 +93,10 @@ void expect_one_nan(Element element, Real odd_nan) {
     for (const Vectors vectors : {Vectors::narrow, best_vectors()}) {
       const Combine kernel = kernel_for({op, element}, vectors);
       if (kernel == nullptr) continue;
-      for (auto [left, right] : {std::pair(all(odd_nan), all(2)), {all(2), all(odd_nan)},
-                                 {all(odd_nan), all(nan)}, {all(nan), all(odd_nan)}}) {
+      for (auto [left, right] : {std::pair(all(odd_nan), all(2)),
+                                 {all(2), all(odd_nan)},
+                                 {all(odd_nan), all(nan)},
+                                 {all(nan), all(odd_nan)}}) {
         kernel(bytes(left), bytes(left), bytes(right), sizeof left);
         for (const Real& result : left) {
           // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the bits are what must agree

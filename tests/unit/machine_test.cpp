@@ -37,10 +37,11 @@ class Machine : public testing::Test {
   }
 
   void write(std::string_view name, std::string_view text) { root_.write(name, text); }
-  size_t capacity(int pes) { return heap_capacity(pes, pes, root_.path()); }
+  size_t capacity(int pes) { return heap_capacity(pes, pes, root_.path()).size; }
+  uint64_t innermost_cgroup() { return memory_cgroups(root_.path())[0]; }
 
-  std::string refusal(size_t size, int pes) {
-    return error_of([&] { check_memory_available(size, pes, root_.path()); });
+  std::string refusal(size_t size, int pes, const std::map<uint64_t, int>& of_cgroup = {}) {
+    return error_of([&] { check_memory_available(size, {pes, of_cgroup}, root_.path()); });
   }
 
   unsigned cores_among_eight() {
@@ -55,7 +56,7 @@ class Machine : public testing::Test {
 };
 
 TEST_F(Machine, TheHostsPesShareItsMemory) {
-  EXPECT_EQ(capacity(4), 16 * GiB);
+  EXPECT_EQ(capacity(4), 64 * GiB);
   EXPECT_EQ(capacity(7) % (2 * MiB), 0U);
   EXPECT_EQ(refusal(7 * GiB, 4), "");
   EXPECT_TRUE(mentions(refusal(8 * GiB, 4), {"8 GiB", "4 PEs", "host's memory", "fewer PEs"}));
@@ -68,9 +69,24 @@ TEST_F(Machine, AnAncestorsLimitCountsAndCachedFilesDoNot) {
   write("cg/job/memory.max", concat(4 * GiB, "\n"));
   write("cg/job/memory.current", concat(3 * GiB, "\n"));
   write("cg/job/memory.stat", concat("anon 1\ninactive_file ", GiB, "\nactive_file ", GiB, "\n"));
-  EXPECT_EQ(capacity(2), 2 * GiB);
+  EXPECT_EQ(capacity(2), 16 * GiB);
   EXPECT_EQ(refusal(GiB, 2), "");
   EXPECT_TRUE(mentions(refusal(3 * GiB / 2, 2), {"4 GiB", "cg/job/memory.max", "scheduler"}));
+}
+
+TEST_F(Machine, ALimitOfEachTaskIsNotDividedAmongTheHostsPes) {
+  use_version_2();
+  write("cg/job/step/memory.max", concat(4 * GiB, "\n"));
+  EXPECT_EQ(refusal(3 * GiB, 8, {{innermost_cgroup(), 1}}), "");
+  EXPECT_TRUE(mentions(refusal(3 * GiB, 8, {{innermost_cgroup(), 2}}), {"2 PEs", "memory.max"}));
+  EXPECT_TRUE(
+      mentions(refusal(3 * GiB, 16, {{innermost_cgroup(), 1}}), {"16 PEs", "host's memory"}));
+}
+
+TEST_F(Machine, ARefusalNamesTheTightestLimit) {
+  use_version_2();
+  write("cg/job/memory.max", concat(4 * GiB, "\n"));
+  EXPECT_TRUE(mentions(refusal(100 * GiB, 1), {"cg/job/memory.max"}));
 }
 
 TEST_F(Machine, AContainersVersion1LimitCounts) {
@@ -78,12 +94,12 @@ TEST_F(Machine, AContainersVersion1LimitCounts) {
   write("cg/memory/memory.limit_in_bytes", concat(GiB, "\n"));
   write("cg/memory/memory.usage_in_bytes", concat(GiB, "\n"));
   write("cg/memory/memory.stat", concat("inactive_file 0\ntotal_inactive_file ", GiB / 2, "\n"));
-  EXPECT_EQ(capacity(1), GiB);
+  EXPECT_EQ(capacity(1), 4 * GiB);
   EXPECT_EQ(refusal(400 * MiB, 1), "");
   EXPECT_TRUE(mentions(refusal(500 * MiB, 1), {"1 GiB", "memory.limit_in_bytes"}));
 
   write("cg/memory/memory.limit_in_bytes", "9223372036854771712\n");
-  EXPECT_EQ(capacity(1), 64 * GiB);
+  EXPECT_EQ(capacity(1), 256 * GiB);
 }
 
 TEST_F(Machine, ACpuQuotaCountsInWholeCores) {

@@ -37,7 +37,8 @@ TEST(Settings, EachNameSetsItsField) {
                         "TRANSOM_RENDEZVOUS_THRESHOLD=1025",
                         "TRANSOM_STAGING_SIZE=64",
                         "TRANSOM_STAGING_DEPTH=1",
-                        "TRANSOM_LEASES=registration", "TRANSOM_GLOBALS=private"};
+                        "TRANSOM_LEASES=registration",
+                        "TRANSOM_GLOBALS=private"};
   const Settings got = settings_of(variables);
   EXPECT_EQ(got.symmetric_size, 3 * GiB);
   EXPECT_TRUE(got.stats);
@@ -71,7 +72,9 @@ TEST(Settings, SizesAreAsTheSpecificationSays) {
                                                              {"0", 0},
                                                              {"2t", 2048 * GiB},
                                                              {"1e3", 1000},
-                                                             {"0.1", 1},{"1024B", KiB},{"512 bytes", 512},
+                                                             {"0.1", 1},
+                                                             {"1024B", KiB},
+                                                             {"512 bytes", 512},
                                                              {" 64 MiB ", 64 * MiB}}) {
     for (const char* name :
          {"SHMEM_SYMMETRIC_SIZE=", "SMA_SYMMETRIC_SIZE=", "SHMEM_SYMMETRIC_HEAP_SIZE="}) {
@@ -83,10 +86,20 @@ TEST(Settings, SizesAreAsTheSpecificationSays) {
 }
 
 TEST(Settings, TimesTakeUnits) {
-  for (const auto& [text, seconds] : std::initializer_list<std::pair<const char*, double>>{
-           {"on", 300}, {"Yes", 300}, {"off", 0}, {"0", 0}, {"1", 1}, {"2.5s", 2.5}, {"500ms", 0.5},
-           {"5m", 300}, {"5 Min", 300}, {"10 seconds", 10}, {"1.5h", 5400}}) {
-    EXPECT_DOUBLE_EQ(settings_of({concat("TRANSOM_HANG_REPORT=", text)}).hang_report, seconds) << text;
+  for (const auto& [text, seconds] :
+       std::initializer_list<std::pair<const char*, double>>{{"on", 300},
+                                                             {"Yes", 300},
+                                                             {"off", 0},
+                                                             {"0", 0},
+                                                             {"1", 1},
+                                                             {"2.5s", 2.5},
+                                                             {"500ms", 0.5},
+                                                             {"5m", 300},
+                                                             {"5 Min", 300},
+                                                             {"10 seconds", 10},
+                                                             {"1.5h", 5400}}) {
+    EXPECT_DOUBLE_EQ(settings_of({concat("TRANSOM_HANG_REPORT=", text)}).hang_report, seconds)
+        << text;
   }
   EXPECT_EQ(Settings().hang_report, 300);
   EXPECT_EQ(settings_of({"TRANSOM_PEER_TIMEOUT=5m"}).peer_timeout, 300U);
@@ -98,8 +111,9 @@ TEST(Settings, TimesTakeUnits) {
 }
 
 TEST(Settings, ListsExcludeFromTheFirstCaretOn) {
-  const Settings got = settings_of({"TRANSOM_TCP_INTERFACES=eth*, ^eth1,docker0",
-                                    "TRANSOM_VERBS_DEVICES=^mlx5_1:*", "TRANSOM_TRANSPORTS=^Verbs"});
+  const Settings got =
+      settings_of({"TRANSOM_TCP_INTERFACES=eth*, ^eth1,docker0", "TRANSOM_VERBS_DEVICES=^mlx5_1:*",
+                   "TRANSOM_TRANSPORTS=^Verbs"});
   EXPECT_EQ(got.tcp_interfaces.wanted, Words{"eth*"});
   EXPECT_EQ(got.tcp_interfaces.excluded, (Words{"eth1", "docker0"}));
   EXPECT_EQ(got.verbs_devices.wanted, Words{});
@@ -125,9 +139,10 @@ TEST(Settings, BadValuesAreRefusedByNameWithACure) {
                                "TRANSOM_PEER_TIMEOUT=off",    "TRANSOM_PEER_TIMEOUT=0.5"}) {
     EXPECT_TRUE(mentions(error_of([&] { settings_of({variable}); }), {variable, ": use "}));
   }
-  for (const char* variable : {"TRANSOM_TRANSPORTS=shm,udp", "TRANSOM_TCP_INTERFACES=10.0.0.0/33",
-                               "TRANSOM_TCP_INTERFACES=eth0/8", "TRANSOM_VERBS_DEVICES=mlx5_0:0",
-                               "TRANSOM_VERBS_DEVICES=:1", "TRANSOM_TCP_INTERFACES=^", "TRANSOM_TRANSPORTS=^udp"}) {
+  for (const char* variable :
+       {"TRANSOM_TRANSPORTS=shm,udp", "TRANSOM_TCP_INTERFACES=10.0.0.0/33",
+        "TRANSOM_TCP_INTERFACES=eth0/8", "TRANSOM_VERBS_DEVICES=mlx5_0:0",
+        "TRANSOM_VERBS_DEVICES=:1", "TRANSOM_TCP_INTERFACES=^", "TRANSOM_TRANSPORTS=^udp"}) {
     EXPECT_TRUE(mentions(error_of([&] { settings_of({variable}); }), {variable, "; list "}));
   }
 }

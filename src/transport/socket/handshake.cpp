@@ -34,10 +34,11 @@ uint64_t keyed_hash(const Secret& secret, std::span<const uint64_t> words) {
 }
 
 uint64_t proof_of(const Secret& secret, const Greeting& greeting, const Hello& hello) {
-  return keyed_hash(secret, std::array<uint64_t, 6>{greeting.nonce, hello.nonce, hello.version,
-                                                    static_cast<uint64_t>(hello.purpose),
-                                                    static_cast<uint64_t>(hello.from),
-                                                    static_cast<uint64_t>(hello.to)});
+  return keyed_hash(
+      secret,
+      std::array<uint64_t, 7>{greeting.nonce, hello.nonce, hello.version, hello.subject,
+                              static_cast<uint64_t>(hello.purpose),
+                              static_cast<uint64_t>(hello.from), static_cast<uint64_t>(hello.to)});
 }
 
 // The caller's proof covers the rest. The two inputs differ in length, so neither proof can be

@@ -16,15 +16,21 @@ using Secret = std::array<uint64_t, 2>;
 uint64_t keyed_hash(const Secret& secret, std::span<const uint64_t> words);
 
 inline constexpr uint32_t protocol_magic = 0x4d535254;  // "TRSM"
-inline constexpr uint32_t protocol_version = 1;
+inline constexpr uint32_t protocol_version = 2;
 
-// Only a link lasts. For the others the handshake is the whole conversation.
+// Only the first two last. For the others the handshake and perhaps a reply are the whole
+// conversation.
 enum class Purpose : uint32_t {
-  link,        // carries messages
-  memory,      // the Welcome brings the listener's memfds
-  gpu_memory,  // it brings the latest piece of the listener's GPU heap
-  exit,        // shmem_global_exit
-  knock,       // only shows that a call gets through
+  link,          // carries messages
+  restart,       // joins the tree over which the PEs can start again
+  memory,        // the Welcome brings the listener's memfds
+  gpu_memory,    // it brings the latest piece of the listener's GPU heap
+  exit,          // shmem_global_exit; the verdict is whether the listener can end by itself
+  confirm_exit,  // every PE knows of it and can, so the listener is to do that
+  knock,         // only shows that a call gets through
+  read_word,     // the subject is a place, and the reply is the word there
+  read_group,    // the subject is a group's id, and the reply is where the listener stands in it
+  hang_report,   // asks for the right to print one; the subject stands for the call
   // These ask for the right to print something once for the whole job.
   staging_notice,
   paging_notice,
@@ -51,6 +57,7 @@ struct Hello {
   Purpose purpose = Purpose::link;
   int32_t from = 0;
   int32_t to = 0;
+  uint64_t subject = 0;
   uint64_t nonce = 0;
   uint64_t proof = 0;
 };
@@ -60,7 +67,7 @@ struct Welcome {
   uint64_t proof = 0;
 };
 
-static_assert(sizeof(Greeting) == 16 && sizeof(Hello) == 32 && sizeof(Welcome) == 16);
+static_assert(sizeof(Greeting) == 16 && sizeof(Hello) == 40 && sizeof(Welcome) == 16);
 
 uint64_t proof_of(const Secret& secret, const Greeting& greeting, const Hello& hello);
 uint64_t proof_of(const Secret& secret, const Hello& hello, Verdict verdict);

@@ -36,7 +36,8 @@ bool Listener::drop_silent() {
 
 // One caller a turn, so that a flood cannot keep us from the peers.
 void Listener::ready(bool /*writable*/) {
-  Descriptor socket(accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  Descriptor socket = open_descriptor(
+      [&] { return accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC); });
   if (!socket) {
     if (errno != EMFILE && errno != ENFILE) return;
     if (strangers_.empty()) fail("cannot accept a connection: ", Errno{errno}, "; raise ulimit -n");

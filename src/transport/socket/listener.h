@@ -19,6 +19,7 @@ class Visitor {
 
   int pe() const { return hello_.from; }
   Purpose purpose() const { return hello_.purpose; }
+  uint64_t subject() const { return hello_.subject; }
 
   // Returns the connection, or nothing if the caller is gone. Descriptors need a Unix socket.
   Descriptor answer(Verdict verdict, std::span<const int> descriptors = {});

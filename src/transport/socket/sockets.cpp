@@ -38,6 +38,13 @@ Descriptor listen_on(const SocketAddress& address) {
   return socket;
 }
 
+ucred credentials_of_peer(const Descriptor& socket) {
+  ucred peer{.pid = 0, .uid = static_cast<uid_t>(-1), .gid = 0};
+  socklen_t size = sizeof peer;
+  getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer;
+}
+
 IpAddress any_address() {
   if (open_socket(AF_INET6)) return {};
   return IpAddress::from_v4({INADDR_ANY});
@@ -84,7 +91,8 @@ std::string SocketAddress::text() const {
 }
 
 Descriptor open_socket(int family) {
-  return Descriptor(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  return open_descriptor(
+      [&] { return socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0); });
 }
 
 Descriptor listen_unix(const std::string& name) {
@@ -116,6 +124,11 @@ void tune_tcp(const Descriptor& socket, unsigned timeout) {
   set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, probes);
 }
 
+void tune_idle_tcp(const Descriptor& socket) {
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 0);
+}
+
 // TCP_USER_TIMEOUT would not do: it also ends a connection whose reader is merely stopped.
 std::chrono::milliseconds tcp_silence(const Descriptor& socket) {
   tcp_info info{};
@@ -133,12 +146,9 @@ bool is_connected(const Descriptor& socket) {
   return getpeername(socket.get(), reinterpret_cast<sockaddr*>(&peer), &size) == 0;
 }
 
-bool same_user(const Descriptor& socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-         peer.uid == geteuid();
-}
+bool same_user(const Descriptor& socket) { return credentials_of_peer(socket).uid == geteuid(); }
+
+pid_t process_of_peer(const Descriptor& socket) { return credentials_of_peer(socket).pid; }
 
 bool send_record(const Descriptor& socket, std::span<const std::byte> record,
                  std::span<const int> descriptors) {

@@ -48,6 +48,9 @@ Descriptor listen_tcp(const std::optional<IpAddress>& address, PortRange ports);
 // No delay for small sends; and an idle connection fails once its host is silent for `timeout` s.
 void tune_tcp(const Descriptor& socket, unsigned timeout);
 
+// No delay for small sends, and no probes.
+void tune_idle_tcp(const Descriptor& socket);
+
 // How long the other host has acknowledged nothing, if it owes us an answer; otherwise zero. Its
 // kernel answers for a process that is slow or stopped, even when that no longer reads.
 std::chrono::milliseconds tcp_silence(const Descriptor& socket);
@@ -56,6 +59,9 @@ bool is_connected(const Descriptor& socket);
 
 // Whether the other end of a Unix socket runs as our user.
 bool same_user(const Descriptor& socket);
+
+// The process at that end, or 0 if it is outside our process namespace.
+pid_t process_of_peer(const Descriptor& socket);
 
 inline constexpr size_t max_passed_descriptors = 16;
 

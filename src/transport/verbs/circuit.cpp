@@ -22,18 +22,20 @@ VerbsCircuit::VerbsCircuit(LaneCommons& lane, unsigned rails, const Health& peer
     ours.on[rail] = tracks_.emplace_back(*this, rail, peer).queue.pair().endpoint();
   }
   const Endpoints theirs = exchange(ours);
+  lasting_ = theirs.lasting;
   for (Track& track : tracks_) {
     track.queue.pair().connect(theirs.on[track.rail]);
+    // It refuses to repeat a READ whose answer was lost once an empty request has followed it.
+    if (track.soft_roce) track.queue.nudge_with(read_of_a_byte(track, lasting_));
     max_message_ = std::min(max_message_, track.queue.pair().max_message());
   }
   first_ = &tracks_.front();
   max_inline_ = std::min(first_->queue.pair().max_inline(), max_message_);
 }
 
-WorkRequest VerbsCircuit::read_of_a_byte(const Track& track, uint64_t address,
-                                         RemoteKey key) const {
+WorkRequest VerbsCircuit::read_of_a_byte(const Track& track, const RemotePlace& place) const {
   return WorkRequest(IBV_WR_RDMA_READ, lane_.ring.sink(), 1, lane_.ring.key(track.rail))
-      .at(address, key);
+      .at(place.address, place.keys[track.rail]);
 }
 
 inline SendQueue::Ticket VerbsCircuit::post(Track& track, WorkRequest& request, bool signal) {
@@ -41,19 +43,13 @@ inline SendQueue::Ticket VerbsCircuit::post(Track& track, WorkRequest& request, 
   const ibv_wr_opcode opcode = request.send.opcode;
   if (track.soft_roce) [[unlikely]] {
     track.write_before_fetch = track.last_write();
-    // It refuses to repeat a READ whose answer was lost once an empty request has followed it.
-    const auto& to = request.send.wr;
-    const bool atomic = opcode != IBV_WR_RDMA_WRITE && opcode != IBV_WR_RDMA_READ;
-    track.queue.nudge_with(read_of_a_byte(track,
-                                          atomic ? to.atomic.remote_addr : to.rdma.remote_addr,
-                                          RemoteKey{atomic ? to.atomic.rkey : to.rdma.rkey}));
   }
   const Ticket ticket = track.queue.post(request, signal);
   if (opcode == IBV_WR_RDMA_WRITE) {
-    track.unflushed.emplace(request.send.wr.rdma.remote_addr, RemoteKey{request.send.wr.rdma.rkey});
+    track.unflushed = &lasting_;
   } else {
     track.last_fetch = ticket;
-    if (opcode == IBV_WR_RDMA_READ) track.unflushed.reset();
+    if (opcode == IBV_WR_RDMA_READ) track.unflushed = nullptr;
   }
   return ticket;
 }
@@ -74,9 +70,8 @@ void VerbsCircuit::write_inline(const void* from, size_t size, uint64_t offset,
   if (!track.queue.needs_no_upkeep()) [[unlikely]] {
     return write_with_upkeep(from, size, offset, shortcut);
   }
-  const uint64_t address = shortcut.place.address + offset;
-  track.unflushed.emplace(address, shortcut.place.keys[0]);
-  track.queue.post_inline(from, size, address, shortcut.place.keys[0]);
+  track.unflushed = &lasting_;
+  track.queue.post_inline(from, size, shortcut.place.address + offset, shortcut.place.keys[0]);
 }
 
 void VerbsCircuit::write_with_upkeep(const void* from, size_t size, uint64_t offset,
@@ -116,9 +111,11 @@ void VerbsCircuit::transfer(Transfer transfer) {
   health_.check();
 }
 
-// Null where a copy is cheaper, or the pages cannot be pinned.
+// Null where a copy is cheaper, or the pages cannot be pinned safely.
 std::shared_ptr<const Region> VerbsCircuit::register_once(const Transfer& part) const {
-  if (part.size < lane_.rails.front().settings().zero_copy_threshold) return nullptr;
+  const Rail& rail = lane_.rails.front();
+  if (!rail.can_pin_private_pages() || part.size < rail.settings().zero_copy_threshold)
+    return nullptr;
   try {
     return std::make_shared<VerbsRegion>(
         lane_.rails, std::span(part.local, part.size),
@@ -143,7 +140,7 @@ void VerbsCircuit::move_in_place(const Transfer& part,
     WorkRequest request(part.opcode, part.local + done, size, region->local_key(track.rail));
     request.at(part.remote.address + done, part.remote.keys[track.rail]);
     track.last_buffer = post(track, request, part.mode == Mode::blocking);
-    // Symmetric regions outlive the lane.
+    // A symmetric region lasts until the program frees its blocks.
     if (region->access() != Access::symmetric) {
       track.queue.on_completion({track.last_buffer, {}, nullptr, region});
     }
@@ -218,6 +215,13 @@ uint64_t VerbsCircuit::update_by_swapping(const RemotePlace& word, const Atomic&
   }
 }
 
+void VerbsCircuit::flush_by_reading(const RemotePlace& place) {
+  on_gpu_ = place;
+  for (Track& track : tracks_) {
+    if (track.unflushed != nullptr) track.unflushed = &on_gpu_;
+  }
+}
+
 void VerbsCircuit::fence() {
   // Queue pairs are not ordered with each other.
   if (!std::all_of(tracks_.begin() + 1, tracks_.end(), std::mem_fn(&Track::idle))) {
@@ -231,8 +235,8 @@ void VerbsCircuit::fence() {
 
 void VerbsCircuit::start_drain(Completion completion) {
   for (Track& track : tracks_) {
-    if (completion == Completion::remote && track.unflushed) {
-      WorkRequest flush = read_of_a_byte(track, track.unflushed->first, track.unflushed->second);
+    if (completion == Completion::remote && track.unflushed != nullptr) {
+      WorkRequest flush = read_of_a_byte(track, *track.unflushed);
       post(track, flush, true);
     }
     track.queue.solicit(completion == Completion::remote ? track.queue.last() : track.last_buffer);

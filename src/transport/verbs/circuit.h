@@ -16,6 +16,7 @@ class VerbsCircuit final : public Circuit {
   size_t inline_limit() const override { return first_->fenced ? 0 : max_inline_; }
   void read(std::byte* to, const RemotePlace& from, size_t size, Mode mode) override;
   void atomic(const RemotePlace& word, const Atomic& atomic, void* old, Mode mode) override;
+  void flush_by_reading(const RemotePlace& place) override;
   void fence() override;
   void start_drain(Completion completion) override;
   void await_drain(Completion completion) override;
@@ -35,7 +36,7 @@ class VerbsCircuit final : public Circuit {
     Ticket write_before_fetch = 0;  // the last write before that one; kept on Soft-RoCE alone
     bool fenced = false;            // the next request must wait for the fetches
     // A WRITE's completion does not say that memory has it; a READ behind it does.
-    std::optional<std::pair<uint64_t, RemoteKey>> unflushed;
+    const RemotePlace* unflushed = nullptr;  // what to read
 
     // Or a later request: whatever post() did not see as a fetch counts.
     Ticket last_write() const {
@@ -44,7 +45,7 @@ class VerbsCircuit final : public Circuit {
     size_t next_size(ibv_wr_opcode opcode, size_t left) {
       return opcode == IBV_WR_RDMA_WRITE ? queue.pair().next_write(left) : left;
     }
-    bool idle() const { return !unflushed && queue.reached(queue.last()); }
+    bool idle() const { return unflushed == nullptr && queue.reached(queue.last()); }
   };
 
   struct Transfer {
@@ -55,7 +56,7 @@ class VerbsCircuit final : public Circuit {
     Mode mode;
   };
 
-  WorkRequest read_of_a_byte(const Track& track, uint64_t address, RemoteKey key) const;
+  WorkRequest read_of_a_byte(const Track& track, const RemotePlace& place) const;
   Ticket post(Track& track, WorkRequest& request, bool signal);
   [[gnu::noinline]] void write_with_upkeep(const void* from, size_t size, uint64_t offset,
                                            Shortcut& shortcut) noexcept;
@@ -72,6 +73,8 @@ class VerbsCircuit final : public Circuit {
   LaneCommons& lane_;
   std::deque<Track> tracks_;
   Track* first_ = nullptr;
+  RemotePlace lasting_;
+  RemotePlace on_gpu_;
   size_t max_inline_ = 0;
   size_t max_message_ = SIZE_MAX;
   // A fence stands behind work on the first rail, which the other rails would not wait for.

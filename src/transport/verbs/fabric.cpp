@@ -51,6 +51,8 @@ class VerbsFabric final : public Fabric {
     return pages_on_demand_;
   }
 
+  bool can_pin_private_pages() const override { return rails_.front().can_pin_private_pages(); }
+
   bool lends_by_window() const override {
     return settings_.leases != LeaseKind::registration &&
            std::all_of(rails_.begin(), rails_.end(), std::mem_fn(&Rail::has_windows));
@@ -139,9 +141,10 @@ std::string describe_devices(const Settings& settings) {
     }
   }
   if (text.empty()) return "this host has no RDMA device\n";
-  // ibv_fork_init() is no cure: it would keep the registered static data from the child.
-  if (ibv_is_fork_initialized() == IBV_FORK_DISABLED) {
-    text += "this kernel does not copy pinned pages at fork: do not fork during a transfer\n";
+  if (!verbs::kernel_copies_at_fork()) {
+    text +=
+        "this kernel does not copy pinned pages at fork, so a program that forks has its private "
+        "memory copied, which is slower\n";
   }
   return text;
 }

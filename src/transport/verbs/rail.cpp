@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include "memory/program.h"
 #include "transport/verbs/probe.h"
 
 namespace transom::verbs {
@@ -22,7 +23,8 @@ Rail::Rail(Port port, const Settings& settings, Counters& counters)
       settings_(settings),
       counters_(counters),
       domain_(make_domain(*this)),
-      has_windows_(probe_windows(*this)) {}
+      has_windows_(probe_windows(*this)),
+      can_pin_private_pages_(kernel_copies_at_fork() || !find_fork()) {}
 
 Owned<ibv_mr, ibv_dereg_mr> Rail::register_memory(std::span<std::byte> range,
                                                   unsigned access) const {
@@ -54,5 +56,7 @@ void Rail::fail_to(const std::string& what, int error) const {
   }
   fail("cannot ", what, " on ", port_.name(), ": ", Errno{error});
 }
+
+bool kernel_copies_at_fork() { return ibv_is_fork_initialized() == IBV_FORK_UNNEEDED; }
 
 }  // namespace transom::verbs

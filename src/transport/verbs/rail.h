@@ -22,6 +22,9 @@ class Rail : Immovable {
   // Whether a type 2B window the size of a fragment was really bound and invalidated.
   bool has_windows() const { return has_windows_; }
 
+  // False if the program forks, and the kernel would then leave the device with the child's pages.
+  bool can_pin_private_pages() const { return can_pin_private_pages_; }
+
   Owned<ibv_mr, ibv_dereg_mr> register_memory(std::span<std::byte> range, unsigned access) const;
 
   // The port's address and abilities, for people.
@@ -36,8 +39,13 @@ class Rail : Immovable {
   Counters& counters_;
   Owned<ibv_pd, ibv_dealloc_pd> domain_;
   bool has_windows_;
+  bool can_pin_private_pages_;
 };
 
 using Rails = std::deque<Rail>;
+
+// Whether pinned pages stay with the parent at a fork, as they do since Linux 5.12. ibv_fork_init()
+// is no cure: it keeps them from the child.
+bool kernel_copies_at_fork();
 
 }  // namespace transom::verbs

@@ -38,6 +38,25 @@ static void growth(const char* unused) {
   finish();
 }
 
+/* Blocks so large that their memory goes back come round again, with new pages and new keys. */
+static void reuse(const char* unused) {
+  (void)unused;
+  enum { size = 48 * MiB, used = 64 * KiB };
+  shmem_init();
+  for (unsigned round = 0; round < 2; ++round) {
+    char* const gpu = gpu_heap(size);
+    char* const host = shmem_malloc(size);
+    exchange_through(gpu + size - used, used, round);
+    shmem_putmem(host, gpu + size - MiB, MiB, next_pe());
+    shmem_barrier_all();
+    CHECK(equals(host + MiB - used, pattern(round + (unsigned)shmem_my_pe()), used));
+    shmem_free(host);
+    shmem_free(gpu);
+    CHECK(!is_on_gpu(gpu + size - used));
+  }
+  finish();
+}
+
 static void reallocation(const char* unused) {
   (void)unused;
   shmem_init();
@@ -108,6 +127,10 @@ static void second_life(const char* unused) {
   }
 }
 
-const struct scenario heap_scenarios[] = {{"growth", growth},           {"realloc", reallocation},
-                                          {"pointers", pointers},       {"exhaustion", exhaustion},
-                                          {"second_life", second_life}, {NULL, NULL}};
+const struct scenario heap_scenarios[] = {{"growth", growth},
+                                          {"reuse", reuse},
+                                          {"realloc", reallocation},
+                                          {"pointers", pointers},
+                                          {"exhaustion", exhaustion},
+                                          {"second_life", second_life},
+                                          {NULL, NULL}};

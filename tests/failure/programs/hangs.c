@@ -14,10 +14,14 @@ static void hold_if(bool late) {
 }
 
 static void wait_for_word(long* flag) {
-  if (shmem_my_pe() == 0) shmem_long_wait_until(flag, SHMEM_CMP_GE, 77);
+  if (shmem_my_pe() == 0) {
+    while (given(0, "test") && !shmem_long_test(flag, SHMEM_CMP_GE, 77)) continue;
+    while (given(0, "fetch") && shmem_long_atomic_fetch(flag, 1) != 77) continue;
+    shmem_long_wait_until(flag, SHMEM_CMP_GE, 77);
+  }
   if (shmem_my_pe() != 2) return;
   hold();
-  shmem_long_atomic_set(flag, 77, 0);
+  for (int pe = 0; pe < 2; ++pe) shmem_long_atomic_set(flag, 77, pe);
 }
 
 static void wait_for_lock(void) {
@@ -35,6 +39,7 @@ static void reduce_in(shmem_team_t even) {
 }
 
 void be_late(void) {
+  if (given(0, "init")) sleep(2);
   shmem_init();
   const int me = shmem_my_pe();
   shmem_team_t even;
@@ -56,8 +61,12 @@ void be_late(void) {
     hold_if(me == 1);
     shmem_barrier(0, 0, 3, work);
   }
+  if (given(0, "crowd")) {
+    hold_if(me == 1);
+    shmem_sync_all();
+  }
   if (given(0, "team")) reduce_in(even);
-  if (given(0, "global")) wait_for_word(&awaited_flag);
+  if (given(0, "global") || given(0, "test") || given(0, "fetch")) wait_for_word(&awaited_flag);
   if (given(0, "heap")) wait_for_word(&block[3]);
   if (given(0, "lock")) wait_for_lock();
   if (given(0, "transfer") && me == 0) {

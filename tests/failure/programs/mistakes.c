@@ -1,5 +1,5 @@
-/* mistake NAME, on 3 PEs: makes the one mistake that is named. With "none" it goes to each edge
- * and stays within it. */
+/* mistake NAME, on 3 PEs: makes the one mistake that is named. With "none", "chain" and
+ * "threads" it goes to each edge and stays within it. */
 #include <pthread.h>
 
 #include "scenario.h"
@@ -8,7 +8,7 @@ enum { length = 13 };
 
 static long global_array[length];
 static long lock;
-static long work[SHMEM_BARRIER_SYNC_SIZE];
+static long work[SHMEM_SYNC_SIZE];
 static long local[4 * length];
 
 static bool is(const char* name) { return given(0, name); }
@@ -21,6 +21,10 @@ static void mismatch(long* from, long* to) {
 
   if (odd_one && is("routine")) {
     shmem_long_fcollect(world, to, from, 1);
+  } else if (odd_one && is("type")) {
+    shmem_double_sum_reduce(world, (double*)to, (double*)from, 1);
+  } else if (odd_one && is("nothing")) {
+    shmem_long_sum_reduce(world, to, from, 0);
   } else if (odd_one && is("operation")) {
     shmem_long_max_reduce(world, to, from, 1);
   } else {
@@ -32,12 +36,61 @@ static void mismatch(long* from, long* to) {
   if (odd_one && is("finalize")) shmem_finalize();
   if (is("finalize_team")) odd_one ? shmem_finalize() : (void)shmem_team_sync(twin);
   shmem_barrier_all();
+  shmem_long_alltoalls(twin, to, from, odd_one && is("stride") ? 2 : 1, 1, 1);
+  shmem_long_fcollect(twin, to, from, odd_one && is("team_size") ? 1 : 2);
+  shmem_long_sum_inscan(SHMEM_TEAM_SHARED, to, from, odd_one && is("shared_size") ? 1 : 2);
+  shmem_broadcast64(to, from, 1, odd_one && is("set_root"), 0, 0, shmem_n_pes(), work);
+  shmem_barrier_all();
+  if (is("finalize_set")) odd_one ? shmem_finalize() : shmem_sync(0, 0, shmem_n_pes(), work);
   /* Here the sizes may differ. */
   shmem_long_collect(world, to, from, odd_one ? 3 : 2);
 
   if (is("psync")) work[0] = SHMEM_SYNC_VALUE + 1;
   for (int i = 0; i < 3; ++i) shmem_barrier(0, 0, shmem_n_pes(), work);
   shmem_long_sum_reduce(world, to, from, length + is("reduce_past"));
+}
+
+/* The work is shared out differently for each size. */
+static void mismatch_large(void) {
+  enum { large = 1 << 17 };
+  long* block = shmem_calloc(large, sizeof(long));
+  shmem_long_sum_reduce(SHMEM_TEAM_WORLD, block, block,
+                        shmem_my_pe() == 1 && is("large") ? 1 : large);
+  shmem_free(block);
+}
+
+/* Three teams of two PEs. In the ring each PE first waits for its successor. Otherwise PE 0 is so
+ * late that the others wait in a chain for longer than it takes to look for a deadlock. */
+static void wait_in_pairs(void) {
+  shmem_team_t pairs[3];
+  for (int i = 0; i < 3; ++i) {
+    CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, i, i < 2 ? 1 : -2, 2, NULL, 0, &pairs[i]) ==
+          0);
+  }
+  if (is("ring")) shmem_team_sync(pairs[shmem_my_pe()]);
+  if (is("chain") && shmem_my_pe() == 0) sleep(2);
+  for (int i = 0; i < 3; ++i) {
+    if (pairs[i] != SHMEM_TEAM_INVALID) shmem_team_sync(pairs[i]);
+  }
+}
+
+static void* sync_late(void* team) {
+  sleep(2);
+  shmem_team_sync(team);
+  return NULL;
+}
+
+/* The PEs wait for each other on two teams, but a second thread of each breaks the circle. */
+static void cross_with_threads(void) {
+  shmem_team_t twins[2];
+  for (int i = 0; i < 2; ++i) {
+    CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 3, NULL, 0, &twins[i]) == 0);
+  }
+  const int first = shmem_my_pe() == 1;
+  pthread_t other;
+  if (is("threads")) CHECK(pthread_create(&other, NULL, sync_late, twins[1 - first]) == 0);
+  shmem_team_sync(twins[first]);
+  if (is("threads")) CHECK(pthread_join(other, NULL) == 0);
 }
 
 static void overrun(long* block, long* freed) {
@@ -78,8 +131,10 @@ static void pass_lock(void) {
 
 void make_mistake(void) {
   int level;
-  CHECK(shmem_init_thread(is("private_context") ? SHMEM_THREAD_MULTIPLE : SHMEM_THREAD_SERIALIZED,
-                          &level) == 0);
+  const bool crossing = is("threads") || is("no_threads");
+  CHECK(shmem_init_thread(
+            is("private_context") || crossing ? SHMEM_THREAD_MULTIPLE : SHMEM_THREAD_SERIALIZED,
+            &level) == 0);
   long* from = shmem_calloc(length, sizeof(long));
   long* freed = shmem_calloc(length, sizeof(long));
   long* to = shmem_calloc(length, sizeof(long));
@@ -88,7 +143,10 @@ void make_mistake(void) {
   if (is("inner_free")) shmem_free(from + 1);
   if (is("foreign_free")) shmem_free(global_array);
 
+  if (crossing) cross_with_threads();
   mismatch(from, to);
+  mismatch_large();
+  wait_in_pairs();
   pass_lock();
   if (shmem_my_pe() == 0) {
     overrun(from, freed);

@@ -167,9 +167,7 @@ void starve(void) {
   shmem_team_sync(SHMEM_TEAM_WORLD);
   announce();
   if (shmem_my_pe() == 0) {
-    struct rlimit limit;
-    CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0);
-    limit.rlim_cur = 3;
+    const struct rlimit limit = {3, 3};
     CHECK(setrlimit(RLIMIT_NOFILE, &limit) == 0);
     shmem_ctx_long_g(context, &one, 3);
   }

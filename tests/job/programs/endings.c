@@ -1,4 +1,6 @@
 /* The ways in which a job ends. Each PE prints its process id, so that survivors can be found. */
+#include <err.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -92,6 +94,64 @@ static void finalize_at_exit(const char* unused) {
   start();
 }
 
+/* PE 1 is gone from main long before PE 0 has finished with it. */
+static void no_finalize(const char* unused) {
+  (void)unused;
+  start();
+  shmem_init();
+  if (shmem_my_pe() != 0) return;
+  usleep(200000);
+  shmem_long_p(&flag, 7, 1);
+  shmem_quiet();
+  CHECK(shmem_long_g(&flag, 1) == 7);
+}
+
+static void* exit_with_3(void* unused) {
+  (void)unused;
+  exit(3);
+}
+
+/* In errx the C library calls its own exit, as it does when main returns. */
+static void fail_with_exit_handler(const char* how) {
+  start();
+  CHECK(atexit(shmem_finalize) == 0);
+  if (shmem_my_pe() == 1) {
+    pthread_t thread;
+    if (strcmp(how, "errx") == 0) errx(3, "giving up");
+    if (strcmp(how, "thread") != 0) exit(3);
+    CHECK(pthread_create(&thread, NULL, exit_with_3, NULL) == 0);
+    pthread_join(thread, NULL);
+  }
+  wait_for_ever();
+}
+
+/* PE 0 is late with a file that only exit() flushes, while PE 1 leaves in the given way. */
+static void leave_after_finalize(const char* how) {
+  start();
+  const int me = shmem_my_pe();
+  FILE* result = me == 0 ? fopen("/run/result", "we") : NULL;
+  shmem_finalize();
+  if (me == 0) {
+    if (strcmp(how, "failure") != 0) usleep(1500000);
+    CHECK(result != NULL && fputs("complete\n", result) >= 0);
+  } else if (strcmp(how, "failure") == 0) {
+    usleep(500000);
+    exit(3);
+  } else if (strcmp(how, "exec") == 0) {
+    execlp("true", "true", NULL);
+  } else {
+    _exit(0);
+  }
+}
+
+static void restart_without_one(const char* unused) {
+  (void)unused;
+  start();
+  const int me = shmem_my_pe();
+  shmem_finalize();
+  if (me != 1) shmem_init();
+}
+
 static void fail_after_finalize(const char* status) {
   start();
   const int me = shmem_my_pe();
@@ -122,6 +182,10 @@ const struct scenario ending_scenarios[] = {{"one_exits", one_exits},
                                             {"start_pes_and_return", start_pes_and_return},
                                             {"start_pes_and_fail", start_pes_and_fail},
                                             {"finalize_at_exit", finalize_at_exit},
+                                            {"no_finalize", no_finalize},
+                                            {"fail_with_exit_handler", fail_with_exit_handler},
+                                            {"leave_after_finalize", leave_after_finalize},
+                                            {"restart_without_one", restart_without_one},
                                             {"fail_after_finalize", fail_after_finalize},
                                             {"staggered_finalize", staggered_finalize},
                                             {NULL, NULL}};

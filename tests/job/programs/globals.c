@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
 #include "check.h"
 
@@ -40,14 +39,13 @@ static void check_variable(long* variable, long first_value, int mapped) {
   const long* there = shmem_ptr(variable, peer);
   CHECK(mapped ? there != NULL && *there == 100 + me : there == NULL);
 
-  const pid_t child = fork();
+  const pid_t child = unseen_fork();
   if (child == 0) {
     CHECK(*variable == 100 + peer);
     *variable = -1;
     exit(0);
   }
-  int status = -1;
-  CHECK(waitpid(child, &status, 0) == child && status == 0);
+  CHECK(status_of(child) == 0);
   CHECK(*variable == 100 + peer);
 }
 

@@ -1,6 +1,7 @@
-/* The heap at its limits. */
+/* The heap at its limits, and what it costs. */
 #include <stdint.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "scenario.h"
 
@@ -58,19 +59,76 @@ static void nothing_on_one(const char* unused) {
   shmem_finalize();
 }
 
-/* The heap must hold this much from the start: no file can grow here. */
-static void allocate_without_growth(const char* bytes) {
+/* The memory that the system has given to this PE's heap. */
+static size_t committed(void) {
+  for (int descriptor = 0; descriptor < 1024; ++descriptor) {
+    char link[32];
+    char name[64] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+    struct stat file;
+    if (readlink(link, name, sizeof name - 1) > 0 && strstr(name, "transom-heap") != NULL &&
+        fstat(descriptor, &file) == 0) {
+      return (size_t)file.st_blocks * 512;
+    }
+  }
+  CHECK(!"the heap has a file");
+  return 0;
+}
+
+static int costs_what_is_allocated(size_t allocated) {
+  return committed() >= allocated && committed() <= allocated / 10 * 11 + 40 * mebibyte;
+}
+
+/* A block that comes back has new pages, and so on verbs new keys. */
+static void use_ends(char* block, size_t size, char mark) {
+  CHECK(block != NULL && block[0] == 0 && block[size - 1] == 0);
+  shmem_barrier_all();
+  shmem_char_p(block, mark, next_pe());
+  shmem_char_p(block + size - 1, mark, next_pe());
+  shmem_barrier_all();
+  CHECK(block[0] == mark && block[size - 1] == mark);
+  CHECK(shmem_char_g(block + size - 1, next_pe()) == mark);
+}
+
+static void commitment(const char* unused) {
+  (void)unused;
+  enum { count = 3 };
+  const size_t size = 33 * mebibyte + 5;
   shmem_init();
-  struct rlimit limit;
-  CHECK(getrlimit(RLIMIT_FSIZE, &limit) == 0);
-  limit.rlim_cur = 0;
-  CHECK(setrlimit(RLIMIT_FSIZE, &limit) == 0);
-  CHECK(shmem_malloc((size_t)number(bytes)) != NULL);
+  CHECK(committed() == 0);
+  for (char round = 1; round <= 2; ++round) {
+    char* blocks[count];
+    for (size_t i = 0; i < count; ++i) {
+      use_ends(blocks[i] = shmem_calloc(1, size), size, round);
+      CHECK(costs_what_is_allocated((i + 1) * size));
+    }
+    CHECK(shmem_malloc(8) != NULL); /* it must not keep what lies before it */
+    for (size_t i = 0; i < count; ++i) {
+      CHECK(blocks[i][0] == round && blocks[i][size - 1] == round);
+      shmem_free(blocks[i]);
+      CHECK(costs_what_is_allocated((count - 1 - i) * size));
+    }
+  }
+  char* block = shmem_calloc(count, size);
+  use_ends(block, count * size, 3);
+  block = shmem_realloc(block, 1);
+  CHECK(*block == 3 && costs_what_is_allocated(1));
+  shmem_finalize();
+}
+
+static void unknown_hints(const char* unused) {
+  (void)unused;
+  shmem_init();
+  const long hints[] = {~SHMEM_MALLOC_ATOMICS_REMOTE, ~SHMEM_MALLOC_SIGNAL_REMOTE, -1, 1L << 62};
+  for (size_t i = 0; i < sizeof hints / sizeof *hints; ++i) {
+    use_ends(memset(shmem_malloc_with_hints(100, hints[i]), 0, 100), 100, 1);
+  }
   shmem_finalize();
 }
 
 const struct scenario memory_scenarios[] = {{"allocate", allocate},
                                             {"fail_on_one", fail_on_one},
                                             {"nothing_on_one", nothing_on_one},
-                                            {"allocate_without_growth", allocate_without_growth},
+                                            {"commitment", commitment},
+                                            {"unknown_hints", unknown_hints},
                                             {NULL, NULL}};

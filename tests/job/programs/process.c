@@ -1,6 +1,8 @@
 /* The library as part of a process: starting again, forking, and sharing cores. */
 #include <dirent.h>
-#include <sys/wait.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "scenario.h"
@@ -25,6 +27,10 @@ static void nested(const char* unused) {
   exchange();
   shmem_finalize();
   CHECK(!initialized());
+  shmem_finalize();
+  shmem_init();
+  exchange();
+  shmem_finalize();
 }
 
 static int entries(const char* path) {
@@ -77,18 +83,11 @@ static void repeated(const char* counted) {
   CHECK(mappings(ours) <= maps);
 }
 
-static void expect_exit(pid_t child, int expected) {
-  int status = -1;
-  CHECK(waitpid(child, &status, 0) == child);
-  CHECK(WIFEXITED(status) && WEXITSTATUS(status) == expected);
-}
-
 static void fork_and_write(long* heap) {
   int gate[2];
   CHECK(pipe(gate) == 0);
   global = *heap = 1;
-  const pid_t child = fork();
-  CHECK(child >= 0);
+  const pid_t child = unseen_fork();
   if (child == 0) {
     char byte = 0;
     CHECK(read(gate[0], &byte, 1) == 1);
@@ -96,10 +95,10 @@ static void fork_and_write(long* heap) {
     global = *heap = 3;
     exit(0);
   }
-  global = 2;
+  global = *heap = 2;
   CHECK(write(gate[1], "", 1) == 1);
-  expect_exit(child, 0);
-  CHECK(global == 2 && *heap == 1);
+  CHECK(status_of(child) == 0);
+  CHECK(global == 2 && *heap == 2);
 }
 
 /* With "start_pes" the child inherits an exit handler that would finalize. */
@@ -124,14 +123,45 @@ static void child_calls_library(const char* unused) {
   (void)unused;
   shmem_init();
   if (shmem_my_pe() == 0) {
-    const pid_t child = fork();
+    const pid_t child = unseen_fork();
     if (child == 0) shmem_long_p(&global, 9, 1);
-    CHECK(child > 0);
-    expect_exit(child, 1);
+    CHECK(status_of(child) == 1);
   }
   exchange();
   CHECK(global == 1);
   shmem_finalize();
+}
+
+/* Each PE prints what its child had of a heap of that many MiB. */
+static void fork_with_heap(const char* mebibytes) {
+  const struct rlimit no_core = {0, 0};
+  CHECK(setrlimit(RLIMIT_CORE, &no_core) == 0);
+  shmem_init();
+  volatile char* block = shmem_calloc((size_t)number(mebibytes), 1 << 20);
+  CHECK(block != NULL);
+  if (getenv("AFTER_ALLOCATING") != NULL) CHECK(system(getenv("AFTER_ALLOCATING")) == 0);
+  shmem_barrier_all();
+  const pid_t child = unseen_fork();
+  if (child == 0)
+    _exit(global == 1 && puts("the child runs") > 0 && fflush(stdout) == 0 ? *block : 1);
+  const int status = status_of(child);
+  CHECK(status == 0 || status == 128 + SIGSEGV);
+  printf("PE %d's child had %s heap\n", shmem_my_pe(), status == 0 ? "a" : "no");
+  exchange();
+  shmem_finalize();
+}
+
+static void closed_streams(const char* unused) {
+  (void)unused;
+  for (int descriptor = 0; descriptor <= STDERR_FILENO; ++descriptor) close(descriptor);
+  for (int life = 0; life < 2; ++life) {
+    shmem_init();
+    exchange();
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; ++descriptor) {
+      CHECK(fcntl(descriptor, F_GETFD) < 0);
+    }
+    shmem_finalize();
+  }
 }
 
 /* A PE that spun until its time slice ended would use a millisecond or more in each barrier. */
@@ -150,5 +180,7 @@ const struct scenario process_scenarios[] = {{"nested", nested},
                                              {"repeated", repeated},
                                              {"children", children},
                                              {"child_calls_library", child_calls_library},
+                                             {"fork_with_heap", fork_with_heap},
+                                             {"closed_streams", closed_streams},
                                              {"crowded_barriers", crowded_barriers},
                                              {NULL, NULL}};

@@ -65,6 +65,23 @@ static void absent_target(const char* sleep_microseconds) {
   shmem_finalize();
 }
 
+/* Each value that PE 0 puts has equal bytes, so a positive one would be half written. */
+static void whole_words(const char* unused) {
+  (void)unused;
+  static int narrow;
+  shmem_init();
+  if (shmem_my_pe() == 0) {
+    for (int i = 0; i < 20000; ++i) shmem_int_p(&narrow, -(i % 2), 1);
+    shmem_fence();
+    shmem_long_p(&flag, 1, 1);
+  } else {
+    while (!shmem_long_test(&flag, SHMEM_CMP_EQ, 1))
+      CHECK(!shmem_int_test(&narrow, SHMEM_CMP_GT, 0));
+    CHECK(narrow == -1);
+  }
+  shmem_finalize();
+}
+
 struct use {
   long microseconds;
   long switches;
@@ -100,5 +117,6 @@ static void idle(const char* unused) {
 const struct scenario route_scenarios[] = {{"sockets", sockets},
                                            {"put_to_last", put_to_last},
                                            {"absent_target", absent_target},
+                                           {"whole_words", whole_words},
                                            {"idle", idle},
                                            {NULL, NULL}};

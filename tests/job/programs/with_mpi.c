@@ -3,7 +3,9 @@
  *   S, s  shmem_init_thread at SHMEM_THREAD_MULTIPLE, shmem_finalize
  *   b     operations on a PE that sits in MPI_Barrier
  *   r     a put with signal from a PE that then sits in MPI_Recv
- *   x     rank 1 exits with status 3
+ *   x     rank 1 exits with status 3                               X  every rank calls _exit(0)
+ *   a     sets an attribute of MPI_COMM_SELF, whose callback MPI_Finalize must run
+ *   g     rank 1 calls shmem_global_exit(5), and the others wait
  * After each step it uses whichever of the two are running. */
 #include <mpi.h>
 #include <pthread.h>
@@ -79,6 +81,24 @@ static void origin_in_receive(void) {
   }
 }
 
+static int attributes;
+
+/* Both libraries still work here. */
+static int delete_attribute(MPI_Comm communicator, int key, void* value, void* state) {
+  CHECK(communicator == MPI_COMM_SELF && key != MPI_KEYVAL_INVALID && value == state);
+  use_mpi();
+  if (shmem_running) use_shmem();
+  --attributes;
+  return MPI_SUCCESS;
+}
+
+static void set_attribute(void) {
+  int key = MPI_KEYVAL_INVALID;
+  CHECK(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, delete_attribute, &key, NULL) == MPI_SUCCESS);
+  CHECK(MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL) == MPI_SUCCESS);
+  ++attributes;
+}
+
 static void take_step(char step) {
   int answer = -1;
   switch (step) {
@@ -94,7 +114,7 @@ static void take_step(char step) {
     case 'm':
       mpi_running = 0;
       CHECK(MPI_Finalized(&answer) == MPI_SUCCESS && answer == 0);
-      CHECK(MPI_Finalize() == MPI_SUCCESS);
+      CHECK(MPI_Finalize() == MPI_SUCCESS && attributes == 0);
       CHECK(MPI_Finalized(&answer) == MPI_SUCCESS && answer != 0);
       break;
     case 'S':
@@ -108,6 +128,12 @@ static void take_step(char step) {
       break;
     case 'x':
       if (rank == 1) exit(3);
+      break;
+    case 'X': _exit(0);
+    case 'a': set_attribute(); break;
+    case 'g':
+      if (shmem_my_pe() == 1) shmem_global_exit(5);
+      shmem_barrier_all();
       break;
     case 'b': target_in_barrier(); break;
     default: CHECK(step == 'r'); origin_in_receive();

@@ -1,0 +1,53 @@
+#include "bootstrap/launcher.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <string_view>
+
+#include "topology/system_files.h"
+
+namespace transom {
+namespace {
+
+std::optional<uint64_t> number_in(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text == nullptr ? std::nullopt : leading_number(text);
+}
+
+}  // namespace
+
+// MPI learns of a launcher only through such variables.
+bool launched() {
+  static constexpr std::array prefixes{"PMI_",  "PMIX_RANK=", "OMPI_COMM_WORLD_", "SLURM_STEP_ID=",
+                                       "ALPS_", "PALS_",      "FLUX_JOB_ID=",     "JSM_"};
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    for (const char* prefix : prefixes) {
+      if (std::string_view(*entry).starts_with(prefix)) return true;
+    }
+  }
+  return false;
+}
+
+uint64_t processes_launched() {
+  return std::max(number_in("PMI_SIZE"), number_in("OMPI_COMM_WORLD_SIZE")).value_or(0);
+}
+
+// A batch script has SLURM_NTASKS too, but is one process.
+uint64_t slurm_tasks() {
+  return number_in("SLURM_STEP_ID") ? number_in("SLURM_STEP_NUM_TASKS").value_or(0) : 0;
+}
+
+std::optional<LaunchedAs> launched_as() {
+  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
+    if (const auto rank = number_in(variable)) {
+      const uint64_t size = processes_launched() != 0 ? processes_launched() : slurm_tasks();
+      return LaunchedAs{static_cast<int>(*rank), static_cast<int>(size)};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace transom

@@ -1,0 +1,25 @@
+// What a launcher tells a process through its environment.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace transom {
+
+// Whether any launcher that MPI may know has started this process.
+bool launched();
+
+// As mpirun or a PMI server gives it; 0 under neither.
+uint64_t processes_launched();
+
+// Of the step, if srun started this process; otherwise 0.
+uint64_t slurm_tasks();
+
+// Which of how many this process is, before MPI can say.
+struct LaunchedAs {
+  int rank;
+  int size;  // 0 if unknown
+};
+std::optional<LaunchedAs> launched_as();
+
+}  // namespace transom

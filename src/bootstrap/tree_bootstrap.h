@@ -1,0 +1,43 @@
+// The bootstrap of every start but the first. MPI may have ended by then, so the PEs keep sockets
+// from their first runtime, which join them in a binary tree.
+#pragma once
+
+#include <array>
+
+#include "bootstrap/bootstrap.h"
+
+namespace transom {
+
+struct TreeSockets {
+  static int parent_of(int pe) { return (pe - 1) / 2; }
+  static int child_of(int pe, size_t index) { return 2 * pe + 1 + static_cast<int>(index); }
+
+  Descriptor parent;
+  std::array<Descriptor, 2> children;
+};
+
+class TreeBootstrap final : public Bootstrap {
+ public:
+  TreeBootstrap(Bootstrap& first, TreeSockets sockets)
+      : first_(first), sockets_(std::move(sockets)) {}
+
+  int rank() const override { return first_.rank(); }
+  int size() const override { return first_.size(); }
+  bool has_launcher() const override { return first_.has_launcher(); }
+
+  // Throws if a neighbour in the tree has ended.
+  void allgather(std::span<const std::byte> mine, std::span<std::byte> all) override;
+
+  [[noreturn]] void abort(int status) override;
+
+  // Tells PEs that would start again that this one will not. It calls no malloc.
+  void close() noexcept { sockets_ = {}; }
+
+ private:
+  std::vector<std::span<std::byte>> blocks_below(int pe, std::span<std::byte> all) const;
+
+  Bootstrap& first_;
+  TreeSockets sockets_;
+};
+
+}  // namespace transom

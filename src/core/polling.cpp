@@ -1,0 +1,75 @@
+#include "core/polling.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <ctime>
+
+namespace transom {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Poll {
+  const void* word = nullptr;
+  int pe = 0;
+  uint64_t value = 0;
+  Clock::duration first{};  // the times of the first and the last look at it
+  Clock::duration last{};
+  bool reported = false;
+
+  Clock::duration any_look{};
+  unsigned fetches_per_look = 1;
+};
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local Poll followed;
+
+// It is right to a few milliseconds, and several times as fast as the exact one.
+Clock::duration coarse_time() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+}  // namespace
+
+constinit thread_local unsigned fetches_until_look = 1;
+
+void let_others_work(Progress& progress) {
+  // A program may look once between long computations, so it gives up its core only rarely.
+  constexpr unsigned looks_per_yield = 256;
+  if (progress.poll()) return;
+  thread_local unsigned looks = 0;
+  if (progress.crowded() || ++looks % looks_per_yield == 0) sched_yield();
+}
+
+bool poll_is_overdue(const Progress& progress, const void* word, int pe, uint64_t value) {
+  const Clock::duration now = coarse_time();
+  // A prime, so that the looks of a loop over several words come round to each.
+  constexpr unsigned most_fetches = 1021;
+  const bool frequent = now - std::exchange(followed.any_look, now) < 20ms;
+  followed.fetches_per_look = frequent ? std::min(2 * followed.fetches_per_look, most_fetches) : 1;
+  fetches_until_look = followed.fetches_per_look;
+
+  // After such a pause the program has been doing something else.
+  const bool abandoned =
+      followed.word == nullptr ||
+      now - followed.last > std::max<Clock::duration>(progress.report_time() / 10, 1500ms);
+  const bool same_word = word == followed.word && pe == followed.pe;
+  if (!same_word && !abandoned) return false;
+  followed.last = now;
+  if (abandoned || value != followed.value) {
+    followed.word = word;
+    followed.pe = pe;
+    followed.value = value;
+    followed.first = now;
+    followed.reported = false;
+  }
+  return now - followed.first >= progress.report_time() && !std::exchange(followed.reported, true);
+}
+
+void end_polling(const void* words) {
+  if (words == followed.word) followed.word = nullptr;
+}
+
+}  // namespace transom

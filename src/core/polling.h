@@ -1,0 +1,32 @@
+// Waiting loops that the program has written itself, around a call that only looks. Each thread
+// follows one word, so that such a loop gets a hang report as a wait would.
+#pragma once
+
+#include <cstdint>
+
+#include "base/wait.h"
+
+namespace transom {
+
+// One turn of such a loop: serves other PEs, and now and then gives up the core.
+void let_others_work(Progress& progress);
+
+// Returns true once, when this thread has kept finding `value` in `pe`'s `word` for the time of a
+// hang report.
+bool poll_is_overdue(const Progress& progress, const void* word, int pe, uint64_t value);
+
+// A test of `words` has succeeded.
+void end_polling(const void* words);
+
+// One has not.
+template <class Describe>
+void poll_failed(Progress& progress, const void* words, Describe&& describe) {
+  let_others_work(progress);
+  if (poll_is_overdue(progress, words, 0, 0)) progress.report(describe);
+}
+
+// A mapped atomic fetch takes less time than a look at the clock. It counts this down instead, and
+// only at 0 calls poll_is_overdue(), which sets it again.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local unsigned fetches_until_look;
+
+}  // namespace transom

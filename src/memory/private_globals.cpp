@@ -1,0 +1,96 @@
+#include "memory/private_globals.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "base/bytes.h"
+#include "base/text.h"
+
+namespace transom {
+
+PendingPuts& PendingPuts::of(const SymmetricMemory& memory, int pe) {
+  const size_t offset = memory[SegmentId::control].size() - sizeof(PendingPuts);
+  return *reinterpret_cast<PendingPuts*>(memory.mapped({SegmentId::control, offset}, pe));
+}
+
+std::atomic<uintptr_t>* PendingPuts::add(uintptr_t word) {
+  for (std::atomic<uintptr_t>& entry : words_) {
+    if (uintptr_t unused = 0; entry.compare_exchange_strong(unused, word)) return &entry;
+  }
+  return nullptr;
+}
+
+// Acquire: pairs with the release that ends a put, so that the caller then reads the whole word.
+bool PendingPuts::contains(const void* word) const {
+  return std::ranges::any_of(words_, [&](const std::atomic<uintptr_t>& entry) {
+    return entry.load(std::memory_order_acquire) == reinterpret_cast<uintptr_t>(word);
+  });
+}
+
+void PrivateGlobals::attach(int pe, pid_t process, uintptr_t base) {
+  const auto own_base = reinterpret_cast<uintptr_t>(memory_[SegmentId::first_static].base());
+  neighbours_[pe] = {process, base - own_base};
+  std::byte trial{};
+  if (copy(false, &trial, {SegmentId::first_static, 0}, {1, 1, 1, 1}, pe)) return;
+  problem_ = concat("process_vm_readv fails on PE ", pe, " (", Errno{errno},
+                    "); allow ptrace between the PEs");
+  neighbours_.erase(pe);
+}
+
+bool PrivateGlobals::put(Address to, const void* from, const Blocks& blocks, int pe) const {
+  auto* local = static_cast<std::byte*>(const_cast<void*>(from));
+  if (blocks.count > 1 || blocks.size > sizeof(uint64_t)) return copy(true, local, to, blocks, pe);
+  std::atomic<uintptr_t>* pending = PendingPuts::of(memory_, pe).add(address_on(pe, to));
+  if (pending == nullptr) return false;
+  const bool copied = copy(true, local, to, blocks, pe);
+  pending->store(0, std::memory_order_release);
+  return copied;
+}
+
+uintptr_t PrivateGlobals::address_on(int pe, Address address) const {
+  return reinterpret_cast<uintptr_t>(memory_[address.segment].base()) + address.offset +
+         neighbours_.at(pe).displacement;
+}
+
+bool PrivateGlobals::get(void* to, Address from, const Blocks& blocks, int pe) const {
+  // As part of a whole 64-bit word, it is read in one piece.
+  const size_t lead = from.offset % sizeof(uint64_t);
+  if (blocks.count == 1 && (blocks.size == 2 || blocks.size == 4) && lead % blocks.size == 0) {
+    alignas(uint64_t) std::array<std::byte, sizeof(uint64_t)> word{};
+    if (!get(word.data(), {from.segment, from.offset - lead}, {0, 0, word.size(), 1}, pe))
+      return false;
+    std::memcpy(to, &word[lead], blocks.size);
+    return true;
+  }
+  const bool copied = copy(false, static_cast<std::byte*>(to), from, blocks, pe);
+  acquire_fence();  // as in load_bytes()
+  return copied;
+}
+
+bool PrivateGlobals::copy(bool put, std::byte* local, Address remote, const Blocks& blocks,
+                          int pe) const {
+  const pid_t process = neighbours_.at(pe).process;
+  const uintptr_t there = address_on(pe, remote);
+  const size_t local_stride = put ? blocks.from_stride : blocks.to_stride;
+  const size_t remote_stride = put ? blocks.to_stride : blocks.from_stride;
+  std::array<iovec, 64> ours;
+  std::array<iovec, ours.size()> theirs;
+  // One call moves less than 2 GiB, so it may end within a block.
+  for (size_t done = 0; done < blocks.count * blocks.size;) {
+    size_t count = 0;
+    for (size_t block = done / blocks.size, skipped = done % blocks.size;
+         count < ours.size() && block < blocks.count; ++count, ++block, skipped = 0) {
+      ours[count] = {local + block * local_stride + skipped, blocks.size - skipped};
+      theirs[count] = {reinterpret_cast<void*>(there + block * remote_stride + skipped),
+                       blocks.size - skipped};
+    }
+    const ssize_t moved = (put ? process_vm_writev : process_vm_readv)(process, ours.data(), count,
+                                                                       theirs.data(), count, 0);
+    if (moved <= 0) return false;
+    done += static_cast<size_t>(moved);
+  }
+  return true;
+}
+
+}  // namespace transom
