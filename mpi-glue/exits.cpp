@@ -1,14 +1,18 @@
-// The ways out of a program that exit handlers do not see, or see too late. Each is passed on
-// unchanged.
+// The ways out of a program that exit handlers do not see. Each is passed on unchanged.
 //
 // A program that can still call MPI keeps it after the last shmem_finalize. If it then leaves
 // without exit handlers, the launcher would take that for a crash and kill the other processes.
 #include <alloca.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
+#include <climits>
 #include <cstdarg>
+#include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 #include "core/process.h"
 #include "mpi_lifetime.h"
@@ -23,15 +27,44 @@ void before_exit(int status) {
   finalize_idle_mpi();
 }
 
-// It takes no lock, since a signal handler or the child of vfork may call it.
+// These are looked up at load, since a signal handler or the child of vfork must not call dlsym.
+auto* const next_quick_exit = next_definition<decltype(quick_exit)>("quick_exit");
+auto* const next_execvpe = next_definition<decltype(execvpe)>("execvpe");
+auto* const next_fexecve = next_definition<decltype(fexecve)>("fexecve");
+
+// Another library's constructor may get here before ours has run.
+template <class Function>
+Function* loaded(Function* function, const char* name) {
+  return function != nullptr ? function : next_definition<Function>(name);
+}
+
+bool is_executable(const char* path) {
+  struct stat file {};
+  return stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
+}
+
+bool is_on_path(const char* file) {
+  if (std::strchr(file, '/') != nullptr) return is_executable(file);
+  const char* next = std::getenv("PATH");
+  if (next == nullptr) next = "/bin:/usr/bin";
+  for (std::array<char, PATH_MAX> path{};; ++next) {
+    const auto length = static_cast<int>(std::strcspn(next, ":"));
+    std::snprintf(path.data(), path.size(), "%.*s%s%s", length, next, length > 0 ? "/" : "", file);
+    if (is_executable(path.data())) return true;
+    next += length;
+    if (*next == '\0') return false;
+  }
+}
+
+// A program goes on after an exec that fails, so MPI ends only for one that has a file to run.
 int replace_process(const char* path, char* const* arguments, char* const* environment) {
-  before_exit(0);
+  if (mpi_awaits_exit() && is_executable(path)) before_exit(0);
   return static_cast<int>(syscall(SYS_execve, path, arguments, environment));
 }
 
 int search_and_replace(const char* file, char* const* arguments, char* const* environment) {
-  before_exit(0);
-  return next_definition<decltype(execvpe)>("execvpe")(file, arguments, environment);
+  if (mpi_awaits_exit() && is_on_path(file)) before_exit(0);
+  return loaded(next_execvpe, "execvpe")(file, arguments, environment);
 }
 
 // For the execl family. `rest` is left after the null that ends the arguments.
@@ -55,16 +88,9 @@ using namespace transom;
 
 extern "C" {
 
-// On any thread, a shmem_finalize in an exit handler must know the status.
-[[gnu::visibility("default")]] void exit(int status) noexcept {
-  note_exit_status(status);
-  next_definition<decltype(exit)>("exit")(status);
-  __builtin_unreachable();
-}
-
 [[gnu::visibility("default")]] void quick_exit(int status) noexcept {
   before_exit(status);
-  next_definition<decltype(quick_exit)>("quick_exit")(status);
+  loaded(next_quick_exit, "quick_exit")(status);
   __builtin_unreachable();
 }
 
@@ -96,7 +122,7 @@ extern "C" {
 [[gnu::visibility("default")]] int fexecve(int fd, char* const argv[],
                                            char* const envp[]) noexcept {
   before_exit(0);
-  return next_definition<decltype(fexecve)>("fexecve")(fd, argv, envp);
+  return loaded(next_fexecve, "fexecve")(fd, argv, envp);
 }
 
 [[gnu::visibility("default")]] int execl(const char* path, const char* arg, ...) noexcept {

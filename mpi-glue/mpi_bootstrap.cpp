@@ -137,6 +137,8 @@ class MpiBootstrap final : public Bootstrap {
     abort_job(status);
   }
 
+  bool is_profiled() const override { return profiler_awaits_finalize(); }
+
   bool can_quit() const override { return !program_needs_mpi() && !pes_have_failed(); }
 
  private:

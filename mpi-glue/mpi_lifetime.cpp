@@ -83,10 +83,9 @@ int start_for_program(int* provided, Start start) {
   Owner before = Owner::transom;
   if (owner.compare_exchange_strong(before, Owner::program)) return PMPI_Query_thread(provided);
   if (before == Owner::ended_by_transom) {
-    log_line(
-        no_pe,
-        "MPI_Init: MPI ended in shmem_finalize, as no code that was loaded then could call it; "
-        "call MPI_Init before shmem_finalize");
+    log_line(no_pe,
+             "MPI_Init: Transom has ended the MPI that it started, as nothing seemed to need it; "
+             "call MPI_Init before shmem_finalize");
   }
   const RuntimeStartup startup;
   const int result = start();
@@ -166,6 +165,15 @@ bool program_needs_mpi() {
 // It would wait for ever for a PE that has failed.
 bool mpi_awaits_exit() {
   return owner == Owner::transom && !shmem_running && mpi_is_running() && !pes_have_failed();
+}
+
+bool profiler_awaits_finalize() {
+  const void* first = object_defining("MPI_Finalize");
+  const bool has_profiler = first != object_holding(&owner)
+                                ? first != mpi_library()
+                                : profiler_or(end_mpi, "MPI_Finalize") != end_mpi;
+  return owner == Owner::transom && profilers_saw_start && has_profiler &&
+         !find_import({"MPI_Finalize"});
 }
 
 void finalize_idle_mpi() {

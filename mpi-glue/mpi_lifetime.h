@@ -30,7 +30,10 @@ bool program_needs_mpi();
 // Whether nothing but the end of the process keeps Transom from finalizing MPI.
 bool mpi_awaits_exit();
 
-// Does so, if that is the case. It waits for every process of the job.
+// Whether a profiler has seen MPI start, and only Transom can show it the end.
+bool profiler_awaits_finalize();
+
+// Finalizes MPI if mpi_awaits_exit(). That waits for every process of the job.
 void finalize_idle_mpi();
 
 // Has the launcher end every process and return `status`.

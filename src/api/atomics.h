@@ -34,12 +34,19 @@ template <class Word>
   return true;
 }
 
+// Whether the operation left the word as it was, as each turn of a waiting loop does.
+template <AtomicOp op, class Word>
+[[gnu::always_inline]] inline bool only_looked(Word old, Word compare) {
+  return op == AtomicOp::fetch || (op == AtomicOp::compare_swap && old != compare);
+}
+
 template <AtomicOp op, class Word>
 [[gnu::noinline]] Word fetch_elsewhere(const void* word, Word operand, int pe, Word compare,
                                        shmem_ctx_t ctx, const char* call) noexcept {
   Word old = 0;
   route_atomic(call, ctx, word, {op, sizeof old, operand, compare}, &old, pe, Mode::blocking);
-  if (op == AtomicOp::fetch && --fetches_until_look == 0) watch_fetches(call, word, pe, old);
+  if (only_looked<op>(old, compare) && --fetches_until_look == 0)
+    watch_fetches(call, word, pe, old);
   return old;
 }
 
@@ -58,7 +65,7 @@ template <AtomicOp op, class Type>
   Word* there = nullptr;
   if (find_word(ctx, word, pe, there)) [[likely]] {
     const Word old = execute(op, there, operand, compare);
-    if (op == AtomicOp::fetch && --fetches_until_look == 0) [[unlikely]] {
+    if (only_looked<op>(old, compare) && --fetches_until_look == 0) [[unlikely]] {
       return std::bit_cast<Type>(static_cast<Word>(watch_fetches(call, word, pe, old)));
     }
     return std::bit_cast<Type>(old);

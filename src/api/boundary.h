@@ -22,10 +22,11 @@
 namespace transom::api {
 
 // Runs body(Runtime&). Blocking cancellation takes as long as a small call, so it is done only for
-// a program that may cancel. A long wait does it in any case.
+// a program that may cancel. A long wait, and a call on a socket, do it in any case.
 template <class Body>
 auto guarded(const char* call, Body&& body) noexcept {
   current_call = call;
+  const InsideCall inside;
   const CancellationBlocked uncancelled(mapped_table.program_cancels);
   try {
     return body(runtime());

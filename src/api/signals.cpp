@@ -98,7 +98,14 @@ uint64_t pshmem_signal_fetch(const uint64_t* sig_addr) {
     // Programs call it in a loop.
     let_others_work(runtime.node().progress());
     // Acquire: pairs with the release of the signal's update.
-    const uint64_t value = __atomic_load_n(sig_addr, __ATOMIC_ACQUIRE);
+    const auto load = [&] { return __atomic_load_n(sig_addr, __ATOMIC_ACQUIRE); };
+    uint64_t value = load();
+    const PendingPuts* puts = runtime.pending_puts();
+    // The kernel may have written only a part of it.
+    while (puts != nullptr && !(puts->await(sig_addr) && load() == value)) {
+      let_others_work(runtime.node().progress());
+      value = load();
+    }
     if (--fetches_until_look == 0)
       watch_fetches("shmem_signal_fetch", sig_addr, runtime.node().pe(), value);
     return value;

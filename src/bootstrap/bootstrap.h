@@ -35,6 +35,9 @@ class Bootstrap : Immovable {
   virtual void restarted() {}
   virtual void exits(int /*status*/) {}
 
+  // Whether a tool waits to see the end, which must then come before the tool's destructors run.
+  virtual bool is_profiled() const { return false; }
+
   // Whether any thread may call finalized() and then end the process, whatever the program is
   // doing.
   virtual bool can_quit() const { return true; }

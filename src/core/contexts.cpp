@@ -122,6 +122,13 @@ void ContextTable::destroy_all() {
   slot_for(ContextId::standard).context->stop_session();
 }
 
+void ContextTable::complete_all(bool only_thread) {
+  for (const ContextId id : created(nullptr)) {
+    Context& context = *slot_for(id).context;
+    if (only_thread || context.shared()) context.quiet();
+  }
+}
+
 void ContextTable::publish_limits(const Node& node) {
   const Segment* variables = variables_of(node.memory());
   const auto set = [&](MappedLimits& limits, bool served) {

@@ -40,6 +40,10 @@ class ContextTable : Immovable {
   void destroy_all_of(const Team& team);
   void destroy_all();
 
+  // Leaves every context in place, for threads that may still use them. A context without a lock
+  // is completed only for the `only_thread` of a program.
+  void complete_all(bool only_thread);
+
   // Call it when the heap has grown, or the GPU has come into use.
   static void publish_limits(const Node& node);
 

@@ -1,8 +1,11 @@
 // The ways in which a PE ends without a last finalize: a failure, an exit, and a peer's exit.
+#include <dlfcn.h>
+#include <execinfo.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <thread>
 
 #include "base/error.h"
@@ -10,6 +13,7 @@
 #include "base/signals.h"
 #include "core/flush.h"
 #include "core/process_state.h"
+#include "memory/program.h"
 #include "transport/poller.h"
 
 namespace transom {
@@ -95,9 +99,8 @@ void on_fork_in_child() {
   close_watched_descriptors();
 }
 
-void on_process_exit(int status, void* /*unused*/) {
-  note_exit_status(status);
-  if (is_initialized() && process.ending) await_the_end();
+void note_exit_status(int status) {
+  if (!process.forked && process.exiting_thread == 0) process.exit_status = status & 0xff;
 }
 
 // Exit handlers run from the last registered to the first, so one of the program's may call
@@ -115,12 +118,15 @@ struct ExitStatusWatch {
 // Its exit handlers may still call the library, if a library's constructor registered them.
 thread_local bool finalized_at_exit = false;
 
-// The runtime is not deleted, since other threads may use its memory until the process is gone.
+// Nothing is deleted, since other threads may use the runtime until the process is gone.
 void finalize_at_exit(Runtime& runtime) {
   current_call = "shmem_finalize (at exit)";
+  process.finalizing_thread = gettid();
   flush_output();
   try {
-    while (process.depth > 0) leave_once(runtime);
+    for (; process.depth > 1; --process.depth) runtime.leave_nested();
+    runtime.contexts().complete_all(program_has_one_thread());
+    leave_once(runtime);
   } catch (const std::exception& error) {
     fail_job(current_call, error);
   }
@@ -138,10 +144,10 @@ void finalize_at_exit(Runtime& runtime) {
   const int status = process.exit_status;
   if (Runtime* current = process.runtime) {
     if (process.ending) await_the_end();
-    // After a failure the others may be anywhere, so nothing collective can be done. A signal
-    // handler may call exit() while its thread is finalizing.
+    // After a failure the others may be anywhere, so nothing collective can be done. Nor can it if
+    // a signal handler has called exit() in the middle of another call.
     const std::unique_lock lock(process.mutex, std::try_to_lock);
-    if (status != 0 || !lock) {
+    if (status != 0 || !lock || inside_call) {
       return current->node().say_farewell(
           concat("it exited with status ", status, " before it had finalized"));
     }
@@ -151,10 +157,40 @@ void finalize_at_exit(Runtime& runtime) {
   process.bootstrap->exits(status);
 }
 
+void on_process_exit(int status, void* /*unused*/) {
+  note_exit_status(status);
+  if (is_initialized() && process.ending) await_the_end();
+  // No exit handler of this program's can finalize, so the end need not wait for them.
+  if (!process.forked && process.exiting_thread == 0 && process.bootstrap->is_profiled() &&
+      !(is_initialized() && find_import({"shmem_finalize", "pshmem_finalize"}))) {
+    after_exit_handlers();
+  }
+}
+
+bool is_exit(const void* return_address) {
+  Dl_info place{};
+  return dladdr(static_cast<const char*>(return_address) - 1, &place) != 0 &&
+         place.dli_sname != nullptr && std::strcmp(place.dli_sname, "exit") == 0;
+}
+
 }  // namespace
 
-void note_exit_status(int status) noexcept {
-  if (!process.forked && process.exiting_thread == 0) process.exit_status = status & 0xff;
+// Only threads with an ExitStatusWatch learn the status in time. On another, the call stack shows
+// that exit() is running, and a handler that is registered now runs next and gets the status.
+bool finalize_once_exit_status_is_known() {
+  if (process.exit_status != Process::not_exiting) return false;
+  std::array<void*, 64> frames{};
+  const int depth = backtrace(frames.data(), frames.size());
+  const auto finalize_now = [](int status, void* /*unused*/) {
+    note_exit_status(status);
+    try {
+      finalize();
+    } catch (const std::exception& error) {
+      fail_job("shmem_finalize", error);
+    }
+  };
+  return std::any_of(frames.begin(), frames.begin() + depth, is_exit) &&
+         on_exit(finalize_now, nullptr) == 0;
 }
 
 void on_failure(Node& node, const std::string& cause) {
@@ -237,7 +273,9 @@ void fail_job(const char* call, const std::exception& error) noexcept {
     _exit(EXIT_FAILURE);
   }
   const auto* common = dynamic_cast<const JobError*>(&error);
-  if (common != nullptr && !common->reports()) {
+  // A thread that is still at work when main returns loses its peers, which is no error.
+  const bool overtaken = process.finalizing_thread != 0 && process.finalizing_thread != gettid();
+  if (overtaken || (common != nullptr && !common->reports())) {
     flush_output();
     std::this_thread::sleep_for(report_time);
   }

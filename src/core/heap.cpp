@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/signals.h"
 #include "core/contexts.h"
 #include "core/growth.h"
 #include "core/team.h"
@@ -38,7 +39,7 @@ void* Heap::allocate(size_t size, size_t alignment, bool zeroed) {
   // Usually its pages are there. Then the block is ready before the agreement, which is the
   // barrier.
   if (block && zeroed) clear(*block, pages_.missing(*block, true));
-  agree(Request::allocate, size, alignment);
+  agree(zeroed ? Request::allocate_zeroed : Request::allocate, size, alignment);
   block = commit_or_explain(block, size, alignment);
   return block ? base() + block->begin : nullptr;
 }
@@ -98,7 +99,7 @@ void Heap::agree(Request request, size_t size, size_t detail) {
         world_.rank() == 0);
   };
   check(0, "the size", "every PE must ask for the same size");
-  if (request == Request::allocate) {
+  if (request == Request::allocate || request == Request::allocate_zeroed) {
     check(2, "the alignment", "every PE must ask for the same alignment");
   } else {
     check(2, "the block's offset in the heap", "every PE must pass the same block");
@@ -126,7 +127,7 @@ std::optional<Interval> Heap::commit_or_explain(std::optional<Interval> block, s
   return std::nullopt;
 }
 
-// Where it lies.
+// Changes the size of the block without moving it, if that can be done.
 bool Heap::resize(Interval block, size_t size) {
   if (!changing([&] { return allocator_.resize(block.begin, size); })) return false;
   const size_t end = block.begin + size;
@@ -179,6 +180,7 @@ std::optional<JobError> Heap::commit(Interval block) {
 }
 
 std::optional<JobError> Heap::add_pieces(const std::vector<Interval>& pieces) {
+  const CancellationBlocked uncancelled;
   size_t size = 0;
   for (const Interval piece : pieces) size += piece.size();
   // A step of its own, so that no PE takes memory while another still counts what is free.
@@ -215,6 +217,7 @@ void Heap::vacate(Interval freed) {
 
 void Heap::give_back(const std::vector<Interval>& pieces) {
   if (pieces.empty()) return;
+  const CancellationBlocked uncancelled;
   for (const Interval piece : pieces) node_.release(segment_, piece);
   contexts_.close_shortcuts();
 }

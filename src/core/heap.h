@@ -35,7 +35,7 @@ class Heap : Immovable {
   std::span<const std::byte> block_holding(size_t offset) const;
 
  private:
-  enum class Request : uint8_t { allocate, reallocate, release };
+  enum class Request : uint8_t { allocate, allocate_zeroed, reallocate, release };
 
   template <class Change>
   auto changing(Change&& change) {

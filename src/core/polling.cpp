@@ -46,7 +46,7 @@ void let_others_work(Progress& progress) {
 bool poll_is_overdue(const Progress& progress, const void* word, int pe, uint64_t value) {
   const Clock::duration now = coarse_time();
   // A prime, so that the looks of a loop over several words come round to each.
-  constexpr unsigned most_fetches = 1021;
+  constexpr unsigned most_fetches = 251;
   const bool frequent = now - std::exchange(followed.any_look, now) < 20ms;
   followed.fetches_per_look = frequent ? std::min(2 * followed.fetches_per_look, most_fetches) : 1;
   fetches_until_look = followed.fetches_per_look;

@@ -18,7 +18,7 @@ bool poll_is_overdue(const Progress& progress, const void* word, int pe, uint64_
 // A test of `words` has succeeded.
 void end_polling(const void* words);
 
-// One has not.
+// A test of `words` has failed.
 template <class Describe>
 void poll_failed(Progress& progress, const void* words, Describe&& describe) {
   let_others_work(progress);

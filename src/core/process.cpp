@@ -17,6 +17,7 @@
 namespace transom {
 
 constinit Process process;
+constinit thread_local bool inside_call = false;
 
 namespace {
 
@@ -88,13 +89,16 @@ void finalize() {
   // Exit handlers get here: in a child that inherited them, after shmem_global_exit, and when this
   // PE fails while the others may be anywhere.
   if (process.forked || process.exiting_thread != 0 || process.exit_status > 0) return;
+  if (inside_call || finalize_once_exit_status_is_known()) return;
   const CancellationBlocked uncancelled;
+  const InsideCall inside;
   const std::lock_guard lock(process.mutex);
   if (process.depth == 0) return;
   current_call = "shmem_finalize";
   Node& node = runtime().node();
   const bool needs_tree = process.depth == 1 && process.tree == nullptr;
   if (needs_tree) node.call_tree_parent();
+  if (process.depth == 1) runtime().contexts().destroy_all();
   leave_once(runtime());
   if (process.depth > 0) return;
   if (needs_tree) process.tree = new TreeBootstrap(*process.bootstrap, node.take_tree_sockets());

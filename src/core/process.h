@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <exception>
 
+#include "base/owned.h"
+
 namespace transom {
 
 class Runtime;
@@ -19,8 +21,14 @@ void finalize();
 // Initializes once, however often it is called.
 void initialize_once(const char* call);
 
-// The process is about to run its exit handlers.
-void note_exit_status(int status) noexcept;
+// Whether this thread is in a call that may hold locks. Only a signal handler can find it true.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local bool inside_call;
+
+class InsideCall : Immovable {
+ public:
+  InsideCall() { inside_call = true; }
+  ~InsideCall() { inside_call = false; }
+};
 
 // For a process that has finalized and is about to end: PEs that start again must not wait for it.
 void forgo_restart() noexcept;

@@ -23,6 +23,7 @@ struct Process {
   std::atomic<ThreadLevel> level = ThreadLevel::single;
   std::atomic<bool> ending = false;
   std::atomic<pid_t> exiting_thread = 0;       // in exit_job()
+  std::atomic<pid_t> finalizing_thread = 0;    // in exit(), for a program that did not finalize
   std::atomic<int> exit_status = not_exiting;  // what it or exit() was given
   bool started_once = false;                   // by initialize_once(), and still running
   bool forked = false;
@@ -33,6 +34,10 @@ extern constinit Process process;
 
 // With the mutex: undoes one initialize(). After the last, no peer needs the runtime any more.
 void leave_once(Runtime& runtime);
+
+// Returns true if it is called by an exit handler that cannot know the status, and will finalize
+// right after that handler.
+bool finalize_once_exit_status_is_known();
 
 // The handlers of the process's Node.
 void on_failure(Node& node, const std::string& cause);

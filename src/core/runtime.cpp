@@ -42,7 +42,6 @@ void Runtime::leave_nested() {
 }
 
 bool Runtime::leave() {
-  contexts_.destroy_all();
   Survival& survival = node_.survival();
   bool whole = true;
   try {
@@ -53,6 +52,11 @@ bool Runtime::leave() {
     whole = false;
   }
   node_.leave();
+  if (shared_globals_were_replaced()) {
+    log_line(node_.pe(),
+             "the program has mapped other memory over global variables, and the PEs of its host "
+             "kept reaching the old pages; set TRANSOM_GLOBALS=private");
+  }
   if (settings_.stats) log_line(node_.pe(), node_.counters().line());
   return whole && !survival.any_failed();
 }

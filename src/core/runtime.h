@@ -42,8 +42,8 @@ class Runtime : Immovable {
   // A finalize that is not the last: a barrier, or once PEs have failed only a quiet.
   void leave_nested();
 
-  // Collective. Afterwards no peer needs this PE, and the runtime may be destroyed. Returns
-  // false if PEs have failed.
+  // Collective, once the contexts are complete. Afterwards no peer needs this PE, and the runtime
+  // may be destroyed. Returns false if PEs have failed.
   bool leave();
 
  private:

@@ -219,9 +219,18 @@ void Board::await_long(const std::byte* flag, uint64_t value, int pe, Backoff& b
   const auto describe = [&] {
     return monitor_.describe_wait(pe, [&] { return load_flag(flag) == value; });
   };
+  // The kernel may write a flag byte by byte, so a wrong signature counts only once it has stayed.
+  constexpr std::chrono::milliseconds settling_time{100};
+  uint64_t suspect = 0;
+  Clock::duration suspect_since{};
   for (uint64_t seen = 0; (seen = load_flag(flag)) != value;) {
-    if ((seen & always_set) != 0 && ((seen ^ value) & sequence_bits) == 0) wait.report_mismatch();
-    if (backoff.pause(describe)) wait.review(backoff.waited());
+    if (!backoff.pause(describe)) continue;
+    if (std::exchange(suspect, seen) != seen) suspect_since = backoff.waited();
+    if ((seen & always_set) != 0 && ((seen ^ value) & sequence_bits) == 0 &&
+        backoff.waited() - suspect_since > settling_time && load_flag(flag) == seen) {
+      wait.report_mismatch();
+    }
+    wait.review(backoff.waited());
   }
 }
 

@@ -21,11 +21,11 @@ Word value_for(const WaitSet& set, size_t index) {
   return load_unaligned<Word>(static_cast<const Word*>(set.values) + (set.value_each ? index : 0));
 }
 
-// A put that had written a part of `word` is either still listed, or has written the rest by now.
+// A put that had written a part of `word` has written the rest once it has ended.
 template <class Word>
 bool is_whole(const WaitSet& set, size_t index, Word word) {
   return set.pending_puts == nullptr ||
-         (!set.pending_puts->contains(static_cast<const Word*>(set.words) + index) &&
+         (set.pending_puts->await(static_cast<const Word*>(set.words) + index) &&
           word_at<Word>(set, index) == word);
 }
 

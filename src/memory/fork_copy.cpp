@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include <charconv>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
@@ -16,6 +17,8 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "memory/mapping.h"
+#include "memory/memory_file.h"
+#include "topology/system_files.h"
 
 namespace transom {
 namespace {
@@ -50,7 +53,41 @@ std::string_view read_maps(std::span<std::byte> room) {
   return {reinterpret_cast<const char*>(room.data()), size < room.size() ? size : 0};
 }
 
+// Calls visit(part, protection) for each part of `range` that is a shared mapping. A line of
+// `maps` reads "7f00-7f40 rw-s ...".
+template <class Visit>
+void for_each_shared_part(std::string_view maps, std::span<std::byte> range, Visit&& visit) {
+  const auto base = reinterpret_cast<uintptr_t>(range.data());
+  const char* const last = maps.data() + maps.size();
+  for (size_t line = 0; line < maps.size(); line = maps.find('\n', line) + 1) {
+    Interval mapped{};
+    const char* dash = std::from_chars(&maps[line], last, mapped.begin, 16).ptr;
+    const char* rights = std::from_chars(dash + 1, last, mapped.end, 16).ptr + 1;
+    const Interval ours = mapped.overlap({base, base + range.size()});
+    if (ours.empty() || rights[3] != 's') continue;
+    visit(range.subspan(ours.begin - base, ours.size()), (rights[0] == 'r' ? PROT_READ : 0) |
+                                                             (rights[1] == 'w' ? PROT_WRITE : 0) |
+                                                             (rights[2] == 'x' ? PROT_EXEC : 0));
+  }
+}
+
 }  // namespace
+
+// The addresses of the heap's pages that were written between the copy and the end of the fork. The
+// parent sends them to the child, in one write that a pipe takes whole.
+struct ForkCopy::Changes {
+  size_t count = 0;
+  std::array<Interval, 250> runs{};
+
+  void add(Interval pages) {
+    static_assert(sizeof(Changes) <= PIPE_BUF);
+    if (count == 0 || (count < runs.size() && runs[count - 1].end != pages.begin)) {
+      runs[count++] = pages;
+    }
+    Interval& last = runs[count - 1];
+    last = {std::min(last.begin, pages.begin), std::max(last.end, pages.end)};
+  }
+};
 
 // It lives on the heap. Where Transom is linked statically its own globals are among the shared
 // pages, which a parent and its new child both write until the child has its copy.
@@ -60,7 +97,24 @@ struct ForkCopy::List {
   Snapshot snapshot;
   std::span<std::byte> room_for_maps;
   std::string_view maps;
+  Descriptor changes_reader;
+  Descriptor changes_writer;
+  // A signal handler must not run in the child before that has its copies.
+  sigset_t signal_mask{};
   bool warned = false;
+
+  void warn(const char* text) {
+    if (!std::exchange(warned, true)) log_line(no_pe, text);
+  }
+
+  void end_fork() {
+    unmap(room_for_maps);
+    changes_reader = {};
+    changes_writer = {};
+    const sigset_t before = signal_mask;
+    mutex.unlock();
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  }
 };
 
 // Never destroyed, because exit handlers may still finalize or fork.
@@ -86,7 +140,8 @@ ForkCopy::ForkCopy(int descriptor, std::span<std::byte> range, std::optional<Sha
   List& all = list();
   if (sharers) {
     sharers_ = std::make_shared<Sharers>(std::move(*sharers));
-    // So late, it runs before the allocator's handler.
+    // Handlers that are registered last run first, so check_room() runs before an allocator's
+    // handler has taken its locks.
     static std::once_flag registered;
     std::call_once(registered, pthread_atfork, check_room, nullptr, nullptr);
   }
@@ -106,6 +161,13 @@ int ForkCopy::descriptor() const {
   const bool ours =
       fstat(descriptor_, &file) == 0 && file.st_dev == device_ && file.st_ino == inode_;
   return ours ? descriptor_ : -1;
+}
+
+bool ForkCopy::is_mapped() const {
+  const std::string maps = read_file("/proc/self/maps");
+  size_t size = 0;
+  for_each_shared_part(maps, range_, [&](auto part, int) { size += part.size(); });
+  return maps.empty() || size == range_.size();
 }
 
 void ForkCopy::check_room() {
@@ -134,36 +196,37 @@ void ForkCopy::check_room() {
 void ForkCopy::before_fork() {
   List& all = list();
   all.mutex.lock();
+  sigset_t every_signal;
+  sigfillset(&every_signal);
+  pthread_sigmask(SIG_SETMASK, &every_signal, &all.signal_mask);
   if (all.first == nullptr) return;
   const int saved = errno;
   const CancellationBlocked uncancelled;
-  const auto warn = [&](const char* text) {
-    if (!std::exchange(all.warned, true)) log_line(no_pe, text);
-  };
   all.room_for_maps = map_zeros(16 * MiB);
   all.maps = read_maps(all.room_for_maps);
+  std::array ends{-1, -1};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) deny_heap("no descriptor is free; raise ulimit -n");
+  all.changes_reader = Descriptor(ends[0]);
+  all.changes_writer = Descriptor(ends[1]);
 
-  bool has_heap = false;
+  // The heaps come first: a page that is the same after the fork then matches the globals too.
+  Snapshot::Source* globals = nullptr;
   bool has_globals = true;
   for (ForkCopy* each = all.first; each != nullptr; each = each->next_) {
     each->make_room();
-    has_heap |= each->sharers_ && !each->source_.copy.empty();
-    has_globals &= each->sharers_ || !each->source_.copy.empty();
-  }
-  bool consistent = take_snapshot();
-  if (!consistent && has_heap) {
-    deny_heap("threads or other PEs never stopped writing symmetric memory; fork while they rest");
-    for (ForkCopy* each = all.first; each != nullptr; each = each->next_) {
-      if (each->sharers_) each->discard();
+    if (each->sharers_) {
+      all.snapshot.copy(each->source_);
+    } else {
+      each->source_.next = std::exchange(globals, &each->source_);
+      has_globals &= !each->source_.copy.empty();
     }
-    consistent = take_snapshot();
   }
-  if (!consistent || !has_globals) {
-    warn(
+  if (!all.snapshot.take(globals) || !has_globals) {
+    all.warn(
         "a forked child's global variables may mix several moments, as they could not be copied "
         "at once; set TRANSOM_GLOBALS=private");
   }
-  if (why_no_heap[0] != '\0') warn(why_no_heap.data());
+  if (why_no_heap[0] != '\0') all.warn(why_no_heap.data());
   errno = saved;
 }
 
@@ -178,55 +241,63 @@ void ForkCopy::make_room() {
   if (sharers_ && source_.copy.size() < size) deny_heap("a copy has no addresses; raise ulimit -v");
 }
 
-bool ForkCopy::take_snapshot() {
-  Snapshot::Source* sources = nullptr;
-  for (ForkCopy* each = list().first; each != nullptr; each = each->next_) {
-    each->source_.next = std::exchange(sources, &each->source_);
+void ForkCopy::find_changes(Changes& changes) const {
+  const auto base = reinterpret_cast<uintptr_t>(range_.data());
+  for (Interval pages{};;) {
+    pages = list().snapshot.next_change(source_, pages.end).widened(page_size());
+    if (pages.empty()) return;
+    changes.add({base + pages.begin, base + pages.end});
   }
-  return list().snapshot.take(sources);
 }
-
-void ForkCopy::discard() { unmap(source_.copy); }
 
 void ForkCopy::after_fork_in_parent() {
   List& all = list();
   const int saved = errno;  // of a fork that failed
-  for (ForkCopy* each = all.first; each != nullptr; each = each->next_) each->discard();
-  unmap(all.room_for_maps);
+  const CancellationBlocked uncancelled;
+  Changes changes;
+  for (ForkCopy* each = all.first; each != nullptr; each = each->next_) {
+    if (each->sharers_) each->find_changes(changes);
+    unmap(each->source_.copy);
+  }
+  if (write(all.changes_writer.get(), &changes, sizeof changes) > 0 && changes.count > 0) {
+    all.warn(
+        "a forked child lacks the pages of the symmetric heap that were written during the fork, "
+        "and crashes if it touches them; fork while other threads and PEs leave the heap alone");
+  }
+  all.end_fork();
   errno = saved;
-  all.mutex.unlock();
 }
 
 // A grandchild inherits the copies as any other memory.
 void ForkCopy::after_fork_in_child() {
   List& all = list();
   const CancellationBlocked uncancelled;
+  all.changes_writer = {};  // so that the read ends if the parent dies
+  Changes changes;
+  if (read(all.changes_reader.get(), &changes, sizeof changes) <= 0) changes.add({0, SIZE_MAX});
   for (ForkCopy* each = std::exchange(all.first, nullptr); each != nullptr; each = each->next_) {
     each->install(all.maps);
+    if (each->sharers_) each->withhold(changes);
     // It would keep the parent's memory for as long as the child lives.
     const Descriptor file(std::exchange(each->source_.descriptor, -1));
     each->descriptor_ = -1;
   }
-  unmap(all.room_for_maps);
   why_no_heap[0] = '\0';
-  all.mutex.unlock();
+  all.end_fork();
 }
 
-// A line reads "7f00-7f40 rw-s ...". What the program has mapped over the file is left alone.
+void ForkCopy::withhold(const Changes& changes) const {
+  const auto base = reinterpret_cast<uintptr_t>(range_.data());
+  for (const Interval run : std::span(changes.runs).first(changes.count)) {
+    const Interval ours = run.overlap({base, base + range_.size()});
+    if (!ours.empty()) protect(range_.subspan(ours.begin - base, ours.size()), PROT_NONE);
+  }
+}
+
+// What the program has mapped over the file is left alone.
 void ForkCopy::install(std::string_view maps) {
   if (maps.empty()) return install(range_, read_write);
-  const auto base = reinterpret_cast<uintptr_t>(range_.data());
-  const char* const last = maps.data() + maps.size();
-  for (size_t line = 0; line < maps.size(); line = maps.find('\n', line) + 1) {
-    Interval mapped{};
-    const char* dash = std::from_chars(&maps[line], last, mapped.begin, 16).ptr;
-    const char* rights = std::from_chars(dash + 1, last, mapped.end, 16).ptr + 1;
-    const Interval ours = mapped.overlap({base, base + range_.size()});
-    if (ours.empty() || rights[3] != 's') continue;
-    install(range_.subspan(ours.begin - base, ours.size()),
-            (rights[0] == 'r' ? PROT_READ : 0) | (rights[1] == 'w' ? PROT_WRITE : 0) |
-                (rights[2] == 'x' ? PROT_EXEC : 0));
-  }
+  for_each_shared_part(maps, range_, [&](auto part, int protection) { install(part, protection); });
 }
 
 void ForkCopy::install(std::span<std::byte> part, int protection) {

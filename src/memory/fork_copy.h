@@ -21,27 +21,32 @@ class ForkCopy : Immovable {
   static void register_handlers();
 
   // The file is mapped at `range`, and both outlive this. A heap comes with its `sharers`: if they
-  // could not all have a copy, or no copy is of one moment, the child gets none.
+  // could not all have a copy, the child gets none. Nor does it get the pages of a heap that are
+  // written during the fork, since those would not match the rest of its memory.
   ForkCopy(int descriptor, std::span<std::byte> range, std::optional<Sharers> sharers = {});
   ~ForkCopy();
 
   // -1 in a child, and once the program has closed it, as one that closes every descriptor does.
   int descriptor() const;
 
+  // False once the program has mapped something else over a part of the range, or unmapped it.
+  bool is_mapped() const;
+
  private:
   struct List;
+  struct Changes;
 
   static List& list();
   static void check_room();
   static void before_fork();
   static void after_fork_in_parent();
   static void after_fork_in_child();
-  static bool take_snapshot();
 
   void make_room();
-  void discard();
+  void find_changes(Changes& changes) const;
   void install(std::string_view maps);
   void install(std::span<std::byte> part, int protection);
+  void withhold(const Changes& changes) const;
 
   int descriptor_;
   dev_t device_ = 0;

@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "base/bytes.h"
+#include "base/cpu.h"
 #include "base/text.h"
 
 namespace transom {
@@ -14,17 +15,39 @@ PendingPuts& PendingPuts::of(const SymmetricMemory& memory, int pe) {
   return *reinterpret_cast<PendingPuts*>(memory.mapped({SegmentId::control, offset}, pe));
 }
 
-std::atomic<uintptr_t>* PendingPuts::add(uintptr_t word) {
-  for (std::atomic<uintptr_t>& entry : words_) {
-    if (uintptr_t unused = 0; entry.compare_exchange_strong(unused, word)) return &entry;
+// Release: pairs with await(), whose caller then reads the whole word.
+void PendingPuts::Entry::finish() {
+  finished.fetch_add(1, std::memory_order_release);
+  word.store(0, std::memory_order_release);
+}
+
+PendingPuts::Entry* PendingPuts::add(uintptr_t word, int writer) {
+  for (Entry& entry : entries_) {
+    if (uintptr_t unused = 0; !entry.word.compare_exchange_strong(unused, word)) continue;
+    entry.writer.store(writer, std::memory_order_relaxed);
+    return &entry;
   }
   return nullptr;
 }
 
-// Acquire: pairs with the release that ends a put, so that the caller then reads the whole word.
-bool PendingPuts::contains(const void* word) const {
-  return std::ranges::any_of(words_, [&](const std::atomic<uintptr_t>& entry) {
-    return entry.load(std::memory_order_acquire) == reinterpret_cast<uintptr_t>(word);
+void PendingPuts::forget_writer(int failed_pe) {
+  for (Entry& entry : entries_) {
+    if (entry.word != 0 && entry.writer == failed_pe) entry.finish();
+  }
+}
+
+// Writers in a loop keep a word listed nearly all the time, so it watches the counts.
+bool PendingPuts::await(const void* word) const {
+  constexpr int patience = 256;  // spins, which outlast a small put
+  return std::ranges::all_of(entries_, [&](const Entry& entry) {
+    const unsigned before = entry.finished.load(std::memory_order_acquire);
+    for (int spins = 0; spins < patience; ++spins, relax_cpu()) {
+      if (entry.word.load(std::memory_order_acquire) != reinterpret_cast<uintptr_t>(word) ||
+          entry.finished.load(std::memory_order_acquire) != before) {
+        return true;
+      }
+    }
+    return false;
   });
 }
 
@@ -41,10 +64,10 @@ void PrivateGlobals::attach(int pe, pid_t process, uintptr_t base) {
 bool PrivateGlobals::put(Address to, const void* from, const Blocks& blocks, int pe) const {
   auto* local = static_cast<std::byte*>(const_cast<void*>(from));
   if (blocks.count > 1 || blocks.size > sizeof(uint64_t)) return copy(true, local, to, blocks, pe);
-  std::atomic<uintptr_t>* pending = PendingPuts::of(memory_, pe).add(address_on(pe, to));
+  PendingPuts::Entry* pending = PendingPuts::of(memory_, pe).add(address_on(pe, to), memory_.pe());
   if (pending == nullptr) return false;
   const bool copied = copy(true, local, to, blocks, pe);
-  pending->store(0, std::memory_order_release);
+  pending->finish();
   return copied;
 }
 

@@ -22,12 +22,23 @@ class alignas(cache_line) PendingPuts {
  public:
   static PendingPuts& of(const SymmetricMemory& memory, int pe);
 
-  // Returns the entry to set to 0 when the put is done, or null if the list is full.
-  std::atomic<uintptr_t>* add(uintptr_t word);
-  bool contains(const void* word) const;
+  struct Entry {
+    std::atomic<uintptr_t> word;  // 0 while the entry is free
+    std::atomic<int> writer;
+    std::atomic<unsigned> finished;  // counts the puts that have used the entry
+
+    void finish();
+  };
+
+  // Null if the list is full.
+  Entry* add(uintptr_t word, int writer);
+  void forget_writer(int failed_pe);
+
+  // Waits a moment for the puts to `word` that are under way now. Returns whether they have ended.
+  bool await(const void* word) const;
 
  private:
-  std::array<std::atomic<uintptr_t>, 8> words_;
+  std::array<Entry, 8> entries_;
 };
 
 // It is filled before a second thread looks.

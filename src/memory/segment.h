@@ -61,6 +61,8 @@ class SymmetricMemory : Immovable {
  public:
   SymmetricMemory(int pe, int pes) : pe_(pe), pes_(pes) {}
 
+  int pe() const { return pe_; }
+
   SegmentId add(std::span<std::byte> range, bool writable);
 
   size_t count() const { return segments_.size(); }

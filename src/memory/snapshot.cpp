@@ -6,8 +6,6 @@
 #include <cerrno>
 #include <cstring>
 
-#include "base/interval.h"
-
 namespace transom {
 namespace {
 
@@ -36,6 +34,27 @@ bool Snapshot::take(const Source* sources) noexcept {
     if (!changed && reading > 0) return true;
   }
   return false;
+}
+
+void Snapshot::copy(const Source& source) noexcept {
+  busy_count_ = 0;
+  update_calm_blocks(source, true);
+}
+
+Interval Snapshot::next_change(const Source& source, size_t offset) noexcept {
+  for (Interval data = data_from(source, offset); !data.empty();
+       data = data_from(source, data.end)) {
+    for (size_t start = data.begin; start < data.end; start += buffer_.size()) {
+      const size_t size = std::min(buffer_.size(), data.end - start);
+      const std::byte* now = read({&source, start}, size);
+      for (size_t at = 0; at < size; at += block_size) {
+        if (std::memcmp(&source.copy[start + at], now + at, block_size) != 0) {
+          return {start + at, start + at + block_size};
+        }
+      }
+    }
+  }
+  return {};
 }
 
 // Through the file, since the program may have taken away the right to read its own mapping.

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/bytes.h"
+#include "base/interval.h"
 #include "base/wait.h"
 
 namespace transom {
@@ -24,6 +25,12 @@ class Snapshot {
 
   // Returns false if the writers never paused. The copies then mix several moments.
   bool take(const Source* sources) noexcept;
+
+  // Reads `source` once, with no regard to writers.
+  void copy(const Source& source) noexcept;
+
+  // The first block from `offset` on that differs from its copy; empty if none does.
+  Interval next_change(const Source& source, size_t offset) noexcept;
 
  private:
   static constexpr size_t block_size = 4 * KiB;

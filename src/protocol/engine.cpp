@@ -216,6 +216,7 @@ void Engine::run_errands() {
 }
 
 void Engine::wake() {
+  const CancellationBlocked uncancelled;
   service_ = Service::elsewhere;
   eventfd_write(wakeup_.get(), 1);
 }

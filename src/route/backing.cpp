@@ -2,9 +2,13 @@
 
 #include <algorithm>
 
+#include <cstdio>
+
 #include "base/error.h"
 #include "memory/mapping.h"
 #include "memory/memory_file.h"
+#include "memory/program.h"
+#include "topology/system_files.h"
 
 namespace transom {
 namespace {
@@ -20,6 +24,14 @@ struct MemoryCard {
   CgroupIds cgroups;
   uintptr_t private_base;  // of its globals, unless it shares them
 };
+
+// Before Linux 5.12, a page that process_vm_writev has pinned may go to the child of a fork.
+bool fork_may_lose_writes() {
+  std::pair version(0, 0);
+  std::sscanf(read_file("/proc/sys/kernel/osrelease").c_str(), "%d.%d", &version.first,
+              &version.second);
+  return version < std::pair(5, 12) && find_fork();
+}
 
 // Descriptors are in the order of segments, but the GPU heap has none.
 SegmentId segment_of(size_t descriptor) {
@@ -64,7 +76,7 @@ void Backing::agree_on_limits(Bootstrap& bootstrap, const Settings& settings,
   const int host_pes = directory_.pes_on_this_host();
   MemoryCard own{heap_capacity(host_pes, settings.transports.shm ? host_pes : 1), page_size(),
                  memory_cgroups(), 0};
-  if (!statics.why_private.empty() && !statics.ranges.empty()) {
+  if (!statics.why_private.empty() && !statics.ranges.empty() && !fork_may_lose_writes()) {
     own.private_base = reinterpret_cast<uintptr_t>(statics.ranges.front().range.data());
   }
   const std::vector<MemoryCard> cards = allgather(bootstrap, own);

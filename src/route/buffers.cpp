@@ -10,11 +10,7 @@ Grant Buffers::add(std::span<std::byte> buffer, bool on_demand) {
   std::shared_ptr<const Region> region;
   if (registrar_.fabric() != nullptr && gpus_.holds(buffer.data())) {
     region = registrar_.register_on_gpu(buffer, Access::local);
-  } else if (registrar_.fabric() != nullptr) {
-    if (!registrar_.fabric()->can_pin_private_pages()) {
-      fail("the program may fork, after which this kernel's NIC would keep the old pages of the ",
-           "buffer at ", buffer.data(), "; use shmem_malloc, or Linux 5.12 or later");
-    }
+  } else if (registrar_.fabric() != nullptr && registrar_.fabric()->can_pin_private_pages()) {
     try {
       region = registrar_.register_on_host(buffer, Access::local, on_demand);
     } catch (const Error&) {

@@ -133,6 +133,7 @@ class Context final : Chore, Immovable {
 
   // Before the first operation: one that fails leaves a mishap, with its buffers safe.
   void return_errors() { returns_errors_ = true; }
+  bool shared() const { return shared_; }
   bool returns_errors() const { return returns_errors_; }
 
   // The first since the last call.

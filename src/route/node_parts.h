@@ -18,7 +18,10 @@ struct Node::Parts final : Connector::Observer {
   void receive(Visitor visitor) override;
   void take_note(Peer& peer, const Note& note, const std::string& text) override;
   void connected(Peer& peer) override { survival.connected(peer); }
-  void bereaved(Peer& peer) override { survival.bereaved(peer); }
+  void bereaved(Peer& peer) override {
+    PendingPuts::of(memory, memory.pe()).forget_writer(peer.pe());
+    survival.bereaved(peer);
+  }
 
   Settings settings;
   Counters counters;

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "base/error.h"
+#include "base/signals.h"
 
 namespace transom {
 namespace {
@@ -32,6 +33,7 @@ Poller::Poller() : epoll_(epoll_create1(EPOLL_CLOEXEC)) {
 }
 
 bool Poller::poll() {
+  const CancellationBlocked uncancelled;
   const int count = epoll_wait(epoll_.get(), batch_.data(), batch_.size(), 0);
   for (int i = 0; i < count; ++i) {
     auto* watcher = static_cast<Watcher*>(batch_[i].data.ptr);

@@ -53,8 +53,8 @@ constexpr std::array mistakes{
     Mistake{"double free", "shmem_free", "freed already"},
     Mistake{"foreign realloc", "shmem_realloc", "is not in the symmetric heap"},
     Mistake{"different blocks", "shmem_free", "must pass the same block"},
-    Mistake{"different calls", "shmem_free", "in a different call"},
-    Mistake{"different alignments", "shmem_align", "from 64 to 128"},
+    Mistake{"different calls", "shmem_free", "but PE 1 calls shmem_malloc"},
+    Mistake{"different alignments", "shmem_align", "from 64 on PE 0 to 128 on PE 1"},
     Mistake{"thread level", "shmem_init_thread", "the thread level is 4"},
     Mistake{"both flags", "shmemx_buffer_register", "choose one", 0},
     Mistake{"empty buffer", "shmemx_buffer_register", "size is 0", 0},
@@ -77,7 +77,7 @@ TEST(Misuse, GlobalExitRunsTheCallersHandlersAndOutlastsThem) {
     const Outcome job = run_misuse(name);
     EXPECT_EQ(job.status, 6) << job;
     EXPECT_EQ(job.output, "the handler of PE 0 ran\n") << name;
-    EXPECT_EQ(job.errors, "");
+    EXPECT_TRUE(job.messages().empty()) << job;
   }
 }
 

@@ -43,7 +43,7 @@ TEST(Linking, HugeUntouchedArraysTakeNoMemory) {
 TEST(Linking, GlobalsThatCannotBeMappedStillWorkAndInfoSaysWhy) {
   const std::string run = "; SHMEM_INFO=1 $oshrun -n 2 ./a.out private";
   for (const auto& [script, reason] : std::initializer_list<std::pair<std::string, const char*>>{
-           {"$oshcc -shared -fPIC -Wl,--as-needed $programs/early_thread.c -o /run/early.so\n"
+           {"cc -shared -fPIC $programs/early_thread.c -o /run/early.so\n"
             "$oshcc $programs/globals.c -Wl,--no-as-needed -ltransom /run/early.so" +
                 run,
             "started threads"},
@@ -71,6 +71,20 @@ TEST(Linking, AProgramThatCouldTellSharedGlobalsKeepsItsOwn) {
     EXPECT_EQ(job.status, 0) << hazard << ": " << job;
     EXPECT_TRUE(mentions(job.errors, {"global variables are private", reason}));
   }
+}
+
+TEST(Linking, SharedGlobalsCanBeDiscarded) {
+  EXPECT_TRUE(succeeded(in_scratch(
+      "$oshcc -DDISCARD $programs/hazards.c; TRANSOM_GLOBALS=shared $oshrun -n 2 ./a.out")));
+}
+
+TEST(Linking, MemoryThatIsMappedOverGlobalsIsNoticed) {
+  const std::string build = "$oshcc -DREMAP $programs/hazards.c; ";
+  const Outcome early = in_scratch(build + "SHMEM_INFO=1 $oshrun -n 2 ./a.out early");
+  EXPECT_EQ(early.status, 0) << early;
+  EXPECT_TRUE(mentions(early.errors, {"private: the program mapped other memory"}));
+  EXPECT_TRUE(mentions(in_scratch(build + "$oshrun -n 2 ./a.out").errors,
+                       {"old pages; set TRANSOM_GLOBALS=private"}));
 }
 
 TEST(Linking, TheProgramsOwnLibrariesCountToo) {
@@ -160,6 +174,11 @@ TEST(Linking, AnMpiProfilerSeesMpiStartAndEndOnceWhereverItIs) {
   const Outcome pure =
       in_scratch(build + "; $oshrun -n 1 env LD_PRELOAD=/run/profiler.so $scenario_mpi hello");
   EXPECT_EQ(pure.output, "the profiler starts\nPE 0 of 1\nthe profiler ends\n") << pure;
+  const Outcome unfinalized =
+      in_scratch(build +
+                 "\necho 'void start_pes(int); int main(void) { start_pes(0); return 0; }' >old.c\n"
+                 "$oshcc old.c; $oshrun -n 1 env LD_PRELOAD=/run/profiler.so ./a.out");
+  EXPECT_EQ(unfinalized.output, "the profiler starts\nthe profiler ends\n") << unfinalized;
 }
 
 TEST(Linking, WithMpiFirstOnTheLineMpiGoesFirstAndEndsLast) {

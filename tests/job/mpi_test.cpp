@@ -10,7 +10,7 @@ Outcome run_steps(const std::string& steps, const char* settings = "") {
 
 TEST(Mpi, StartsAndEndsInAnyOrderWithOpenShmem) {
   for (const char* steps :
-       {"MSsm", "MSms", "SMsm", "SMms", "SIsmSs", "ISmsSs", "SsMm", "SsMmSs", "Mm"}) {
+       {"MSsm", "MSms", "SMsm", "SMms", "SIsmSs", "ISmsSs", "SsMm", "SsMmSs", "Mm", "SseSsMm"}) {
     const Outcome job = run_steps(steps);
     EXPECT_TRUE(succeeded(job)) << steps;
     EXPECT_EQ(job.errors, "") << steps;

@@ -84,7 +84,8 @@ TEST_P(Process, GlobalExitFlushesEveryPeAndGivesItsStatus) {
 TEST_P(Process, OnePeThatFailsEndsTheJob) {
   for (const char* scenario :
        {"one_exits 3", "one_dies 11", "one_dies 9", "fail_with_exit_handler exit",
-        "fail_with_exit_handler errx", "fail_with_exit_handler thread"}) {
+        "fail_with_exit_handler errx", "fail_with_exit_handler thread",
+        "fail_with_exit_handler thread_errx"}) {
     const Outcome job = run(3, scenario);
     EXPECT_TRUE(job.status != 0 && !job.timed_out) << scenario << ": " << job;
     EXPECT_LE(job.messages().size(), 1U) << scenario << ": " << job;
@@ -114,6 +115,19 @@ TEST_P(Process, ARestartThatOnePeLeavesOutSaysSo) {
 }
 
 TEST_P(Process, ExitWithSuccessFinalizes) { EXPECT_TRUE(succeeded(run(3, "no_finalize"))); }
+
+TEST_P(Process, ExitWithSuccessLeavesOtherThreadsAlone) {
+  EXPECT_TRUE(succeeded(run(2, "return_while_thread_works")));
+}
+
+// It may find the PE between two calls, and finalize.
+TEST_P(Process, ExitInASignalHandlerEndsTheJob) {
+  for (const char* scenario : {"exit_in_signal_handler", "exit_in_signal_handler atexit"}) {
+    const Outcome job = run(2, scenario);
+    EXPECT_FALSE(job.timed_out) << job;
+    EXPECT_TRUE(no_survivors(job, 2));
+  }
+}
 
 TEST_P(Process, KillingTheLauncherEndsThePes) {
   const Outcome job = run(2, "kill_launcher $$");

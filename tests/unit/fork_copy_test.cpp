@@ -149,19 +149,43 @@ TEST_F(ForkedHeap, IsAbsentIfTheHostHasNoRoomForEveryPesCopy) {
   EXPECT_EQ(peek(at(0)), 0);
 }
 
-// The writer keeps the last word equal to the first, or one behind it.
+// The writer keeps each later word equal to the first, or one behind it.
 TEST_F(ForkedHeap, IsNeverAMixtureOfMoments) {
   const ForkCopy copy = copy_for(1);
+  *at(MiB) = std::byte{5};
   const std::atomic_ref first(*reinterpret_cast<uint64_t*>(at(0)));
   const std::atomic_ref last(*reinterpret_cast<uint64_t*>(at(4 * MiB - 8)));
+  std::atomic<uint64_t> on_stack = 0;
   const std::jthread writer([&](const std::stop_token& stop) {
-    while (!stop.stop_requested()) last = ++first;
+    while (!stop.stop_requested()) {
+      on_stack = last = ++first;
+      std::this_thread::sleep_for(std::chrono::milliseconds(first % 8));
+    }
   });
-  while (last == 0) std::this_thread::yield();
-  for (int i = 0; i < 10; ++i) {
-    in_child(
-        [&] { EXPECT_TRUE(peek(at(0)) < 0 || first - last <= 1) << first << " and " << last; });
+  for (int i = 0; i < 50; ++i) {
+    in_child([&] {
+      EXPECT_EQ(peek(at(MiB)), 5);
+      if (peek(at(0)) < 0) return;
+      EXPECT_LE(first - on_stack, 1U);
+      EXPECT_TRUE(peek(at(4 * MiB - 8)) < 0 || first - last <= 1) << first << " and " << last;
+    });
   }
+}
+
+TEST_F(ForkedHeap, IsThereForASignalThatComesAtOnce) {
+  const ForkCopy copy = copy_for(1);
+  static const volatile std::byte* place;
+  place = at(0);
+  const auto before = signal(SIGUSR1, [](int) { _exit(static_cast<int>(*place)); });
+  for (int i = 0; i < 50; ++i) {
+    const pid_t child = fork();
+    while (child == 0) pause();
+    ASSERT_EQ(kill(child, SIGUSR1), 0);
+    int status = -1;
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    EXPECT_EQ(status, 0);
+  }
+  signal(SIGUSR1, before);
 }
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/random.h"
+#include "base/signals.h"
 
 namespace transom {
 
@@ -22,6 +23,7 @@ Dialer::Dialer(const std::vector<SocketAddress>& addresses, const Secret& secret
 }
 
 std::optional<Answer> Dialer::step() {
+  const CancellationBlocked uncancelled;
   // Before the last look, so that a caller that was itself held up does not blame the peer.
   const auto now = Clock::now();
   const bool hope = std::any_of(attempts_.begin(), attempts_.end(), [](const auto& one) {

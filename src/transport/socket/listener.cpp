@@ -25,7 +25,8 @@ Listener::Listener(Poller& poller, Descriptor socket, const Identity& identity,
       watch_(poller, socket_.get(), *this),
       identity_(identity),
       addresses_(std::move(addresses)),
-      on_visitor_(std::move(on_visitor)) {}
+      on_visitor_(std::move(on_visitor)),
+      spare_(open_socket(AF_UNIX)) {}
 
 bool Listener::drop_silent() {
   while (!strangers_.empty() && Clock::now() - strangers_.front().since() > patience) {
@@ -40,6 +41,7 @@ void Listener::ready(bool /*writable*/) {
       [&] { return accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC); });
   if (!socket) {
     if (errno != EMFILE && errno != ENFILE) return;
+    if (std::exchange(spare_, {})) return;
     if (strangers_.empty()) fail("cannot accept a connection: ", Errno{errno}, "; raise ulimit -n");
     strangers_.pop_front();
     return;
@@ -73,6 +75,7 @@ void Listener::Stranger::ready(bool /*writable*/) {
   }
   listener.strangers_.remove_if([this](const Stranger& one) { return &one == this; });
   if (visitor) listener.on_visitor_(std::move(*visitor));
+  if (!listener.spare_) listener.spare_ = open_socket(AF_UNIX);
 }
 
 bool Listener::Stranger::proven() const {

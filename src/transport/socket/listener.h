@@ -73,6 +73,7 @@ class Listener final : Watcher {
   Identity identity_;
   std::vector<IpAddress> addresses_;
   std::function<void(Visitor)> on_visitor_;
+  Descriptor spare_;  // given up for a caller when the program has used every descriptor
   std::list<Stranger> strangers_;  // oldest first
 };
 

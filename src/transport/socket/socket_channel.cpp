@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "base/error.h"
+#include "base/signals.h"
 #include "transport/socket/sockets.h"
 
 namespace transom {
@@ -31,6 +32,7 @@ SocketChannel::SocketChannel(SocketCommons& commons, Descriptor socket, bool car
 SocketChannel::~SocketChannel() { stop_reading(); }
 
 size_t SocketChannel::send(std::span<const iovec> parts) {
+  const CancellationBlocked uncancelled;
   msghdr message{};
   message.msg_iov = const_cast<iovec*>(parts.data());
   message.msg_iovlen = parts.size();
@@ -65,6 +67,7 @@ bool SocketChannel::poll() {
 }
 
 bool SocketChannel::read() {
+  const CancellationBlocked uncancelled;
   // For less, one call that also takes the frames behind it is worth the copy.
   constexpr size_t worth_landing = 4 * KiB;
   const std::span<std::byte> landing = receiver().landing();

@@ -45,8 +45,9 @@ static void mismatch(long* from, long* to) {
   /* Here the sizes may differ. */
   shmem_long_collect(world, to, from, odd_one ? 3 : 2);
 
-  if (is("psync")) work[0] = SHMEM_SYNC_VALUE + 1;
-  for (int i = 0; i < 3; ++i) shmem_barrier(0, 0, shmem_n_pes(), work);
+  static long fresh[SHMEM_SYNC_SIZE];
+  if (is("psync")) fresh[0] = SHMEM_SYNC_VALUE + 1;
+  for (int i = 0; i < 3; ++i) shmem_barrier(0, 0, shmem_n_pes(), fresh);
   shmem_long_sum_reduce(world, to, from, length + is("reduce_past"));
 }
 

@@ -106,8 +106,8 @@ static void no_finalize(const char* unused) {
   CHECK(shmem_long_g(&flag, 1) == 7);
 }
 
-static void* exit_with_3(void* unused) {
-  (void)unused;
+static void* exit_with_3(void* how) {
+  if (strcmp(how, "thread_errx") == 0) errx(3, "giving up");
   exit(3);
 }
 
@@ -118,14 +118,15 @@ static void fail_with_exit_handler(const char* how) {
   if (shmem_my_pe() == 1) {
     pthread_t thread;
     if (strcmp(how, "errx") == 0) errx(3, "giving up");
-    if (strcmp(how, "thread") != 0) exit(3);
-    CHECK(pthread_create(&thread, NULL, exit_with_3, NULL) == 0);
+    if (strcmp(how, "exit") == 0) exit(3);
+    CHECK(pthread_create(&thread, NULL, exit_with_3, (void*)how) == 0);
     pthread_join(thread, NULL);
   }
   wait_for_ever();
 }
 
-/* PE 0 is late with a file that only exit() flushes, while PE 1 leaves in the given way. */
+/* PE 1 leaves in the given way, while PE 0 has a file that only exit() flushes. A failure has the
+ * launcher kill the others, so there PE 0 must be free to leave first; otherwise it is late. */
 static void leave_after_finalize(const char* how) {
   start();
   const int me = shmem_my_pe();
@@ -142,6 +143,32 @@ static void leave_after_finalize(const char* how) {
   } else {
     _exit(0);
   }
+}
+
+static void exit_with_0(int signal_number) { exit(signal_number == SIGALRM ? 0 : 1); }
+
+static void exit_in_signal_handler(const char* handler) {
+  start();
+  if (strcmp(handler, "atexit") == 0) CHECK(atexit(shmem_finalize) == 0);
+  signal(SIGALRM, exit_with_0);
+  ualarm(100000, 0);
+  for (;;) shmem_long_atomic_fetch_inc(&flag, next_pe());
+}
+
+static void* get_for_ever(void* unused) {
+  shmem_ctx_t context;
+  CHECK(shmem_ctx_create(SHMEM_CTX_PRIVATE, &context) == 0);
+  while (shmem_ctx_long_g(context, &flag, next_pe()) == 0) continue;
+  return unused;
+}
+
+static void return_while_thread_works(const char* unused) {
+  (void)unused;
+  int level = 0;
+  pthread_t thread;
+  CHECK(shmem_init_thread(SHMEM_THREAD_MULTIPLE, &level) == 0);
+  CHECK(pthread_create(&thread, NULL, get_for_ever, NULL) == 0 && pthread_detach(thread) == 0);
+  usleep(100000);
 }
 
 static void restart_without_one(const char* unused) {
@@ -174,18 +201,21 @@ static void staggered_finalize(const char* unused) {
   CHECK(memcmp(target, source, sizeof source) == 0);
 }
 
-const struct scenario ending_scenarios[] = {{"one_exits", one_exits},
-                                            {"one_dies", one_dies},
-                                            {"kill_launcher", kill_launcher},
-                                            {"global_exit", global_exit},
-                                            {"all_exit_globally", all_exit_globally},
-                                            {"start_pes_and_return", start_pes_and_return},
-                                            {"start_pes_and_fail", start_pes_and_fail},
-                                            {"finalize_at_exit", finalize_at_exit},
-                                            {"no_finalize", no_finalize},
-                                            {"fail_with_exit_handler", fail_with_exit_handler},
-                                            {"leave_after_finalize", leave_after_finalize},
-                                            {"restart_without_one", restart_without_one},
-                                            {"fail_after_finalize", fail_after_finalize},
-                                            {"staggered_finalize", staggered_finalize},
-                                            {NULL, NULL}};
+const struct scenario ending_scenarios[] = {
+    {"one_exits", one_exits},
+    {"one_dies", one_dies},
+    {"kill_launcher", kill_launcher},
+    {"global_exit", global_exit},
+    {"all_exit_globally", all_exit_globally},
+    {"start_pes_and_return", start_pes_and_return},
+    {"start_pes_and_fail", start_pes_and_fail},
+    {"finalize_at_exit", finalize_at_exit},
+    {"no_finalize", no_finalize},
+    {"fail_with_exit_handler", fail_with_exit_handler},
+    {"leave_after_finalize", leave_after_finalize},
+    {"exit_in_signal_handler", exit_in_signal_handler},
+    {"return_while_thread_works", return_while_thread_works},
+    {"restart_without_one", restart_without_one},
+    {"fail_after_finalize", fail_after_finalize},
+    {"staggered_finalize", staggered_finalize},
+    {NULL, NULL}};

@@ -27,6 +27,13 @@ static void act(void) {
   CHECK(madvise(pages, page, MADV_DONTNEED) == 0 && pages[0] == 0);
 }
 
+#elif defined(REMAP)
+
+static void act(void) {
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
+  CHECK(mmap(pages, page, PROT_READ | PROT_WRITE, flags, -1, 0) == pages);
+}
+
 #elif defined(GUARD)
 
 static void act(void) {
@@ -72,8 +79,9 @@ static void act(void) { pages[0] = 1; }
 
 #endif
 
-int main(void) {
+int main(int argc, char** argv) {
   static long word;
+  if (argc > 1 && strcmp(argv[1], "early") == 0) act();
   shmem_init();
   act();
   shmem_long_p(&word, 1 + shmem_my_pe(), 1 - shmem_my_pe());

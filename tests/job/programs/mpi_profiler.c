@@ -7,7 +7,11 @@ int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
   return PMPI_Init_thread(argc, argv, required, provided);
 }
 
+static int unloaded;
+
+__attribute__((destructor)) static void unload(void) { unloaded = 1; }
+
 int MPI_Finalize(void) {
-  puts("the profiler ends");
+  puts(unloaded ? "the profiler is called too late" : "the profiler ends");
   return PMPI_Finalize();
 }

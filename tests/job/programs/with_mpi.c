@@ -5,6 +5,7 @@
  *   r     a put with signal from a PE that then sits in MPI_Recv
  *   x     rank 1 exits with status 3                               X  every rank calls _exit(0)
  *   a     sets an attribute of MPI_COMM_SELF, whose callback MPI_Finalize must run
+ *   e     tries to exec programs that do not exist
  *   g     rank 1 calls shmem_global_exit(5), and the others wait
  * After each step it uses whichever of the two are running. */
 #include <mpi.h>
@@ -130,6 +131,9 @@ static void take_step(char step) {
       if (rank == 1) exit(3);
       break;
     case 'X': _exit(0);
+    case 'e':
+      CHECK(execl("/nonexistent", "it", NULL) < 0 && execlp("nonexistent", "it", NULL) < 0);
+      break;
     case 'a': set_attribute(); break;
     case 'g':
       if (shmem_my_pe() == 1) shmem_global_exit(5);
