@@ -48,10 +48,12 @@ TEST(StaticData, AWaitDoesNotTrustAWordThatANeighbourIsWriting) {
       words.data(), 2,           nullptr, &zero,
       false,        sizeof zero, true,    {.less = false, .equal = false, .greater = true},
       &pending};
-  std::atomic<uintptr_t>* entry = pending.add(reinterpret_cast<uintptr_t>(words.data()));
+  ASSERT_NE(pending.add(reinterpret_cast<uintptr_t>(words.data()), 1), nullptr);
   EXPECT_EQ(set.satisfied(0), std::nullopt);
   EXPECT_EQ(set.satisfied(1), 1U);
-  entry->store(0);
+  pending.forget_writer(2);
+  EXPECT_EQ(set.satisfied(0), std::nullopt);
+  pending.forget_writer(1);
   EXPECT_EQ(set.satisfied(0), 255U);
 }
 
