@@ -27,6 +27,11 @@ void stop_at(std::byte* page) {
   mprotect(tripwire.data(), tripwire.size(), PROT_NONE);
 }
 
+void commit_heap(Pe& pe) {
+  pe.node().prepare_growth(SegmentId::heap, {0, 2 * MiB});
+  pe.node().commit_growth(SegmentId::heap, {0, 2 * MiB});
+}
+
 // PE 1 is a process of its own, which stops half way through PE 0's transfer.
 class StoppedPeer : public VariantTest {
  protected:
@@ -34,6 +39,7 @@ class StoppedPeer : public VariantTest {
 
   void play_target() {
     Pe target(board_, 1, GetParam().configure);
+    commit_heap(target);
     const std::span<std::byte> heap = target.heap(0, transfer);
     fill(heap, 1);
     stop_at(&heap[256 * KiB]);
@@ -47,6 +53,7 @@ class StoppedPeer : public VariantTest {
 
   void start_and_stop(bool put) {
     origin_.emplace(board_, 0, GetParam().configure);
+    commit_heap(*origin_);
     origin_->node().register_buffer(buffer_.range(), false);
     board_.barrier();
     Context& context = origin_->context();
