@@ -58,7 +58,8 @@ bool poll_is_overdue(const Progress& progress, const void* word, int pe, uint64_
   const bool same_word = word == followed.word && pe == followed.pe;
   if (!same_word && !abandoned) return false;
   followed.last = now;
-  if (abandoned || value != followed.value) {
+  // A report may itself take as long as such a pause, and must not be repeated for that.
+  if (!same_word || value != followed.value || (abandoned && !followed.reported)) {
     followed.word = word;
     followed.pe = pe;
     followed.value = value;
