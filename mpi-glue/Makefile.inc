@@ -1,5 +1,4 @@
 glue_sources += mpi-glue/exits.cpp
-glue_sources += mpi-glue/madvise.cpp
 glue_sources += mpi-glue/mpi_bootstrap.cpp
 glue_sources += mpi-glue/mpi_lifetime.cpp
 glue_sources += mpi-glue/mpi_lifetime.h

@@ -73,14 +73,4 @@ Descriptor share_pages(std::span<std::byte> pages, size_t initialized) {
   return file;
 }
 
-void zero_pages(int descriptor, Interval part) noexcept {
-  static constexpr std::array<std::byte, 4096> zeros{};
-  for (off_t at = 0; (at = lseek(descriptor, static_cast<off_t>(part.begin), SEEK_DATA)) >= 0;) {
-    part.begin = static_cast<size_t>(at);
-    const size_t size = std::min(part.size(), zeros.size());
-    if (size == 0 || pwrite(descriptor, zeros.data(), size, at) <= 0) return;
-    part.begin += size;
-  }
-}
-
 }  // namespace transom

@@ -5,7 +5,6 @@
 #include <span>
 
 #include "base/descriptor.h"
-#include "base/interval.h"
 
 namespace transom {
 
@@ -13,9 +12,5 @@ namespace transom {
 // not even read the untouched ones. Then maps the file over them. A write by another thread
 // meanwhile would be lost. If this throws, the pages are as they were.
 Descriptor share_pages(std::span<std::byte> pages, size_t initialized);
-
-// Writes zeros over what the file holds in `part`. Punching a hole would part the pages from a NIC
-// that has pinned them.
-void zero_pages(int descriptor, Interval part) noexcept;
 
 }  // namespace transom

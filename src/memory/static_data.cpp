@@ -8,11 +8,9 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "base/interval.h"
 #include "base/settings_table.h"
 #include "memory/executable.h"
 #include "memory/fork_copy.h"
-#include "memory/memory_file.h"
 #include "memory/program.h"
 #include "memory/shared_pages.h"
 #include "topology/system_files.h"
@@ -113,9 +111,6 @@ void share_writable_extents(State& state) {
   }
 }
 
-// Set once, before there is a second thread.
-constinit const State* complete_state = nullptr;
-
 // Never destroyed, because exit handlers may still use the library, or fork.
 State& state() {
   static State* const state = [] {
@@ -127,7 +122,6 @@ State& state() {
     } catch (const Error& error) {
       fresh->why_private = error.what();
     }
-    complete_state = fresh;
     return fresh;
   }();
   return *state;
@@ -181,21 +175,6 @@ bool shared_globals_were_replaced() {
   const std::lock_guard lock(current.mutex);
   return current.published.why_private.empty() &&
          !std::ranges::all_of(current.shared, &ForkCopy::is_mapped);
-}
-
-void discard_shared_globals(std::span<std::byte> pages) noexcept {
-  if (complete_state == nullptr) return;
-  const auto start = reinterpret_cast<uintptr_t>(pages.data());
-  auto shared = complete_state->shared.begin();
-  for (const auto& extent : complete_state->extents) {
-    if (!extent.writable || shared == complete_state->shared.end()) continue;
-    const ForkCopy& file = *shared++;
-    const auto base = reinterpret_cast<uintptr_t>(extent.pages.data());
-    const Interval zeroed = Interval{start, start + pages.size()}
-                                .widened(page_size())
-                                .overlap({base + extent.initialized, base + extent.pages.size()});
-    if (!zeroed.empty()) zero_pages(file.descriptor(), {zeroed.begin - base, zeroed.end - base});
-  }
 }
 
 }  // namespace transom

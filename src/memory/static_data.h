@@ -38,8 +38,4 @@ const StaticData& static_data();
 // Whether the program has mapped other memory over variables that were shared, or unmapped them.
 bool shared_globals_were_replaced();
 
-// Does to shared variables among `pages` what MADV_DONTNEED does to private ones: those without an
-// initializer read as zero afterwards. An allocator may call it at any time.
-void discard_shared_globals(std::span<std::byte> pages) noexcept;
-
 }  // namespace transom

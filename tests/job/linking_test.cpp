@@ -73,11 +73,6 @@ TEST(Linking, AProgramThatCouldTellSharedGlobalsKeepsItsOwn) {
   }
 }
 
-TEST(Linking, SharedGlobalsCanBeDiscarded) {
-  EXPECT_TRUE(succeeded(in_scratch(
-      "$oshcc -DDISCARD $programs/hazards.c; TRANSOM_GLOBALS=shared $oshrun -n 2 ./a.out")));
-}
-
 TEST(Linking, MemoryThatIsMappedOverGlobalsIsNoticed) {
   const std::string build = "$oshcc -DREMAP $programs/hazards.c; ";
   const Outcome early = in_scratch(build + "SHMEM_INFO=1 $oshrun -n 2 ./a.out early");
