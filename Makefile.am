@@ -72,11 +72,15 @@ include src/topology/Makefile.inc
 include src/bootstrap/Makefile.inc
 include src/memory/Makefile.inc
 include src/cuda/Makefile.inc
+include src/progress/Makefile.inc
 include src/transport/Makefile.inc
 include src/protocol/Makefile.inc
-include src/route/Makefile.inc
-include src/core/Makefile.inc
+include src/control/Makefile.inc
+include src/registration/Makefile.inc
+include src/rma/Makefile.inc
+include src/pe/Makefile.inc
 include src/collective/Makefile.inc
+include src/runtime/Makefile.inc
 include src/api/Makefile.inc
 include src/tools/Makefile.inc
 include contrib/Makefile.inc

@@ -1,7 +1,7 @@
-// The ways out of a program that exit handlers do not see. Each is passed on unchanged.
+// Intercepts the ways to leave a program that skip exit handlers, and forwards each unchanged.
 //
-// A program that can still call MPI keeps it after the last shmem_finalize. If it then leaves
-// without exit handlers, the launcher would take that for a crash and kill the other processes.
+// MPI keeps running after the last shmem_finalize if the program may still call it. Leaving without
+// MPI_Finalize would look like a crash, and the launcher would kill the other processes.
 #include <alloca.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -14,9 +14,9 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "core/process.h"
 #include "mpi_lifetime.h"
 #include "next_definition.h"
+#include "runtime/process.h"
 
 namespace transom {
 namespace {
@@ -32,7 +32,7 @@ auto* const next_quick_exit = next_definition<decltype(quick_exit)>("quick_exit"
 auto* const next_execvpe = next_definition<decltype(execvpe)>("execvpe");
 auto* const next_fexecve = next_definition<decltype(fexecve)>("fexecve");
 
-// Another library's constructor may get here before ours has run.
+// Looks the function up now if another library's constructor calls it before ours has run.
 template <class Function>
 Function* loaded(Function* function, const char* name) {
   return function != nullptr ? function : next_definition<Function>(name);
@@ -56,7 +56,7 @@ bool is_on_path(const char* file) {
   }
 }
 
-// A program goes on after an exec that fails, so MPI ends only for one that has a file to run.
+// A program continues after a failed exec, so finalize MPI only if the file is executable.
 int replace_process(const char* path, char* const* arguments, char* const* environment) {
   if (mpi_awaits_exit() && is_executable(path)) before_exit(0);
   return static_cast<int>(syscall(SYS_execve, path, arguments, environment));
@@ -121,7 +121,8 @@ extern "C" {
 
 [[gnu::visibility("default")]] int fexecve(int fd, char* const argv[],
                                            char* const envp[]) noexcept {
-  before_exit(0);
+  struct stat file {};
+  if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && (file.st_mode & 0111) != 0) before_exit(0);
   return loaded(next_fexecve, "fexecve")(fd, argv, envp);
 }
 

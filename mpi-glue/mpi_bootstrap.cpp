@@ -11,13 +11,13 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/wait.h"
 #include "bootstrap/alone.h"
 #include "bootstrap/bootstrap.h"
 #include "bootstrap/launcher.h"
-#include "core/flush.h"
-#include "core/process.h"
 #include "mpi_lifetime.h"
+#include "progress/wait.h"
+#include "runtime/flush.h"
+#include "runtime/process.h"
 
 namespace transom {
 namespace {
@@ -30,8 +30,8 @@ void check(int result, const char* call) {
   fail(call, " failed: ", text.data(), "; check that a plain MPI program runs on these hosts");
 }
 
-// One exchange's wait. MPI's own may spin, which costs a time slice per step when PEs outnumber
-// cores, and a whole core for as long as a PE is late.
+// Waits for the requests of one exchange. MPI_Wait may spin, which costs a time slice per step when
+// PEs outnumber cores, and a whole core for as long as a PE is late.
 class Exchange {
  public:
   void finish(MPI_Request request, const char* call) {
@@ -51,8 +51,8 @@ class Exchange {
   Clock::time_point start_ = Clock::now();
 };
 
-// Apart from the program's messages. It is made at first use, so that a PE that fails alone can
-// still open a bootstrap to end the job, and is kept until MPI ends.
+// Keeps our messages apart from the program's. Created on first use, so that a PE that fails alone
+// can still open a bootstrap to end the job. Kept until MPI ends.
 MPI_Comm own_communicator() {
   static MPI_Comm communicator = MPI_COMM_NULL;
   if (communicator == MPI_COMM_NULL) {
@@ -64,7 +64,7 @@ MPI_Comm own_communicator() {
   return communicator;
 }
 
-// Under a launcher that MPI cannot talk to, each process takes itself for a whole job.
+// Under a launcher that MPI cannot talk to, each process would run as a one-process job.
 void check_launcher_matches() {
   if (const uint64_t started = processes_launched(); started > 1) {
     fail("the launcher started ", started,
@@ -97,11 +97,11 @@ class MpiBootstrap final : public Bootstrap {
   int size() const override { return size_; }
   bool has_launcher() const override { return size_ > 1 || processes_launched() > 0; }
 
-  // By Bruck's doubling. Open MPI's MPI_Iallgather would connect every two PEs, for the whole job.
+  // Bruck's algorithm. Open MPI's MPI_Iallgather would leave every pair of PEs connected.
   void allgather(std::span<const std::byte> mine, std::span<std::byte> all) override {
     if (all.size() > INT_MAX) fail("cannot exchange ", Bytes{all.size()}, " through MPI");
     const int block = static_cast<int>(mine.size());
-    std::ranges::copy(mine, all.begin());  // until the end, the blocks start with ours
+    std::ranges::copy(mine, all.begin());  // our block is first until the final rotation
     Exchange exchange;
     for (int have = 1; have < size_; have *= 2) {
       const int count = std::min(have, size_ - have) * block;
@@ -128,12 +128,12 @@ class MpiBootstrap final : public Bootstrap {
 
   void exits(int status) override {
     if (!mpi_awaits_exit()) return;
-    // A failure elsewhere may have this process killed before exit() comes to flush.
+    // If another process fails, the launcher may kill this one before exit() flushes.
     flush_output();
     if (status == 0) return finalize_idle_mpi();
     if (launcher_ends_job_at_failure) return;
     // The other processes would wait in MPI_Finalize for ever.
-    usleep(200'000);  // the launcher drops the output that it has not passed on by then
+    usleep(200'000);  // lets the launcher forward our output, which an abort would drop
     abort_job(status);
   }
 

@@ -1,6 +1,6 @@
-// A call of the program's goes MPI_Init, a profiler if there is one, PMPI_Init, MPI. Transom
-// defines both names, because a profiler may be loaded before it or after it, and Fortran calls the
-// second.
+// The program's call passes through MPI_Init, any profiler, PMPI_Init, and then MPI. Transom
+// defines both names: a profiler may be loaded before or after Transom, and Fortran calls
+// PMPI_Init.
 #include "mpi_lifetime.h"
 
 #include <fcntl.h>
@@ -11,23 +11,23 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "core/process.h"
 #include "memory/executable.h"
 #include "memory/program.h"
 #include "next_definition.h"
+#include "runtime/process.h"
 
 namespace transom {
 namespace {
 
 enum class Owner : uint8_t {
-  nobody,   // MPI has not started, or the program started it unseen
-  transom,  // it started MPI, and must end it
+  nobody,   // MPI has not started, or the program started it bypassing Transom
+  transom,  // Transom started MPI, and must end it
   program,
   ended_by_transom,
   abandoned,  // the program's MPI_Finalize would have waited for PEs that have failed
 };
 
-// The exits of other threads read these.
+// Atomic, because other threads read these when they exit.
 std::atomic<Owner> owner = Owner::nobody;
 std::atomic<pid_t> mpi_process = 0;
 std::atomic<bool> shmem_running = false;
@@ -56,7 +56,7 @@ Function* profiler_or(Function* own, const char* name) {
   return object == mpi_library() || object == object_holding(&owner) ? own : next;
 }
 
-// The executable imports no function that it defines, as it does with a static profiler or Transom.
+// An executable that links a profiler or Transom statically defines MPI_Init, and has no import.
 bool executable_defines_init() { return Executable().defines("MPI_Init"); }
 
 bool program_calls_mpi() {
@@ -116,7 +116,7 @@ int end_mpi() {
   return next_definition<decltype(PMPI_Finalize)>("PMPI_Finalize")();
 }
 
-// From the top, as the program would call it.
+// The definition that a call by the program would reach.
 template <class Function>
 Function* first_definition(const char* name) {
   return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
@@ -137,7 +137,7 @@ bool start_mpi() {
   mpi_process = getpid();
   if (ask(PMPI_Initialized)) return false;
 
-  // A profiler sees one start: the program's own, if it has one.
+  // A profiler must see MPI start only once, so bypass it if the program calls MPI_Init itself.
   profilers_saw_start = !program_calls_init();
   auto* start = profilers_saw_start ? first_definition<decltype(MPI_Init_thread)>("MPI_Init_thread")
                                     : init_thread;
@@ -162,7 +162,7 @@ bool program_needs_mpi() {
   return mpi_is_running() && (owner != Owner::transom || program_calls_mpi());
 }
 
-// It would wait for ever for a PE that has failed.
+// False after a PE has failed, since MPI_Finalize would wait for that PE for ever.
 bool mpi_awaits_exit() {
   return owner == Owner::transom && !shmem_running && mpi_is_running() && !pes_have_failed();
 }
@@ -187,7 +187,7 @@ void finalize_idle_mpi() {
 void abort_job(int status) {
   // Open MPI's report of MPI_Abort would only mislead.
   if (launcher_ends_job_at_failure && (status & 0xff) != 0) _exit(status);
-  // The cause has been given, or the program asked for this.
+  // Silence MPI_Abort: the cause has been printed, or the program asked to exit.
   const Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
   if (nowhere) dup2(nowhere.get(), STDERR_FILENO);
   if (mpi_is_running()) PMPI_Abort(MPI_COMM_WORLD, status);

@@ -7,15 +7,15 @@
 
 namespace transom {
 
-// MPICH's ends only the processes on the host of the one that exits with a failure.
+// When a process exits with a failure, MPICH's launcher ends only the processes on that host.
 #ifdef OPEN_MPI
 inline constexpr bool launcher_ends_job_at_failure = true;
 #else
 inline constexpr bool launcher_ends_job_at_failure = false;
 #endif
 
-// Starts MPI if need be, and throws if it has ended. Returns whether this made MPI start while the
-// program has an MPI_Init that would bypass Transom's, and so fail.
+// Starts MPI if needed, and throws if MPI has ended. Returns true if this call started MPI and the
+// program has an MPI_Init that would bypass Transom's, and therefore fail.
 bool start_mpi();
 
 // False in a forked child.
@@ -27,10 +27,10 @@ void set_shmem_running(bool running);
 // Whether MPI is running, and the program has called it or has code that can.
 bool program_needs_mpi();
 
-// Whether nothing but the end of the process keeps Transom from finalizing MPI.
+// Whether Transom owns a running MPI that it no longer needs and must finalize by process exit.
 bool mpi_awaits_exit();
 
-// Whether a profiler has seen MPI start, and only Transom can show it the end.
+// Whether a profiler has seen MPI start, and only Transom will call MPI_Finalize.
 bool profiler_awaits_finalize();
 
 // Finalizes MPI if mpi_awaits_exit(). That waits for every process of the job.

@@ -1,12 +1,12 @@
-// Finds the function that one of Transom's hides.
+// Finds the original of a function that Transom interposes on.
 #pragma once
 
 #include <dlfcn.h>
 
 namespace transom {
 
-// Where its library comes before Transom on the link line, it is the first definition, not the
-// next.
+// If the original's library is linked before Transom, RTLD_NEXT fails, so take the first
+// definition.
 template <class Function>
 Function* next_definition(const char* name) {
   void* next = dlsym(RTLD_NEXT, name);

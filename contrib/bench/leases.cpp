@@ -8,9 +8,10 @@
 #include <cstdio>
 #include <vector>
 
+#include "base/health.h"
 #include "base/log.h"
 #include "base/settings_table.h"
-#include "transport/rdma.h"
+#include "transport/transport.h"
 
 namespace transom {
 namespace {
@@ -24,12 +25,7 @@ using Clock = std::chrono::steady_clock;
 // No message is sent, so only a broken connection is ever heard of.
 class Listener final : public Receiver {
  public:
-  void receive(std::span<const std::byte> /*bytes*/) override {}
-  std::span<std::byte> landing() override { return {}; }
-  void landed(size_t /*size*/) override {}
-  void noticed(uint32_t /*notice*/) override {}
-  void writable() override {}
-  void closed(const std::string& cause) override { health.set_failed(cause); }
+  void closed(const std::string& cause, Fault /*fault*/) override { health.set_failed(cause); }
 
   Health health;
 };
@@ -52,18 +48,17 @@ void run() {
   Counters counters(false);
   Poller poller;
   Listener listener;
-  const auto fabric = open_fabric(settings, counters, poller);
-  const auto parent = fabric->register_memory(memory, Access::local, Paging::pinned);
-  const auto near = fabric->open_conduit(1);
-  const auto far = fabric->open_conduit(1);
-  near->deliver_to(listener);
-  far->deliver_to(listener);
-  near->connect(far->endpoints());
-  far->connect(near->endpoints());
-  const auto lease = fabric->make_lease();
+  const auto transport = open_verbs_transport(settings, counters);
+  const auto worker = transport->open_worker({.poller = &poller});
+  const auto parent = transport->register_memory(memory, Access::local, Paging::pinned);
+  const auto near = worker->open(listener, {});
+  const auto far = worker->open(listener, {});
+  near->connect(far->address(), {});
+  far->connect(near->address(), {});
+  const auto lease = transport->make_lease();
 
   const auto make_progress = [&] {
-    if (!fabric->poll()) sched_yield();  // a software device works in kernel threads
+    if (!worker->poll(PollMode::quick)) sched_yield();  // a software device works in kernel threads
     listener.health.check();
   };
   std::vector<double> first_lending;
@@ -81,7 +76,7 @@ void run() {
     }
 
     const auto start = Clock::now();
-    fabric->register_memory(memory, Access::symmetric, Paging::pinned).reset();
+    transport->register_memory(memory, Access::symmetric, Paging::pinned).reset();
     registering.push_back(microseconds_since(start));
   }
   std::puts("benchmark,memory,size,latency_us");

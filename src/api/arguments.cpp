@@ -2,7 +2,7 @@
 
 #include "api/boundary.h"
 #include "base/error.h"
-#include "core/objects.h"
+#include "runtime/objects.h"
 
 namespace transom::api {
 
@@ -88,7 +88,7 @@ void check_flags(const char* name, long flags, long known, const char* choices) 
 Address symmetric(Runtime& runtime, const char* name, const void* pointer, size_t size,
                   Use access) {
   check_not_null(name, pointer);
-  const SymmetricMemory& memory = runtime.node().memory();
+  const SymmetricMemory& memory = runtime.local().memory();
   const std::optional<Address> address = memory.locate(pointer);
   if (!address || address->segment == SegmentId::control) {
     fail(name, " (", pointer, ") is not symmetric; use memory from shmem_malloc, or a global or ",
@@ -113,9 +113,9 @@ void check_local(Runtime& runtime, const char* name, const void* pointer, size_t
 }
 
 void check_reachable(Runtime& runtime, const char* name, Address address, int pe) {
-  const Directory& directory = runtime.node().directory();
-  if (address.segment >= SegmentId::first_static && !directory.same_executable(pe)) {
-    fail(name, " is a global or static variable, and ", directory.name_of(pe),
+  const HostMap& host_map = runtime.local().host_map();
+  if (address.segment >= SegmentId::first_static && !host_map.same_executable(pe)) {
+    fail(name, " is a global or static variable, and ", host_map.name_of(pe),
          " runs a different executable; use memory from shmem_malloc");
   }
 }

@@ -6,23 +6,23 @@
 #include <cstddef>
 
 #include "api/boundary.h"
-#include "core/runtime.h"
+#include "runtime/runtime.h"
 
 namespace transom::api {
 
 enum class Use : uint8_t { read, write };
 
-// Null for SHMEM_TEAM_INVALID. Throws for what is no team at all.
+// Returns null for SHMEM_TEAM_INVALID. Throws for any other invalid handle.
 Team* team_of(Runtime& runtime, shmem_team_t team);
 shmem_team_t handle_of(Runtime& runtime, Team& team);
 
-// Throws for SHMEM_CTX_INVALID too.
+// Throws for an invalid handle, including SHMEM_CTX_INVALID.
 const ContextSlot& context_of(shmem_ctx_t ctx);
 
 // The world's number for the team's `pe`.
 int checked_pe(const Team& team, int pe);
 
-// count * width.
+// Returns count * width. Throws on overflow.
 size_t checked_size(size_t count, size_t width);
 
 // The bytes from the start of the first of `count` blocks to the end of the last. `stride` and
@@ -37,10 +37,10 @@ void check_host_buffer(Runtime& runtime, const char* name, const void* pointer);
 // For a symmetric word of an atomic, a wait or a lock: throws unless it is aligned host memory.
 void check_word(Runtime& runtime, const char* name, const void* pointer, size_t width);
 
-// Throws if `flags` has a bit outside `known`. `choices` names those for the message.
+// Throws if `flags` has a bit outside `known`. `choices` names the known bits for the message.
 void check_flags(const char* name, long flags, long known, const char* choices);
 
-// The place of `size` symmetric bytes; `size` is not 0.
+// The address of `size` symmetric bytes. `size` must not be 0.
 Address symmetric(Runtime& runtime, const char* name, const void* pointer, size_t size, Use access);
 
 // For the local buffer of a transfer, which need not be symmetric.
@@ -49,7 +49,7 @@ void check_local(Runtime& runtime, const char* name, const void* pointer, size_t
 // Throws for a global variable when the world's `pe` runs another executable.
 void check_reachable(Runtime& runtime, const char* name, Address address, int pe);
 
-// guarded(), for a call by which a PE learns that data has come. Its kernels may read that next.
+// guarded(), for calls that tell a PE that data has arrived. Flushes NIC writes for GPU kernels.
 template <class Body>
 auto receiving(const char* call, Body&& body) noexcept {
   return guarded(call, [&](Runtime& runtime) {
@@ -70,7 +70,7 @@ class Target {
   Target(Runtime& runtime, shmem_ctx_t ctx, int pe);
 
   Context& context() const { return context_; }
-  int pe() const { return pe_; }  // the world's
+  int pe() const { return pe_; }  // the world number
 
   // symmetric() and check_reachable().
   Address place(const char* name, const void* pointer, size_t size, Use access) const;

@@ -1,7 +1,7 @@
 #include "api/atomics.h"
 
 #include "api/arguments.h"
-#include "core/objects.h"
+#include "runtime/objects.h"
 
 namespace transom::api {
 
@@ -15,8 +15,8 @@ void route_atomic(const char* call, shmem_ctx_t ctx, const void* word, const Ato
         target.place(name, word, atomic.width, reads_only ? Use::read : Use::write);
     check_word(runtime, name, word, atomic.width);
     if (mode == Mode::nonblocking) check_host_buffer(runtime, "fetch", old);
-    // A NIC fetches by adding 0, which a constant's page refuses; and a constant needs no atomic.
-    if (!runtime.node().memory()[place.segment].writable()) {
+    // Read a constant with a get: a NIC fetches by adding 0, which fails on a read-only page.
+    if (!runtime.local().memory()[place.segment].writable()) {
       return target.context().get(old, place, atomic.width, target.pe(), mode);
     }
     target.context().atomic(place, atomic, old, target.pe(), mode);
@@ -25,7 +25,7 @@ void route_atomic(const char* call, shmem_ctx_t ctx, const void* word, const Ato
 
 uint64_t watch_fetches(const char* call, const void* word, int pe, uint64_t value) noexcept {
   guarded(call, [&](Runtime& runtime) {
-    const Progress& progress = runtime.node().progress();
+    const Progress& progress = runtime.local().progress();
     if (!poll_is_overdue(progress, word, pe, value)) return;
     progress.report([&] {
       return concat(describe_object(runtime, word), " on PE ", pe, " to change; it is ", value);

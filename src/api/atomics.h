@@ -1,4 +1,4 @@
-// Atomic operations. As in rma.h, the mapped route is inlined and the rest is one jump away.
+// Atomic operations. As in rma.h, the mapped route is inlined and the other routes are not.
 #pragma once
 
 #include <bit>
@@ -8,15 +8,15 @@
 #include "base/atomic.h"
 #include "base/bytes.h"
 #include "base/mode.h"
-#include "core/polling.h"
+#include "runtime/polling.h"
 
 namespace transom::api {
 
-// Any route, with every check. A blocking one with a null `old` fetches nothing.
+// The slow path: any route, with every check. A blocking call with a null `old` fetches nothing.
 void route_atomic(const char* call, shmem_ctx_t ctx, const void* word, const Atomic& atomic,
                   void* old, int pe, Mode mode) noexcept;
 
-// Gives a loop that fetches `word` until it changes its hang report. Returns `value`.
+// Prints a hang report if a loop has fetched the same `value` for too long. Returns `value`.
 uint64_t watch_fetches(const char* call, const void* word, int pe, uint64_t value) noexcept;
 
 // Finds `pe`'s copy of a word, if this CPU may update it.
@@ -99,7 +99,7 @@ template <AtomicOp op, class Type>
     return post_elsewhere<op>(word, operand, pe, ctx, call);
   }
   if constexpr (op == AtomicOp::swap) {
-    // Nobody wants the old value, so a store does, and needs no locked instruction. Release: pairs
+    // The old value is not needed, so a plain store avoids a locked instruction. Release: pairs
     // with the acquire load of a wait on this word.
     __atomic_store_n(there, operand, __ATOMIC_RELEASE);
   } else {

@@ -6,11 +6,11 @@
 
 #include <exception>
 
-#include "base/wait.h"
-#include "core/mapped.h"
-#include "core/process.h"
+#include "progress/wait.h"
+#include "runtime/mapped.h"
+#include "runtime/process.h"
 
-// GCC finds that a definition throws nothing and wants its alias to say so, which clang forbids.
+// GCC warns unless an alias repeats its target's inferred nothrow, which clang forbids.
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wmissing-attributes"
 #endif
@@ -21,8 +21,8 @@
 
 namespace transom::api {
 
-// Runs body(Runtime&). Blocking cancellation takes as long as a small call, so it is done only for
-// a program that may cancel. A long wait, and a call on a socket, do it in any case.
+// Runs body(Runtime&). Blocking cancellation costs as much as a small call, so it is done only if
+// the program imports pthread_cancel. Long waits and socket calls always block cancellation.
 template <class Body>
 auto guarded(const char* call, Body&& body) noexcept {
   current_call = call;

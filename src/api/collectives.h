@@ -6,8 +6,8 @@
 
 #include <cstddef>
 
+#include "collective/collective_call.h"
 #include "collective/operation.h"
-#include "core/collective_call.h"
 
 namespace transom::api {
 
@@ -46,7 +46,7 @@ void alltoall(Routine call, const ActiveSet& set, void* dest, const void* source
               size_t width) noexcept;
 void alltoalls(Routine call, const ActiveSet& set, void* dest, const void* source,
                ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t width) noexcept;
-// It needs no pWrk.
+// Transom does not use pWrk.
 void reduce(Routine call, const ActiveSet& set, void* dest, const void* source, int count,
             Operation operation) noexcept;
 

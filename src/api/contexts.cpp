@@ -31,8 +31,9 @@ int create(const char* call, shmem_team_t handle, long options, shmem_ctx_t* ctx
       *ctx = reinterpret_cast<shmem_ctx_t>(runtime.contexts().create(*team, wishes));
       return 0;
     } catch (const std::exception& error) {
-      // A refusal is an answer, which programs ask for to learn how many they can have.
-      if (runtime.settings().debug) log_line(runtime.node().pe(), concat(call, ": ", error.what()));
+      // Not fatal: programs create contexts until one fails, to learn how many they can have.
+      if (runtime.settings().debug)
+        log_line(runtime.local().pe(), concat(call, ": ", error.what()));
       return 1;
     }
   });
@@ -72,7 +73,7 @@ int pshmem_ctx_get_team(shmem_ctx_t ctx, shmem_team_t* team) {
 }
 TRANSOM_ALIAS(shmem_ctx_get_team);
 
-// All are hints, so unknown bits are no error. total_ops is of no use: a batch leaves when full.
+// The options are hints, so unknown bits are ignored. So is total_ops: a full batch is sent anyway.
 void pshmem_ctx_session_start(shmem_ctx_t ctx, long options,
                               const shmem_ctx_session_config_t* config, long config_mask) {
   guarded("shmem_ctx_session_start", [&](Runtime& /*runtime*/) {

@@ -16,7 +16,7 @@ static_assert(SHMEMX_GRANT_NONE == static_cast<int>(Grant::unregistered) &&
 
 namespace {
 
-// A registration only saves time, so a program can go on without it.
+// Logs a failure and returns 1. Registration only saves time, so the program can continue.
 template <class Body>
 int refusable(const char* call, Body&& body) noexcept {
   return guarded(call, [&](Runtime& runtime) {
@@ -24,7 +24,7 @@ int refusable(const char* call, Body&& body) noexcept {
       body(runtime);
       return 0;
     } catch (const Error& error) {
-      log_line(runtime.node().pe(), concat(call, ": ", error.what()));
+      log_line(runtime.local().pe(), concat(call, ": ", error.what()));
       return 1;
     }
   });
@@ -49,20 +49,20 @@ int pshmemx_buffer_register(void* buffer, size_t size, long flags) {
     if (size == 0 || size > UINTPTR_MAX - reinterpret_cast<uintptr_t>(buffer)) {
       fail("size is ", size, "; pass the buffer's length in bytes");
     }
-    runtime.node().register_buffer({static_cast<std::byte*>(buffer), size}, on_demand);
+    runtime.local().register_buffer({static_cast<std::byte*>(buffer), size}, on_demand);
   });
 }
 TRANSOM_ALIAS(shmemx_buffer_register);
 
 int pshmemx_buffer_release(void* buffer) {
   return refusable("shmemx_buffer_release",
-                   [&](Runtime& runtime) { runtime.node().release_buffer(buffer); });
+                   [&](Runtime& runtime) { runtime.local().release_buffer(buffer); });
 }
 TRANSOM_ALIAS(shmemx_buffer_release);
 
 int pshmemx_query_grant(const void* address) {
   return guarded("shmemx_query_grant", [&](Runtime& runtime) {
-    return static_cast<int>(runtime.node().grant_at(address));
+    return static_cast<int>(runtime.local().grant_at(address));
   });
 }
 TRANSOM_ALIAS(shmemx_query_grant);
@@ -73,7 +73,7 @@ int pshmemx_query_counter(const char* name, uint64_t* value) {
     check_not_null("value", value);
     const std::optional<Counter> counter = counter_named(name);
     if (!counter || !runtime.settings().stats) return 1;
-    *value = runtime.node().counters()[*counter];
+    *value = runtime.local().counters()[*counter];
     return 0;
   });
 }

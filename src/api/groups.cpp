@@ -8,7 +8,7 @@
 namespace transom::api {
 namespace {
 
-static_assert(SHMEM_SYNC_SIZE * sizeof(long) == small_board_size);
+static_assert(SHMEM_SYNC_SIZE * sizeof(long) == small_sync_size);
 static_assert(SHMEM_SYNC_VALUE == 0);
 
 [[noreturn]] void refuse(const ActiveSet& set, const std::string& cause) {
@@ -16,16 +16,16 @@ static_assert(SHMEM_SYNC_VALUE == 0);
        " and PE_size ", set.size, " ", cause);
 }
 
-Triplet pes_of(const ActiveSet& set, const Node& node) {
+Triplet pes_of(const ActiveSet& set, const LocalPe& local) {
   if (set.log_stride < 0) refuse(set, "is invalid; pass a logPE_stride of 0 or more");
   if (set.size < 1) refuse(set, "is empty; pass a PE_size of 1 or more");
-  // No stride that overflows can reach a second PE.
+  // A stride that overflows becomes 0, which fits() accepts only for a single PE.
   const bool strides = set.size > 1 && set.log_stride < std::numeric_limits<int>::digits;
   const Triplet pes{set.start, strides ? 1 << set.log_stride : 0, set.size};
-  if (!pes.fits(node.pes())) {
-    refuse(set, concat("leaves the job; keep its PEs between 0 and ", node.pes() - 1));
+  if (!pes.fits(local.pes())) {
+    refuse(set, concat("leaves the job; keep its PEs between 0 and ", local.pes() - 1));
   }
-  if (pes.index_of(node.pe()) < 0) refuse(set, "lacks this PE; only its members may call");
+  if (pes.index_of(local.pe()) < 0) refuse(set, "lacks this PE; only its members may call");
   return pes;
 }
 
@@ -45,16 +45,16 @@ Group& group_of(Runtime& runtime, const ActiveSet& set) {
   if (Group* known = sets.find_recent(name)) [[likely]] {
     return *known;
   }
-  const Triplet pes = pes_of(set, runtime.node());
-  const Address sync = symmetric(runtime, "pSync", set.sync, small_board_size, Use::write);
+  const Triplet pes = pes_of(set, runtime.local());
+  const Address sync = symmetric(runtime, "pSync", set.sync, small_sync_size, Use::write);
   check_word(runtime, "pSync", set.sync, sizeof(long));
-  // Other PEs may have written the rest already.
+  // Check only the first element, since other PEs may already have written the rest.
   if (runtime.settings().check && set.sync[0] != SHMEM_SYNC_VALUE) {
     fail("pSync[0] is ", set.sync[0],
          "; set every element to SHMEM_SYNC_VALUE before its first use");
   }
   Group& group = sets.find(name, pes, sync);
-  check_reachable(runtime, "pSync", sync, group.stranger());
+  check_reachable(runtime, "pSync", sync, group.other_executable());
   return group;
 }
 

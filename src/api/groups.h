@@ -10,27 +10,27 @@
 
 namespace transom::api {
 
-// Throws for SHMEM_TEAM_INVALID too.
+// Throws for an invalid handle, including SHMEM_TEAM_INVALID.
 Group& group_of(Runtime& runtime, shmem_team_t team);
 
 // Throws unless this PE is in the set.
 Group& group_of(Runtime& runtime, const ActiveSet& set);
 
-// Runs a collective that has a result. A PE that outlives its peers gets SHMEMX_ERR_PE_FAILED if a
-// member has failed.
+// Runs a collective that returns a status. If a member has failed and this PE survives failures,
+// returns SHMEMX_ERR_PE_FAILED.
 template <class Body>
 int unless_member_fails(Group& group, Body&& body) {
   try {
     return body();
   } catch (const Error&) {
     if (!group.monitor().failed_member()) throw;
-    // What was sent to that PE must not fail the next collective, of a team that is whole.
+    // Discard errors from sends to the failed PE, or they would fail a healthy team's collective.
     FirstError().attempt([&] { group.context().quiet(); });
     return SHMEMX_ERR_PE_FAILED;
   }
 }
 
-// The place of `size` bytes, if they lie in the heap or in writable static data.
+// The address of `size` bytes, if they lie in a heap or in writable static data.
 inline std::optional<Address> find_writable(std::span<const Segment* const> segments,
                                             const void* pointer, size_t size) {
   for (size_t index = 0; index < segments.size(); ++index) {
@@ -47,11 +47,11 @@ inline std::optional<Address> find_writable(std::span<const Segment* const> segm
 // symmetric(), for an array that all of `group` must have.
 inline Address symmetric_in(Runtime& runtime, const Group& group, const char* name,
                             const void* pointer, size_t size, Use access) {
-  if (group.stranger() == group.pe() && !group.checks()) [[likely]] {
+  if (group.other_executable() == group.pe() && !group.checks()) [[likely]] {
     if (const auto address = find_writable(group.segments(), pointer, size)) return *address;
   }
   const Address address = symmetric(runtime, name, pointer, size, access);
-  check_reachable(runtime, name, address, group.stranger());
+  check_reachable(runtime, name, address, group.other_executable());
   return address;
 }
 

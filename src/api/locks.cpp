@@ -1,9 +1,9 @@
 // Distributed locks.
 #include "api/arguments.h"
 #include "api/boundary.h"
-#include "core/lock.h"
-#include "core/objects.h"
-#include "core/polling.h"
+#include "runtime/lock.h"
+#include "runtime/objects.h"
+#include "runtime/polling.h"
 
 using namespace transom;
 using namespace transom::api;
@@ -14,7 +14,7 @@ QueueLock lock_at(Runtime& runtime, const long* word) {
   static_assert(sizeof *word == sizeof(uint64_t));
   const Address address = symmetric(runtime, "lock", word, sizeof *word, Use::write);
   check_word(runtime, "lock", word, sizeof *word);
-  const QueueLock lock(runtime.node(), runtime.context(), address);
+  const QueueLock lock(runtime.local(), runtime.context(), address);
   check_reachable(runtime, "lock", address, lock.home());
   return lock;
 }
@@ -30,7 +30,7 @@ void pshmem_set_lock(long* lock) {
     QueueLock queue = lock_at(runtime, lock);
     const QueueLock::Name name = name_of(runtime, lock);
     if (LockTurns* turns = runtime.lock_turns())
-      turns->await_turn(runtime.node().progress(), lock, name);
+      turns->await_turn(runtime.local().progress(), lock, name);
     queue.acquire(name);
   });
 }
@@ -47,7 +47,7 @@ int pshmem_test_lock(long* lock) {
       }
       if (turns != nullptr) turns->end_turn(lock);
     }
-    poll_failed(runtime.node().progress(), lock,
+    poll_failed(runtime.local().progress(), lock,
                 [&] { return "the lock " + describe_object(runtime, lock); });
     return 1;
   });

@@ -46,9 +46,9 @@ void* reallocate(const char* call, void* block, size_t size) noexcept {
 void* pshmem_malloc(size_t size) { return allocate("shmem_malloc", size, any_type); }
 TRANSOM_ALIAS(shmem_malloc);
 
-// Both hints name words that other PEs hammer, so such a block gets cache lines of its own. Other
-// bits may be another library's hints, and are no error. SHMEMX_MALLOC_CUDA does not count beside
-// them, since a complement such as ~SHMEM_MALLOC_ATOMICS_REMOTE sets that bit too.
+// Both standard hints mark contended words, so such a block gets its own cache lines. Unknown bits
+// may be another library's hints, and are ignored. SHMEMX_MALLOC_CUDA is ignored among unknown
+// bits, since a complement such as ~SHMEM_MALLOC_ATOMICS_REMOTE sets it too.
 void* pshmem_malloc_with_hints(size_t size, long hints) {
   constexpr const char* call = "shmem_malloc_with_hints";
   constexpr long standard = SHMEM_MALLOC_ATOMICS_REMOTE | SHMEM_MALLOC_SIGNAL_REMOTE;

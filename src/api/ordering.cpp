@@ -14,7 +14,7 @@ namespace {
 }
 
 template <void (Context::*operation)()>
-[[gnu::noinline]] void order_paths(const char* call, Context& context) noexcept {
+[[gnu::noinline]] void order_endpoints(const char* call, Context& context) noexcept {
   current_call = call;
   guarded_any_time(call, [&] { (context.*operation)(); });
 }
@@ -27,7 +27,7 @@ template <void (Context::*operation)(), void (*fence)()>
     return check_unusable(call, ctx);
   }
   if (slot.context->busy()) [[unlikely]] {
-    return order_paths<operation>(call, *slot.context);
+    return order_endpoints<operation>(call, *slot.context);
   }
   fence();
 }

@@ -31,9 +31,9 @@ void put_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
     check_local(runtime, "source", source, size);
     target.context().put(to, source, size, target.pe(), mode);
     const ContextSlot& slot = slot_for(id_of(ctx));
-    if (slot.shortcut_pes == 0) return;
-    if (Shortcut* next = target.context().open_shortcut(to, target.pe())) {
-      slot.shortcuts[pe].store(next, std::memory_order_relaxed);
+    if (slot.inline_pes == 0) return;
+    if (InlinePut* next = target.context().open_inline_put(to, target.pe())) {
+      slot.inline_puts[pe].store(next, std::memory_order_relaxed);
     }
   });
 }

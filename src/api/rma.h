@@ -1,5 +1,5 @@
-// Puts and gets. The mapped route is inlined into each generated function; everything else, errors
-// too, is one jump away, with arguments that fit in registers so that no stack frame is needed.
+// Puts and gets. The mapped route is inlined into each generated function. Other routes and errors
+// are tail calls whose arguments fit in registers, so that no stack frame is needed.
 #pragma once
 
 #include <bit>
@@ -8,24 +8,24 @@
 #include "api/word.h"
 #include "base/bytes.h"
 #include "base/mode.h"
-#include "transport/shortcut.h"
+#include "rma/inline_put.h"
 
 namespace transom::api {
 
-// Any route, with every check.
+// The slow path: any route, with every check.
 void put_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source, size_t count,
                size_t width, int pe, Mode mode) noexcept;
 void get_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source, size_t count,
                size_t width, int pe, Mode mode) noexcept;
 
 // `from` is host memory.
-[[gnu::always_inline]] inline bool put_by_shortcut(const char* call, shmem_ctx_t ctx, void* dest,
-                                                   const void* from, size_t size, int pe) {
+[[gnu::always_inline]] inline bool put_inline(const char* call, shmem_ctx_t ctx, void* dest,
+                                              const void* from, size_t size, int pe) {
   const ContextSlot& slot = slot_for(id_of(ctx));
   const auto rank = static_cast<unsigned>(pe);
-  if (slot.id != id_of(ctx) || rank >= slot.shortcut_pes) return false;
+  if (slot.id != id_of(ctx) || rank >= slot.inline_pes) return false;
   current_call = call;
-  return slot.shortcuts[rank].load(std::memory_order_relaxed)->put(dest, from, size);
+  return slot.inline_puts[rank].load(std::memory_order_relaxed)->put(dest, from, size);
 }
 
 template <size_t width, Mode mode>
@@ -39,7 +39,7 @@ template <size_t width, Mode mode>
                                      shmem_ctx_t ctx, const char* call) noexcept {
   if (count > SIZE_MAX / width || source == nullptr ||
       mapped_table.gpu_in_use.load(std::memory_order_relaxed) ||
-      !put_by_shortcut(call, ctx, dest, source, count * width, pe)) {
+      !put_inline(call, ctx, dest, source, count * width, pe)) {
     put_any_way<width, mode>(dest, source, count, pe, ctx, call);
   }
 }
@@ -53,7 +53,7 @@ template <size_t width, Mode mode>
 template <class Word>
 [[gnu::noinline]] void put_word_elsewhere(void* dest, Word word, int pe, shmem_ctx_t ctx,
                                           const char* call) noexcept {
-  if (put_by_shortcut(call, ctx, dest, &word, sizeof word, pe)) return;
+  if (put_inline(call, ctx, dest, &word, sizeof word, pe)) return;
   put_bytes(call, ctx, dest, &word, 1, sizeof word, pe, Mode::blocking);
 }
 
@@ -112,7 +112,7 @@ template <class Type>
   return get_value_elsewhere<Type>(source, pe, ctx, call);
 }
 
-// In elements, as the program gave it, but for `width`.
+// `dest`, `source` and `block` are in elements, as the program passed them. `width` is in bytes.
 struct Strides {
   ptrdiff_t dest;
   ptrdiff_t source;

@@ -16,27 +16,27 @@ static_assert(sizeof SHMEM_VENDOR_STRING <= SHMEM_MAX_NAME_LEN);
 
 namespace {
 
-// Programs ask these two in their inner loops.
+// my_pe() and n_pes() have a fast path, because programs call them in inner loops.
 int my_pe(const char* call) noexcept {
   if (const Team* world = slot_for(ContextId::standard).team) [[likely]] {
     return world->rank();
   }
-  return guarded(call, [](Runtime& runtime) { return runtime.node().pe(); });
+  return guarded(call, [](Runtime& runtime) { return runtime.local().pe(); });
 }
 
 int n_pes(const char* call) noexcept {
   if (const Team* world = slot_for(ContextId::standard).team) [[likely]] {
     return world->size();
   }
-  return guarded(call, [](Runtime& runtime) { return runtime.node().pes(); });
+  return guarded(call, [](Runtime& runtime) { return runtime.local().pes(); });
 }
 
-// The place that `pointer` names, if `pe` has it too.
-std::optional<Address> shared_with(const Node& node, const void* pointer, int pe) {
-  if (pe < 0 || pe >= node.pes()) return std::nullopt;
-  const std::optional<Address> address = node.memory().locate(pointer);
+// The address of `pointer`, if it is symmetric with `pe`.
+std::optional<Address> shared_with(const LocalPe& local, const void* pointer, int pe) {
+  if (pe < 0 || pe >= local.pes()) return std::nullopt;
+  const std::optional<Address> address = local.memory().locate(pointer);
   if (!address || address->segment == SegmentId::control ||
-      (address->segment >= SegmentId::first_static && !node.directory().same_executable(pe))) {
+      (address->segment >= SegmentId::first_static && !local.host_map().same_executable(pe))) {
     return std::nullopt;
   }
   return address;
@@ -107,15 +107,15 @@ TRANSOM_ALIAS(_num_pes);
 
 int pshmem_pe_accessible(int pe) {
   return guarded("shmem_pe_accessible", [&](Runtime& runtime) {
-    const Directory& directory = runtime.node().directory();
-    return pe >= 0 && pe < directory.pes() && directory.same_executable(pe) ? 1 : 0;
+    const HostMap& host_map = runtime.local().host_map();
+    return pe >= 0 && pe < host_map.pes() && host_map.same_executable(pe) ? 1 : 0;
   });
 }
 TRANSOM_ALIAS(shmem_pe_accessible);
 
 int pshmem_addr_accessible(const void* addr, int pe) {
   return guarded("shmem_addr_accessible",
-                 [&](Runtime& runtime) { return shared_with(runtime.node(), addr, pe) ? 1 : 0; });
+                 [&](Runtime& runtime) { return shared_with(runtime.local(), addr, pe) ? 1 : 0; });
 }
 TRANSOM_ALIAS(shmem_addr_accessible);
 
@@ -125,7 +125,7 @@ void* pshmem_ptr(const void* dest, int pe) {
     return there;
   }
   return guarded("shmem_ptr", [&](Runtime& runtime) -> void* {
-    const std::optional<Address> address = shared_with(runtime.node(), dest, pe);
+    const std::optional<Address> address = shared_with(runtime.local(), dest, pe);
     return address ? runtime.gpus().view(*address, pe) : nullptr;
   });
 }
@@ -149,6 +149,6 @@ void pshmem_info_get_name(char* name) {
 }
 TRANSOM_ALIAS(shmem_info_get_name);
 
-// It exists for profilers to replace.
+// Does nothing; profilers replace it.
 void pshmem_pcontrol(int /*level*/, ...) {}
 TRANSOM_ALIAS(shmem_pcontrol);

@@ -95,19 +95,19 @@ TRANSOM_ALIAS(shmem_ctx_signal_set);
 uint64_t pshmem_signal_fetch(const uint64_t* sig_addr) {
   return receiving("shmem_signal_fetch", [&](Runtime& runtime) {
     check_words(runtime, "sig_addr", sig_addr, 1, sizeof *sig_addr);
-    // Programs call it in a loop.
-    let_others_work(runtime.node().progress());
+    // Programs poll with this call, so it must serve other PEs.
+    let_others_work(runtime.local().progress());
     // Acquire: pairs with the release of the signal's update.
     const auto load = [&] { return __atomic_load_n(sig_addr, __ATOMIC_ACQUIRE); };
     uint64_t value = load();
     const PendingPuts* puts = runtime.pending_puts();
-    // The kernel may have written only a part of it.
+    // A neighbour's process_vm_writev may have written only a part of the word.
     while (puts != nullptr && !(puts->await(sig_addr) && load() == value)) {
-      let_others_work(runtime.node().progress());
+      let_others_work(runtime.local().progress());
       value = load();
     }
     if (--fetches_until_look == 0)
-      watch_fetches("shmem_signal_fetch", sig_addr, runtime.node().pe(), value);
+      watch_fetches("shmem_signal_fetch", sig_addr, runtime.local().pe(), value);
     return value;
   });
 }

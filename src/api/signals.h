@@ -7,7 +7,7 @@
 
 namespace transom::api {
 
-// As the program gave it.
+// The program's arguments, not yet checked.
 struct SignalArguments {
   uint64_t* word;
   uint64_t value;

@@ -36,10 +36,10 @@ TRANSOM_ALIAS(shmemx_ctx_set_deadline);
 int pshmemx_ctx_take_error(shmem_ctx_t ctx, int* pe) {
   return guarded("shmemx_ctx_take_error", [&](Runtime& /*runtime*/) {
     const ContextSlot& slot = context_of(ctx);
-    const std::optional<Mishap> mishap = slot.context->take_mishap();
-    if (!mishap) return 0;
-    if (pe != nullptr) *pe = slot.team->rank_of(mishap->pe);
-    return mishap->pe_failed ? SHMEMX_ERR_PE_FAILED : SHMEMX_ERR_TRANSFER;
+    const std::optional<ContextError> error = slot.context->take_error();
+    if (!error) return 0;
+    if (pe != nullptr) *pe = slot.team->rank_of(error->pe);
+    return error->pe_failed ? SHMEMX_ERR_PE_FAILED : SHMEMX_ERR_TRANSFER;
   });
 }
 TRANSOM_ALIAS(shmemx_ctx_take_error);
@@ -47,7 +47,7 @@ TRANSOM_ALIAS(shmemx_ctx_take_error);
 size_t pshmemx_query_failed_pes(int* pes, size_t room) {
   return guarded("shmemx_query_failed_pes", [&](Runtime& runtime) {
     if (room > 0) check_not_null("pes", pes);
-    const std::vector<int> failed = runtime.node().survival().failed_pes();
+    const std::vector<int> failed = runtime.local().membership().failed_pes();
     std::copy_n(failed.begin(), std::min(room, failed.size()), pes);
     return failed.size();
   });
@@ -56,15 +56,15 @@ TRANSOM_ALIAS(shmemx_query_failed_pes);
 
 void pshmemx_pe_cut_off(int pe) {
   guarded("shmemx_pe_cut_off", [&](Runtime& runtime) {
-    Survival& survival = runtime.node().survival();
-    if (checked_pe(runtime.teams().world(), pe) == runtime.node().pe()) {
+    Membership& membership = runtime.local().membership();
+    if (checked_pe(runtime.teams().world(), pe) == runtime.local().pe()) {
       fail("PE ", pe, " is this PE; to leave the job, exit with a status other than 0");
     }
-    if (!survival.active()) {
+    if (!membership.active()) {
       fail("this PE would not outlive PE ", pe,
            "; first create a context with SHMEMX_CTX_RETURN_ERRORS");
     }
-    survival.cut_off(pe);
+    membership.cut_off(pe);
   });
 }
 TRANSOM_ALIAS(shmemx_pe_cut_off);

@@ -12,7 +12,7 @@ void sync_members(Group& group, Routine routine) {
   group.sync();
 }
 
-// shmem_sync_all is this, on the world.
+// shmem_sync_all uses this routine too, so that it matches shmem_team_sync on the world team.
 constexpr Routine team_sync = "shmem_team_sync";
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int failure = -1;
 
-// Nothing for what no team can be made with.
+// Returns nullopt for an invalid config or mask.
 std::optional<TeamConfig> config_of(const shmem_team_config_t* config, long mask) {
   if (mask == 0) return TeamConfig{};
   if (mask != SHMEM_TEAM_NUM_CONTEXTS || config == nullptr || config->num_contexts < 0) {

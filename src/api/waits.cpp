@@ -3,8 +3,8 @@
 #include "api/arguments.h"
 #include "api/boundary.h"
 #include "base/error.h"
-#include "core/objects.h"
-#include "core/polling.h"
+#include "runtime/objects.h"
+#include "runtime/polling.h"
 
 namespace transom::api {
 namespace {
@@ -23,7 +23,7 @@ Comparison comparison_of(int cmp) {
 
 std::string describe(const WaitSet& set, size_t start) {
   size_t index = set.first_pending(start);
-  if (index == set.count) index = start;  // it has just come
+  if (index == set.count) index = start;  // all words were satisfied just now
   const void* word = static_cast<const std::byte*>(set.words) + index * set.width;
   return concat(describe_object(runtime(), word), " ", set.describe(index),
                 set.count == 1
@@ -45,7 +45,7 @@ void note_test(const WaitSet& set, Progress& progress, bool succeeded) {
 
 // Runs body(const WaitSet&, Progress&).
 template <class Body>
-auto watching(const char* call, const Watch& watch, Body&& body) noexcept {
+auto watching(const char* call, const WaitArguments& watch, Body&& body) noexcept {
   return receiving(call, [&](Runtime& runtime) {
     WaitSet set = watch.set;
     set.comparison = comparison_of(watch.cmp);
@@ -55,7 +55,7 @@ auto watching(const char* call, const Watch& watch, Body&& body) noexcept {
       if (set.value_each) check_host_buffer(runtime, "cmp_values", set.values);
       if (set.excluded != nullptr) check_host_buffer(runtime, "status", set.excluded);
     }
-    return body(set, runtime.node().progress());
+    return body(set, runtime.local().progress());
   });
 }
 
@@ -65,14 +65,14 @@ void check_words(Runtime& runtime, const char* name, const void* words, size_t c
                  size_t width) {
   const size_t size = checked_size(count, width);
   std::byte* here = nullptr;
-  if (!find_mapped(ContextId::standard, words, size, runtime.node().pe(), here)) {
+  if (!find_mapped(ContextId::standard, words, size, runtime.local().pe(), here)) {
     symmetric(runtime, name, words, size, Use::read);
   }
   check_word(runtime, name, words, width);
 }
 
-// A word need be satisfied only once, so none is looked at again.
-void wait_all(const char* call, const Watch& watch) noexcept {
+// A word need be satisfied only once, so satisfied words are not read again.
+void wait_all(const char* call, const WaitArguments& watch) noexcept {
   watching(call, watch, [](const WaitSet& set, Progress& progress) {
     size_t next = 0;
     wait_on(
@@ -80,7 +80,7 @@ void wait_all(const char* call, const Watch& watch) noexcept {
   });
 }
 
-size_t wait_any(const char* call, const Watch& watch) noexcept {
+size_t wait_any(const char* call, const WaitArguments& watch) noexcept {
   return watching(call, watch, [](const WaitSet& set, Progress& progress) {
     size_t index = SIZE_MAX;
     if (!set.empty()) wait_on(set, progress, [&] { return (index = set.find_any()) != SIZE_MAX; });
@@ -88,7 +88,7 @@ size_t wait_any(const char* call, const Watch& watch) noexcept {
   });
 }
 
-size_t wait_some(const char* call, const Watch& watch, size_t* indices) noexcept {
+size_t wait_some(const char* call, const WaitArguments& watch, size_t* indices) noexcept {
   return watching(call, watch, [&](const WaitSet& set, Progress& progress) {
     size_t found = 0;
     if (set.empty()) return found;
@@ -98,7 +98,7 @@ size_t wait_some(const char* call, const Watch& watch, size_t* indices) noexcept
   });
 }
 
-uint64_t wait_for_value(const char* call, const Watch& watch) noexcept {
+uint64_t wait_for_value(const char* call, const WaitArguments& watch) noexcept {
   return watching(call, watch, [](const WaitSet& set, Progress& progress) {
     std::optional<uint64_t> value;
     wait_on(set, progress, [&] { return (value = set.satisfied(0)).has_value(); });
@@ -106,7 +106,7 @@ uint64_t wait_for_value(const char* call, const Watch& watch) noexcept {
   });
 }
 
-int test_all(const char* call, const Watch& watch) noexcept {
+int test_all(const char* call, const WaitArguments& watch) noexcept {
   return watching(call, watch, [](const WaitSet& set, Progress& progress) {
     const bool all = set.first_pending(0) == set.count;
     note_test(set, progress, all);
@@ -114,7 +114,7 @@ int test_all(const char* call, const Watch& watch) noexcept {
   });
 }
 
-size_t test_any(const char* call, const Watch& watch) noexcept {
+size_t test_any(const char* call, const WaitArguments& watch) noexcept {
   return watching(call, watch, [](const WaitSet& set, Progress& progress) {
     const size_t index = set.find_any();
     note_test(set, progress, index != SIZE_MAX);
@@ -122,7 +122,7 @@ size_t test_any(const char* call, const Watch& watch) noexcept {
   });
 }
 
-size_t test_some(const char* call, const Watch& watch, size_t* indices) noexcept {
+size_t test_some(const char* call, const WaitArguments& watch, size_t* indices) noexcept {
   return watching(call, watch, [&](const WaitSet& set, Progress& progress) {
     if (!set.empty()) check_host_buffer(runtime(), "indices", indices);
     const size_t found = set.find_some(indices);

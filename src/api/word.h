@@ -1,4 +1,4 @@
-// Types are dropped at the door: the bits of a value, in the one type that its width has.
+// Maps each type to the unsigned integer of its width, so that the layers below see only bits.
 #pragma once
 
 #include <cstddef>

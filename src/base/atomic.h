@@ -1,4 +1,4 @@
-// An atomic memory operation without its type, and its execution by the CPU.
+// An untyped atomic memory operation, and its execution by the CPU.
 #pragma once
 
 #include <cstdint>

@@ -1,11 +1,11 @@
-// Equal blocks that lie a fixed distance apart.
+// Strided copies of equal-sized blocks.
 #pragma once
 
 #include <cstddef>
 
 namespace transom {
 
-// In bytes, but for `count`.
+// The strides and `size` are in bytes.
 struct Blocks {
   size_t to_stride;
   size_t from_stride;
@@ -15,7 +15,7 @@ struct Blocks {
   bool contiguous() const { return count == 1 || (to_stride == size && from_stride == size); }
 };
 
-// By the CPU.
+// Copies with the CPU, so both sides must be host memory.
 void copy_blocks(void* to, const void* from, const Blocks& blocks);
 
 }  // namespace transom

@@ -86,7 +86,7 @@ template <class Word>
   }
   if (size == 4 && load_word<uint32_t>(to, from)) return;
   std::memmove(to, from, size);
-  acquire_fence();  // a flag of any size: pairs with the release in its writer's fence
+  acquire_fence();  // for other sizes: pairs with the release fence of the writer
 }
 
 }  // namespace transom

@@ -19,7 +19,7 @@ enum class Counter : uint8_t {
   queue_pairs,    // created
   tcp_bytes,      // sent over TCP
   socket_sends,   // system calls that sent
-  connections,    // lasting socket connections
+  connections,    // persistent socket connections
   messages,       // requests of the assisted route
   rendezvous,     // transfers that this PE started by handshake
   staged_bytes,   // copied into or out of staging
@@ -32,7 +32,7 @@ inline constexpr size_t counter_count = static_cast<size_t>(Counter::gpu_bytes) 
 
 std::optional<Counter> counter_named(std::string_view name);
 
-// Relaxed: they order nothing.
+// Updates are relaxed, because no other memory access depends on a counter.
 class Counters {
  public:
   explicit Counters(bool enabled) : enabled_(enabled) {}

@@ -1,4 +1,4 @@
-// What differs between processors.
+// Fences and spin hints, which differ between processors.
 #pragma once
 
 #include <atomic>
@@ -16,7 +16,7 @@ inline void full_fence() { asm volatile("lock orq $0, -64(%%rsp)" ::: "memory", 
 // x86 keeps stores in order, and memcpy ends its non-temporal stores with a fence of its own.
 inline void release_fence() { std::atomic_signal_fence(std::memory_order_release); }
 
-// And it keeps loads in order.
+// x86 also keeps loads in order.
 inline void acquire_fence() { std::atomic_signal_fence(std::memory_order_acquire); }
 
 #else

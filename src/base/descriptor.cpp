@@ -45,7 +45,7 @@ bool raise_descriptor_limit(size_t count) {
   return rose;
 }
 
-// A program that uses select() breaks on a descriptor above 1,023, so small jobs leave the limit.
+// Small jobs keep the limit unchanged, because select() breaks on a descriptor above 1,023.
 void make_room_for_descriptors(size_t count) {
   if (count > static_cast<size_t>(sysconf(_SC_OPEN_MAX)) / 2) raise_descriptor_limit(count);
 }

@@ -1,4 +1,4 @@
-// File descriptors, taken so that the program does not miss them.
+// File descriptor handling that leaves the program its standard streams and enough descriptors.
 #pragma once
 
 #include <unistd.h>
@@ -13,8 +13,7 @@ namespace transom {
 class Descriptor {
  public:
   Descriptor() = default;
-  // Moves it if it has the number of a closed standard stream, to which the program may still
-  // print.
+  // Renumbers `fd` if it is 0, 1 or 2, because the program may still print to a closed stream.
   explicit Descriptor(int fd) : fd_(fd >= 0 && fd <= STDERR_FILENO ? move_up(fd) : fd) {}
   Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
   Descriptor& operator=(Descriptor&& other) noexcept {
@@ -35,7 +34,7 @@ class Descriptor {
   int fd_ = -1;
 };
 
-// While it lives, descriptors 0 to 2 are all open, so that no library that Transom starts gets one.
+// Keeps descriptors 0 to 2 open, so that no library that Transom starts is given one of them.
 class StandardStreamsHeld {
  public:
   StandardStreamsHeld();
@@ -50,13 +49,13 @@ class StandardStreamsHeld {
 // Raises the soft limit by `count`, as far as the hard one allows. Returns whether it rose.
 bool raise_descriptor_limit(size_t count);
 
-// For a job that may open `count` descriptors: raises the limit if they would crowd the program.
+// Raises the soft limit if `count` descriptors would take more than half of it.
 void make_room_for_descriptors(size_t count);
 
 // Throws, with the limit and the cure, unless this process can open `count` more descriptors.
 void check_descriptors_available(size_t count);
 
-// Calls `open`, and again with a higher limit if the program has used up this one.
+// Calls `open`. On EMFILE, raises the descriptor limit and tries once more.
 template <class Open>
 Descriptor open_descriptor(Open&& open) {
   constexpr size_t step = 64;

@@ -24,14 +24,14 @@ class JobError : public Error {
   bool reports_;
 };
 
-// The job is ending already. It is no Error: nothing may take it for a failure of the operation at
-// hand, or go on after it.
+// Thrown when the job is already ending. It does not derive from Error, so that no handler mistakes
+// it for a failed operation and continues.
 class Interrupted : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-// For steps that must all be taken, even if one throws.
+// Runs several steps even if some throw, and keeps the first exception.
 class FirstError {
  public:
   template <class Step>

@@ -1,4 +1,4 @@
-// Whether a peer has failed, and why. Any thread may ask.
+// Whether a peer has failed, and why. Any thread may read this state.
 #pragma once
 
 #include <atomic>
@@ -13,7 +13,7 @@ class Health {
   Health() = default;
   explicit Health(std::string name) : name_(std::move(name)) {}
 
-  // Whose it is: "PE 3 on node7".
+  // The peer's name: "PE 3 on node7".
   const std::string& name() const { return name_; }
 
   bool failed() const { return failed_.load(std::memory_order_acquire); }
@@ -25,7 +25,7 @@ class Health {
     }
   }
 
-  // The first cause stands. Callers exclude each other.
+  // Keeps only the first cause. Callers must not run concurrently.
   void set_failed(const std::string& cause) {
     if (failed()) return;
     cause_ = cause;

@@ -10,7 +10,7 @@
 
 namespace transom {
 
-// Without `end`. It is empty unless `begin` is the smaller.
+// The half-open range [begin, end). It is empty unless begin < end.
 struct Interval {
   size_t begin;
   size_t end;
@@ -23,7 +23,7 @@ struct Interval {
     return {std::max(begin, other.begin), std::min(end, other.end)};
   }
 
-  // The multiples of `unit` that it touches, and those that it covers.
+  // Round the bounds outward (widened) or inward (narrowed) to multiples of `unit`.
   Interval widened(size_t unit) const { return {begin / unit * unit, round_up(end, unit)}; }
   Interval narrowed(size_t unit) const { return {round_up(begin, unit), end / unit * unit}; }
 };
@@ -40,7 +40,7 @@ class IntervalSet {
   size_t total() const { return total_; }
 
  private:
-  std::map<size_t, size_t> begins_;  // by end; no two intervals touch
+  std::map<size_t, size_t> begins_;  // end -> begin; no two intervals touch
   size_t total_ = 0;
 };
 

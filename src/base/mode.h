@@ -5,13 +5,14 @@
 
 namespace transom {
 
-// Blocking: on return a source may be reused and a result is there. Nonblocking: only after a wait.
+// On return from a blocking call, or after a wait, sources are reusable and results are stored.
 enum class Mode : uint8_t { blocking, nonblocking };
 
-// How far a wait takes the operations before it.
-enum class Completion : uint8_t {
-  local,   // sources are free and results are there
-  remote,  // also, whatever they changed is visible at the target
+// How far a wait completes the operations that were issued before it.
+enum class CompletionLevel : uint8_t {
+  posted,  // each has been handed to a connection or a batch
+  local,   // sources are reusable and results are stored
+  remote,  // in addition, updates are visible at the target
 };
 
 }  // namespace transom

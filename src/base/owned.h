@@ -23,7 +23,7 @@ struct Releaser {
 template <class Handle, auto release>
 using Owned = std::unique_ptr<Handle, Releaser<release>>;
 
-// The base of whatever others point to, and so must stay where it was built.
+// Base class for objects that others point to, and that therefore must not be copied or moved.
 class Immovable {
  public:
   Immovable(const Immovable&) = delete;

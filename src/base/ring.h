@@ -19,7 +19,7 @@ class Ring {
   Item& front() { return (*this)[0]; }
   Item& back() { return (*this)[size() - 1]; }
 
-  // The caller's own accounting keeps it within the capacity.
+  // The caller must not exceed the capacity; there is no check.
   void push(const Item& item) {
     (*this)[size()] = item;
     ++end_;

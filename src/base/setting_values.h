@@ -18,10 +18,10 @@ unsigned parse_number(std::string_view text, unsigned least, unsigned most);
 double parse_seconds(std::string_view text);
 std::string print_seconds(double seconds);
 
-// The same, or "on" for the default time.
+// Like parse_seconds(), but also accepts "on" for the default time.
 double parse_hang_report(std::string_view text);
 
-// The same, rounded up to a whole number. It cannot be off.
+// Like parse_seconds(), but rounds up to whole seconds and rejects "off".
 unsigned parse_timeout(std::string_view text);
 
 // As the specification defines SHMEM_SYMMETRIC_SIZE.
@@ -38,10 +38,10 @@ std::string print_transports(const Transports& transports);
 PortRange parse_ports(std::string_view text);
 std::string print_ports(PortRange ports);
 
-// In these lists and that of transports, every item from the first "^" on is excluded.
-// Names, and subnets such as 10.1.0.0/16.
+// Parses interface names, and subnets such as 10.1.0.0/16. In lists of interfaces, devices and
+// transports, every item from the first "^" on is excluded.
 Selection parse_interfaces(std::string_view text);
-// Names, each with or without ":port".
+// Parses device names, each with or without ":port".
 Selection parse_devices(std::string_view text);
 std::string print_selection(const Selection& selection);
 

@@ -1,4 +1,4 @@
-// What derives from the table of settings.
+// Reads, checks and describes the settings, using the settings table.
 #include <cstdlib>
 #include <optional>
 
@@ -39,8 +39,8 @@ const Assignment* find_assignment(const Setting& setting,
 
 std::string_view without_prefix(std::string_view name) { return name.substr(name.find('_') + 1); }
 
-// Every unknown TRANSOM_ name gets a warning. The other prefixes are shared with other libraries,
-// so there only a near miss does.
+// Every unknown TRANSOM_ name gets a warning. Other libraries share the other prefixes, so those
+// names get a warning only when they are close to a known setting.
 std::optional<std::string> misspelling(std::string_view name) {
   const std::string typed = lower_case(name);
   const bool ours = typed.starts_with("transom_");

@@ -15,7 +15,7 @@ struct Transports {
   bool shm = true;
   bool verbs = true;
   bool tcp = true;
-  bool chosen = false;  // the user listed them, so one that cannot work is an error
+  bool chosen = false;  // the user listed the transports, so an unusable one is an error
 };
 
 enum class AtomicsPolicy : uint8_t { automatic, cpu, nic };
@@ -26,7 +26,7 @@ enum class GlobalsPolicy : uint8_t { automatic, shared, unshared };
 
 // Which interfaces or devices may be used. Names may have a shell's wildcards.
 struct Selection {
-  std::vector<std::string> wanted{};  // best first; with none, all are
+  std::vector<std::string> wanted{};  // best first; empty selects all
   std::vector<std::string> excluded{};
 
   bool empty() const { return wanted.empty() && excluded.empty(); }
@@ -75,10 +75,11 @@ struct Settings {
   size_t staging_size = 512 * KiB;
   unsigned staging_depth = 3;  // one being copied in, one on the wire, one being copied out
   LeaseKind leases = LeaseKind::automatic;
+  bool verbs_quirks = true;
 
-  std::optional<bool> cuda;  // nothing: from the first allocation in GPU memory
+  std::optional<bool> cuda;  // unset: enabled by the first allocation in GPU memory
 
-  // Of a PE's two pools, one for each side of a rendezvous.
+  // The total size of a PE's two staging pools, one for each side of a rendezvous.
   size_t staging_memory() const { return 2 * staging_size * staging_depth; }
 };
 

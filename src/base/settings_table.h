@@ -14,14 +14,14 @@ namespace transom {
 
 struct Setting {
   struct Value {
-    std::string accepted;  // for people
+    std::string accepted;  // describes the valid values
     std::function<void(Settings&, std::string_view)> parse;
     std::function<std::string(const Settings&)> print;
     bool empty_is_set = false;
   };
   enum class Scope : uint8_t { pe, job };
 
-  std::vector<std::string_view> names;  // the first one that is set counts
+  std::vector<std::string_view> names;  // the first name that is set wins
   Value value;
   Scope scope;  // job: every PE must have the same value
   std::string_view meaning;
@@ -29,14 +29,14 @@ struct Setting {
 
 std::span<const Setting> settings_table();
 
-// `environment` is as `environ`. Throws for a bad value, and warns of names that look misspelt.
+// `environment` has the format of `environ`. Throws for a bad value; warns of misspelt names.
 Settings read_settings(const char* const* environment, std::vector<std::string>& warnings);
 
-// The defaults, but for the variable `name`, which is needed before the PEs can agree on anything.
-// A bad value is left for read_settings() to refuse.
+// Returns the defaults with only the variable `name` applied, for use before the PEs can
+// communicate. Ignores a bad value, which read_settings() reports later.
 Settings read_early_setting(const char* name);
 
-// Every setting with its value, default and meaning, in lines for people.
+// Lists every setting with its value, default and meaning.
 std::string describe_settings(const Settings& settings);
 
 // " Also read as SMA_INFO.", with each name between `quote`s; or nothing.

@@ -1,4 +1,4 @@
-// Keeps signals, or a cancellation, from this thread for a while.
+// Scoped guards that block signals or cancellation for the calling thread.
 #pragma once
 
 #include <pthread.h>
@@ -24,8 +24,8 @@ class SignalsBlocked : Immovable {
   sigset_t before_{};
 };
 
-// A cancellation unwinds the stack, which aborts the process at the C boundary and would leave
-// operations half done. One that comes meanwhile acts at the program's next cancellation point.
+// Cancellation unwinds the stack, which would abort the process at the C boundary and leave
+// operations half done. A deferred request acts at the program's next cancellation point.
 class CancellationBlocked : Immovable {
  public:
   explicit CancellationBlocked(bool now = true) {

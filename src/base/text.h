@@ -10,7 +10,7 @@
 
 namespace transom {
 
-// A size that prints the way people say it: "512 MiB".
+// A size that prints with a unit: "512 MiB".
 struct Bytes {
   uint64_t count;
 };
@@ -20,7 +20,7 @@ struct Seconds {
   std::chrono::duration<double> time;
 };
 
-// "PE 3", "PEs 0, 2-5"; a long list is cut short. They ascend.
+// Prints ascending PE numbers as "PE 3" or "PEs 0, 2-5". A long list is truncated.
 struct Pes {
   std::span<const int> numbers;
 };
@@ -50,7 +50,7 @@ std::string concat(const Parts&... parts) {
   return text;
 }
 
-// Makes the parts one more item of `list`.
+// Appends the parts to `list` as one item.
 template <class... Parts>
 void add_item(std::string& list, std::string_view separator, const Parts&... parts) {
   if (!list.empty()) list += separator;

@@ -1,4 +1,4 @@
-// Taking text apart.
+// Splitting, parsing and matching text.
 #pragma once
 
 #include <cstddef>
@@ -14,13 +14,13 @@ std::string_view trim(std::string_view text);
 // The pieces between any of `separators`, without the empty ones.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
-// Of ASCII letters only, whatever the program's locale.
+// Converts ASCII letters only, regardless of the program's locale.
 std::string lower_case(std::string_view text);
 
-// Nothing unless all of `text` is such a number.
+// Returns nullopt unless all of `text` is a number from `least` to `most`.
 std::optional<unsigned> number_between(std::string_view text, unsigned least, unsigned most);
 
-// With a shell's wildcards: "eth*".
+// `pattern` may hold shell wildcards: "eth*".
 bool matches_pattern(const std::string& name, const std::string& pattern);
 
 // How many letters must be added, removed, changed or swapped to turn one into the other.

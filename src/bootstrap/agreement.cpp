@@ -14,7 +14,7 @@
 namespace transom {
 namespace {
 
-// A program that starts the library again has seen them already.
+// A program that starts the library again must not get the same warnings twice.
 bool first_time(std::string_view warning) {
   static std::mutex mutex;
   static auto* const printed = new std::set<std::string, std::less<>>;

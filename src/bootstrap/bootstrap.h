@@ -1,4 +1,4 @@
-// How the PEs of a job first find each other. mpi-glue/ implements it, and so do the tests.
+// The exchange by which the PEs first find each other. mpi-glue/ and the tests implement it.
 #pragma once
 
 #include <cstddef>
@@ -20,7 +20,7 @@ class Bootstrap : Immovable {
   virtual int rank() const = 0;
   virtual int size() const = 0;
 
-  // Whether a launcher started this process, which should then end with it.
+  // Whether a launcher started this process. If so, the process should end when the launcher does.
   virtual bool has_launcher() const { return size() > 1; }
 
   // `all` holds size() blocks as large as `mine`, by rank.
@@ -29,17 +29,16 @@ class Bootstrap : Immovable {
   // Ends every process of the job, and has the launcher return `status`.
   [[noreturn]] virtual void abort(int status) = 0;
 
-  // A launcher wants to hear that a process ends by choice. These tell of each last finalize, of
-  // each start after the first, and of the exit of a process that has finalized.
+  // Hooks that let the launcher tell an orderly exit from a crash. They are called at each last
+  // finalize, at each start after the first, and when a finalized process exits.
   virtual void finalized() {}
   virtual void restarted() {}
   virtual void exits(int /*status*/) {}
 
-  // Whether a tool waits to see the end, which must then come before the tool's destructors run.
+  // Whether a profiler must see MPI finalized, which must happen before its destructors run.
   virtual bool is_profiled() const { return false; }
 
-  // Whether any thread may call finalized() and then end the process, whatever the program is
-  // doing.
+  // Whether any thread may call finalized() and end the process, whatever the program is doing.
   virtual bool can_quit() const { return true; }
 };
 

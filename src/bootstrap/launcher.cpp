@@ -1,5 +1,13 @@
 #include "bootstrap/launcher.h"
 
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/text.h"
+#include "topology/system_files.h"
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +23,18 @@ namespace {
 std::optional<uint64_t> number_in(const char* variable) {
   const char* text = std::getenv(variable);
   return text == nullptr ? std::nullopt : leading_number(text);
+}
+
+bool runs_one_of(pid_t process, std::initializer_list<std::string_view> programs) {
+  std::error_code unreadable;
+  const std::string program =
+      std::filesystem::read_symlink(concat("/proc/", process, "/exe"), unreadable).filename();
+  return std::ranges::count(programs, program) != 0;
+}
+
+pid_t parent_of(pid_t process) {
+  return static_cast<pid_t>(
+      keyed_number(read_file(concat("/proc/", process, "/status")), "PPid:").value_or(0));
 }
 
 }  // namespace
@@ -48,6 +68,16 @@ std::optional<LaunchedAs> launched_as() {
     }
   }
   return std::nullopt;
+}
+
+Descriptor open_parent_launcher() {
+  // A shell that only wraps the program would outlive the launcher with it.
+  pid_t process = getppid();
+  while (runs_one_of(process, {"sh", "bash", "dash", "ksh", "zsh", "busybox"}) &&
+         parent_of(process) != 0) {
+    process = parent_of(process);
+  }
+  return Descriptor(static_cast<int>(syscall(SYS_pidfd_open, process, 0)));
 }
 
 }  // namespace transom

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+
 #include <optional>
+#include "base/descriptor.h"
 
 namespace transom {
 
@@ -21,5 +23,9 @@ struct LaunchedAs {
   int size;  // 0 if unknown
 };
 std::optional<LaunchedAs> launched_as();
+
+// A descriptor that becomes readable when the launcher's process on this host has ended. Kernels
+// before 5.3 have none.
+Descriptor open_parent_launcher();
 
 }  // namespace transom

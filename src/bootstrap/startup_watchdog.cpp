@@ -9,7 +9,7 @@
 namespace transom {
 namespace {
 
-// The PEs cannot yet agree on who reports. A few do, since any one may be the PE that is late.
+// The PEs cannot yet agree on who reports, so several do: any single PE may be the late one.
 bool reports(LaunchedAs place) {
   return place.rank <= 1 || place.rank == place.size / 2 || place.rank == place.size - 1;
 }
@@ -30,7 +30,7 @@ StartupWatchdog::StartupWatchdog(const char* call, double seconds) {
   try {
     thread_ = std::thread(watch);
   } catch (const std::system_error&) {
-    // The service thread will fail to start too, and say why.
+    // The progress thread will fail to start too, and say why.
   }
 }
 

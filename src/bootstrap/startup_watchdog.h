@@ -1,4 +1,4 @@
-// The hang report of a start. It needs a thread, since MPI_Init waits without calling Transom.
+// Prints the hang report for start-up. It needs a thread, since MPI_Init never calls Transom.
 #pragma once
 
 #include <condition_variable>
@@ -11,11 +11,11 @@ namespace transom {
 
 class StartupWatchdog {
  public:
-  // Reports once if it lives for `seconds`; with 0, never. `call` must outlive it.
+  // Reports once after `seconds`, or never if that is 0. `call` must outlive the watchdog.
   StartupWatchdog(const char* call, double seconds);
   ~StartupWatchdog();
 
-  // Once this is known better than from the environment.
+  // Replaces the rank and size from the environment with those from the bootstrap.
   void set_rank(int rank, int size);
 
  private:

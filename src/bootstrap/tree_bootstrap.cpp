@@ -54,7 +54,7 @@ void TreeBootstrap::allgather(std::span<const std::byte> mine, std::span<std::by
       [&](int child, const Descriptor& socket) { transfer(Direction::to, child, socket, all); });
 }
 
-// Those of `pe` and its descendants, which are a run of ranks on each level.
+// The blocks of `pe` and its descendants: one run of consecutive ranks for each tree level.
 std::vector<std::span<std::byte>> TreeBootstrap::blocks_below(int pe,
                                                               std::span<std::byte> all) const {
   const auto pes = static_cast<size_t>(size());

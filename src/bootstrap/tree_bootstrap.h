@@ -30,7 +30,7 @@ class TreeBootstrap final : public Bootstrap {
 
   [[noreturn]] void abort(int status) override;
 
-  // Tells PEs that would start again that this one will not. It calls no malloc.
+  // Closes the sockets, so that restarting PEs do not wait for this one. Calls no malloc.
   void close() noexcept { sockets_ = {}; }
 
  private:

@@ -3,7 +3,7 @@
 
 #include "collective/collective.h"
 #include "collective/steps.h"
-#include "route/context.h"
+#include "rma/context.h"
 
 namespace transom {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 constexpr size_t largest_forwarded_block = 256;
 constexpr int fewest_forwarding_members = 32;
 
-// Elements this close are cheaper to fetch with their gaps than one by one, if they are many.
+// Many elements with a small stride are cheaper to fetch with their gaps than one by one.
 constexpr size_t widest_fetched_stride = 256;
 constexpr size_t fewest_fetched_together = 16;
 constexpr size_t fetch_size = 128 * KiB;
@@ -31,20 +31,20 @@ void copy_elements(Strided to, const std::byte* from, size_t from_stride, size_t
 
 size_t members_of(const Group& group) { return static_cast<size_t>(group.size()); }
 
-bool fits_board(Group& group, size_t block) {
-  return members_of(group) * block <= group.board().capacity() / members_of(group);
+bool fits_sync_buffer(Group& group, size_t block) {
+  return members_of(group) * block <= group.sync_buffer().capacity() / members_of(group);
 }
 
-// Everyone learns the whole matrix of blocks in one round, and keeps its own column.
-void transpose_on_board(Group& group, std::byte* dest, const std::byte* source, size_t block) {
+// Every member receives the whole matrix of blocks in one round, and keeps its own column.
+void transpose_in_round(Group& group, std::byte* dest, const std::byte* source, size_t block) {
   const size_t row = members_of(group) * block;
   const auto rank = static_cast<size_t>(group.rank());
-  BoardValue matrix;
+  SyncValue matrix;
   assemble(group, {matrix.data(), members_of(group) * row}, {rank * row, row}, source);
   copy_elements({dest, block}, matrix.data() + rank * block, row, members_of(group), block);
 }
 
-// Bruck's algorithm. Blocks are held by how far they must go, and dest takes in each step's.
+// Bruck's algorithm. Blocks are stored by distance to their target; dest is the receive buffer.
 void forward_blocks(Group& group, Address dest, const std::byte* source, size_t block) {
   const size_t members = members_of(group);
   const auto rank = static_cast<size_t>(group.rank());
@@ -66,8 +66,9 @@ void forward_blocks(Group& group, Address dest, const std::byte* source, size_t 
     const size_t size = each_moving(
         step, [&](std::byte* mine, size_t at) { std::memcpy(packed.data() + at, mine, block); });
     const Hop hop = rotation_hop(group.rank(), group.size(), step);
-    group.board().relay(step, between_pes(hop, [&](int other) { return group.world_pe(other); }),
-                        {packed.data(), size}, dest);
+    group.sync_buffer().relay(step,
+                              between_pes(hop, [&](int other) { return group.world_pe(other); }),
+                              {packed.data(), size}, dest);
     each_moving(
         step, [&](std::byte* mine, size_t at) { std::memcpy(mine, group.own(dest + at), block); });
   }
@@ -77,8 +78,8 @@ void forward_blocks(Group& group, Address dest, const std::byte* source, size_t 
   }
 }
 
-// Each PE starts with its successor, so that they do not all write to one at a time.
-void deal_blocks(Group& group, Address dest, const std::byte* source, size_t block) {
+// Each PE starts with its successor, so that the PEs do not all write to the same target at once.
+void put_blocks_to_all(Group& group, Address dest, const std::byte* source, size_t block) {
   const Address mine = dest + static_cast<size_t>(group.rank()) * block;
   group.sync();
   for (int distance = 1; distance <= group.size(); ++distance) {
@@ -94,7 +95,7 @@ void deal_blocks(Group& group, Address dest, const std::byte* source, size_t blo
   group.sync();
 }
 
-// Some elements may arrive only with the context's finish().
+// Some elements may arrive only when the caller calls the context's finish().
 void fetch_elements(Group& group, Strided to, Address from, int pe, const Spacing& spacing) {
   const auto [count, width, dest_stride, stride] = spacing;
   if (const std::byte* there = view(group, from, pe)) {
@@ -102,7 +103,6 @@ void fetch_elements(Group& group, Strided to, Address from, int pe, const Spacin
   }
   Context& context = group.context();
   if (stride > widest_fetched_stride || count < fewest_fetched_together) {
-    const Context::Batch batch(context);
     for (size_t i = 0; i < count; ++i) {
       context.get((to + i).start, from + i * stride, width, pe, Mode::nonblocking);
     }
@@ -139,13 +139,15 @@ bool is_forwarded(const Group& group, size_t block) {
 }  // namespace
 
 void alltoall(Group& group, Address dest, const std::byte* source, size_t block) {
-  if (fits_board(group, block)) return transpose_on_board(group, group.own(dest), source, block);
+  if (fits_sync_buffer(group, block))
+    return transpose_in_round(group, group.own(dest), source, block);
   if (is_forwarded(group, block)) return forward_blocks(group, dest, source, block);
   const size_t size = members_of(group) * block;
-  if (!overlap(group.own(dest), size, source, size)) return deal_blocks(group, dest, source, block);
+  if (!overlap(group.own(dest), size, source, size))
+    return put_blocks_to_all(group, dest, source, block);
   const Scratch copy(size);
   std::memcpy(copy.data(), source, size);
-  deal_blocks(group, dest, copy.data(), block);
+  put_blocks_to_all(group, dest, copy.data(), block);
 }
 
 void alltoall_strided(Group& group, Address dest, Address source, const Spacing& spacing) {
@@ -158,7 +160,7 @@ void alltoall_strided(Group& group, Address dest, Address source, const Spacing&
   if (dest_is_dense && source_stride == width) return alltoall(group, dest, own_source, block);
 
   const bool sends_packed =
-      fits_board(group, block) || (dest_is_dense && is_forwarded(group, block));
+      fits_sync_buffer(group, block) || (dest_is_dense && is_forwarded(group, block));
   if (!sends_packed && !overlap(own_dest.start, (elements - 1) * dest_stride + width, own_source,
                                 (elements - 1) * source_stride + width)) {
     return fetch_blocks(group, own_dest, source, spacing);
@@ -167,7 +169,7 @@ void alltoall_strided(Group& group, Address dest, Address source, const Spacing&
   if (sends_packed) {
     copy_elements({packed.data(), width}, own_source, source_stride, elements, width);
     if (dest_is_dense) return alltoall(group, dest, packed.data(), block);
-    transpose_on_board(group, packed.data(), packed.data(), block);
+    transpose_in_round(group, packed.data(), packed.data(), block);
   } else {
     fetch_blocks(group, {packed.data(), width}, source, spacing);
   }

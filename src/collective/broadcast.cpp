@@ -3,12 +3,12 @@
 
 #include "collective/collective.h"
 #include "collective/steps.h"
-#include "route/context.h"
+#include "rma/context.h"
 
 namespace transom {
 namespace {
 
-// A slice is passed on in pieces, so that its start travels while its end still arrives.
+// A slice is forwarded in pieces, so that sending overlaps with receiving.
 constexpr size_t piece_size = 512 * KiB;
 
 // One PE holds the data for each host: the root, in its source, or else the leader, in its dest.
@@ -33,7 +33,7 @@ class Broadcast {
     group_.sync();
   }
 
-  void fill_host() { hand_out(group_, dest_, held(), size_, holder(layout_.host)); }
+  void fill_host() { broadcast_on_host(group_, dest_, held(), size_, holder(layout_.host)); }
 
  private:
   int holder(int host) const {
@@ -45,8 +45,8 @@ class Broadcast {
   void descend_tree() {
     for (int step = 0; step < doubling_steps(layout_.hosts()); ++step) {
       const Hop hop = broadcast_hop(layout_.host, layout_.hosts(), root_host_, step);
-      group_.board().relay(step, between_pes(hop, [this](int host) { return holder(host); }),
-                           {group_.own(held()), size_}, dest_);
+      group_.sync_buffer().relay(step, between_pes(hop, [this](int host) { return holder(host); }),
+                                 {group_.own(held()), size_}, dest_);
     }
   }
 
@@ -83,7 +83,7 @@ void broadcast_large(Group& group, Address dest, Address source, size_t size, in
                      bool copies_own) {
   std::byte* own_dest = group.own(dest);
   const std::byte* own_source = group.own(source);
-  // The root's own copy runs beside the others', unless it would change what they read.
+  // The root copies while the others read, unless its copy would overwrite the source.
   const bool copies_last = overlap(own_dest, size, own_source, size);
   const auto copy_own = [&] {
     if (copies_own && own_dest != own_source) std::memmove(own_dest, own_source, size);
@@ -110,10 +110,10 @@ void broadcast(Group& group, Address dest, Address source, size_t size, int root
                RootDest root_dest) {
   const bool is_root = group.rank() == root;
   const bool writes_dest = !is_root || root_dest == RootDest::written;
-  if (size > group.board().capacity()) {
+  if (size > group.sync_buffer().capacity()) {
     return broadcast_large(group, dest, source, size, root, is_root && writes_dest);
   }
-  BoardValue value;
+  SyncValue value;
   assemble(group, {value.data(), size}, {0, is_root ? size : 0}, group.own(source));
   if (writes_dest) copy_value(group.own(dest), value.data(), size);
 }

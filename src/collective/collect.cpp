@@ -4,12 +4,12 @@
 #include "collective/collective.h"
 #include "collective/kernels.h"
 #include "collective/steps.h"
-#include "route/context.h"
+#include "rma/context.h"
 
 namespace transom {
 namespace {
 
-// Copies this PE's block from its dest to that of each of `pes`, beginning at another for each PE.
+// Puts this PE's block from its dest to the dest of each of `pes`, starting at its own rank.
 void send_block(Group& group, Address dest, Share share, std::span<const int> pes) {
   if (share.size == 0) return;
   const Address block = dest + share.offset;
@@ -21,8 +21,8 @@ void send_block(Group& group, Address dest, Share share, std::span<const int> pe
   group.context().quiet();
 }
 
-// Each leader gathers its host's blocks among zeros, and the leaders merge what they have. That
-// takes logarithmic steps wherever a host's blocks lie.
+// Each leader gathers its host's blocks into a zeroed array, and the leaders OR their arrays
+// together. That takes a logarithmic number of steps, wherever a host's blocks lie.
 void merge_at_leaders(Group& group, Address dest, Share share) {
   const Layout& layout = group.layout();
   if (layout.leads()) {
@@ -30,7 +30,7 @@ void merge_at_leaders(Group& group, Address dest, Share share) {
     std::memset(group.own(dest), 0, share.offset);
     std::memset(group.own(dest + end), 0, share.total - end);
   }
-  group.board().enter_host();
+  group.sync_buffer().enter_host();
   send_block(group, dest, share, std::span(layout.locals).first(1));
   group.sync();
   if (layout.leads()) combine_leaders(group, dest, share.total, merge_bytes);
@@ -48,14 +48,14 @@ Share find_share(Group& group, size_t size) {
   const auto members = static_cast<size_t>(group.size());
   const auto rank = static_cast<size_t>(group.rank());
   Share share{.offset = 0, .size = size, .total = 0};
-  if (members * sizeof size > group.board().capacity()) {
+  if (members * sizeof size > group.sync_buffer().capacity()) {
     share.total = size;
     const Combine add = kernel_for({ReduceOp::sum, element_of<size_t>()});
-    group.board().round(writable_bytes_of(share.total), add);
+    group.sync_buffer().round(writable_bytes_of(share.total), add);
     share.offset = sum_before(group, size);
     return share;
   }
-  std::array<size_t, max_board_value / sizeof size> room;
+  std::array<size_t, max_sync_value / sizeof size> room;
   const std::span sizes(room.data(), members);
   assemble(group, std::as_writable_bytes(sizes), {rank * sizeof size, sizeof size},
            bytes_of(size).data());
@@ -67,8 +67,8 @@ Share find_share(Group& group, size_t size) {
 }
 
 void collect(Group& group, Address dest, const std::byte* source, Share share) {
-  if (share.total <= group.board().capacity()) {
-    BoardValue whole;
+  if (share.total <= group.sync_buffer().capacity()) {
+    SyncValue whole;
     assemble(group, {whole.data(), share.total}, {share.offset, share.size}, source);
     return copy_value(group.own(dest), whole.data(), share.total);
   }
@@ -82,7 +82,7 @@ void collect(Group& group, Address dest, const std::byte* source, Share share) {
   } else {
     merge_at_leaders(group, dest, share);
   }
-  hand_out(group, dest, dest, share.total, layout.leader());
+  broadcast_on_host(group, dest, dest, share.total, layout.leader());
 }
 
 }  // namespace transom

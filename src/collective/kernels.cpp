@@ -14,8 +14,8 @@ template <class Vector>
 requires requires(Vector vector) { vector[0]; }
 constexpr bool is_real<Vector> = std::is_floating_point_v<std::decay_t<decltype(Vector{}[0])>>;
 
-// Which of two NaNs an instruction returns depends on the order of its operands, which the compiler
-// chooses. So every NaN that comes out is the same one.
+// Which of two NaNs an instruction returns depends on the operand order, which the compiler
+// chooses. So every NaN result is replaced with one fixed NaN.
 template <class Value>
 [[gnu::always_inline]] inline void replace_nan(Value& result, const Value& probe) {
   const Value nan = Value{} + std::numeric_limits<float>::quiet_NaN();
@@ -57,7 +57,7 @@ template <ReduceOp op, class Value, size_t stored = sizeof(Value)>
   return at;
 }
 
-// The tail goes through vectors of one lane, which unlike short integers are not promoted to int.
+// The tail uses one-element vectors, which unlike short integers are not promoted to int.
 template <ReduceOp op, class Type, size_t bytes>
 [[gnu::always_inline]] inline void combine_vectors(std::byte* out, const std::byte* left,
                                                    const std::byte* right, size_t size) {
@@ -74,7 +74,7 @@ void narrow_kernel(std::byte* out, const std::byte* left, const std::byte* right
 
 #if defined(__x86_64__)
 
-// Memory bounds these loops, so AVX-512 would add nothing.
+// These loops are limited by memory bandwidth, so AVX-512 would gain nothing.
 template <ReduceOp op, class Type>
 [[gnu::target("avx2")]] void wide_kernel(std::byte* out, const std::byte* left,
                                          const std::byte* right, size_t size) {
@@ -108,13 +108,13 @@ void long_real_kernel(std::byte* out, const std::byte* left, const std::byte* ri
 template <class Complex, class Real>
 void complex_product(std::byte* out, const std::byte* left, const std::byte* right, size_t size) {
   combine_values<ReduceOp::prod, Complex>(out, left, right, size);
-  narrow_kernel<ReduceOp::max, Real>(out, out, out, size);  // changes nothing but the NaNs
+  narrow_kernel<ReduceOp::max, Real>(out, out, out, size);  // only normalises the NaNs
 }
 
 __extension__ using Complex32 = _Complex float;
 __extension__ using Complex64 = _Complex double;
 
-// Signed sums and products have the bits of unsigned ones, which may overflow.
+// Signed sums and products use unsigned arithmetic: the bits are equal, and overflow is defined.
 template <ReduceOp op, class Signed>
 using IntegerFor = std::conditional_t<op == ReduceOp::max || op == ReduceOp::min, Signed,
                                       std::make_unsigned_t<Signed>>;

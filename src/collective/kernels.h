@@ -4,19 +4,19 @@
 #include <cstddef>
 
 #include "collective/operation.h"
-#include "core/sync_board.h"
+#include "collective/sync_buffer.h"
 
 namespace transom {
 
-// The two give the same bits, so the hosts of a job may differ.
+// Both widths give identical results, so the hosts of a job may use different ones.
 enum class Vectors : uint8_t { narrow, wide };
 
 Vectors best_vectors();
 
 size_t width_of(Element element);
 
-// Integers wrap around. A NaN wins a max or a min, and all NaN results have the same bits.
-// Null for an operation that the element lacks.
+// Integers wrap around. NaN propagates through max and min, and all NaN results have the same bits.
+// Returns null if the element type lacks the operation.
 Combine kernel_for(Operation operation, Vectors vectors = best_vectors());
 
 // A bitwise or, which assembles data from PEs that each give zeros for all but their own part.

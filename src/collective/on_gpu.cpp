@@ -1,7 +1,7 @@
 #include "collective/on_gpu.h"
 
 #include "collective/steps.h"
-#include "route/context.h"
+#include "rma/context.h"
 
 namespace transom {
 

@@ -9,7 +9,7 @@ namespace transom {
 void broadcast_on_gpu(Group& group, Address dest, Address source, size_t size, int root,
                       RootDest root_dest);
 
-// With dest in host memory, other members may call collect(): one that gives nothing has no source.
+// If dest is host memory, other members may call collect(): an empty block has no GPU source.
 void collect_on_gpu(Group& group, Address dest, const std::byte* source, Share share);
 
 void alltoall_on_gpu(Group& group, Address dest, Address source, const Spacing& spacing);

@@ -3,19 +3,19 @@
 
 #include "collective/collective.h"
 #include "collective/slice_reader.h"
-#include "route/context.h"
+#include "rma/context.h"
 
 namespace transom {
 namespace {
 
-// The array at one place on some PEs.
+// One symmetric array on several PEs.
 struct Arrays {
   Address address;
   std::span<const int> pes;
 };
 
-// Combines one slice of the sources, in their order, into the dests. No other PE touches that slice
-// meanwhile, so the two may be the same; and all get the same bits, since one PE computes them.
+// Combines one slice of the sources, in order, into the dests. No other PE touches that slice, so
+// source and dest may be the same array. One PE computes the result, so all get the same bits.
 void combine_slice(Group& group, Arrays dests, Arrays sources, Slice slice, Combine combine) {
   if (slice.size == 0) return;
   SliceReader reader(group, sources.pes, sources.address, slice);
@@ -32,8 +32,8 @@ void combine_slice(Group& group, Arrays dests, Arrays sources, Slice slice, Comb
   group.context().quiet();
 }
 
-// Each leader combines one slice and sends it to the others, so a host sends and receives less
-// than twice the array. Each starts to read at its own host, so that not all wait for the first.
+// Each leader combines one slice and sends it to the others, so a host sends and receives less than
+// twice the array. Each leader reads its own host first, to spread the load.
 void combine_slices_of_leaders(Group& group, Address dest, size_t size, Combine combine) {
   const Layout& layout = group.layout();
   std::vector<int> leaders(layout.leaders.size());
@@ -46,14 +46,14 @@ void combine_slices_of_leaders(Group& group, Address dest, size_t size, Combine 
     group.context().put(result, group.own(result), slice.size, pe, Mode::nonblocking);
   }
   group.context().quiet();
-  group.board().sync_leaders();
+  group.sync_buffer().sync_leaders();
 }
 
 void reduce_large(Group& group, Address dest, Address source, size_t size, Combine combine) {
   const Layout& layout = group.layout();
   const std::span locals(layout.locals);
   const bool alone = layout.hosts() == 1;
-  group.board().enter_host();
+  group.sync_buffer().enter_host();
   combine_slice(group, {dest, alone ? locals : locals.first(1)}, {source, locals},
                 slice_of(size, layout.place, static_cast<int>(locals.size())), combine);
   group.sync();
@@ -64,10 +64,10 @@ void reduce_large(Group& group, Address dest, Address source, size_t size, Combi
   } else if (layout.leads()) {
     combine_leaders(group, dest, size, combine);
   }
-  hand_out(group, dest, dest, size, layout.leader());
+  broadcast_on_host(group, dest, dest, size, layout.leader());
 }
 
-// No CPU reads GPU memory in place, so hosts make no level.
+// The CPU cannot read GPU memory in place, so there is no separate step within each host.
 void reduce_on_gpu(Group& group, Address dest, Address source, size_t size, Combine combine) {
   const std::vector<int> pes = group.members().world_pes();
   group.sync();
@@ -80,10 +80,11 @@ void reduce_on_gpu(Group& group, Address dest, Address source, size_t size, Comb
 
 void reduce(Group& group, Address dest, Address source, size_t size, Combine combine) {
   if (on_gpu(dest) || on_gpu(source)) return reduce_on_gpu(group, dest, source, size, combine);
-  if (size > group.board().capacity()) return reduce_large(group, dest, source, size, combine);
-  BoardValue value;
+  if (size > group.sync_buffer().capacity())
+    return reduce_large(group, dest, source, size, combine);
+  SyncValue value;
   copy_value(value.data(), group.own(source), size);
-  group.board().round({value.data(), size}, combine);
+  group.sync_buffer().round({value.data(), size}, combine);
   copy_value(group.own(dest), value.data(), size);
 }
 

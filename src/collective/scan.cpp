@@ -1,7 +1,7 @@
-// A scan follows the order of ranks, so its lower level is not the host but the run: members of one
-// host with consecutive ranks. One member of each run stands for it in the scan between runs. That
-// is the last for an inclusive scan and the first for an exclusive one, because that scan's result
-// is then already the member's own.
+// A scan follows rank order, so its lower level is the run: members of one host with consecutive
+// ranks. One member, the speaker, represents each run in the scan between runs. The speaker is the
+// last member for an inclusive scan and the first for an exclusive one, because the result of the
+// scan between runs is then already that member's own result.
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -10,7 +10,7 @@
 #include "collective/collective.h"
 #include "collective/kernels.h"
 #include "collective/slice_reader.h"
-#include "route/context.h"
+#include "rma/context.h"
 
 namespace transom {
 namespace {
@@ -25,11 +25,11 @@ struct Scan {
   bool inclusive() const { return kind == ScanKind::inclusive; }
 };
 
-// Everyone learns all the values in one round.
-void scan_on_board(const Scan& scan, const std::byte* source) {
+// Every member receives all the values in one round.
+void scan_in_round(const Scan& scan, const std::byte* source) {
   Group& group = scan.group;
   const auto rank = static_cast<size_t>(group.rank());
-  BoardValue all;
+  SyncValue all;
   assemble(group, {all.data(), static_cast<size_t>(group.size()) * scan.size},
            {rank * scan.size, scan.size}, source);
   const size_t terms = scan.inclusive() ? rank + 1 : rank;
@@ -40,7 +40,7 @@ void scan_on_board(const Scan& scan, const std::byte* source) {
   copy_value(group.own(scan.dest), all.data(), scan.size);
 }
 
-// In place, in logarithmic steps, right after a round.
+// Scans dest in place, in a logarithmic number of steps. Call this right after a round.
 template <class PeOf>
 void scan_by_relay(const Scan& scan, int party, int count, PeOf&& pe_of) {
   std::byte* landing = scan.group.own(scan.dest);
@@ -51,7 +51,7 @@ void scan_by_relay(const Scan& scan, int party, int count, PeOf&& pe_of) {
   std::memset(without_own, 0, scan.size);
   for (int step = 0; step < doubling_steps(count); ++step) {
     const Hop hop = prefix_hop(party, count, step);
-    scan.group.board().relay(step, between_pes(hop, pe_of), {with_own, scan.size}, scan.dest);
+    scan.group.sync_buffer().relay(step, between_pes(hop, pe_of), {with_own, scan.size}, scan.dest);
     if (hop.from == Hop::nobody) continue;
     scan.add(with_own, landing, with_own, scan.size);
     if (step == 0) {
@@ -65,8 +65,8 @@ void scan_by_relay(const Scan& scan, int party, int count, PeOf&& pe_of) {
 
 enum class FirstGets : uint8_t { zero, total };
 
-// Each of `pes`, of which this PE is number `party`, scans one slice of the sources of them all.
-// `first` matters to an exclusive scan.
+// Each of `pes` scans one slice of all their sources; this PE is pes[party]. `first` says what
+// pes[0] receives in an exclusive scan.
 void scan_slice(const Scan& scan, Address source, std::span<const int> pes, int party,
                 FirstGets first) {
   const Slice slice = slice_of(scan.size, party, static_cast<int>(pes.size()));
@@ -121,29 +121,29 @@ class Runs {
 
   int count() const { return static_cast<int>(starts_.size()) - 1; }
 
-  // Leaves the run's total with the member that stands for it.
+  // Scans within the run, and leaves the run's total with its speaker.
   void scan_within(Address source) const {
     scan_slice(scan_, source, pes_, place_, count() == 1 ? FirstGets::zero : FirstGets::total);
   }
 
   void scan_between() const {
-    if (group_.pe() != speaker(own_)) return;
+    if (group_.pe() != representative(own_)) return;
     if (!is_large(scan_.size, count())) {
-      return scan_by_relay(scan_, own_, count(), [this](int run) { return speaker(run); });
+      return scan_by_relay(scan_, own_, count(), [this](int run) { return representative(run); });
     }
-    std::vector<int> speakers;
-    speakers.reserve(starts_.size());
-    for (int run = 0; run < count(); ++run) speakers.push_back(speaker(run));
-    scan_slice(scan_, scan_.dest, speakers, own_, FirstGets::zero);
+    std::vector<int> representatives;
+    representatives.reserve(starts_.size());
+    for (int run = 0; run < count(); ++run) representatives.push_back(representative(run));
+    scan_slice(scan_, scan_.dest, representatives, own_, FirstGets::zero);
   }
 
-  // The members that stand for no run still lack the sum of the earlier runs.
+  // Adds the sum of the earlier runs to every member but the speaker, which already has it.
   void add_earlier_runs() const {
     if (own_ == 0 || pes_.size() == 1) return;
     std::vector<int> pes(pes_.begin(), pes_.end());
     if (scan_.inclusive()) {
       pes.pop_back();
-      pes.insert(pes.begin(), speaker(own_ - 1));
+      pes.insert(pes.begin(), representative(own_ - 1));
     }
     add_carry(scan_, pes, slice_of(scan_.size, place_, static_cast<int>(pes_.size())));
   }
@@ -151,7 +151,7 @@ class Runs {
  private:
   int start(int run) const { return starts_[static_cast<size_t>(run)]; }
 
-  int speaker(int run) const {
+  int representative(int run) const {
     return group_.world_pe(scan_.inclusive() ? start(run + 1) - 1 : start(run));
   }
 
@@ -159,8 +159,8 @@ class Runs {
   Group& group_;
   std::span<const int> starts_;
   int own_;                   // this PE's run
-  int place_;                 // of this PE in it
-  std::span<const int> pes_;  // its members
+  int place_;                 // this PE's index in the run
+  std::span<const int> pes_;  // the run's members
 };
 
 }  // namespace
@@ -172,11 +172,11 @@ void scan(Group& group, Address dest, Address source, size_t size, Combine add, 
     scan_slice(scan, source, group.members().world_pes(), group.rank(), FirstGets::zero);
     return group.sync();
   }
-  if (size <= group.board().capacity() / static_cast<size_t>(group.size())) {
-    return scan_on_board(scan, group.own(source));
+  if (size <= group.sync_buffer().capacity() / static_cast<size_t>(group.size())) {
+    return scan_in_round(scan, group.own(source));
   }
   const Runs runs(scan);
-  group.board().enter_host();
+  group.sync_buffer().enter_host();
   runs.scan_within(source);
   group.sync();
   if (runs.count() == 1) return;
@@ -188,7 +188,7 @@ void scan(Group& group, Address dest, Address source, size_t size, Combine add, 
 }
 
 uint64_t sum_before(Group& group, uint64_t value) {
-  const Scan scan{group, group.board().spare_word(), sizeof value,
+  const Scan scan{group, group.sync_buffer().spare_word(), sizeof value,
                   kernel_for({ReduceOp::sum, Element::uint64}), ScanKind::exclusive};
   std::byte* word = group.own(scan.dest);
   std::memcpy(word, &value, sizeof value);

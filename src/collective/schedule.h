@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "core/sync_schedule.h"
+#include "collective/sync_schedule.h"
 
 namespace transom {
 
@@ -14,14 +14,14 @@ int doubling_steps(int count);
 // A binomial tree from `root`, in doubling_steps().
 Hop broadcast_hop(int party, int count, int root, int step);
 
-// Each passes the sum of the last 2^step parties on to one that much later, in doubling_steps().
+// Each party sends the sum of the last 2^step parties to party + 2^step, in doubling_steps().
 Hop prefix_hop(int party, int count, int step);
 
-// The same distances around a ring. A block takes the steps of the bits of how far it must go.
+// Sends 2^step parties ahead around a ring. A block moves at each set bit of its distance.
 Hop rotation_hop(int party, int count, int step);
 
-// Recursive doubling, after which all hold the same combination. Parties past the largest power of
-// two hand in their values in the first step, and are given the result in the last.
+// Recursive doubling, after which all parties hold the same result. Parties past the largest power
+// of two send their values in the first step, and receive the result in the last.
 struct ButterflyHop {
   Hop hop;
   bool is_result;  // what arrives replaces the party's value
@@ -34,11 +34,11 @@ struct Slice {
   size_t size;
 };
 
-// One of `count` nearly equal parts of `size` bytes, which meet at multiples of a cache line.
+// One of `count` nearly equal parts of `size` bytes, with boundaries at cache line multiples.
 Slice slice_of(size_t size, int party, int count);
 
-// Whether `size` bytes are worth a message between every two of `count` parties, which moves the
-// fewest bytes, rather than a logarithmic number of messages with all the bytes in each.
+// Whether `size` bytes are better sent as slices between all pairs of `count` parties (fewest
+// bytes) than whole in a logarithmic number of steps (fewest messages).
 bool is_large(size_t size, int count);
 
 }  // namespace transom

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "route/context.h"
+#include "rma/context.h"
 
 namespace transom {
 namespace {

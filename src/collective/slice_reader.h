@@ -1,5 +1,5 @@
-// Reads one slice of an array from several PEs: a block at a time, and each block from one PE after
-// another. Mapped memory is read where it lies, and the rest is fetched a few PEs ahead.
+// Reads one slice of an array from several PEs, a block at a time and each block from every PE in
+// turn. Mapped memory is read in place, and other memory is fetched from several PEs at once.
 #pragma once
 
 #include <cstddef>
@@ -11,17 +11,17 @@ namespace transom {
 
 class SliceReader {
  public:
-  // `pes` are the world's.
+  // `pes` are world numbers.
   SliceReader(Group& group, std::span<const int> pes, Address array, Slice slice);
 
   size_t largest_block() const { return largest_block_; }
 
-  // Moves on to the next block, at first the first. False when there is none.
+  // Moves to the next block, starting with the first. Returns false at the end of the slice.
   bool advance();
   Slice block() const { return block_; }
 
-  // The block on pes[index]; ask for each index in turn. The bytes last until the next call, and
-  // those of index 0 one call longer.
+  // The current block on pes[index]; call this for each index in order. The bytes are valid until
+  // the next call, or one call longer for index 0.
   const std::byte* read(size_t index);
 
  private:

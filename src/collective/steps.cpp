@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "collective/kernels.h"
-#include "route/context.h"
+#include "rma/context.h"
 
 namespace transom {
 
@@ -21,19 +21,19 @@ void store(Group& group, Address to, const std::byte* from, size_t size, int pe)
 void assemble(Group& group, std::span<std::byte> whole, Slice part, const std::byte* source) {
   std::memset(whole.data(), 0, whole.size());
   copy_value(whole.data() + part.offset, source, part.size);
-  group.board().round(whole, merge_bytes);
+  group.sync_buffer().round(whole, merge_bytes);
 }
 
 void combine_leaders(Group& group, Address place, size_t size, Combine combine) {
   const Layout& layout = group.layout();
   const auto leader_of = [&](int host) { return layout.leaders[static_cast<size_t>(host)]; };
-  // The value moves aside, so that `place` can take in the partners'.
+  // Copy the value out, so that `place` can receive the partners' values.
   std::byte* landing = group.own(place);
   const Scratch value(size);
   std::memcpy(value.data(), landing, size);
   for (int step = 0; step < butterfly_steps(layout.hosts()); ++step) {
     const auto [hop, is_result] = butterfly_hop(layout.host, layout.hosts(), step);
-    group.board().relay(step, between_pes(hop, leader_of), {value.data(), size}, place);
+    group.sync_buffer().relay(step, between_pes(hop, leader_of), {value.data(), size}, place);
     if (hop.from == Hop::nobody) continue;
     if (is_result) return;
     // Partners take the operands in the same order, and so get the same bits.
@@ -44,11 +44,11 @@ void combine_leaders(Group& group, Address place, size_t size, Combine combine) 
   std::memcpy(landing, value.data(), size);
 }
 
-void hand_out(Group& group, Address dest, Address from, size_t size, int holder) {
-  group.board().sync_host();
+void broadcast_on_host(Group& group, Address dest, Address from, size_t size, int holder) {
+  group.sync_buffer().sync_host();
   if (group.pe() != holder)
     group.context().get(group.own(dest), from, size, holder, Mode::blocking);
-  group.board().sync_host();
+  group.sync_buffer().sync_host();
 }
 
 }  // namespace transom

@@ -7,15 +7,15 @@
 #include <span>
 #include <vector>
 
+#include "collective/group.h"
 #include "collective/schedule.h"
-#include "core/team_group.h"
 
 namespace transom {
 
-// Room for any value that fits a board.
-using BoardValue = std::array<std::byte, max_board_value>;
+// Room for any value that fits a sync buffer.
+using SyncValue = std::array<std::byte, max_sync_value>;
 
-// Private memory that starts out unwritten.
+// Uninitialized private memory.
 class Scratch {
  public:
   explicit Scratch(size_t size) : bytes_(std::make_unique_for_overwrite<Storage>(size)) {}
@@ -28,10 +28,10 @@ class Scratch {
 
 inline bool on_gpu(Address address) { return address.segment == SegmentId::gpu; }
 
-// The world `pe`'s bytes, or null if the CPU cannot reach them from here.
+// The pointer to `address` on world PE `pe`, or null if this CPU cannot access it.
 const std::byte* view(const Group& group, Address address, int pe);
 
-// A blocking put, which may be to this PE and of the very bytes that are there.
+// A blocking put. `pe` may be this PE, and `from` may then equal the destination.
 void store(Group& group, Address to, const std::byte* from, size_t size, int pe);
 
 // `hop` with its parties replaced by their world PEs.
@@ -41,16 +41,16 @@ Hop between_pes(Hop hop, PeOf&& pe_of) {
           .from = hop.from == Hop::nobody ? Hop::nobody : pe_of(hop.from)};
 }
 
-// In one round, fills `whole` with the parts of all members; this PE's is `part` of it, and is
-// read from `source`. `whole` is private, and fits the board.
+// In one round, fills `whole` with the parts of all members. This PE supplies `part`, from
+// `source`. `whole` is private memory, and must fit the sync buffer.
 void assemble(Group& group, std::span<std::byte> whole, Slice part, const std::byte* source);
 
-// Among the leaders, right after a round: combines their `size` bytes at `place`, in logarithmic
-// steps, and leaves the result there.
+// Combines the leaders' `size` bytes at `place`, in a logarithmic number of steps, and leaves the
+// result there. Only leaders call this, right after a round.
 void combine_leaders(Group& group, Address place, size_t size, Combine combine);
 
-// Copies `size` bytes at `from` on the world's `holder`, a PE of this host, to `dest` on the host's
-// other members. They wait until the holder has come, and it waits until they are done.
-void hand_out(Group& group, Address dest, Address from, size_t size, int holder);
+// Copies `size` bytes at `from` on world PE `holder`, which is on this host, to `dest` on the
+// host's other members. The host's members synchronise before and after the copy.
+void broadcast_on_host(Group& group, Address dest, Address from, size_t size, int holder);
 
 }  // namespace transom

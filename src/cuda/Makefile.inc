@@ -1,7 +1,9 @@
+internal_sources += src/cuda/bounce_buffer.h
 internal_sources += src/cuda/gpu.h
+internal_sources += src/cuda/gpu_memory.cpp
+internal_sources += src/cuda/gpu_memory.h
 internal_sources += src/cuda/host_windows.cpp
 internal_sources += src/cuda/host_windows.h
-internal_sources += src/cuda/shuttle.h
 
 if HAVE_CUDA
 internal_sources += src/cuda/cuda_gpu.cpp

@@ -1,4 +1,4 @@
-// Puts the parts of CUDA together.
+// Implements Gpu with the CUDA driver.
 #include <array>
 #include <mutex>
 #include <optional>
@@ -37,7 +37,7 @@ class CudaGpu final : public Gpu {
     all_devices(driver_);
   }
 
-  // The CPU may follow a pointer to managed memory, but a NIC may not, and the pages would move.
+  // Managed memory counts as GPU memory: a NIC cannot access it, and CPU access migrates its pages.
   bool holds(const void* pointer) const override {
     std::array questions{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
     unsigned type = 0;
@@ -104,7 +104,7 @@ class CudaGpu final : public Gpu {
   }
 
  private:
-  // Not before it is needed: a program may choose its GPU after shmem_init.
+  // Opens the device on first use, because a program may choose its GPU after shmem_init.
   const OpenDevice& device() {
     const std::lock_guard lock(mutex_);
     return device_ ? *device_ : device_.emplace(choose_device(driver_, earlier_cpus_));

@@ -81,7 +81,7 @@ Device choose_device(const Driver& driver, std::span<const cpu_set_t> earlier_cp
     ++takers[best];
     return devices[best];
   };
-  // Each PE works out what those before it take, so no exchange is needed.
+  // Each PE repeats the choices of the host's earlier PEs, so no exchange is needed.
   for (const cpu_set_t& cpus : earlier_cpus) take(cpus);
   return take(allowed_cpus());
 }

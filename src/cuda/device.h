@@ -1,4 +1,4 @@
-// One GPU as the driver knows it, and the choice among a host's.
+// One GPU as the driver describes it, and the choice of a GPU for this PE.
 #pragma once
 
 #include <sched.h>
@@ -19,7 +19,7 @@ class Device {
   const Driver& driver() const { return *driver_; }
   CUdevice number() const { return number_; }
 
-  // 0 for one that the driver does not know.
+  // Returns 0 for an attribute that the driver does not know.
   int attribute(CUdevice_attribute which) const;
   size_t memory_size() const;
   std::string bus_id() const;
@@ -37,14 +37,14 @@ class Device {
   CUdevice number_;
 };
 
-// Throws if there is none.
+// Throws if the host has no GPU.
 std::vector<Device> all_devices(const Driver& driver);
 
-// That of the thread's current context, or else the least taken of the nearest.
+// The device of the thread's current context, or else the nearest one with the fewest PEs.
 Device choose_device(const Driver& driver, std::span<const cpu_set_t> earlier_cpus);
 
-// A device's primary context, which is the one that CUDA's runtime API uses. It is never released:
-// that could destroy it under a program that found it current.
+// Holds a device's primary context, which CUDA's runtime API uses too. The context is never
+// released, because that could destroy it while the program still uses it.
 class OpenDevice : public Device {
  public:
   explicit OpenDevice(const Device& device);
@@ -55,7 +55,7 @@ class OpenDevice : public Device {
   CUcontext context_ = nullptr;
 };
 
-// Makes the device current for a few calls, on whichever thread. If that fails, so will they.
+// Makes the device current on this thread for a scope. On failure, later driver calls report it.
 class Current : Immovable {
  public:
   explicit Current(const OpenDevice& device)

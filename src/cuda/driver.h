@@ -17,7 +17,7 @@ namespace transom::cuda {
 
 class Driver {
  public:
-  // Loads and starts it, once for the process. Throws with the reason why it cannot.
+  // Loads and initializes the driver, once per process. Throws with the reason if that fails.
   static const Driver& get();
 
   // Throws "cannot <what>: <the driver's words>" unless `result` is success.

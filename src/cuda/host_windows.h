@@ -1,6 +1,6 @@
-// Pinned views of host heaps, through which the GPU copies at the speed of the bus. Each is a
-// second mapping of the pages: the program may want to register the first with CUDA itself, and a
-// copy of its own would fail where it crossed from one registration into the next.
+// Pinned views of host heaps, which let the GPU copy at full bus speed. Each view is a second
+// mapping of the pages, because the program may register the first with CUDA itself, and the
+// program's own copies would fail where they crossed from one registration into the next.
 #pragma once
 
 #include <map>
@@ -10,14 +10,14 @@
 
 namespace transom {
 
-// Any thread may use it.
+// Thread-safe.
 class HostWindows {
  public:
   explicit HostWindows(Gpu& gpu) : gpu_(gpu) {}
 
   struct Window {
     std::span<std::byte> pages;  // where the heap is mapped
-    Mapping alias;               // empty if they cannot be pinned
+    Mapping alias;               // empty if the pages cannot be pinned
     std::unique_ptr<Pinning> pinning;
   };
 
@@ -26,10 +26,10 @@ class HostWindows {
     std::shared_ptr<const Window> window;  // to be kept until the copy is done
   };
 
-  // The front of `size` bytes at `offset` of a heap that is mapped at `base`: pinned, if it can be.
+  // A view, pinned if possible, of a prefix of the `size` bytes at `offset` of the heap at `base`.
   View view(std::byte* base, size_t offset, size_t size);
 
-  // For a part of a heap that loses its pages or gets new ones.
+  // Drops the windows that overlap `pages`. Call this when a heap releases or commits them.
   void close(std::span<const std::byte> pages);
 
  private:

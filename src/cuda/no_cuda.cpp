@@ -1,4 +1,4 @@
-// Takes the driver's place in a build without the CUDA Toolkit.
+// Replaces the CUDA support in a build without the CUDA Toolkit.
 #include "base/error.h"
 #include "cuda/gpu.h"
 

@@ -9,7 +9,7 @@ namespace {
 
 constexpr auto by_descriptor = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
-// The memory lasts while it is mapped, so a handle is needed only until then.
+// A mapping keeps the memory alive, so the handle is needed only until the memory is mapped.
 struct Handle : Immovable {
   explicit Handle(const Driver& driver) : driver(driver) {}
   ~Handle() {

@@ -1,5 +1,5 @@
-// A heap by the driver's virtual memory calls. Unlike cuMemAlloc's blocks, it grows in place, and
-// other processes map it by a descriptor that only the job's own sockets carry.
+// A heap built on the driver's virtual memory calls. Unlike a cuMemAlloc block it grows in place,
+// and other processes map it by a descriptor, which only the job's own sockets carry.
 #pragma once
 
 #include "cuda/device.h"
@@ -25,7 +25,7 @@ class Range final : public GpuRange {
   const Driver& driver_;
   size_t capacity_;
   CUdeviceptr base_ = 0;
-  std::map<size_t, size_t> pieces_;  // their sizes, by offset
+  std::map<size_t, size_t> pieces_;  // offset -> size
 };
 
 }  // namespace transom::cuda

@@ -17,9 +17,10 @@ Stream::~Stream() {
 
 void Stream::copy(void* to, const void* from, size_t size) {
   const Current current(device_);
-  busy_ = true;
-  driver_.check(driver_.cuMemcpyAsync(device_pointer(to), device_pointer(from), size, stream_),
-                "copy ", Bytes{size}, " of GPU memory");
+  const CUresult result =
+      driver_.cuMemcpyAsync(device_pointer(to), device_pointer(from), size, stream_);
+  ++issued_;
+  driver_.check(result, "copy ", Bytes{size}, " of GPU memory");
   counters_.add(Counter::gpu_bytes, size);
 }
 
@@ -33,11 +34,11 @@ void Stream::copy_blocks(void* to, const void* from, const Blocks& blocks) {
   rows.WidthInBytes = blocks.size;
   rows.Height = blocks.count;
   const Current current(device_);
-  busy_ = true;
   if (driver_.cuMemcpy2DAsync(&rows, stream_) == CUDA_SUCCESS) {
+    ++issued_;
     return counters_.add(Counter::gpu_bytes, blocks.size * blocks.count);
   }
-  // The driver may refuse any pitch that it did not choose itself. Another cause shows again.
+  // The driver may refuse a pitch that it did not choose. Any other error recurs in copy().
   for (size_t i = 0; i < blocks.count; ++i) {
     copy(static_cast<std::byte*>(to) + i * blocks.to_stride,
          static_cast<const std::byte*>(from) + i * blocks.from_stride, blocks.size);
@@ -45,9 +46,12 @@ void Stream::copy_blocks(void* to, const void* from, const Blocks& blocks) {
 }
 
 void Stream::wait() {
-  if (!std::exchange(busy_, false)) return;
+  const uint64_t issued = issued_;
+  if (completed_ == issued) return;
   const Current current(device_);
-  driver_.check(driver_.cuStreamSynchronize(stream_), "complete a copy of GPU memory");
+  const CUresult result = driver_.cuStreamSynchronize(stream_);
+  completed_ = issued;
+  driver_.check(result, "complete a copy of GPU memory");
 }
 
 }  // namespace transom::cuda

@@ -1,6 +1,7 @@
-// Copies by the driver.
+// Implements CopyStream with a CUDA stream.
 #pragma once
 
+#include <atomic>
 #include "cuda/device.h"
 #include "cuda/gpu.h"
 
@@ -20,7 +21,9 @@ class Stream final : public CopyStream {
   const Driver& driver_;
   Counters& counters_;
   CUstream stream_ = nullptr;
-  bool busy_ = false;
+  // The number of copies issued to the driver, and the number that a wait has completed.
+  std::atomic<uint64_t> issued_ = 0;
+  std::atomic<uint64_t> completed_ = 0;
 };
 
 }  // namespace transom::cuda

@@ -15,7 +15,7 @@ static_assert(granule >= alignof(std::max_align_t));
 // Sums of a few numbers below this cannot overflow.
 constexpr size_t largest = SIZE_MAX / 4;
 
-// How many of the tightest holes are tried before one that fits at any alignment.
+// How many best-fitting holes are tried before taking one large enough for any alignment.
 constexpr int tight_tries = 8;
 
 size_t natural_alignment(size_t size) { return size >= cache_line ? cache_line : granule; }

@@ -1,5 +1,5 @@
-// Hands out offsets of a heap. It never touches the heap, so a stray put cannot corrupt it, and
-// the same calls give the same offsets on every PE.
+// Allocates offsets in a heap. The metadata lies outside the heap, so a stray put cannot corrupt
+// it. The same calls give the same offsets on every PE.
 #pragma once
 
 #include <cstddef>
@@ -16,11 +16,11 @@ class Allocator {
  public:
   explicit Allocator(size_t capacity);
 
-  // `alignment` is a power of two. Every block is aligned for any type, and one as large as a cache
-  // line shares none of its lines.
+  // `alignment` is a power of two. Every block is aligned for any type, and a block of a cache line
+  // or more shares no cache line with another block.
   std::optional<size_t> allocate(size_t size, size_t alignment);
 
-  // Changes a block's size where it lies, if there is room.
+  // Resizes a block in place. Returns false if there is no room.
   bool resize(size_t offset, size_t size);
 
   void release(size_t offset);

@@ -16,7 +16,7 @@
 namespace transom {
 namespace {
 
-// A signal undoes a whole fallocate, so under a profiler's timer a long one would never end.
+// A signal undoes a whole fallocate, so under a profiler's timer only short calls ever finish.
 void allocate_pages(int descriptor, size_t from, size_t to) {
   while (from < to) {
     const size_t end = std::min(to, round_up(from + 1, huge_page_size));
@@ -29,8 +29,8 @@ void allocate_pages(int descriptor, size_t from, size_t to) {
   }
 }
 
-// MPI may have these pages pinned, from a message that the program sent. It watches the C library's
-// madvise to learn when to let go, and would otherwise send the old pages for ever.
+// MPI may have pinned these pages for one of the program's messages. MPI intercepts the C library's
+// madvise to drop such registrations, and would otherwise keep sending the old pages.
 void tell_registration_caches(std::span<std::byte> pages) {
   static const auto watched = reinterpret_cast<decltype(&madvise)>(dlsym(RTLD_DEFAULT, "madvise"));
   if (watched != nullptr) watched(pages.data(), pages.size(), MADV_DONTNEED);
@@ -75,7 +75,7 @@ void Arena::release(Interval pages) noexcept {
                    static_cast<off_t>(pages.begin), static_cast<off_t>(pages.size())) != 0 &&
          errno == EINTR) {
   }
-  // A core dump would fill the hole. Marking small ones too could use up the process's mappings.
+  // A core dump would allocate the hole. Small holes stay unmarked, to limit the mapping count.
   advise(at(pages.narrowed(huge_page_size)), MADV_DONTDUMP);
 }
 

@@ -10,8 +10,8 @@ namespace transom {
 
 class Arena {
  public:
-  // Reserves `capacity` bytes and backs none. The base is a multiple of `alignment`. A forked child
-  // does not inherit them.
+  // Reserves `capacity` bytes of addresses, without memory, at a multiple of `alignment`. A forked
+  // child does not inherit the range.
   Arena(const char* name, size_t capacity, size_t alignment);
 
   std::span<std::byte> range() const { return range_.range(); }
@@ -19,8 +19,8 @@ class Arena {
   size_t capacity() const { return range_.size(); }
   int descriptor() const { return file_.get(); }
 
-  // Backs whole pages that had no memory with real zeroed ones, on the caller's NUMA node. Throws
-  // with the limit and the cure, and then has taken none.
+  // Backs uncommitted pages with zeroed memory on the caller's NUMA node. On failure, releases the
+  // pages and throws with the limit and the cure.
   void commit(Interval pages);
 
   void release(Interval pages) noexcept;

@@ -87,7 +87,7 @@ uint64_t Executable::identity() const {
     hash.add(id);
     return hash.value();
   }
-  // The file and not the memory, which relocations and a debugger's breakpoints change.
+  // Hash the file, because relocations and a debugger's breakpoints change the memory.
   const Descriptor file(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
   std::vector<std::byte> block(64 * KiB);
   for (const Header& header : headers_) {
@@ -111,7 +111,7 @@ bool Executable::has_writable_code() const {
   });
 }
 
-// One that takes the address of a library's function has a symbol for it too, but an undefined one.
+// An executable that takes a library function's address has a symbol for it too, but undefined.
 bool Executable::defines(const char* function) const {
   Dl_info place{};
   void* symbol = nullptr;

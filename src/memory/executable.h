@@ -12,22 +12,22 @@ namespace transom {
 
 class Executable {
  public:
-  // Whole pages, all writable or all constant once relocated.
+  // Whole pages that are either all writable or all read-only after relocation.
   struct Extent {
     std::span<std::byte> pages;
     bool writable;
-    size_t initialized;  // the bytes after these are zero unless the process has touched them
+    size_t initialized;  // later bytes are zero unless the process has touched them
   };
 
   Executable();
 
-  // Writable ones first, and otherwise by address. Neighbours of a kind are merged.
+  // Sorted with writable extents first, then by address. Adjacent extents of a kind are merged.
   std::vector<Extent> extents() const;
 
   // Equal for two copies of an executable, wherever they are loaded.
   uint64_t identity() const;
 
-  // Where an address that the linker chose lies now.
+  // Translates a link-time address to its run-time address.
   std::byte* address(uintptr_t linked) const;
 
   bool statically_linked() const;

@@ -1,4 +1,4 @@
-// Apart from check_room(), the handlers call no malloc: the allocator's own may hold its locks.
+// Except for check_room(), fork handlers call no malloc: the allocator may be locked for the fork.
 #include "memory/fork_copy.h"
 
 #include <fcntl.h>
@@ -73,8 +73,8 @@ void for_each_shared_part(std::string_view maps, std::span<std::byte> range, Vis
 
 }  // namespace
 
-// The addresses of the heap's pages that were written between the copy and the end of the fork. The
-// parent sends them to the child, in one write that a pipe takes whole.
+// The addresses of the heap pages that were written between the copy and the end of the fork. The
+// parent sends them to the child in one atomic pipe write.
 struct ForkCopy::Changes {
   size_t count = 0;
   std::array<Interval, 250> runs{};
@@ -89,8 +89,8 @@ struct ForkCopy::Changes {
   }
 };
 
-// It lives on the heap. Where Transom is linked statically its own globals are among the shared
-// pages, which a parent and its new child both write until the child has its copy.
+// The list is allocated with new. If Transom is linked statically its globals lie in the shared
+// pages, which both parent and child write until the child has installed its copy.
 struct ForkCopy::List {
   std::mutex mutex;  // held across a fork
   ForkCopy* first = nullptr;
@@ -99,7 +99,7 @@ struct ForkCopy::List {
   std::string_view maps;
   Descriptor changes_reader;
   Descriptor changes_writer;
-  // A signal handler must not run in the child before that has its copies.
+  // Signals are blocked during a fork, so that no handler runs in the child on shared pages.
   sigset_t signal_mask{};
   bool warned = false;
 
@@ -209,7 +209,7 @@ void ForkCopy::before_fork() {
   all.changes_reader = Descriptor(ends[0]);
   all.changes_writer = Descriptor(ends[1]);
 
-  // The heaps come first: a page that is the same after the fork then matches the globals too.
+  // Copy the heaps first: a heap page that is unchanged after the fork then matches the globals.
   Snapshot::Source* globals = nullptr;
   bool has_globals = true;
   for (ForkCopy* each = all.first; each != nullptr; each = each->next_) {
@@ -252,7 +252,7 @@ void ForkCopy::find_changes(Changes& changes) const {
 
 void ForkCopy::after_fork_in_parent() {
   List& all = list();
-  const int saved = errno;  // of a fork that failed
+  const int saved = errno;  // keep the error of a failed fork
   const CancellationBlocked uncancelled;
   Changes changes;
   for (ForkCopy* each = all.first; each != nullptr; each = each->next_) {
@@ -268,7 +268,7 @@ void ForkCopy::after_fork_in_parent() {
   errno = saved;
 }
 
-// A grandchild inherits the copies as any other memory.
+// The copies are ordinary private memory, so a fork by the child needs no handling.
 void ForkCopy::after_fork_in_child() {
   List& all = list();
   const CancellationBlocked uncancelled;
@@ -278,7 +278,7 @@ void ForkCopy::after_fork_in_child() {
   for (ForkCopy* each = std::exchange(all.first, nullptr); each != nullptr; each = each->next_) {
     each->install(all.maps);
     if (each->sharers_) each->withhold(changes);
-    // It would keep the parent's memory for as long as the child lives.
+    // An open memfd would keep the parent's memory allocated for as long as the child lives.
     const Descriptor file(std::exchange(each->source_.descriptor, -1));
     each->descriptor_ = -1;
   }

@@ -1,5 +1,5 @@
-// Linux lets a forked child share a memfd with its parent. This gives the child a copy of its own
-// instead, as of the fork and with the same protections.
+// A forked child would share a memfd's pages with its parent. This class gives the child a private
+// copy instead, as of the fork and with the same protections.
 #pragma once
 
 #include <sys/types.h>
@@ -16,17 +16,17 @@ namespace transom {
 
 class ForkCopy : Immovable {
  public:
-  // Call it as early as possible. The handlers that are registered first are the last to run before
-  // a fork, and the first to run in the child.
+  // Call this as early as possible: the handlers that are registered first run last before a fork,
+  // and first in the child.
   static void register_handlers();
 
-  // The file is mapped at `range`, and both outlive this. A heap comes with its `sharers`: if they
-  // could not all have a copy, the child gets none. Nor does it get the pages of a heap that are
-  // written during the fork, since those would not match the rest of its memory.
+  // The file is mapped at `range`; both must outlive this object. A heap passes `sharers`, and the
+  // child gets no heap unless memory suffices for a copy by every sharer. The child also lacks heap
+  // pages that are written during the fork, as they would not match its other memory.
   ForkCopy(int descriptor, std::span<std::byte> range, std::optional<Sharers> sharers = {});
   ~ForkCopy();
 
-  // -1 in a child, and once the program has closed it, as one that closes every descriptor does.
+  // Returns -1 in a forked child, and after the program has closed the descriptor.
   int descriptor() const;
 
   // False once the program has mapped something else over a part of the range, or unmapped it.

@@ -27,7 +27,7 @@ std::vector<Interval> HeapPages::missing(Interval block, bool frugal) const {
   }
   if (!whole_pieces_) return absent_.within(wanted);
 
-  // The pages that the block has to itself are apart, so that no later block keeps them committed.
+  // Pages that only this block uses form their own piece, so no later block keeps them committed.
   const Interval own = block.narrowed(huge_page_size);
   if (own.empty()) return absent_.within(wanted);
   std::vector<Interval> pieces;
@@ -47,7 +47,7 @@ void HeapPages::vacate(Interval freed, Interval hole) {
   if (!freed.empty()) idle_.add(freed.widened(page_size_).overlap(hole.narrowed(page_size_)));
 }
 
-// It goes down to half the limit, so that the next free need not do this again.
+// Releases down to half the limit, so that the next free need not release again.
 std::vector<Interval> HeapPages::take_excess() {
   const size_t limit = always_kept + in_use() / 16;
   return idle() > limit ? take_idle_beyond(limit / 2) : std::vector<Interval>{};

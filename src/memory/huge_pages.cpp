@@ -24,15 +24,15 @@ std::string huge_page_mode(const char* path = huge_page_switch) {
   return open == std::string::npos ? "never" : text.substr(open + 1, text.find(']') - open - 1);
 }
 
-// Shared memory has "never" unless somebody has chosen, so the mode of other memory tells better
-// whether huge pages are wanted here. Under numactl --interleave they would all lie on one node.
+// Shared memory defaults to "never", so the mode of private memory shows better whether huge pages
+// are wanted. A memory policy rules them out: they would defeat numactl --interleave.
 bool may_ask_for_huge_pages() {
   return huge_page_mode() == "never" && !has_memory_policy() &&
          huge_page_mode("/sys/kernel/mm/transparent_hugepage/enabled") != "never";
 }
 
-// Since Linux 6.1 a process can have any page that is in use widened. Returns false at the first
-// refusal, which may have cost a compaction of memory.
+// Since Linux 6.1, MADV_COLLAPSE turns a page that is in use into a huge page. Returns false at the
+// first refusal, because each attempt may cost a compaction of memory.
 bool widen_pages(int descriptor, std::byte* base, size_t from, size_t to) {
   for (size_t at = round_up(from, huge_page_size); at + huge_page_size <= to;
        at += huge_page_size) {

@@ -6,10 +6,10 @@
 
 namespace transom {
 
-// For a part of a memfd that is mapped at `base`, before its pages are allocated.
+// Call this before allocating the pages [from, to) of a memfd that is mapped at `base`.
 void ask_for_huge_pages(int descriptor, std::byte* base, size_t from, size_t to);
 
-// Whether arenas get huge pages, and if not how to allow them, in a line for people.
+// One line that says whether arenas get huge pages and, if not, how to allow them.
 std::string describe_huge_pages();
 
 }  // namespace transom

@@ -44,7 +44,7 @@ std::optional<Budget> cgroup_budget(const std::string& cgroup) {
   const std::string usage_file = cgroup + (unified ? "/memory.current" : "/memory.usage_in_bytes");
   const uint64_t usage = leading_number(read_file(usage_file)).value_or(0);
 
-  // Cached files count as usage, but give way.
+  // Cached files count as usage, but the kernel can reclaim them.
   const std::string statistics = read_file(cgroup + "/memory.stat");
   const std::string prefix = unified ? "" : "total_";
   const uint64_t cache = keyed_number(statistics, prefix + "active_file ").value_or(0) +
@@ -96,7 +96,7 @@ void check_memory_available(size_t size, const Sharers& sharers, const std::stri
     return static_cast<uint64_t>(known == sharers.of_cgroup.end() ? sharers.of_host
                                                                   : known->second);
   };
-  // Taking the last page would bring the out-of-memory killer at the next page fault.
+  // Keep a reserve, or the next page fault would trigger the out-of-memory killer.
   const auto usable = [](const Budget& budget) {
     return budget.free - std::min({budget.free, budget.total / 16, uint64_t{256 * MiB}});
   };

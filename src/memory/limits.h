@@ -1,4 +1,4 @@
-// How much a PE may take. The kernel's files are looked for under `root`.
+// How much memory and address space a PE may use. The kernel's files are read under `root`.
 #pragma once
 
 #include <array>
@@ -13,20 +13,20 @@ namespace transom {
 using CgroupIds = std::array<uint64_t, 4>;
 CgroupIds memory_cgroups(const std::string& root = "");
 
-// How many PEs draw on each memory that this one draws on.
+// How many PEs share this PE's host, and each of its memory cgroups.
 struct Sharers {
   int of_host;
-  std::map<uint64_t, int> of_cgroup{};  // by id; any other is taken to hold all the host's PEs
+  std::map<uint64_t, int> of_cgroup{};  // by id; an unlisted cgroup counts as of_host
 };
 
 // The most memory that this process could ever have.
 uint64_t memory_size(const std::string& root = "");
 
 // Throws, with the tightest limit and its cure, unless each PE can have `size` more bytes. It reads
-// what is free now, so no PE of the host may start to grow before all have asked.
+// the current free memory, so no PE of the host may grow until all have checked.
 void check_memory_available(size_t size, const Sharers& sharers, const std::string& root = "");
 
-// The addresses to reserve for one PE's heap, and what keeps them from being more.
+// How much address space to reserve for one PE's heap, and what limits that size.
 struct HeapCapacity {
   enum class Cause : uint64_t { memory, address_limit, address_space };
 
@@ -34,12 +34,12 @@ struct HeapCapacity {
   Cause cause;
   uint64_t address_limit;  // of `ulimit -v`
 
-  // Why a block has no place in such a heap, and the cure. `owner` names the PE.
+  // Explains why a block does not fit in the heap, and the cure. `owner` names the limiting PE.
   std::string explain(const std::string& owner) const;
 };
 
-// It is a few times the PE's share of memory, as freed blocks leave gaps; or less, if this process
-// could not map the heaps of `mapped_pes` PEs.
+// The capacity is a few times the PE's share of memory, because freed blocks leave gaps. It is
+// smaller if this process could not otherwise map the heaps of `mapped_pes` PEs.
 HeapCapacity heap_capacity(int host_pes, int mapped_pes, const std::string& root = "");
 
 // The limit of `ulimit -v` and its cure, to end a message with; empty if there is no such limit.

@@ -49,7 +49,7 @@ Mapping reserve_aligned(size_t size, size_t alignment) {
 }
 
 Mapping map_shared(int descriptor, size_t size) {
-  Mapping range = reserve_aligned(size, huge_page_size);  // or huge pages are mapped as small ones
+  Mapping range = reserve_aligned(size, huge_page_size);  // huge pages need the alignment
   if (mmap(range.data(), size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor, 0) ==
       MAP_FAILED) {
     fail("cannot map ", Bytes{size}, " of another PE's memory: ", Errno{errno},
@@ -68,7 +68,7 @@ Mapping map_private(size_t size) {
     fail("cannot have a buffer of ", Bytes{size}, ": ", Errno{errno}, address_limit_advice());
   }
   Mapping buffer(base, size);
-  // Copy-on-write after a fork would part these pages from a NIC that has them pinned.
+  // After a fork, copy-on-write would leave a NIC that pinned these pages with stale ones.
   advise(buffer.range(), MADV_DONTFORK);
   return buffer;
 }

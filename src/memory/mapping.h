@@ -1,4 +1,4 @@
-// Ranges of addresses. What makes one throws with the limit and the cure.
+// Reserves and maps address ranges. A failure throws, with the limit and the cure.
 #pragma once
 
 #include <cstddef>
@@ -7,16 +7,16 @@
 
 namespace transom {
 
-// madvise and mprotect. Transom must not import those two names: where it is linked statically, its
-// imports cannot be told from the program's, and these would keep the globals from being shared.
+// madvise and mprotect as raw system calls. If Transom is linked statically, its imports look like
+// the program's, and importing either name would keep the globals from being shared.
 bool advise(std::span<std::byte> pages, int advice) noexcept;
 bool protect(std::span<std::byte> pages, int protection) noexcept;
 
-// With no memory behind it.
+// Reserves addresses only, with no memory behind them.
 Mapping reserve_aligned(size_t size, size_t alignment);
 
-// Maps `size` bytes of another PE's memfd, which may yet be shorter than that. A forked child does
-// not inherit them.
+// Maps `size` bytes of another PE's memfd, which may still be shorter than that. A forked child
+// does not inherit the mapping.
 Mapping map_shared(int descriptor, size_t size);
 
 // Private zeroed pages for the runtime's own buffers. A forked child does not inherit them.

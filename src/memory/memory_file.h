@@ -13,7 +13,7 @@ inline constexpr size_t huge_page_size = 2 * MiB;
 
 size_t page_size();
 
-// An empty one. `name` shows in /proc/PID/maps.
+// Creates an empty memfd. `name` shows in /proc/PID/maps.
 Descriptor create_memory_file(const char* name);
 
 // Allocates nothing. Throws where `ulimit -f` would have the kernel kill the process.

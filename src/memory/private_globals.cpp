@@ -18,13 +18,14 @@ PendingPuts& PendingPuts::of(const SymmetricMemory& memory, int pe) {
 // Release: pairs with await(), whose caller then reads the whole word.
 void PendingPuts::Entry::finish() {
   finished.fetch_add(1, std::memory_order_release);
+  writer.store(0, std::memory_order_relaxed);
   word.store(0, std::memory_order_release);
 }
 
 PendingPuts::Entry* PendingPuts::add(uintptr_t word, int writer) {
   for (Entry& entry : entries_) {
     if (uintptr_t unused = 0; !entry.word.compare_exchange_strong(unused, word)) continue;
-    entry.writer.store(writer, std::memory_order_relaxed);
+    entry.writer.store(writer + 1, std::memory_order_relaxed);
     return &entry;
   }
   return nullptr;
@@ -32,13 +33,13 @@ PendingPuts::Entry* PendingPuts::add(uintptr_t word, int writer) {
 
 void PendingPuts::forget_writer(int failed_pe) {
   for (Entry& entry : entries_) {
-    if (entry.word != 0 && entry.writer == failed_pe) entry.finish();
+    if (entry.writer == failed_pe + 1) entry.finish();
   }
 }
 
-// Writers in a loop keep a word listed nearly all the time, so it watches the counts.
+// Writers in a loop keep a word listed almost constantly, so a change of `finished` counts too.
 bool PendingPuts::await(const void* word) const {
-  constexpr int patience = 256;  // spins, which outlast a small put
+  constexpr int patience = 256;  // spins; longer than a small put takes
   return std::ranges::all_of(entries_, [&](const Entry& entry) {
     const unsigned before = entry.finished.load(std::memory_order_acquire);
     for (int spins = 0; spins < patience; ++spins, relax_cpu()) {
@@ -77,7 +78,7 @@ uintptr_t PrivateGlobals::address_on(int pe, Address address) const {
 }
 
 bool PrivateGlobals::get(void* to, Address from, const Blocks& blocks, int pe) const {
-  // As part of a whole 64-bit word, it is read in one piece.
+  // Read a 2- or 4-byte value as part of its aligned 64-bit word, so that it is not torn.
   const size_t lead = from.offset % sizeof(uint64_t);
   if (blocks.count == 1 && (blocks.size == 2 || blocks.size == 4) && lead % blocks.size == 0) {
     alignas(uint64_t) std::array<std::byte, sizeof(uint64_t)> word{};

@@ -1,5 +1,5 @@
-// The global variables of neighbours that do not share them. The kernel copies to and from those
-// directly (cross-memory attach), if the system lets one PE trace another.
+// Access to the globals of neighbours that keep them private. The kernel copies the data directly
+// (cross-memory attach), if the system lets one PE trace another.
 #pragma once
 
 #include <sys/types.h>
@@ -16,15 +16,15 @@
 
 namespace transom {
 
-// The words of a PE that neighbours are having the kernel write. It may do that byte by byte, so a
-// wait must not trust such a word. The list lies at the end of the PE's control segment.
+// Lists the words of a PE that neighbours are writing with process_vm_writev. The kernel may write
+// byte by byte, so a wait must not trust a listed word. The list ends the control segment.
 class alignas(cache_line) PendingPuts {
  public:
   static PendingPuts& of(const SymmetricMemory& memory, int pe);
 
   struct Entry {
-    std::atomic<uintptr_t> word;  // 0 while the entry is free
-    std::atomic<int> writer;
+    std::atomic<uintptr_t> word;     // 0 while the entry is free
+    std::atomic<int> writer;         // its PE plus one
     std::atomic<unsigned> finished;  // counts the puts that have used the entry
 
     void finish();
@@ -34,14 +34,14 @@ class alignas(cache_line) PendingPuts {
   Entry* add(uintptr_t word, int writer);
   void forget_writer(int failed_pe);
 
-  // Waits a moment for the puts to `word` that are under way now. Returns whether they have ended.
+  // Spins briefly until the current puts to `word` have ended. Returns whether they have.
   bool await(const void* word) const;
 
  private:
   std::array<Entry, 8> entries_;
 };
 
-// It is filled before a second thread looks.
+// All attach() calls happen before a second thread uses this object.
 class PrivateGlobals : Immovable {
  public:
   explicit PrivateGlobals(const SymmetricMemory& memory) : memory_(memory) {}
@@ -49,7 +49,7 @@ class PrivateGlobals : Immovable {
   // `pe` runs our executable, and has the first static segment at `base`.
   void attach(int pe, pid_t process, uintptr_t base);
 
-  // Why some neighbour's can be reached only by message; empty if none.
+  // Why some neighbour's globals can be reached only by message; empty if all can be copied.
   const std::string& problem() const { return problem_; }
 
   bool reaches(Address address, int pe) const {
@@ -57,15 +57,15 @@ class PrivateGlobals : Immovable {
            neighbours_.contains(pe);
   }
 
-  // These are complete when they return true. With false the caller sends a message instead, which
-  // also finds out what is wrong.
+  // On true, the transfer is complete. On false, the caller sends a message instead, and the
+  // message path diagnoses the error.
   bool put(Address to, const void* from, const Blocks& blocks, int pe) const;
   bool get(void* to, Address from, const Blocks& blocks, int pe) const;
 
  private:
   struct Neighbour {
     pid_t process;
-    uintptr_t displacement;  // of its variables from ours
+    uintptr_t displacement;  // the neighbour's base address minus ours
   };
 
   uintptr_t address_on(int pe, Address address) const;

@@ -19,8 +19,8 @@ using Names = std::set<std::string>;
 
 constexpr const char* executable_name = "the executable";
 
-// These may call fork or madvise, but never on the program's behalf without an exec, nor on its
-// variables. So may the libraries that they need.
+// These libraries and their dependencies may import fork or madvise. But they fork for the program
+// only to exec, and never call madvise on the program's variables.
 constexpr std::array runtime_libraries{"libtransom", "libmpi", "libmpich",  "libhwloc",
                                        "libibverbs", "libc",   "libstdc++", "libgfortran",
                                        "libgomp",    "libomp"};
@@ -96,7 +96,7 @@ class LoadedObject {
   std::span<const ElfW(Dyn)> entries_;
 };
 
-// The executable comes first. No object is unloaded meanwhile.
+// Visits the executable first. No object can be unloaded during the visit.
 void for_each_object(std::function<void(const LoadedObject&)> visit) {
   dl_iterate_phdr(
       [](dl_phdr_info* info, size_t, void* function) {
@@ -106,7 +106,7 @@ void for_each_object(std::function<void(const LoadedObject&)> visit) {
       &visit);
 }
 
-// With all that they need, however indirectly.
+// Adds the direct and indirect dependencies of `names`.
 Names with_dependencies(Names names) {
   for (size_t known = 0; std::exchange(known, names.size()) != names.size();) {
     for_each_object([&](const LoadedObject& object) {

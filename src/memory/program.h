@@ -1,5 +1,5 @@
-// What the program itself has loaded and started, as opposed to Transom, MPI and the libraries that
-// they and the compiler bring. Any thread may ask.
+// Inspects the program's own libraries and threads, excluding those of Transom, MPI, the compiler's
+// runtime and their dependencies. These functions are thread-safe.
 #pragma once
 
 #include <sys/types.h>
@@ -19,12 +19,11 @@ struct Import {
   std::string importer;  // "the executable", or a library's file name
 };
 
-// The first function that the executable or one of its own libraries takes from elsewhere, and
-// that is `wanted`.
+// The first `wanted` function that the executable or one of its own libraries imports.
 std::optional<Import> find_import(const std::function<bool(std::string_view)>& wanted);
 std::optional<Import> find_import(std::initializer_list<std::string_view> functions);
 
-// Of a function that copies the process.
+// Finds an import of fork, or of another function that copies the process.
 std::optional<Import> find_fork();
 
 // Whether the object that holds `code` was loaded with the executable, and not by dlopen.
@@ -33,11 +32,11 @@ bool loaded_at_start(const void* code);
 // Whether the executable has code that runs before any library's constructor.
 bool has_preinit_functions();
 
-// False also where that cannot be told.
+// Also returns false if the threads cannot be listed.
 bool program_has_one_thread();
 
-// Surrounds the start of MPI or Transom. The libraries and threads that appear meanwhile are not
-// the program's.
+// Scope guard around the start of MPI or Transom. Libraries and threads that appear within the
+// scope are not counted as the program's.
 class RuntimeStartup : Immovable {
  public:
   RuntimeStartup();
@@ -47,7 +46,7 @@ class RuntimeStartup : Immovable {
   StandardStreamsHeld streams_;
   std::set<std::string> libraries_;
   std::set<pid_t> threads_;
-  bool alone_;  // otherwise a new thread may be the program's
+  bool alone_;  // the program had one thread, so new threads cannot be its own
 };
 
 }  // namespace transom

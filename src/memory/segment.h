@@ -1,4 +1,4 @@
-// Symmetric memory. Addresses differ between PEs, so a place is named by segment and offset.
+// Symmetric memory. Pointers differ between PEs, so an Address is a segment and an offset.
 #pragma once
 
 #include <atomic>
@@ -27,15 +27,15 @@ class Segment : Immovable {
  public:
   Segment(std::span<std::byte> range, bool writable, int pe, int pes);
 
-  // Relaxed: it changes only while the size is 0, so resize() publishes it.
+  // Relaxed: the base changes only while the size is 0, so resize() publishes it.
   std::byte* base() const { return base_.load(std::memory_order_relaxed); }
-  // For the GPU heap, which has no addresses at first, and which the CPU maps of no PE.
+  // Sets the base of the GPU heap, which is reserved on first use and never mapped by the CPU.
   void place(std::byte* base) { base_.store(base, std::memory_order_relaxed); }
 
   bool writable() const { return writable_; }
 
-  // A heap ends where its pages once did, and may have holes.
-  // Acquire: pairs with resize(), which publishes the pages behind a larger size.
+  // A heap's size is its high-water mark, and the heap may have holes. Acquire: pairs with
+  // resize(), which publishes the pages behind a larger size.
   size_t size() const { return size_.load(std::memory_order_acquire); }
   void resize(size_t size) { size_.store(size, std::memory_order_release); }
 
@@ -56,7 +56,7 @@ class Segment : Immovable {
   std::vector<Mapping> mappings_;
 };
 
-// The segments of one PE. They are all added before a second thread looks.
+// The segments of one PE. All are added before a second thread uses this object.
 class SymmetricMemory : Immovable {
  public:
   SymmetricMemory(int pe, int pes) : pe_(pe), pes_(pes) {}
@@ -69,13 +69,13 @@ class SymmetricMemory : Immovable {
   Segment& operator[](SegmentId id) { return segments_[static_cast<size_t>(id)]; }
   const Segment& operator[](SegmentId id) const { return segments_[static_cast<size_t>(id)]; }
 
-  // The place that `pointer` names, if it is symmetric.
+  // The address of `pointer`, if it lies in symmetric memory.
   std::optional<Address> locate(const void* pointer) const;
 
-  // This PE's bytes at a place that a peer named. Null unless all of them exist and allow the use.
+  // The local pointer to a peer's request. Null if the range is out of bounds or forbids `write`.
   std::byte* resolve(Address address, uint64_t length, bool write) const;
 
-  // `pe`'s bytes at a valid place, or null if they are not mapped here.
+  // The pointer to a valid `address` on `pe`, or null if that segment is not mapped here.
   std::byte* mapped(Address address, int pe) const {
     std::byte* base = (*this)[address.segment].bases()[static_cast<size_t>(pe)];
     return base == nullptr ? nullptr : base + address.offset;

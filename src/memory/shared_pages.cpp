@@ -19,7 +19,7 @@ namespace {
 // fault for each page.
 class PageMap {
  public:
-  // Asked with rising addresses.
+  // Call this with ascending addresses.
   bool touched(const std::byte* page) {
     const size_t number = reinterpret_cast<uintptr_t>(page) / page_size_;
     if (number - first_ >= count_) {

@@ -8,9 +8,9 @@
 
 namespace transom {
 
-// Copies `pages` into a memfd, leaving holes for those that are zero; past `initialized` it does
-// not even read the untouched ones. Then maps the file over them. A write by another thread
-// meanwhile would be lost. If this throws, the pages are as they were.
+// Copies `pages` into a memfd and maps the file over them. Zero pages become holes, and untouched
+// pages past `initialized` are not read. A concurrent write by another thread would be lost. If
+// this throws, the pages are unchanged.
 Descriptor share_pages(std::span<std::byte> pages, size_t initialized);
 
 }  // namespace transom

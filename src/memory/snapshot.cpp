@@ -9,7 +9,7 @@
 namespace transom {
 namespace {
 
-// The first run of pages from `offset` on that the file has. Reading a hole would be wasted.
+// The first run of allocated pages of the file from `offset` on. Holes need not be read.
 Interval data_from(const Snapshot::Source& source, size_t offset) {
   const Interval rest{offset, source.copy.size()};
   const off_t begin = lseek(source.descriptor, static_cast<off_t>(offset), SEEK_DATA);
@@ -21,7 +21,7 @@ Interval data_from(const Snapshot::Source& source, size_t offset) {
 }  // namespace
 
 bool Snapshot::take(const Source* sources) noexcept {
-  // Writers that wait for the forking PE soon pause. Those that do not must not hold it up.
+  // Writers that wait for the forking PE soon pause. The time limit bounds the wait for others.
   constexpr int least_readings = 4;
   constexpr std::chrono::milliseconds patience{250};
   const auto start = Clock::now();
@@ -29,7 +29,7 @@ bool Snapshot::take(const Source* sources) noexcept {
   for (int reading = 0; reading < least_readings || Clock::now() < start + patience; ++reading) {
     bool changed = !settle_busy_blocks(Clock::now() + patience / least_readings);
     for (const Source* source = sources; source != nullptr; source = source->next) {
-      changed |= update_calm_blocks(*source, reading == 0);
+      changed |= update_idle_blocks(*source, reading == 0);
     }
     if (!changed && reading > 0) return true;
   }
@@ -38,7 +38,7 @@ bool Snapshot::take(const Source* sources) noexcept {
 
 void Snapshot::copy(const Source& source) noexcept {
   busy_count_ = 0;
-  update_calm_blocks(source, true);
+  update_idle_blocks(source, true);
 }
 
 Interval Snapshot::next_change(const Source& source, size_t offset) noexcept {
@@ -57,7 +57,7 @@ Interval Snapshot::next_change(const Source& source, size_t offset) noexcept {
   return {};
 }
 
-// Through the file, since the program may have taken away the right to read its own mapping.
+// Reads through the file, because the program may have made its own mapping unreadable.
 const std::byte* Snapshot::read(Block first, size_t size) {
   const ssize_t got =
       pread(first.source->descriptor, buffer_.data(), size, static_cast<off_t>(first.offset));
@@ -75,7 +75,7 @@ bool Snapshot::update(Block block, const std::byte* now) {
   return true;
 }
 
-bool Snapshot::update_calm_blocks(const Source& source, bool first_reading) {
+bool Snapshot::update_idle_blocks(const Source& source, bool first_reading) {
   bool changed = false;
   for (Interval data = data_from(source, 0); !data.empty(); data = data_from(source, data.end)) {
     for (size_t start = data.begin; start < data.end; start += buffer_.size()) {

@@ -7,13 +7,13 @@
 #include <span>
 
 #include "base/bytes.h"
+#include "base/clock.h"
 #include "base/interval.h"
-#include "base/wait.h"
 
 namespace transom {
 
-// Nothing can stop the writers, so it compares instead. The few pages that keep changing are read
-// until two readings agree. If no other page has changed by then, all held those bytes at once.
+// The writers cannot be stopped, so the snapshot rereads and compares. The few busy pages are read
+// until two readings agree. If no other page has changed by then, the copy is consistent.
 class Snapshot {
  public:
   struct Source {
@@ -26,7 +26,7 @@ class Snapshot {
   // Returns false if the writers never paused. The copies then mix several moments.
   bool take(const Source* sources) noexcept;
 
-  // Reads `source` once, with no regard to writers.
+  // Copies `source` once, without checking for concurrent writes.
   void copy(const Source& source) noexcept;
 
   // The first block from `offset` on that differs from its copy; empty if none does.
@@ -44,7 +44,7 @@ class Snapshot {
 
   const std::byte* read(Block first, size_t size);
   static bool update(Block block, const std::byte* now);
-  bool update_calm_blocks(const Source& source, bool first_reading);
+  bool update_idle_blocks(const Source& source, bool first_reading);
   bool settle_busy_blocks(Clock::time_point deadline);
 
   std::array<std::byte, 16 * block_size> buffer_;

@@ -21,7 +21,7 @@ namespace {
 struct State {
   Executable executable;
   std::vector<Executable::Extent> extents = executable.extents();
-  std::list<ForkCopy> shared;  // of the first extents; their descriptors stay open for good
+  std::list<ForkCopy> shared;  // for the first extents; the descriptors are never closed
   std::string why_private;
   pid_t process = getpid();
 
@@ -29,13 +29,13 @@ struct State {
   StaticData published;
 };
 
-// Shared pages keep their contents through these, and neighbours keep the old pages.
+// These calls do not clear shared pages, and neighbours would keep mapping the old pages.
 std::optional<Import> find_page_replacement() {
   return find_import({"madvise", "process_madvise", "mremap"});
 }
 
-// Neighbours would ignore a protection. On a static stack, a child would run over its parent's
-// frames before any fork handler.
+// Neighbours' mappings would ignore an mprotect. With a stack in static data, a forked child would
+// overwrite its parent's frames before any fork handler runs.
 std::optional<Import> find_other_hazard() {
   return find_import(
       {"mprotect", "pkey_mprotect", "makecontext", "pthread_attr_setstack", "sigaltstack"});
@@ -49,7 +49,7 @@ bool sanitizer_present() {
   return false;
 }
 
-// Null if it is safe. This cannot throw: a static executable has no unwind tables so early.
+// Returns null if the move is safe. Must not throw: a static executable cannot unwind so early.
 const char* why_move_is_unsafe(const Executable& executable) {
   if (executable.statically_linked()) {
     return "the C library is linked statically, and fork changes its variables; link it "
@@ -70,14 +70,14 @@ const char* why_move_is_unsafe(const Executable& executable) {
 
 constexpr size_t always_shared_size = 64 * MiB;
 
-// A shared page takes memory as soon as it is read, by a core dump too. This keeps that cost within
-// a quarter of the memory, if each CPU has a PE.
+// A shared page takes memory as soon as it is read, even by a core dump. This limit keeps that cost
+// within a quarter of the memory when each CPU runs a PE.
 size_t largest_shared_size() {
   const auto cpus = static_cast<size_t>(std::max(1L, sysconf(_SC_NPROCESSORS_ONLN)));
   return memory_size() / 4 / cpus;
 }
 
-// Empty if nothing shows that the program could tell shared pages from its own.
+// Why sharing the globals could change the program's behaviour; empty if no reason is found.
 std::string find_hazard(const State& state) {
   if (state.executable.defines("malloc")) return "the executable has an allocator of its own";
   if (has_preinit_functions()) return "the executable runs code before any library starts";
@@ -127,8 +127,8 @@ State& state() {
   return *state;
 }
 
-// Before main, because MPI_Init starts threads, and copy relocations put their variables here.
-// The priority puts it before the constructors of an executable that holds the library itself.
+// Runs before main, because MPI_Init starts threads, and copy relocations put MPI's variables here.
+// With static linking, the priority runs this before the executable's own constructors.
 [[gnu::constructor(101)]] void share_at_load() {
   const int saved = errno;
   state();
@@ -163,7 +163,7 @@ const StaticData& static_data() {
   State& current = state();
   const std::lock_guard lock(current.mutex);
   std::string why_private = why_private_now(current);
-  // Earlier callers may be reading it, so it changes only when the answer has.
+  // Earlier callers may still be reading `published`, so rewrite it only if it has changed.
   if (current.published.ranges.empty() || why_private != current.published.why_private) {
     current.published = describe(current, std::move(why_private));
   }

@@ -9,10 +9,10 @@
 
 namespace transom {
 
-// Linkers make two to five. An executable with more has the first of them symmetric.
+// Linkers make two to five ranges. Any beyond this limit are not symmetric.
 inline constexpr size_t max_static_ranges = 8;
 
-// Whole pages.
+// A page-aligned range of the executable's image.
 struct StaticRange {
   std::span<std::byte> range;
   bool writable;
@@ -26,13 +26,13 @@ struct StaticData {
   uint64_t identity = 0;
   // Why writable ranges have no descriptor; empty when they have one.
   std::string why_private;
-  // Whether the program may put other pages behind private variables. A NIC that had pinned them
-  // would go on using the old ones.
+  // Whether the program may replace the pages behind its private globals, as with madvise. A NIC
+  // that had pinned the old pages would go on using them.
   bool may_replace_pages = false;
 };
 
-// The library's constructor has already moved the writable ranges into memfds, unless the
-// program could tell or TRANSOM_GLOBALS forbids it.
+// The library's constructor has already moved the writable ranges into memfds, unless that could
+// change the program's behaviour or TRANSOM_GLOBALS forbids it.
 const StaticData& static_data();
 
 // Whether the program has mapped other memory over variables that were shared, or unmapped them.

@@ -41,7 +41,7 @@ void add_variables(std::string_view file, const ElfW(Shdr) & table, const ElfW(S
   }
 }
 
-// By address, and without those that lie within another.
+// Returns the variables sorted by address, without those that lie within another.
 std::vector<Variable> read_variables() {
   const std::string file = read_file("/proc/self/exe");
   std::vector<Variable> all;

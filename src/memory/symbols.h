@@ -1,4 +1,4 @@
-// The executable's variables, by its symbol table. A stripped one has few or none.
+// Finds the executable's variables in its symbol table. A stripped executable lists few or none.
 #pragma once
 
 #include <cstddef>
@@ -13,8 +13,8 @@ struct Variable {
   std::span<const std::byte> bytes;
 };
 
-// The one that holds `pointer`; of several, the one that reaches furthest. The first call reads the
-// table.
+// The variable that holds `pointer`; of several, the one that ends last. The first call reads the
+// symbol table.
 std::optional<Variable> find_variable(const void* pointer);
 
 }  // namespace transom

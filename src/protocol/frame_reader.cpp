@@ -11,7 +11,7 @@ bool carries_data(const Header& header) {
 
 Header checked_header(const std::byte* bytes) {
   const auto header = load_unaligned<Header>(bytes);
-  if (header.kind > Kind::goodbye || header.status > Status::copy_failed) {
+  if (header.kind > Kind::control || header.status > Status::copy_failed) {
     fail("it sent a frame of no known kind");
   }
   const size_t most = carries_data(header) ? max_payload : small_payload;
@@ -55,7 +55,7 @@ bool FrameReader::landed(size_t size) {
   return sink_.take(header_, {});
 }
 
-// Returns whether `wanted` bytes of the frame are there.
+// Returns whether partial_ now holds `wanted` bytes of the frame.
 bool FrameReader::gather(std::span<const std::byte>& bytes, size_t wanted) {
   if (gathered_ >= wanted) return true;
   const size_t count = std::min(wanted - gathered_, bytes.size());

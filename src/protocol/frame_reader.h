@@ -1,4 +1,4 @@
-// Cuts a stream of bytes into frames, however it arrives.
+// Splits a byte stream into frames, wherever the reads happen to end.
 #pragma once
 
 #include <array>
@@ -9,11 +9,11 @@ namespace transom {
 
 class FrameSink {
  public:
-  // Where the payload of a put or a reply belongs. With null it goes to spill(), bit by bit.
+  // Where to store the payload of a put or a reply. With null, spill() gets the payload in parts.
   virtual std::byte* destination(const Header& header) = 0;
   virtual void spill(std::span<const std::byte> bytes) = 0;
 
-  // The frame is whole. `payload` is empty for a put or a reply. Returns whether to read on.
+  // Handles a complete frame. `payload` is empty for a put or a reply. False stops the reading.
   virtual bool take(const Header& header, std::span<const std::byte> payload) = 0;
 
  protected:
@@ -32,7 +32,7 @@ class FrameReader {
     return to_ == nullptr ? std::span<std::byte>{} : std::span(to_, remaining_);
   }
 
-  // Returns whether to read on.
+  // Records that the caller stored `size` bytes in landing(). Returns whether to keep reading.
   bool landed(size_t size);
 
  private:
@@ -42,11 +42,11 @@ class FrameReader {
   FrameSink& sink_;
   Header header_{};
 
-  // A small frame is acted on only when whole, so that a word is stored in one piece.
+  // A small frame is buffered until it is complete, so that a word is stored in one piece.
   std::array<std::byte, sizeof(Header) + small_payload> partial_{};
   size_t gathered_ = 0;
 
-  // A large payload goes straight to its place.
+  // A large payload is copied straight to its destination.
   std::byte* to_ = nullptr;
   size_t remaining_ = 0;
 };

@@ -1,86 +1,84 @@
-// Another PE, as far as messages go. The caller holds the engine's lock, unless it says otherwise.
+// Another PE and the connections to it that all contexts share. The caller holds the engine's lock,
+// unless it says otherwise.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <optional>
+#include <string>
 
-#include "protocol/link.h"
-#include "transport/socket/socket_channel.h"
+#include "base/health.h"
+#include "protocol/message_stream.h"
 
 namespace transom {
 
-class Messenger;
+class Peer;
+struct Rendezvous;
 
-class Peer final : Link::Owner, Immovable {
+// What all of a PE's peers serve, and whom they tell of what the protocol does not handle.
+class PeerOwner : Immovable {
  public:
-  Peer(Messenger& messenger, int pe, std::string name);
+  virtual void take_control(Peer& peer, std::span<const std::byte> message) = 0;
+  virtual void lose(Peer& peer, const std::string& cause, Fault fault) noexcept = 0;
+  virtual void expect_traffic() = 0;
+  virtual Rendezvous& rendezvous() = 0;
+  virtual GpuStaging& gpu_staging() = 0;
+
+ protected:
+  ~PeerOwner() = default;
+};
+
+class Peer final : MessageStream::Owner, Immovable {
+ public:
+  Peer(PeerOwner& owner, const SymmetricMemory& memory, unsigned credits, int pe, std::string name);
 
   // These need no lock.
   int pe() const { return pe_; }
   const std::string& name() const { return health_.name(); }
   const Health& health() const { return health_; }
 
-  // The socket carries set-up and the goodbye, and all else too unless there is a conduit.
-  Link* control() { return control_ ? &*control_ : nullptr; }
-  void connect(Descriptor socket, bool carries_data);
+  // The socket carries the control plane, and all else too unless the NICs carry that.
+  MessageStream* socket_stream() { return socket_stream_ ? &*socket_stream_ : nullptr; }
+  int socket() const { return socket_; }
+  void adopt_socket(Worker& worker, Descriptor socket, bool carries_data);
 
-  // Until then its socket only shows that it lives, and threads that wait do not poll for its sake.
-  void expect_traffic() override;
+  MessageStream* nic_stream() { return nic_stream_ ? &*nic_stream_ : nullptr; }
+  MessageStream& open_nic_stream(Worker& worker, unsigned rails);
 
-  // How long its host has left the socket unanswered.
-  std::chrono::milliseconds silence() const;
-  bool said_goodbye() const { return said_goodbye_; }
-  // Whether it had closed its socket when it was found to have failed.
-  bool hung_up() const { return hung_up_; }
+  // Our end of an RDMA connection of one of its contexts, under the number that it chose.
+  Connection& open_passive_end(Worker& worker, unsigned rails, uint64_t number);
+  void close_passive_end(uint64_t number) { passive_ends_.erase(number); }
 
-  // Sends a frame that is no request on the socket, at once, if there is one.
-  void tell(Kind kind, std::span<const std::byte> payload = {}) noexcept;
-  void tell(Kind kind, std::string_view text) noexcept;
+  // Cuts it off. Everything that waits for it then fails with `cause`.
+  void close(const std::string& cause) noexcept;
 
-  Conduit* conduit() const { return conduit_.get(); }
-  Link* conduit_link() { return conduit_link_ ? &*conduit_link_ : nullptr; }
-  Conduit& open_conduit(unsigned rails);
+  GpuStaging& gpu_staging() override { return owner_.gpu_staging(); }
 
-  // Sends a frame of a rendezvous, at once.
-  void send(const Header& header, std::span<const std::byte> payload = {});
-
-  GpuPort& gpu_port() override;
-
-  // Cuts it off, with `parting` as the last frame. Everything that waits for it then throws
-  // `cause`.
-  void fail(const std::string& cause, Kind parting = Kind::dismissal) noexcept;
-
-  // The same, for a failure that no caller will report.
-  void lost(const std::string& cause) noexcept override;
-
-  bool conduit_confirmed = false;  // its end is known to be connected too
-
-  // When we last sent small requests, to tell a stream from a conversation.
-  Clock::time_point last_send;
-  uint64_t waits_at_last_send = 0;
-  Link* held = nullptr;
-
+  bool said_goodbye = false;  // it will make no more requests
+  bool failing = false;       // it is being cut off, or has been
+  bool hung_up = false;       // it had closed its socket when it was found to have failed
   unsigned offers_waiting = 0;
 
  private:
-  void answer_call(std::span<const std::byte> call, std::span<std::byte> result) override;
+  void take_control(std::span<const std::byte> message) override {
+    owner_.take_control(*this, message);
+  }
   void take_rendezvous(const Header& header, std::span<const std::byte> payload) override;
   void take_notice(FragmentId id) override;
-  void take_word(Kind kind, std::span<const std::byte> payload) override;
+  void expect_traffic() override { owner_.expect_traffic(); }
+  void lost(const std::string& cause, Fault fault) noexcept override {
+    owner_.lose(*this, cause, fault);
+  }
 
-  Messenger& messenger_;
+  PeerOwner& owner_;
+  const SymmetricMemory& memory_;
+  unsigned credits_;
   int pe_;
   Health health_;
-  bool carries_data_ = false;
-  bool has_traffic_ = false;
-  bool said_goodbye_ = false;
-  bool failing_ = false;
-  bool hung_up_ = false;
-
-  int descriptor_ = -1;  // socket_ owns it
-  std::optional<SocketChannel> socket_;
-  std::optional<Link> control_;
-  std::unique_ptr<Conduit> conduit_;
-  std::optional<Link> conduit_link_;
+  int socket_ = -1;  // its stream owns it
+  std::optional<MessageStream> socket_stream_;
+  std::optional<MessageStream> nic_stream_;
+  std::map<uint64_t, std::unique_ptr<Connection>> passive_ends_;
 };
 
 std::string explain_refusal(const Peer& peer, Status status);

@@ -4,19 +4,21 @@
 
 namespace transom {
 
-RendezvousOrigin::RendezvousOrigin(Fabric& fabric, const Registry& registry,
+RendezvousOrigin::RendezvousOrigin(Transport& transport, const Registry& registry,
                                    const Settings& settings, Counters& counters)
     : counters_(counters),
       registry_(registry),
       // Pulling takes one message less, and a slot of the target's is never left to a slow origin.
       put_kind_(settings.rendezvous == RendezvousScheme::push ? Kind::rts_push : Kind::rts_pull),
-      pool_(fabric, settings, Side::origin),
-      fragments_(pool_.depth()) {}
+      pool_(transport, settings, Side::origin),
+      fragments_(pool_.depth()),
+      credits_(settings.queue_depth) {}
 
 void RendezvousOrigin::start(const Transfer& transfer) {
-  transfer.ledger->holding_buffer += transfer.local.size();
-  transfer.ledger->unfinished += transfer.local.size();
-  waiting_.push(transfer);
+  transfer.counts->holding_buffer += transfer.local.size();
+  transfer.counts->unfinished += transfer.local.size();
+  ++transfer.counts->waiting;
+  waiting_.push_back(transfer);
   counters_.add(Counter::rendezvous);
 }
 
@@ -25,47 +27,83 @@ bool RendezvousOrigin::advance() {
   for (size_t i = 0; i < pool_.depth() && !pool_.idle(); ++i) {
     if (pool_[i].peer != nullptr) moved |= advance(pool_[i], fragments_[i]);
   }
+  moved |= copies_.remove_if([this](Copy& copy) { return finish(copy); }) != 0;
+  if (waiting_.empty()) return moved;
+  if (pool_.full()) return copy_around_slow_peers() || moved;
   // One fragment a call, so that the NIC has it while we stage the next.
-  if (!waiting_.empty() && !pool_.full()) {
-    launch();
-    moved = true;
-  }
-  return moved;
+  launch();
+  return true;
 }
 
 void RendezvousOrigin::cancel(const Peer& peer) {
-  for (size_t turns = waiting_.size(); turns > 0; --turns) {
-    const Transfer transfer = waiting_.front();
-    waiting_.pop();
-    if (transfer.peer != &peer) {
-      waiting_.push(transfer);
-      continue;
-    }
-    transfer.ledger->holding_buffer -= transfer.local.size();
-    transfer.ledger->unfinished -= transfer.local.size();
+  waiting_.remove_if([&](const Transfer& transfer) {
+    if (transfer.peer != &peer) return false;
+    --transfer.counts->waiting;
+    transfer.counts->holding_buffer -= transfer.local.size();
+    transfer.counts->unfinished -= transfer.local.size();
+    return true;
+  });
+}
+
+Transfer RendezvousOrigin::take_front(std::list<Transfer>::iterator transfer, size_t size) {
+  Transfer front = *transfer;
+  front.local = transfer->local.first(size);
+  transfer->local = transfer->local.subspan(size);
+  transfer->remote.offset += size;
+  if (transfer->local.empty()) {
+    --transfer->counts->waiting;
+    waiting_.erase(transfer);
   }
+  return front;
+}
+
+// A peer that is stopped keeps its slots for as long as it likes.
+bool RendezvousOrigin::copy_around_slow_peers() {
+  if (!stuck_since_) stuck_since_ = Clock::now();
+  if (Clock::now() - *stuck_since_ < patience) return false;
+  for (auto transfer = waiting_.begin(); transfer != waiting_.end(); ++transfer) {
+    if (pool_.serves(*transfer->peer)) continue;
+    Batch batch(credits_);
+    const size_t size = transfer->put ? batch.put(transfer->remote, transfer->local, true)
+                                      : batch.get(transfer->local, transfer->remote);
+    MessageStream& stream = *transfer->peer->nic_stream();
+    if (!stream.has_room_for(batch)) continue;
+    Copy& copy = copies_.emplace_back(Copy{take_front(transfer, size)});
+    return stream.submit(batch, copy.sender);
+  }
+  return false;
+}
+
+bool RendezvousOrigin::finish(Copy& copy) {
+  const Peer& peer = *copy.part.peer;
+  const MessageStream& stream = *copy.part.peer->nic_stream();
+  if (!peer.health().failed() && stream.answered() < copy.sender.last) return false;
+  if (const Status status = stream.take_refusal(copy.sender); status != Status::ok) {
+    copy.part.counts->refuse(explain_refusal(peer, status));
+  }
+  copy.part.counts->holding_buffer -= copy.part.local.size();
+  copy.part.counts->unfinished -= copy.part.local.size();
+  return true;
 }
 
 void RendezvousOrigin::launch() {
-  Transfer& transfer = waiting_.front();
-  const Conduit& conduit = *transfer.peer->conduit();
+  stuck_since_.reset();
+  const Transfer& transfer = waiting_.front();
   const size_t index = pool_.take(*transfer.peer);
   Slot& slot = pool_[index];
+  const Connection::Limits& limits = slot.connection().limits();
   auto [size, region, known] = registry_.find(
       transfer.local.data(),
-      std::min({transfer.local.size(), slot.memory.size(), conduit.max_transfer()}), !transfer.put);
+      std::min({transfer.local.size(), slot.memory.size(), limits.max_transfer}), !transfer.put);
   Fragment& fragment = fragments_[index];
-  fragment = {.part = transfer,
+  fragment = {.part = {},
               .kind = transfer.put ? put_kind_ : Kind::rtr_req,
               .stage = Stage::lending,
               .holds_buffer = true,
               .exposed = transfer.local.first(size),
               .region = region,
-              .place = {.rail = next_rail_++ % conduit.rails()}};
-  fragment.part.local = transfer.local.first(size);
-  transfer.local = transfer.local.subspan(size);
-  transfer.remote.offset += size;
-  if (transfer.local.empty()) waiting_.pop();
+              .place = {.rail = next_rail_++ % limits.rails}};
+  fragment.part = take_front(waiting_.begin(), size);
 
   if (!region) stage(slot, fragment);
   if (fragment.kind != Kind::rts_push) lend(slot, fragment);
@@ -85,15 +123,15 @@ void RendezvousOrigin::stage(Slot& slot, Fragment& fragment) {
 void RendezvousOrigin::lend(Slot& slot, Fragment& fragment) {
   try {
     fragment.place =
-        slot.lease->grant(*slot.peer->conduit(), fragment.place.rail, fragment.region,
-                          fragment.exposed, fragment.part.put ? Right::read : Right::write);
+        slot.lease->grant(slot.connection(), fragment.place.rail, fragment.region, fragment.exposed,
+                          fragment.part.put ? Right::read : Right::write);
   } catch (const Error& error) {
     // The buffer may have needed a second registration, where a window will do for the slot.
     if (!fragment.staged) {
       stage(slot, fragment);
       return lend(slot, fragment);
     }
-    fragment.part.ledger->refuse(
+    fragment.part.counts->refuse(
         concat("cannot lend a buffer to ", slot.peer->name(), ": ", error.what()));
     fragment.stage = Stage::concluded;
   }
@@ -107,7 +145,7 @@ bool RendezvousOrigin::advance(Slot& slot, Fragment& fragment) {
     header.wants_reply = fragment.holds_buffer ? 1 : 0;  // else nobody waits for the ats
     const Offer offer{slot.id, static_cast<uint32_t>(fragment.exposed.size()), fragment.place};
     fragment.stage = Stage::offered;
-    slot.peer->send(header, bytes_of(offer));
+    slot.send(header, bytes_of(offer));
     return true;
   }
   // Success or not, nothing is given back before the key is dead.
@@ -120,13 +158,13 @@ bool RendezvousOrigin::advance(Slot& slot, Fragment& fragment) {
   release_buffer(fragment);
   if (fragment.stage != Stage::concluded) return false;
   pool_.release(slot);
-  fragment.part.ledger->unfinished -= fragment.exposed.size();
+  fragment.part.counts->unfinished -= fragment.exposed.size();
   return true;
 }
 
 void RendezvousOrigin::release_buffer(Fragment& fragment) {
   if (std::exchange(fragment.holds_buffer, false)) {
-    fragment.part.ledger->holding_buffer -= fragment.exposed.size();
+    fragment.part.counts->holding_buffer -= fragment.exposed.size();
   }
 }
 
@@ -138,15 +176,14 @@ void RendezvousOrigin::take(Peer& peer, const Header& header, std::span<const st
     const auto offer = body_of<Offer>(payload);
     if (offer.place.rail != fragment.place.rail) fail("it lends a place on the wrong rail");
     fragment.stage = Stage::released;
-    peer.conduit()->write(offer.place, fragment.exposed, *fragment.region,
-                          static_cast<uint32_t>(offer.id), pool_[index].step);
+    pool_[index].write(offer.place, fragment.exposed, *fragment.region, offer.id);
   } else if (header.kind == Kind::ats && offered && fragment.kind == Kind::rts_pull) {
     fragment.stage = Stage::released;
   } else if (header.kind == Kind::done && (offered || fragment.stage == Stage::released) &&
              (fragment.part.put || header.status != Status::ok)) {
     fragment.stage = Stage::concluded;
     if (header.status != Status::ok)
-      fragment.part.ledger->refuse(explain_refusal(peer, header.status));
+      fragment.part.counts->refuse(explain_refusal(peer, header.status));
   } else {
     fail("it answers a rendezvous out of turn");
   }

@@ -2,20 +2,25 @@
 // handshake of its own, and keeps as many under way as it has slots.
 #pragma once
 
+#include <list>
+#include "base/clock.h"
+#include "protocol/message_stream.h"
 #include "protocol/staging.h"
 
 namespace transom {
 
 // The bytes of one context's transfers to one peer that are still under way. Any thread may read
 // them; the release that lowers one follows the last use of the buffer.
-struct Ledger {
+struct TransferCounts {
   std::atomic<uint64_t> holding_buffer = 0;
   std::atomic<uint64_t> unfinished = 0;
 
+  std::atomic<unsigned> waiting = 0;  // transfers that have bytes in no fragment yet
   // Whether one has failed while the peer lived. The cause is under the engine's lock.
   std::atomic<bool> refused = false;
   std::string cause;
 
+  bool has_room() const { return waiting < 64; }
   void refuse(const std::string& why) {
     if (!refused.exchange(true)) cause = why;
   }
@@ -23,7 +28,7 @@ struct Ledger {
 
 struct Transfer {
   Peer* peer = nullptr;
-  Ledger* ledger = nullptr;
+  TransferCounts* counts = nullptr;
   bool put = false;
   std::span<std::byte> local;
   Address remote{};
@@ -31,10 +36,9 @@ struct Transfer {
 
 class RendezvousOrigin {
  public:
-  RendezvousOrigin(Fabric& fabric, const Registry& registry, const Settings& settings,
+  RendezvousOrigin(Transport& transport, const Registry& registry, const Settings& settings,
                    Counters& counters);
 
-  bool has_room() const { return waiting_.size() < max_waiting; }
   void start(const Transfer& transfer);
 
   // Drops what has not started. advance() winds up the fragments of a failed peer.
@@ -46,12 +50,14 @@ class RendezvousOrigin {
 
   bool serves(const Peer& peer) const { return pool_.serves(peer); }
 
+  // If transfers wait for a slot, advance() must be called again within this time.
+  static constexpr std::chrono::milliseconds patience{100};
+  bool has_waiting() const { return !waiting_.empty(); }
+
   // Does all that can be done now. Returns whether that was anything.
   bool advance();
 
  private:
-  static constexpr size_t max_waiting = 256;
-
   enum class Stage : uint8_t {
     lending,   // the key is not live yet
     offered,   // the target may touch our memory, or is to say where to write
@@ -67,11 +73,20 @@ class RendezvousOrigin {
     bool staged = false;
     bool holds_buffer = false;
     std::span<std::byte> exposed;  // the buffer itself, or the slot in its place
-    std::shared_ptr<const Region> region;
+    std::shared_ptr<const MemoryRegion> region;
     LentPlace place;
   };
 
+  // A part of a transfer that travels in messages, since other peers hold every slot.
+  struct Copy {
+    Transfer part;
+    MessageStream::Sender sender{};
+  };
+
   void launch();
+  bool copy_around_slow_peers();
+  bool finish(Copy& copy);
+  Transfer take_front(std::list<Transfer>::iterator transfer, size_t size);
   void stage(Slot& slot, Fragment& fragment);
   void lend(Slot& slot, Fragment& fragment);
   bool advance(Slot& slot, Fragment& fragment);
@@ -82,7 +97,10 @@ class RendezvousOrigin {
   Kind put_kind_;
   StagingPool pool_;
   std::vector<Fragment> fragments_;  // by slot
-  Ring<Transfer> waiting_{max_waiting};
+  std::list<Transfer> waiting_;
+  std::list<Copy> copies_;
+  unsigned credits_;
+  std::optional<Clock::time_point> stuck_since_;  // no slot has come free since then
   unsigned next_rail_ = 0;
 };
 

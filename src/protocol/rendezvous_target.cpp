@@ -2,17 +2,17 @@
 
 namespace transom {
 
-RendezvousTarget::RendezvousTarget(Fabric& fabric, const SymmetricMemory& memory,
+RendezvousTarget::RendezvousTarget(Transport& transport, const SymmetricMemory& memory,
                                    const Settings& settings, Counters& counters)
     : memory_(memory),
       counters_(counters),
-      pool_(fabric, settings, Side::target),
+      pool_(transport, settings, Side::target),
       fragments_(pool_.depth()) {}
 
 void RendezvousTarget::take(Peer& peer, const Header& header, const Offer& offer) {
-  const Conduit& conduit = *peer.conduit();
-  if (offer.size == 0 || offer.size > std::min(pool_[0].memory.size(), conduit.max_transfer()) ||
-      offer.place.rail >= conduit.rails() || peer.offers_waiting == pool_.depth()) {
+  const Connection::Limits& limits = peer.nic_stream()->connection().limits();
+  if (offer.size == 0 || offer.size > std::min(pool_[0].memory.size(), limits.max_transfer) ||
+      offer.place.rail >= limits.rails || peer.offers_waiting == pool_.depth()) {
     fail("it offers more than was agreed");
   }
   Fragment request{&peer, header.kind, header.wants_reply != 0, header.segment == SegmentId::gpu,
@@ -32,7 +32,7 @@ void RendezvousTarget::take_notice(Peer& peer, FragmentId id) {
 
 bool RendezvousTarget::advance() {
   bool moved = false;
-  // First, so that the NIC has work while we copy.
+  // Launch waiting fragments first, so that the NIC has work while the CPU copies.
   for (; !waiting_.empty() && !pool_.full(); waiting_.pop_front()) {
     --waiting_.front().peer->offers_waiting;
     if (!waiting_.front().peer->health().failed()) launch(waiting_.front());
@@ -48,21 +48,20 @@ void RendezvousTarget::launch(const Fragment& request) {
   const size_t index = pool_.take(*request.peer);
   Slot& slot = pool_[index];
   Fragment& fragment = fragments_[index] = request;
-  Conduit& conduit = *request.peer->conduit();
   const std::span<std::byte> staging = slot.memory.first(request.memory.size());
   LentPlace& place = fragment.offer.place;
   if (request.kind == Kind::rts_pull) {
-    conduit.read(staging, *pool_.region(), place, slot.step);
+    slot.read(staging, *pool_.region(), place);
   } else if (request.kind == Kind::rtr_req) {
     if (!copy(request, staging.data(), request.memory.data())) {
       pool_.release(slot);
       return answer(request, Kind::done, Status::copy_failed);
     }
-    conduit.write(place, staging, *pool_.region(), static_cast<uint32_t>(request.offer.id),
-                  slot.step);
+    slot.write(place, staging, *pool_.region(), request.offer.id);
   } else {
     try {
-      place = slot.lease->grant(conduit, place.rail, pool_.region(), staging, Right::write);
+      place =
+          slot.lease->grant(slot.connection(), place.rail, pool_.region(), staging, Right::write);
       fragment.stage = Stage::lending;
     } catch (const Error&) {
       pool_.release(slot);
@@ -76,8 +75,8 @@ bool RendezvousTarget::advance(Slot& slot, Fragment& fragment) {
   if (!failed && fragment.stage != Stage::moving) {
     if (fragment.stage == Stage::lent || !slot.lease->ready()) return false;
     fragment.stage = Stage::lent;
-    slot.peer->send({.kind = Kind::rtr, .subject = static_cast<uint32_t>(fragment.offer.id)},
-                    bytes_of(Offer{slot.id, fragment.offer.size, fragment.offer.place}));
+    slot.send({.kind = Kind::rtr, .subject = static_cast<uint32_t>(fragment.offer.id)},
+              bytes_of(Offer{slot.id, fragment.offer.size, fragment.offer.place}));
     return true;
   }
   if (!slot.reclaim()) return false;
@@ -94,13 +93,13 @@ bool RendezvousTarget::advance(Slot& slot, Fragment& fragment) {
 bool RendezvousTarget::copy(const Fragment& fragment, std::byte* to, const std::byte* from) {
   const size_t size = fragment.memory.size();
   counters_.add(Counter::staged_bytes, size);
-  if (fragment.on_gpu) return fragment.peer->gpu_port().copy(to, {from, size});
+  if (fragment.on_gpu) return fragment.peer->gpu_staging().copy(to, {from, size});
   store_bytes(to, from, size);
   return true;
 }
 
 void RendezvousTarget::answer(const Fragment& fragment, Kind kind, Status status) {
-  fragment.peer->send(
+  fragment.peer->nic_stream()->send(
       {.kind = kind, .status = status, .subject = static_cast<uint32_t>(fragment.offer.id)});
 }
 

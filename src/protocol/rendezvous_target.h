@@ -1,4 +1,4 @@
-// The side of a rendezvous whose memory the NIC cannot reach. Each fragment passes through a slot.
+// The rendezvous target, whose memory the NIC cannot reach. It stages each fragment in a slot.
 #pragma once
 
 #include <deque>
@@ -9,10 +9,10 @@ namespace transom {
 
 class RendezvousTarget {
  public:
-  RendezvousTarget(Fabric& fabric, const SymmetricMemory& memory, const Settings& settings,
+  RendezvousTarget(Transport& transport, const SymmetricMemory& memory, const Settings& settings,
                    Counters& counters);
 
-  // An rts_pull, rts_push or rtr_req.
+  // Handles an rts_pull, rts_push or rtr_req frame.
   void take(Peer& peer, const Header& header, const Offer& offer);
   void take_notice(Peer& peer, FragmentId id);
 
@@ -20,14 +20,14 @@ class RendezvousTarget {
 
   bool serves(const Peer& peer) const { return pool_.serves(peer); }
 
-  // Does all that can be done now. Returns whether that was anything.
+  // Advances every fragment as far as possible without waiting. Returns whether any moved.
   bool advance();
 
  private:
   enum class Stage : uint8_t {
-    lending,  // the key is not live yet
+    lending,  // the lease's key is not valid yet
     lent,     // the origin may write
-    moving,   // only our own NIC may still be at work
+    moving,   // waiting only for our own NIC
   };
 
   struct Fragment {
@@ -49,7 +49,7 @@ class RendezvousTarget {
   Counters& counters_;
   StagingPool pool_;
   std::vector<Fragment> fragments_;  // by slot
-  // An origin has no more fragments than we have slots, which bounds its part of this.
+  // Fragments that wait for a slot. Each origin may have at most as many as the pool has slots.
   std::deque<Fragment> waiting_;
 };
 

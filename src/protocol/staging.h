@@ -1,4 +1,4 @@
-// What both sides of a rendezvous hold a fragment in.
+// The staging slots in which both sides of a rendezvous hold fragments.
 #pragma once
 
 #include "protocol/peer.h"
@@ -7,44 +7,51 @@ namespace transom {
 
 enum class Side : uint8_t { origin, target };
 
-// Room for one fragment, and what is needed to lend it and take it back.
+// Memory for one fragment, with the lease that opens it to the peer.
 struct Slot {
   FragmentId id{};
   std::span<std::byte> memory;
-  Step step;
+  Completion completion;
   std::unique_ptr<Lease> lease;
   Peer* peer = nullptr;  // null while the slot is free
 
-  // Whether both our NIC and the peer are done with the fragment's memory. Starts the revocation.
-  bool reclaim() const { return !step.pending && lease->revoke(); }
+  // Revokes the lease once our NIC is done. Returns whether the memory can be reused.
+  bool reclaim() const { return completion.pending == 0 && lease->revoke(); }
+
+  Connection& connection() const;
+  void send(const Header& header, std::span<const std::byte> payload = {}) const;
+  // Post an RDMA read or write of the fragment between `local` and the peer's leased memory.
+  void read(std::span<std::byte> local, const MemoryRegion& region, const LentPlace& from);
+  void write(const LentPlace& to, std::span<std::byte> local, const MemoryRegion& region,
+             FragmentId notice);
 };
 
-// Pinned memory for settings.staging_depth fragments. Each side has a pool of its own: with one
-// for both, two PEs could fill theirs with offers to each other and have none left to serve them.
+// Pinned memory for settings.staging_depth fragments. Each side has its own pool: with a shared
+// one, two PEs could fill their pools with offers to each other and deadlock.
 class StagingPool {
  public:
-  StagingPool(Fabric& fabric, const Settings& settings, Side side);
+  StagingPool(Transport& transport, const Settings& settings, Side side);
   ~StagingPool();
 
-  const std::shared_ptr<const Region>& region() const { return region_; }
+  const std::shared_ptr<const MemoryRegion>& region() const { return region_; }
   size_t depth() const { return slots_.size(); }
   bool idle() const { return in_use_ == 0; }
   bool full() const { return in_use_ == depth(); }
   bool serves(const Peer& peer) const;
   Slot& operator[](size_t index) { return slots_[index]; }
 
-  // Returns the slot's index. The pool is not full.
+  // Returns the index of a free slot. The pool must not be full.
   size_t take(Peer& peer);
   void release(Slot& slot);
 
-  // The index of the slot that `peer` means. Throws if it has none of that generation.
+  // The index of the slot that `peer` names by `id`. Throws if the id is stale or invalid.
   size_t find(const Peer& peer, FragmentId id) const;
 
   static Side side_of(FragmentId id);
 
  private:
   Mapping memory_;
-  std::shared_ptr<const Region> region_;
+  std::shared_ptr<const MemoryRegion> region_;
   std::vector<Slot> slots_;
   size_t in_use_ = 0;
   size_t next_ = 0;

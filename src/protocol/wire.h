@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 #include "memory/segment.h"
-#include "transport/rdma.h"
+#include "transport/transport.h"
 
 namespace transom {
 
@@ -14,24 +14,20 @@ enum class Kind : uint8_t {
   put,     // payload: the data
   get,     // payload: the length, as uint64_t
   atomic,  // payload: AtomicBody
-  flush,   // does nothing, so that there is something to answer
-  call,    // connection set-up; the payload is not the protocol's business
-  // Answers a request, and tells that all before it are done. Payload: the result.
+  flush,   // does nothing but request a reply
+  // Answers a request, and confirms that all earlier requests are done. Payload: the result.
   reply,
 
   // Rendezvous, one fragment at a time. The origin's payload is an Offer.
   rts_pull,  // ready to send: read it from this lease
-  rts_push,  // ready to send: lend me a place
+  rts_push,  // ready to send: lease me a buffer to write to
   rtr_req,   // ready to receive: write it to this lease
   rtr,       // ready to receive, the answer to rts_push; payload: Offer
   ats,       // acknowledgement to the sender: the source is free
   done,      // the data is in place, or the status says why not
-  // ATP, the acknowledgement that data was put, is no frame: it is the notice on the write itself.
+  // There is no ATP (acknowledgement of put) frame: the RDMA write's immediate data serves as one.
 
-  note,       // needs no answer; the payload is not the protocol's business
-  farewell,   // the sender is ending before its time; payload: why, as text
-  dismissal,  // the sender is cutting us off; payload: why, as text
-  goodbye,    // the sender will make no more requests
+  control,  // payload: a message of the control plane
 };
 
 enum class Status : uint8_t { ok, bad_range, no_memory, copy_failed };
@@ -59,7 +55,7 @@ struct AtomicBody {
   uint32_t width;
 };
 
-// Only the staging pool that issued one looks inside it.
+// Opaque to all but the staging pool that issued the id.
 enum class FragmentId : uint32_t {};
 
 struct Offer {
@@ -71,8 +67,8 @@ struct Offer {
 // Only puts and replies may have more than small_payload; longer transfers are split.
 inline constexpr size_t max_payload = 4 * MiB;
 inline constexpr size_t small_payload = 256;
-// The target holds a copy of what is got from its GPU until that is sent. So such gets are short,
-// and an origin makes another only while it awaits less than the window.
+// The target buffers the data of a get from its GPU until the reply is sent. So such gets are
+// limited in size, and an origin issues one only while less than the window is outstanding.
 inline constexpr size_t max_gpu_get = 256 * KiB;
 inline constexpr size_t gpu_get_window = 2 * max_gpu_get;
 

@@ -14,11 +14,11 @@
 namespace transom {
 namespace {
 
-// In seconds. Nobody wants to wait a job's full timeout for each pair that fails.
+// In seconds. Shorter than a job's timeout, since the check waits for each pair that fails.
 constexpr unsigned longest_timeout = 8;
 
-// A job would give up RDMA at the first pair that it does not connect. Here each pair must show
-// what it can do, so the transports count as chosen.
+// A job would fall back to TCP at the first pair that RDMA fails to connect. The check must test
+// every pair, so it marks the transports as chosen, which disables the fallback.
 Settings settings_for_check(Settings settings, const HostReport& own) {
   if (!std::exchange(settings.transports.chosen, true)) {
     settings.transports.verbs = own.port.has_value();
@@ -28,13 +28,13 @@ Settings settings_for_check(Settings settings, const HostReport& own) {
 }
 
 // The first PE of each host; or, on one host, its first two.
-std::vector<int> choose_speakers(const Directory& directory) {
-  if (directory.hosts() == 1 && directory.pes() > 1) return {0, 1};
-  std::vector<int> speakers;
-  for (int pe = 0; pe < directory.pes(); ++pe) {
-    if (directory.host_of(pe) == std::ssize(speakers)) speakers.push_back(pe);
+std::vector<int> choose_probers(const HostMap& host_map) {
+  if (host_map.hosts() == 1 && host_map.pes() > 1) return {0, 1};
+  std::vector<int> probers;
+  for (int pe = 0; pe < host_map.pes(); ++pe) {
+    if (host_map.host_of(pe) == std::ssize(probers)) probers.push_back(pe);
   }
-  return speakers;
+  return probers;
 }
 
 std::string describe(const PortFacts& port) {
@@ -46,24 +46,23 @@ class ClusterCheck {
   ClusterCheck(Bootstrap& bootstrap, const Settings& settings)
       : bootstrap_(bootstrap),
         hosts_(check_hosts(bootstrap, settings)),
-        node_(
+        local_(
             bootstrap, settings_for_check(settings, hosts_[bootstrap.rank()]), no_statics_,
-            page_size(), Node::Watching::peers_in_use, [](Node&, const std::string&) {},
+            page_size(), LocalPe::Watching::peers_in_use, job_, [](LocalPe&, const std::string&) {},
             [](Ending) { return false; }),
-        speakers_(choose_speakers(node_.directory())) {
+        probers_(choose_probers(local_.host_map())) {
     together(bootstrap, [&] {
-      node_.prepare_growth(SegmentId::heap, {0, pair_check_heap});
-      node_.commit_growth(SegmentId::heap, {0, pair_check_heap});
+      local_.prepare_growth(SegmentId::heap, {0, pair_check_heap});
+      local_.commit_growth(SegmentId::heap, {0, pair_check_heap});
     });
   }
 
-  // Returns whether all is well. Nobody says goodbye afterwards, as a broken link would not carry
-  // it.
+  // Returns true if all is well. The PEs skip the goodbye exchange, as a broken link would lose it.
   bool run() {
     report_hosts();
     say("\npairs: an 8-byte get, and a put of 1 MiB");
-    for (size_t round = 1; round <= speakers_.size(); ++round) play(round);
-    if (speakers_.size() == 1) say("  none; start it with oshrun, and a PE on each host");
+    for (size_t round = 1; round <= probers_.size(); ++round) check_round(round);
+    if (probers_.size() == 1) say("  none; start it with oshrun, and a PE on each host");
     say(problems_.empty() ? "\nno problem found" : "\nproblems");
     for (const std::string& problem : problems_) say("  " + problem);
     return problems_.empty();
@@ -71,18 +70,18 @@ class ClusterCheck {
 
  private:
   void say(const std::string& line) const {
-    if (node_.pe() != 0) return;
+    if (local_.pe() != 0) return;
     std::puts(line.c_str());
     std::fflush(stdout);
   }
 
-  const std::string& host_of(int pe) const { return node_.directory().host_name_of(pe); }
+  const std::string& host_of(int pe) const { return local_.host_map().host_name_of(pe); }
 
   void report_hosts() {
     say("hosts");
     const bool some_rdma =
         std::ranges::any_of(hosts_, [](const auto& host) { return host.port.has_value(); });
-    for (const int pe : std::span(speakers_).first(node_.directory().hosts())) {
+    for (const int pe : std::span(probers_).first(local_.host_map().hosts())) {
       const HostReport& host = hosts_[pe];
       say("  " + host_of(pe));
       for (const std::string_view line : split(host.description, "\n")) say(concat("    ", line));
@@ -96,30 +95,30 @@ class ClusterCheck {
     }
   }
 
-  // In each round the speakers whose places add up to it meet, so none is in two pairs at once.
-  // Returns the other PE, or -1.
+  // Each round pairs the speakers whose indices sum to `round`, modulo their number, so that none
+  // is in two pairs at once. Returns the other PE, or -1.
   int partner(size_t round, int pe) const {
-    const auto place = static_cast<size_t>(std::ranges::find(speakers_, pe) - speakers_.begin());
-    const size_t other = (round + speakers_.size() - place) % speakers_.size();
-    return place == speakers_.size() || other == place ? -1 : speakers_[other];
+    const auto place = static_cast<size_t>(std::ranges::find(probers_, pe) - probers_.begin());
+    const size_t other = (round + probers_.size() - place) % probers_.size();
+    return place == probers_.size() || other == place ? -1 : probers_[other];
   }
 
-  void play(size_t round) {
-    const int other = partner(round, node_.pe());
-    const std::chrono::seconds patience(3 * node_.settings().peer_timeout);
+  void check_round(size_t round) {
+    const int other = partner(round, local_.pe());
+    const std::chrono::seconds patience(3 * local_.settings().peer_timeout);
     PairResult result;
     std::string cause;
-    if (other >= 0) result = check_pair(node_, other, patience, cause);
+    if (other >= 0) result = check_pair(local_, other, patience, cause);
     const auto results = allgather(bootstrap_, result);
     const auto causes = allgather_text(bootstrap_, cause);
     const auto routes =
-        allgather_text(bootstrap_, other >= 0 ? concat(node_.transport_to(other)) : "");
-    if (node_.pe() != 0) return;
-    for (const int low : speakers_) {
+        allgather_text(bootstrap_, other >= 0 ? concat(local_.transport_to(other)) : "");
+    if (local_.pe() != 0) return;
+    for (const int low : probers_) {
       const int high = partner(round, low);
       if (high < low) continue;
-      const int witness = causes[high].empty() ? low : high;
-      report_pair(low, high, routes[low], results[witness], causes[witness]);
+      const int reporter = causes[high].empty() ? low : high;
+      report_pair(low, high, routes[low], results[reporter], causes[reporter]);
     }
   }
 
@@ -172,8 +171,9 @@ class ClusterCheck {
   Bootstrap& bootstrap_;
   std::vector<HostReport> hosts_;  // by PE
   const StaticData no_statics_{};
-  Node node_;
-  std::vector<int> speakers_;
+  JobState job_;
+  LocalPe local_;
+  std::vector<int> probers_;
   std::vector<std::string> problems_;  // complete only on the first PE
 };
 
@@ -191,7 +191,7 @@ int check_cluster() {
   } catch (const JobError& error) {
     if (error.reports()) log_line(bootstrap->rank(), error.what());
   }
-  // The first PE to fail has the others killed, so none does before all is printed.
+  // The launcher kills all PEs when one exits with a failure, so wait until all is printed.
   allgather(*bootstrap, char{});
   bootstrap->finalized();
   return well || bootstrap->rank() != 0 ? 0 : 1;

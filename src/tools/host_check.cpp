@@ -2,26 +2,26 @@
 
 #include <sys/resource.h>
 
+#include "control/job_info.h"
 #include "memory/huge_pages.h"
 #include "memory/mapping.h"
-#include "route/census.h"
 #include "transport/socket/interfaces.h"
 
 namespace transom {
 namespace {
 
-// Few programs have a heap that fits under less.
+// Few programs have a heap that can be pinned under a lower memlock limit.
 constexpr size_t ample_memlock = GiB;
 
 constexpr const char* memlock_cure =
     "; for every job, set memlock to unlimited in /etc/security/limits.conf, or "
     "LimitMEMLOCK=infinity for the scheduler's daemon";
 
-// Whether a limit binds this process only trying can tell: root's does not, unless in a container.
-void pin(Fabric& fabric, size_t size) {
+// Only pinning shows whether the limit applies: root is exempt, except in a container.
+void pin(Transport& transport, size_t size) {
   const Mapping memory = map_private(size);
   try {
-    fabric.register_memory(memory.range(), Access::local, Paging::pinned);
+    transport.register_memory(memory.range(), Access::local, Paging::pinned);
   } catch (const Error& error) {
     fail(error.what(), memlock_cure);
   }
@@ -29,20 +29,13 @@ void pin(Fabric& fabric, size_t size) {
 
 void try_rdma(const Settings& settings, bool thorough, HostReport& report) {
   Counters unused(false);
-  Poller poller;
-  const std::unique_ptr<Fabric> fabric = open_fabric(settings, unused, poller);
-  pin(*fabric, settings.staging_memory() + MiB);
-  report.port = fabric->first_port();
+  const std::unique_ptr<Transport> transport = open_verbs_transport(settings, unused);
+  pin(*transport, settings.staging_memory() + 2 * MiB);
+  report.port = transport->capabilities().first_port;
   rlimit limit{};
   if (thorough && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur < ample_memlock) {
-    pin(*fabric, limit.rlim_cur + MiB);
+    pin(*transport, limit.rlim_cur + MiB);
   }
-}
-
-bool is_first_on_its_host(const Directory& directory) {
-  int first = 0;
-  while (!directory.on_this_host(first)) ++first;
-  return first == directory.pe();
 }
 
 std::string describe_this_host(const Settings& settings) {
@@ -69,7 +62,8 @@ HostReport check_this_host(const Settings& settings, bool thorough) {
 
 std::vector<HostReport> check_hosts(Bootstrap& bootstrap, const Settings& settings) {
   // If every PE of a host pinned as much as the limit, together they could exhaust its memory.
-  const bool thorough = is_first_on_its_host(take_census(bootstrap, settings, 0).directory);
+  const HostMap host_map = exchange_job_info(bootstrap, settings, 0).host_map;
+  const bool thorough = host_map.first_pe_on_this_host() == host_map.pe();
   HostReport own;
   together(bootstrap, [&] { own = check_this_host(settings, thorough); });
   const PortFacts port = own.port.value_or(PortFacts{});

@@ -6,17 +6,17 @@
 #include <vector>
 
 #include "bootstrap/bootstrap.h"
-#include "transport/rdma.h"
+#include "transport/transport.h"
 
 namespace transom {
 
 struct HostReport {
-  std::string description;        // in lines for people
+  std::string description;        // several lines of text
   std::string problem;            // with its cure; empty if there is none
-  std::optional<PortFacts> port;  // the one that a job would use
+  std::optional<PortFacts> port;  // the port that a job would use
 };
 
-// Collective. By PE. The first of each host describes it; the others find only their port.
+// Collective; one report per PE. Each host's first PE describes it; the others find only a port.
 std::vector<HostReport> check_hosts(Bootstrap& bootstrap, const Settings& settings);
 
 }  // namespace transom

@@ -4,17 +4,17 @@
 #include <future>
 
 #include "base/error.h"
-#include "route/context.h"
+#include "rma/context.h"
 
 namespace transom {
 namespace {
 
 using namespace std::chrono_literals;
 
-// One to send from, one to get back into, and one that peers write: a failed one's put may be late.
+// Three blocks: source, read-back, and put target. A failed peer's put may arrive late.
 constexpr size_t block_size = pair_check_heap / 3;
 
-// The median of 50 ms of them, in microseconds. The first is left out, as it makes the connection.
+// The median time over 50 ms of calls, in microseconds. The first call connects, and is untimed.
 template <class Operation>
 double time_of(Operation&& operation) {
   constexpr size_t fewest = 3;
@@ -30,15 +30,15 @@ double time_of(Operation&& operation) {
   return std::chrono::duration<double, std::micro>(*middle).count();
 }
 
-void take_steps(Node& node, int pe, PairResult& result) {
-  node.knock(pe);
-  if (pe < node.pe()) {
+void take_steps(LocalPe& local, int pe, PairResult& result) {
+  local.ping(pe);
+  if (pe < local.pe()) {
     result.reached = PairStep::done;
     return;
   }
-  const std::unique_ptr<Context> context = node.open_context(false);
+  const std::unique_ptr<Context> context = local.open_context(false);
   const Address there{SegmentId::heap, 2 * block_size};
-  const std::span sent(node.memory()[SegmentId::heap].base(), block_size);
+  const std::span sent(local.memory()[SegmentId::heap].base(), block_size);
   const std::span returned(sent.data() + block_size, block_size);
 
   result.reached = PairStep::small_transfers;
@@ -59,12 +59,12 @@ void take_steps(Node& node, int pe, PairResult& result) {
 
 }  // namespace
 
-PairResult check_pair(Node& node, int pe, Clock::duration patience, std::string& cause) {
+PairResult check_pair(LocalPe& local, int pe, Clock::duration patience, std::string& cause) {
   PairResult result;
-  auto steps = std::async(std::launch::async, [&] { take_steps(node, pe, result); });
+  auto steps = std::async(std::launch::async, [&] { take_steps(local, pe, result); });
   // TCP would go on for minutes over a link that drops only the large packets.
   if (steps.wait_for(patience) == std::future_status::timeout) {
-    node.abandon(pe, concat("no answer within ", Seconds{patience}));
+    local.abandon(pe, concat("no answer within ", Seconds{patience}));
   }
   try {
     steps.get();

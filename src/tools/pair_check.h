@@ -3,14 +3,14 @@
 
 #include <string>
 
-#include "route/node.h"
+#include "pe/local_pe.h"
 
 namespace transom {
 
-// The heap that each PE needs for it.
+// The heap size that each PE needs for check_pair().
 inline constexpr size_t pair_check_heap = 3 * MiB;
 
-// In the order in which they are taken.
+// The steps of a check, in order.
 enum class PairStep : uint8_t { connecting, small_transfers, large_transfers, comparing, done };
 
 struct PairResult {
@@ -19,8 +19,8 @@ struct PairResult {
   double bandwidth = 0;  // of a 1 MiB put and quiet, in MB/s
 };
 
-// Both PEs call it. Each knocks, since a firewall may let only one way through, and the lower one
-// goes on. It gives up after `patience`. Unless it is done, `cause` says why.
-PairResult check_pair(Node& node, int pe, Clock::duration patience, std::string& cause);
+// Both PEs call this. Each pings the other, since a firewall may pass only one direction; then the
+// lower PE runs the transfers. Gives up after `patience`. On failure, `cause` says why.
+PairResult check_pair(LocalPe& local, int pe, Clock::duration patience, std::string& cause);
 
 }  // namespace transom

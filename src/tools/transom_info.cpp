@@ -14,9 +14,11 @@
 #include "config.h"
 #include "memory/huge_pages.h"
 #include "memory/memory_file.h"
+#include "registration/gpu_direct.h"
 #include "tools/cluster_check.h"
+#include "tools/launcher_watch.h"
+#include "topology/system_files.h"
 #include "topology/topology.h"
-#include "transport/gpu_direct.h"
 #include "transport/socket/interfaces.h"
 
 namespace transom {
@@ -43,10 +45,9 @@ std::string try_gpu_direct(Gpu& gpu, const Settings& settings, Counters& counter
   try {
     const std::unique_ptr<GpuRange> trial = gpu.reserve(huge_page_size);
     trial->commit({0, huge_page_size});
-    Poller poller;
-    const std::unique_ptr<Fabric> fabric = open_fabric(settings, counters, poller);
+    const std::unique_ptr<Transport> transport = open_verbs_transport(settings, counters);
     const GpuDirect direct =
-        register_gpu_direct(*fabric, gpu, {trial->base(), huge_page_size}, Access::symmetric);
+        register_gpu_direct(*transport, gpu, {trial->base(), huge_page_size}, Access::symmetric);
     return concat("yes, by ", direct.means, direct.needs_flush ? ", with a flush" : "");
   } catch (const Error& error) {
     return concat("no, so transfers between hosts are staged: ", error.what());
@@ -107,6 +108,12 @@ void print(const Section& section, const Settings& settings) {
 
 int run(const std::vector<std::string_view>& arguments) {
   if (arguments == std::vector<std::string_view>{"--check"}) return check_cluster();
+  // For oshrun.
+  if (arguments.size() == 2 && arguments[0] == "--watch-launcher") {
+    watch_launcher(static_cast<pid_t>(leading_number(arguments[1]).value_or(0)),
+                   std::chrono::seconds(read_early_setting("TRANSOM_PEER_TIMEOUT").peer_timeout));
+    return 0;
+  }
   std::vector<Section> chosen;
   for (const std::string_view argument : arguments) {
     if (argument == "--help" || argument == "-h") return std::fputs(usage, stdout) < 0;

@@ -1,4 +1,4 @@
-// The part of topology.h that every job needs, and that therefore does without hwloc.
+// The part of topology.h that every job needs. It avoids hwloc, which is slow to load.
 #include <linux/mempolicy.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -23,7 +23,7 @@ std::optional<uint64_t> quota_in_cores(const std::string& cgroup) {
   }
   const auto words = split(text, " \n");
   if (words.size() != 2) return std::nullopt;
-  const auto quota = leading_number(words[0]);  // "max" or "-1" without one
+  const auto quota = leading_number(words[0]);  // "max" or "-1" if there is no quota
   const auto period = leading_number(words[1]);
   if (!quota || !period || *period == 0) return std::nullopt;
   return *quota / *period;
@@ -80,7 +80,7 @@ void prefer_local_memory(std::span<std::byte> range) {
     return;
   }
   mask[node / word_bits] = 1UL << (node % word_bits);
-  // Only a preference, so a refusal is no error. The kernel reads one bit fewer than it is told.
+  // Errors are ignored, as this is only a preference. mbind reads one bit fewer than `maxnode`.
   syscall(SYS_mbind, range.data(), range.size(), MPOL_PREFERRED, mask.data(),
           mask.size() * word_bits + 1, 0);
 }

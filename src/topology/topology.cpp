@@ -32,7 +32,7 @@ hwloc_obj_t find_nic(hwloc_topology_t topology, const std::string& name) {
   return nullptr;
 }
 
-// The CPUs in the smallest part of the machine that holds both the device and one of ours.
+// Counts the CPUs in the smallest part of the machine that holds the device and one of `cpus`.
 unsigned distance_to(hwloc_topology_t topology, hwloc_obj_t device, const Bitmap& cpus) {
   if (device == nullptr) return std::numeric_limits<unsigned>::max();
   hwloc_obj_t part = hwloc_get_non_io_ancestor_obj(topology, device);
@@ -61,8 +61,8 @@ Topology::Topology() : machine_(std::make_unique<Machine>()) {
   // Without the CPUs that a scheduler withheld, our package would seem to be the whole machine.
   hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
   hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-  // These plugins would load GPU drivers, or connect to an X server, in every PE. The last adds
-  // only names to what Linux tells of the buses, and is slow and leaks.
+  // These plugins would load GPU drivers, or connect to an X server, in every PE. The pci plugin is
+  // slow, leaks, and adds only device names to what Linux reports.
   for (const char* plugin : {"cuda", "nvml", "opencl", "rsmi", "levelzero", "gl", "pci"}) {
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, plugin);
   }

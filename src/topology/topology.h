@@ -1,4 +1,4 @@
-// Where this process runs, and what is near it.
+// The CPUs and NUMA nodes of this process, and their distance to devices.
 #pragma once
 
 #include <sched.h>
@@ -25,7 +25,7 @@ bool has_memory_policy();
 // the user chose a policy, as with numactl.
 void prefer_local_memory(std::span<std::byte> range);
 
-// hwloc's view of the machine. Loading it takes milliseconds, so build one only for a choice.
+// hwloc's view of the machine. Loading takes milliseconds, so load it only when it is needed.
 class Topology {
  public:
   Topology();
@@ -34,10 +34,10 @@ class Topology {
   // How far the RDMA device `name` is from the calling thread's CPUs: smaller is nearer. Devices
   // that hwloc does not place, such as software ones, are the farthest.
   unsigned distance_to_nic(const std::string& name) const;
-  // The same for a device such as "0000:3b:00.0", from any CPUs.
+  // The distance from `cpus` to a PCI device such as "0000:3b:00.0".
   unsigned distance_to_pci(const std::string& bus_id, const cpu_set_t& cpus) const;
 
-  // Packages, NUMA nodes, caches and cores, in lines for people.
+  // Lists the packages, NUMA nodes, caches and cores.
   std::string describe() const;
 
  private:

@@ -1,7 +1,7 @@
 // Takes the place of verbs/ in a build without rdma-core.
 #include <unistd.h>
 
-#include "transport/rdma.h"
+#include "transport/transport.h"
 
 namespace transom {
 
@@ -9,8 +9,8 @@ constexpr const char* reason =
     "this build of Transom has no verbs support; install rdma-core's headers and configure "
     "--with-verbs";
 
-std::unique_ptr<Fabric> open_fabric(const Settings& /*settings*/, Counters& /*counters*/,
-                                    Poller& /*poller*/) {
+std::unique_ptr<Transport> open_verbs_transport(const Settings& /*settings*/,
+                                                Counters& /*counters*/) {
   fail(reason);
 }
 

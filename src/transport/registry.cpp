@@ -37,7 +37,7 @@ void Registry::View::refresh() {
   generation_ = registry_.generation_.load(std::memory_order_relaxed);
 }
 
-void Registry::add(std::span<std::byte> range, std::shared_ptr<const Region> region) {
+void Registry::add(std::span<std::byte> range, std::shared_ptr<const MemoryRegion> region) {
   const std::lock_guard lock(mutex_);
   const auto next = first_reaching(entries_, range.data());
   if (next != entries_.end() &&

@@ -1,5 +1,5 @@
-// The local memory whose registration is settled: symmetric pieces and the buffers that the user
-// registered. Nothing else is remembered, so no key can outlive the mapping that it was made for.
+// The local memory whose registration is decided: symmetric pieces and registered buffers. No other
+// registration is cached, so no key can outlive the mapping that it was made for.
 #pragma once
 
 #include <atomic>
@@ -7,31 +7,31 @@
 #include <mutex>
 #include <vector>
 
-#include "transport/region.h"
+#include "transport/memory_region.h"
 
 namespace transom {
 
 class Registry : Immovable {
  public:
-  // The front of a buffer, as far as one answer holds.
+  // The first part of a buffer, up to the next boundary between registry entries.
   struct Extent {
     size_t size;
-    std::shared_ptr<const Region> region;  // null if the NIC cannot reach it
-    bool known;                            // with no region: it is to stay unregistered
+    std::shared_ptr<const MemoryRegion> region;  // null if the NIC cannot reach it
+    bool known;  // listed in the registry; without a region, it must stay unregistered
   };
 
-  // Looks buffers up for one thread at a time, without a lock while the registry stays the same.
+  // One thread's cache of the registry. A lookup takes no lock unless the registry has changed.
   class View {
    public:
     explicit View(const Registry& registry) : registry_(registry) {}
 
-    // `written`: the NIC is to write it, which a read-only region does not allow.
+    // `written`: the NIC will write the buffer, which a read-only region does not allow.
     Extent find(const void* start, size_t size, bool written);
 
    private:
     struct Entry {
       std::span<std::byte> range;
-      std::weak_ptr<const Region> region;
+      std::weak_ptr<const MemoryRegion> region;
     };
 
     void refresh();
@@ -41,8 +41,8 @@ class Registry : Immovable {
     std::vector<Entry> entries_;
   };
 
-  // `region` may be null. Throws if `range` overlaps one that is here.
-  void add(std::span<std::byte> range, std::shared_ptr<const Region> region);
+  // `region` may be null. Throws if `range` overlaps an existing entry.
+  void add(std::span<std::byte> range, std::shared_ptr<const MemoryRegion> region);
 
   // Returns whether a range started at `start`.
   bool remove(const void* start);
@@ -50,7 +50,7 @@ class Registry : Immovable {
  private:
   struct Entry {
     std::span<std::byte> range;
-    std::shared_ptr<const Region> region;
+    std::shared_ptr<const MemoryRegion> region;
   };
 
   mutable std::mutex mutex_;

@@ -42,6 +42,8 @@ TESTS += tests/api/one_sided_test
 # API_TEST_PERCENT below 50 leaves one case of each algorithm.
 check_PROGRAMS += tests/api/collectives_test
 TESTS += tests/api/collectives_test
+TESTS += tests/api/on_four_pes.sh
+EXTRA_DIST += tests/api/on_four_pes.sh
 tests_api_collectives_test_SOURCES = tests/api/collective_model.cpp
 tests_api_collectives_test_SOURCES += tests/api/collective_model.h
 tests_api_collectives_test_SOURCES += tests/api/collective_table.cpp

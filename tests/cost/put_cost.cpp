@@ -1,5 +1,5 @@
 // Makes small puts over the verbs double, for callgrind to count. The double joins only the PEs of
-// one process, and a process has one runtime, so the target is a bare Node on another thread.
+// one process, and a process has one runtime, so the target is a bare LocalPe on another thread.
 #include <shmem.h>
 
 #include <cstdio>
@@ -7,11 +7,11 @@
 #include <thread>
 
 #include "bootstrap/agreement.h"
-#include "core/mapped.h"
-#include "core/process.h"
-#include "core/runtime.h"
 #include "double/double.h"
-#include "route/node.h"
+#include "pe/local_pe.h"
+#include "runtime/mapped.h"
+#include "runtime/process.h"
+#include "runtime/runtime.h"
 #include "transport/board.h"
 
 namespace transom {
@@ -26,11 +26,12 @@ test::Board& board() {
   return shared;
 }
 
-std::unique_ptr<Node> start_target() {
+std::unique_ptr<LocalPe> start_target() {
   static test::BoardBootstrap bootstrap(board(), 1);
-  return std::make_unique<Node>(
+  static JobState job;
+  return std::make_unique<LocalPe>(
       bootstrap, agree_on_settings(bootstrap), static_data(), Teams::control_size(),
-      Node::Watching::job, [](Node&, const std::string&) { std::abort(); },
+      LocalPe::Watching::job, job, [](LocalPe&, const std::string&) { std::abort(); },
       [](Ending) { return false; });
 }
 
@@ -60,13 +61,13 @@ int main() {
   verbs_double::install({});
   auto starting = std::async(std::launch::async, start_target);
   shmem_init();
-  const std::unique_ptr<Node> target = starting.get();
+  const std::unique_ptr<LocalPe> target = starting.get();
   // shmem_malloc would wait for the target.
-  for (Node* node : {&runtime().node(), target.get()}) {
-    node->prepare_growth(SegmentId::heap, {0, 2 * MiB});
-    node->commit_growth(SegmentId::heap, {0, 2 * MiB});
+  for (LocalPe* local : {&runtime().local(), target.get()}) {
+    local->prepare_growth(SegmentId::heap, {0, 2 * MiB});
+    local->commit_growth(SegmentId::heap, {0, 2 * MiB});
   }
-  ContextTable::publish_limits(runtime().node());
+  ContextTable::publish_limits(runtime().local());
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   auto* words = reinterpret_cast<long*>(mapped_table.heap_base);
   const auto* arrived = reinterpret_cast<long*>(target->memory()[SegmentId::heap].base());

@@ -5,9 +5,9 @@
 #include <cstdio>
 #include <cstring>
 
-#include "core/contexts.h"
-#include "core/team.h"
-#include "route/context.h"
+#include "rma/context.h"
+#include "runtime/contexts.h"
+#include "runtime/team.h"
 
 namespace transom {
 namespace {
@@ -43,13 +43,14 @@ size_t state_of_a_pe(int pes) {
   const size_t before = allocated();
   Echo bootstrap(pes);
   Settings settings;
-  Node node(
-      bootstrap, settings, static_data(), Teams::control_size(), Node::Watching::peers_in_use,
-      [](Node&, const std::string&) { std::abort(); }, [](Ending) { return false; });
-  if (node.directory().hosts() != pes) std::abort();
-  const std::unique_ptr<Context> context = node.open_context(false);
-  Teams teams(node, *context, false);
-  const ContextTable contexts(node, teams.world(), *context);
+  JobState job;
+  LocalPe local(
+      bootstrap, settings, static_data(), Teams::control_size(), LocalPe::Watching::peers_in_use,
+      job, [](LocalPe&, const std::string&) { std::abort(); }, [](Ending) { return false; });
+  if (local.host_map().hosts() != pes) std::abort();
+  const std::unique_ptr<Context> context = local.open_context(false);
+  Teams teams(local, *context, false);
+  const ContextTable contexts(local, teams.world(), *context);
   return allocated() - before;
 }
 

@@ -15,7 +15,7 @@ constexpr size_t piece = 2 * MiB;
 Address on_gpu(uint64_t offset) { return {SegmentId::gpu, offset}; }
 
 std::byte* pointer_at(Pe& pe, Address address) {
-  return pe.node().memory()[address.segment].base() + address.offset;
+  return pe.local().memory()[address.segment].base() + address.offset;
 }
 
 std::span<std::byte> contents(Pe& pe, Address address, size_t size) {
@@ -55,10 +55,10 @@ class GpuDirect : public CleanTest {
     job_.reset();
     verbs_double::install(machine);
     Job& job = job_.emplace(2, (with::verbs() + more).configure);
-    job.on_all([](Pe& pe) { pe.node().open_gpu_heap(); });
+    job.on_all([](Pe& pe) { pe.local().open_gpu_heap(); });
     for (const Interval part : {Interval{0, piece}, {piece, 2 * piece}}) {
-      job.on_all([&](Pe& pe) { pe.node().prepare_growth(SegmentId::gpu, part); });
-      job.on_all([&](Pe& pe) { pe.node().commit_growth(SegmentId::gpu, part); });
+      job.on_all([&](Pe& pe) { pe.local().prepare_growth(SegmentId::gpu, part); });
+      job.on_all([&](Pe& pe) { pe.local().commit_growth(SegmentId::gpu, part); });
     }
     return job;
   }
@@ -78,7 +78,7 @@ class GpuDirect : public CleanTest {
 
   void expect_route(Grant grant) {
     Job& job = *job_;
-    EXPECT_EQ(job[1].node().grant_at(pointer_at(job[1], on_gpu(piece))), grant);
+    EXPECT_EQ(job[1].local().grant_at(pointer_at(job[1], on_gpu(piece))), grant);
     there_and_back(on_gpu(8), on_gpu(piece - 64 * KiB), 128 * KiB, Mode::blocking);
     there_and_back(in_heap(8), on_gpu(1), 128 * KiB, Mode::nonblocking);
     EXPECT_EQ(job.total(Counter::gpu_bytes) == 0, grant == Grant::pinned);

@@ -17,7 +17,7 @@ EXTRA_DIST += tests/failure/one_host.sh
 EXTRA_DIST += tests/failure/support.sh
 
 .PHONY: failure-tests
-failure-tests: $(failure_programs) $(wrappers) tests/support/launch
+failure-tests: $(failure_programs) $(wrappers) bin/transom-info tests/support/launch
 
 tests_failure_scenario_SOURCES = \
 	tests/failure/programs/deaths.c \

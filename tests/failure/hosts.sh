@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Failures between hosts, over TCP. Each test gets a cluster of its own: hosts.sh [TEST]
+# Failures between hosts, over TCP. Each test gets a cluster of its own.
 # shellcheck source=tests/failure/support.sh
 source "$(dirname "$0")/support.sh"
 export TRANSOM_TRANSPORTS=shm,tcp
@@ -26,13 +26,46 @@ test_a_link_that_goes_down() {
   expect_lines 1 '^transom: PE [01]: .*lost PE 2 on h3: .'
 }
 
-test_a_short_outage_is_no_failure() {
-  TRANSOM_PEER_TIMEOUT=20 start 3 outlast_a_stop
-  silence 2
+# The PEs connect to PE 1, and fill their sockets, during the outage.
+test_an_outage_of_most_of_the_timeout_is_no_failure() {
+  TRANSOM_PEER_TIMEOUT=10 start 3 outlast_a_stop
+  ip link set port2 down
   signal USR1 '[0-2]'
-  sleep 1
+  sleep 8
   mend 2
   finishes_well
+}
+
+# By then TCP probes the stopped PE's full window only every few seconds.
+fill_sockets_of_a_stopped_pe() {
+  start 3 outlast_a_stop
+  signal STOP 1
+  signal USR1 '[0-2]'
+  sleep 6
+  silence 2
+}
+
+test_an_outage_is_no_failure_for_a_stopped_pe() {
+  TRANSOM_PEER_TIMEOUT=6 fill_sockets_of_a_stopped_pe
+  sleep 4
+  mend 2
+  sleep 4
+  signal CONT 1
+  finishes_well
+}
+
+test_a_silent_host_of_a_stopped_pe() {
+  fill_sockets_of_a_stopped_pe
+  await 1 '^transom: PE [02]: .*PE 1 on h2'
+  within $((timeout + 6))
+  signal KILL 1
+}
+
+test_a_pe_whose_own_link_is_down_fails_itself() {
+  start 3 survive idle 2 2
+  ip link set port3 down
+  survived 2
+  expect_lines 1 "^transom: PE 2: .*link"
 }
 
 # survives_silence HOW
@@ -55,4 +88,4 @@ heavy_campaign() {
 
 heavy_soak() { succeeds "${launch[@]}" -H h1,h1,h2 -n 3 "$scenario" soak 200000; }
 
-run_side_by_side Hosts "${1:-}" "$lab/test-hosts" 3
+run_tests Hosts "$lab/test-hosts" 3

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Failures under the MPI's own launcher, between two hosts: launchers.sh [TEST]
+# Failures under the MPI's own launcher, between two hosts.
 # shellcheck source=tests/failure/support.sh
 source "$(dirname "$0")/support.sh"
 export TRANSOM_TRANSPORTS=shm,tcp
@@ -35,6 +35,14 @@ test_a_launcher_that_waits_lets_the_cause_out() {
   says_once '.*lost PE 3 on h2: .'
 }
 
+test_the_launcher_returns_after_a_cut() {
+  TRANSOM_PEER_TIMEOUT=2 start_job 4 "${mpirun[@]}" -n 4 "$scenario" stay get 3
+  mark_time
+  ip link set port2 down
+  fails_within 30
+  grep -Eq '^transom: .*PE [23] on h2' output || give_up "nobody names the host"
+}
+
 # outlives_no_launcher PES OPTION...
 outlives_no_launcher() {
   start_job "$1" oshrun "${@:2}" -n "$1" "$scenario" stay wait 0
@@ -54,4 +62,4 @@ test_the_key_value_store_outlives_a_pe() {
   expect_lines 3 '^PE [012] read 64 keys, 0 wrong, with 1 PE lost'
 }
 
-run_side_by_side Launchers "${1:-}" "$lab/test-hosts" 2
+run_tests Launchers "$lab/test-hosts" 2

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Deaths, hang reports, checks and survival on one host: one_host.sh [TEST]
+# Deaths, hang reports, checks and survival on one host.
 # shellcheck source=tests/failure/support.sh
 source "$(dirname "$0")/support.sh"
 
@@ -280,4 +280,4 @@ test_a_pe_without_descriptors_does_not_blame_its_peer() {
 
 test_a_pe_that_did_not_ask_does_not_survive() { cannot_survive unasked '[a-z_ ]+'; }
 
-run_side_by_side OneHost "${1:-}" "$lab/isolate" bash -c
+run_tests OneHost "$lab/isolate" bash -c

@@ -103,31 +103,3 @@ over() {
   local transport
   for transport in ${1//,/ }; do TRANSOM_TRANSPORTS=$transport "${@:2}"; done
 }
-
-# Runs this script again for one test, in a place of its own.
-run_in_place() {
-  local verdict='[       OK ]' started=$SECONDS
-  "${@:3}" "$(printf '%q ' "$0" "$2")" >"$scratch/$2.log" 2>&1 || verdict='[  FAILED  ]'
-  printf '%s\n' "[ RUN      ] $1.${2#*_}" "$(<"$scratch/$2.log")" "$verdict $1.${2#*_} ($((SECONDS - started)) s)" |
-    grep . >"$scratch/$2.report"
-}
-
-# run_side_by_side SUITE TEST PLACE...: each test_* mostly waits, so several run at once. Each
-# heavy_* needs the cores to itself. If TEST is not empty, this is that test's own process.
-run_side_by_side() {
-  local test
-  scratch=$(mktemp -d)
-  trap 'rm -rf "$scratch"' EXIT
-  if [[ -n $2 ]]; then
-    (set -euo pipefail; cd "$scratch"; "$2")
-    return
-  fi
-  for test in $(compgen -A function test_); do
-    while (($(jobs -pr | wc -l) >= 8)); do wait -n; done
-    run_in_place "$1" "$test" "${@:3}" &
-  done
-  wait
-  for test in $(compgen -A function heavy_); do run_in_place "$1" "$test" "${@:3}"; done
-  cat "$scratch"/*.report
-  ! grep -q '^\[  FAILED' "$scratch"/*.report
-}

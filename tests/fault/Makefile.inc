@@ -19,7 +19,7 @@ check_PROGRAMS += tests/fault/verbs
 TESTS += tests/fault/verbs
 tests_fault_verbs_SOURCES = \
 	tests/fault/device_test.cpp \
-	tests/fault/shortcut_test.cpp \
+	tests/fault/inline_put_test.cpp \
 	tests/fault/verbs_fault_test.cpp \
 	tests/transport/on_double.cpp
 tests_fault_verbs_LDADD = $(harness) tests/double/libdouble.a \

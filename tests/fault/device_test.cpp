@@ -3,7 +3,7 @@
 
 #include "transport/checks.h"
 #include "transport/machines.h"
-#include "transport/rdma.h"
+#include "transport/transport.h"
 
 namespace transom::test {
 namespace {
@@ -82,7 +82,7 @@ TEST_F(Devices, PagingThatLacksAnOperationOrDoesNotWorkIsNotUsed) {
     const std::string notices = testing::internal::GetCapturedStderr();
     EXPECT_TRUE(mentions(notices, "demand"));
     EXPECT_EQ(std::count(notices.begin(), notices.end(), '\n'), 1) << notices;
-    EXPECT_EQ(job[1].node().grant_at(job[1].heap(0, 1).data()), Grant::pinned);
+    EXPECT_EQ(job[1].local().grant_at(job[1].heap(0, 1).data()), Grant::pinned);
     job.finish();
   }
 }
@@ -111,7 +111,7 @@ TEST_F(Devices, ARegisteredBufferThatCannotBeLentIsStaged) {
   Job job(2, (with::verbs() + with::staged() + with::pull()).configure);
   const size_t fragment = job[0].settings().staging_size;
   const Mapping constants = map_pattern(fragment, 3, PROT_READ);
-  job[0].node().register_buffer(constants.range(), false);
+  job[0].local().register_buffer(constants.range(), false);
   const auto staged_by_a_put = [&](size_t offset) {
     job[0].context().put(in_heap(offset), constants.data(), fragment, 1, Mode::blocking);
     job[0].context().quiet();
@@ -140,6 +140,37 @@ TEST_F(Devices, StagingGrowsWithNeitherTheTransferNorThePeers) {
     EXPECT_LT(verbs_double::locked_bytes() - first, (pes - 2) * job[0].settings().staging_size);
     job.finish();
   }
+}
+
+TEST_F(Devices, AContextGivesBackItsQueuesAtBothEnds) {
+  Job job(2, with::verbs().configure);
+  const auto use_contexts = [&](size_t count) {
+    std::vector<std::unique_ptr<Context>> contexts;
+    while (contexts.size() < count) {
+      contexts.push_back(job[0].local().open_context(false));
+      contexts.back()->put(in_heap(0), &count, sizeof count, 1, Mode::blocking);
+    }
+  };
+  use_contexts(1);
+  const size_t objects = verbs_double::live_objects().size();
+  const size_t locked = verbs_double::locked_bytes();
+  use_contexts(20);
+  EXPECT_TRUE(eventually([&] { return verbs_double::live_objects().size() == objects; }));
+  EXPECT_EQ(verbs_double::locked_bytes(), locked);
+  job.finish();
+}
+
+TEST_F(Devices, APeWhoseOwnNicFailsEvictsNobody) {
+  Job job(3, with::verbs().configure);
+  job.on_all([](Pe& pe) { pe.local().membership().opt_in(); });
+  for (const int pe : {1, 2}) put_and_check(job, pe);
+  verbs_double::fail(verbs_double::Call::post_send, 1);
+  EXPECT_TRUE(mentions(error_of([&] { put_and_check(job, 1, 8); }), "cannot post"));
+  EXPECT_TRUE(eventually([&] { return !job[0].failure().empty(); }));
+  EXPECT_TRUE(eventually([&] { return job[2].local().membership().any_failed(); }));
+  job[2].context().get(job[2].heap(0, 8).data(), in_heap(0), 8, 1, Mode::blocking);
+  EXPECT_EQ(job[2].local().membership().failed_pes(), std::vector{0});
+  EXPECT_EQ(job[1].failure(), "");
 }
 
 TEST_F(Devices, ALargeTransferUsesBothRails) {

@@ -94,7 +94,7 @@ TEST(Frames, ABreachOfTheProtocolCutsThePeerOff) {
       {frame({.kind = Kind{99}}), "no known kind"},
       {frame({.kind = Kind::flush, .status = Status{99}}), "no known kind"},
       {frame({.kind = Kind::put, .size = max_payload + 1}), "the most is"},
-      {frame({.kind = Kind::call, .size = small_payload + 1}), "the most is"},
+      {frame({.kind = Kind::control, .size = small_payload + 1}), "the most is"},
       {frame(asking(Kind::get, 0), bytes_of(uint64_t{max_payload + 1})), "asked for a frame"},
       {frame(asking(Kind::get, 0), bytes_of(uint32_t{1})), "are due"},
       {swap(0, 2), "does not exist"},

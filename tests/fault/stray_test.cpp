@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "base/random.h"
+#include "control/control_plane.h"
 #include "fault/caller.h"
 #include "transport/checks.h"
 #include "transport/child.h"
@@ -15,6 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr auto memory = static_cast<uint32_t>(ControlKind::memory);
 constexpr Secret secret{1, 2};
 constexpr Secret another_secret{1, 3};
 constexpr Caller::Remains nothing{};
@@ -47,10 +49,11 @@ TEST_P(Strays, FindATcpPortOnlyWhenTcpIsForced) {
 
 TEST_P(Strays, WithAWrongSecretOrGarbageAreDropped) {
   for (const SocketAddress& address : listeners_) {
-    for (const Purpose purpose : {Purpose::link, Purpose::memory, Purpose::report, Purpose::exit}) {
+    for (const ControlKind kind :
+         {ControlKind::socket, ControlKind::memory, ControlKind::log_once, ControlKind::exit}) {
       for (const int to : {0, 1}) {
         const Caller caller(address);
-        caller.introduce({.purpose = purpose, .from = 1 - to, .to = to}, {});
+        caller.introduce({.kind = static_cast<uint32_t>(kind), .from = 1 - to, .to = to}, {});
         EXPECT_EQ(caller.drain(), nothing);
       }
     }
@@ -80,8 +83,7 @@ TEST_P(Strays, ThatKeepSilentHoldNothingUpAndAreDroppedInTime) {
 
 TEST_P(Strays, OfAnotherJobAreTurnedAway) {
   for (const SocketAddress& address : listeners_) {
-    Dialer dialer({address}, another_secret, {.purpose = Purpose::memory, .from = 1, .to = 0},
-                  200ms);
+    Dialer dialer({address}, another_secret, {.kind = memory, .from = 1, .to = 0}, 200ms);
     EXPECT_NE(error_of([&] { dialer.wait(); }), "");
   }
   expect_undisturbed();
@@ -99,10 +101,11 @@ class Door : public CleanTest {
   // Listens for as long as `visit` runs, and returns how many got through.
   int serve(const std::function<void()>& visit) {
     int admitted = 0;
-    const Listener listener(poller_, std::move(socket_), {0, 2, secret}, {}, [&](Visitor visitor) {
-      ++admitted;
-      visitor.answer(Verdict::yes, std::array{STDIN_FILENO});
-    });
+    const Listener listener(poller_, std::move(socket_), {0, 2, secret}, {},
+                            [&](IncomingConnection incoming) {
+                              ++admitted;
+                              incoming.answer(Verdict::yes, std::array{STDIN_FILENO});
+                            });
     std::atomic<bool> done = false;
     std::thread service([&] {
       for (; !done; poller_.poll()) poller_.sleep(1ms, -1);
@@ -144,7 +147,7 @@ TEST_F(Door, GivesAnotherUserNothingEvenForTheSecret) {
   if (geteuid() != 0) GTEST_SKIP() << "only root can become another user";
   Child other([&] {
     ASSERT_EQ(setuid(65534), 0);
-    Dialer dialer({address_}, secret, {.purpose = Purpose::memory, .from = 1}, 200ms);
+    Dialer dialer({address_}, secret, {.kind = memory, .from = 1}, 200ms);
     EXPECT_NE(error_of([&] { dialer.wait(); }), "");
     EXPECT_EQ(Caller(address_).drain(), nothing);
   });

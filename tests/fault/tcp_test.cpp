@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "memory/mapping.h"
 #include "transport/checks.h"
 #include "transport/child.h"
 #include "transport/platform.h"
@@ -110,6 +111,29 @@ TEST_F(Tcp, APeerThatVanishesIsNamedAndTheOthersAreStillServed) {
   put_word(job[0], 2, 0, 5);
   job[0].context().quiet(2);
   EXPECT_EQ(job[2].word(0), 5U);
+}
+
+TEST_F(Tcp, APeWithABadBufferFailsItselfAndEvictsNobody) {
+  for (const bool put : {true, false}) {
+    Job job(3, with::tcp().configure);
+    job.on_all([](Pe& pe) { pe.local().membership().opt_in(); });
+    for (const int pe : {0, 1}) put_word(job[pe], 2, 0, 1);
+    const Mapping forbidden = map_pattern(MiB, 1, PROT_READ);
+    if (put) protect(forbidden.range(), PROT_NONE);
+    // The end of the buffer, since the first bytes of a reply are copied with its header.
+    if (!put) protect(forbidden.range().first(MiB / 2), PROT_READ | PROT_WRITE);
+    const std::string error = error_of([&] {
+      put ? job[0].context().put(in_heap(0), forbidden.data(), MiB, 1, Mode::blocking)
+          : job[0].context().get(forbidden.data(), in_heap(0), MiB, 1, Mode::blocking);
+    });
+    EXPECT_TRUE(mentions(error, put ? "not readable" : "not writable"));
+    EXPECT_TRUE(eventually([&] { return !job[0].failure().empty(); }));
+    EXPECT_TRUE(eventually([&] { return job[2].local().membership().any_failed(); }));
+    put_word(job[2], 1, 0, 5);
+    job[2].context().quiet(1);
+    EXPECT_EQ(job[2].local().membership().failed_pes(), std::vector{0});
+    EXPECT_EQ(job[1].failure(), "");
+  }
 }
 
 // The listener does not answer, as that of a stopped process does not. It may get as far as its

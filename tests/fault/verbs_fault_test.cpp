@@ -42,7 +42,7 @@ class Faults : public VariantTest {
     context.atomic(in_heap(signal_word), {AtomicOp::swap, 8, 0}, &signals_, 1, Mode::blocking);
     EXPECT_EQ(signals_, 3U);
     job.grow(4 * MiB);
-    job[0].node().register_buffer(buffer_.range(), false);
+    job[0].local().register_buffer(buffer_.range(), false);
     fill(buffer_.range(), 1);
     context.put(in_heap(2 * MiB), buffer_.data(), transfer, 1, Mode::blocking);
     context.quiet();
@@ -60,7 +60,7 @@ class Faults : public VariantTest {
     std::fill_n(buffer_.data(), transfer, reused);
     job->expect_no_leases();
     const size_t grown_pieces = size_t{2} * GetParam().settings(0).rails;
-    const bool grew = (*job)[0].node().memory()[SegmentId::heap].size() > 2 * MiB;
+    const bool grew = (*job)[0].local().memory()[SegmentId::heap].size() > 2 * MiB;
     // The target may be lending a slot just now, which it counts only afterwards.
     const size_t keys = lasting_keys + (grew ? grown_pieces : 0);
     EXPECT_TRUE(eventually([&] { return verbs_double::remote_keys() <= keys; }));
@@ -115,7 +115,7 @@ class Aborts : public Faults {
   // Jams the network at the transfer's nth work request. Returns whether it had that many.
   bool abort_at(uint64_t nth, Ending ending, bool put, bool registered) {
     Job job = start(ending == Ending::origin_gives_up ? 3 : 2);
-    if (registered) job[0].node().register_buffer(buffer_.range(), false);
+    if (registered) job[0].local().register_buffer(buffer_.range(), false);
     fill(job[1].heap(0, transfer), 1);
     job[0].context().get(buffer_.data(), in_heap(0), transfer, 1, Mode::blocking);
     job.expect_no_leases();
@@ -130,7 +130,7 @@ class Aborts : public Faults {
     EXPECT_TRUE(eventually([&] { return returned || verbs_double::has_stalled(); }));
     const bool jammed = verbs_double::has_stalled();
     switch (ending) {
-      case Ending::origin_gives_up: job[0].node().abandon(1, "PE 1 took too long"); break;
+      case Ending::origin_gives_up: job[0].local().abandon(1, "PE 1 took too long"); break;
       case Ending::target_ends: job.destroy(1); break;
       case Ending::device_dies: verbs_double::break_devices(); break;
     }
@@ -164,7 +164,7 @@ class Aborts : public Faults {
 
   // Both PEs have their staging slots and leases back, and PE 1 has nothing of the reused buffer.
   void expect_others_served(Job& job) {
-    const auto context = job[0].node().open_context(false);
+    const auto context = job[0].local().open_context(false);
     fill(buffer_.range(), 2);
     context->put(in_heap(0), buffer_.data(), transfer, 2, Mode::blocking);
     context->quiet();

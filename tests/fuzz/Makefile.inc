@@ -4,9 +4,10 @@
 FUZZ_CXX = clang++
 fuzzed_sources = \
 	$(srcdir)/src/memory/segment.cpp \
+	$(srcdir)/src/protocol/batch.cpp \
 	$(srcdir)/src/protocol/frame_reader.cpp \
-	$(srcdir)/src/protocol/link.cpp \
-	$(srcdir)/src/protocol/outbox.cpp \
+	$(srcdir)/src/protocol/message_stream.cpp \
+	$(srcdir)/src/protocol/send_buffer.cpp \
 	$(srcdir)/src/protocol/peer.cpp \
 	$(srcdir)/src/protocol/rendezvous_origin.cpp \
 	$(srcdir)/src/protocol/rendezvous_target.cpp \

@@ -34,7 +34,7 @@ class Script {
 // Random bytes seldom get past the header, so this makes frames that are nearly right.
 std::vector<std::byte> plausible_frame(Script& script) {
   const auto small = [&](unsigned limit) { return script.next<uint16_t>() % limit; };
-  Header header{.kind = static_cast<Kind>(small(static_cast<unsigned>(Kind::goodbye) + 1)),
+  Header header{.kind = static_cast<Kind>(small(static_cast<unsigned>(Kind::control) + 1)),
                 .status = static_cast<Status>(small(3)),
                 .segment = static_cast<SegmentId>(small(4)),
                 .wants_reply = static_cast<uint8_t>(small(2)),

@@ -4,11 +4,11 @@
 
 #include <vector>
 
-#include "protocol/messenger.h"
+#include "protocol/rendezvous.h"
 
 namespace transom::test {
 
-class Victim final : Messenger::Owner, Immovable {
+class Victim final : public PeerOwner {
  public:
   static constexpr size_t heap_size = 1024;
   static constexpr size_t constants_size = 512;  // the read-only segment first_static
@@ -43,29 +43,30 @@ class Victim final : Messenger::Owner, Immovable {
  private:
   class Nic;
 
-  void answer_call(Peer& peer, std::span<const std::byte> call,
-                   std::span<std::byte> result) override;
-  void take_note(Peer& /*peer*/, std::span<const std::byte> /*note*/) override {}
-  void bereaved(Peer& /*peer*/) noexcept override {}
-  bool tidy() override { return false; }
-  void stop_listening() noexcept override {}
+  void take_control(Peer& /*peer*/, std::span<const std::byte> /*message*/) override {}
+  void lose(Peer& peer, const std::string& cause, Fault /*fault*/) noexcept override {
+    peer.close(concat("lost ", peer.name(), ": ", cause));
+  }
+  void expect_traffic() override {}
+  Rendezvous& rendezvous() override { return *rendezvous_; }
+  GpuStaging& gpu_staging() override { std::abort(); }
   void settle();
-  Link& link() { return *peer_.conduit_link(); }
+  MessageStream& stream() { return *peer_.nic_stream(); }
 
   // Each is an allocation of its own, so that AddressSanitizer sees a byte beyond it.
   std::vector<std::byte> heap_{heap_size};
   std::vector<std::byte> constants_{constants_size};
   std::deque<std::vector<std::byte>> buffers_;
-  Ledger ledger_;
+  TransferCounts counts_;
 
   Settings settings_;
   Counters counters_{true};
   SymmetricMemory memory_{0, 2};
   Registry registry_;
-  Engine engine_{false};
+  MessageStream::Sender sender_;
   std::unique_ptr<Nic> nic_;
-  Messenger messenger_;
-  Peer& peer_;
+  Peer peer_{*this, memory_, credits, 1, "PE 1"};
+  std::optional<Rendezvous> rendezvous_;
 };
 
 }  // namespace transom::test

@@ -77,6 +77,11 @@ TEST(Progress, ATargetThatSpinsOrSleepsIsServed) {
   }
 }
 
+TEST(Progress, ATeamDoesNotWaitForTheDefaultContext) {
+  EXPECT_TRUE(
+      succeeded(shell("TRANSOM_TRANSPORTS=tcp $launch -n 3 $scenario team_beside_stopped_pe")));
+}
+
 #ifndef SANITIZED  // which have restless threads of their own
 TEST(Progress, AnIdleServiceThreadUsesNoCpu) {
   EXPECT_TRUE(succeeded(shell("$launch -n 2 $scenario idle")));

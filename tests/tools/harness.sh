@@ -1,5 +1,6 @@
 # Runs each function named test_* in a scratch directory, and reports as GoogleTest does. A test
-# fails at its first failing command. Start the scripts from the top of a build tree.
+# fails at its first failing command. Start the scripts from the top of a build tree. GTEST_FILTER
+# chooses tests, as it does for the compiled suites.
 # shellcheck shell=bash disable=SC2034
 
 source_dir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
@@ -37,20 +38,63 @@ expect_lines() {
   ((found == $1)) || fail "$(<output)"$'\n'"$found lines, not $1, match: $2"
 }
 
+# matches NAME PATTERNS: which colons part.
+matches() {
+  local pattern patterns
+  IFS=: read -ra patterns <<<"$2"
+  # shellcheck disable=SC2053 # it is a pattern
+  for pattern in "${patterns[@]}"; do [[ $1 != $pattern ]] || return 0; done
+  return 1
+}
+
+is_chosen() {
+  local filter=${GTEST_FILTER:-}-
+  local wanted=${filter%%-*} unwanted=${filter#*-}
+  matches "$1" "${wanted:-*}" && ! matches "$1" "${unwanted%-}"
+}
+
+# run_test NAME FUNCTION [PLACE...]: leaves its report in $scratch.
+run_test() {
+  local started=$SECONDS status
+  {
+    echo "[ RUN      ] $1"
+    mkdir "$scratch/$2"
+    # Under `if` the shell would ignore set -e.
+    if (($# > 2)); then
+      "${@:3}" "IN_PLACE=$2 $(printf %q "$0")"
+    else
+      (set -euo pipefail; cd "$scratch/$2"; "$2")
+    fi
+    status=$?
+    ((status == 0)) || echo "To run it alone: GTEST_FILTER=$1 $0"
+    echo "$( ((status == 0)) && echo '[       OK ]' || echo '[  FAILED  ]') $1 ($((SECONDS - started)) s)"
+  } >"$scratch/$2.report" 2>&1
+}
+
+# run_tests SUITE [PLACE...]: PLACE is a command that takes a shell line, and gives each test a
+# network of its own. Several then run at once, since they mostly wait. Functions named heavy_* run
+# last and alone.
 run_tests() {
-  local test name failed=0
+  local test waiting=()
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
-  for test in $(compgen -A function test_); do
-    name=$1.${test#test_}
-    echo "[ RUN      ] $name"
-    mkdir "$scratch/$test"
-    # Under `if` the shell would ignore set -e.
-    (set -euo pipefail; cd "$scratch/$test"; "$test")
-    case $? in
-      0) echo "[       OK ] $name" ;;
-      *) echo "[  FAILED  ] $name"; failed=1 ;;
-    esac
+  if [[ -n ${IN_PLACE:-} ]]; then
+    (set -euo pipefail; cd "$scratch"; "$IN_PLACE")
+    return
+  fi
+  for test in $(compgen -A function test_) $(compgen -A function heavy_); do
+    is_chosen "$1.${test#*_}" || continue
+    if (($# > 1)) && [[ $test == test_* ]]; then
+      while (($(jobs -pr | wc -l) >= 8)); do wait -n; done
+      run_test "$1.${test#*_}" "$test" "${@:2}" &
+      waiting+=("$scratch/$test.report")
+    else
+      wait
+      run_test "$1.${test#*_}" "$test" "${@:2}"
+      cat "$scratch/$test.report"
+    fi
   done
-  return $failed
+  wait
+  cat /dev/null "${waiting[@]}"
+  ! grep -qs '^\[  FAILED' "$scratch"/*.report
 }

@@ -23,6 +23,7 @@ harness = tests/transport/libharness.a libinternal.la
 contract_tests = \
 	tests/transport/contract.h \
 	tests/transport/order_test.cpp \
+	tests/transport/slow_peer_test.cpp \
 	tests/transport/transfer_test.cpp
 
 verbs_tests = \

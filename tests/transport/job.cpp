@@ -30,19 +30,19 @@ Pe::Pe(Board& board, int number, const Configure& configure)
     : settings_(small_settings()), bootstrap_(board, number) {
   static const StaticData no_statics;
   configure(settings_, number);
-  const auto on_failure = [this](Node& /*node*/, const std::string& cause) {
+  const auto on_failure = [this](LocalPe& /*local*/, const std::string& cause) {
     const std::lock_guard lock(mutex_);
     EXPECT_EQ(failure_, "") << "the failure handler was told twice: " << cause;
     failure_ = cause;
   };
-  node_ = std::make_unique<Node>(bootstrap_, settings_, no_statics, control_size,
-                                 Node::Watching::peers_in_use, on_failure,
-                                 [](Ending) { return false; });
-  context_ = node_->open_context(false);
+  local_ = std::make_unique<LocalPe>(bootstrap_, settings_, no_statics, control_size,
+                                     LocalPe::Watching::peers_in_use, job_, on_failure,
+                                     [](Ending) { return false; });
+  context_ = local_->open_context(false, ContextUser::default_context);
 }
 
 std::span<std::byte> Pe::heap(size_t offset, size_t size) const {
-  const Segment& segment = node_->memory()[SegmentId::heap];
+  const Segment& segment = local_->memory()[SegmentId::heap];
   if (!segment.contains(offset, size)) fail("the test reaches past its heap");
   return {segment.base() + offset, size};
 }
@@ -80,20 +80,20 @@ void Job::on_all(const std::function<void(Pe&)>& step) {
   in_parallel(pes(), [&](int pe) { step((*this)[pe]); });
 }
 
-void Job::grow(size_t size) { commit({(*this)[0].node().memory()[SegmentId::heap].size(), size}); }
+void Job::grow(size_t size) { commit({(*this)[0].local().memory()[SegmentId::heap].size(), size}); }
 
 void Job::commit(Interval piece) {
   try {
-    on_all([&](Pe& pe) { pe.node().prepare_growth(SegmentId::heap, piece); });
+    on_all([&](Pe& pe) { pe.local().prepare_growth(SegmentId::heap, piece); });
   } catch (const Error&) {
     release(piece);
     throw;
   }
-  on_all([&](Pe& pe) { pe.node().commit_growth(SegmentId::heap, piece); });
+  on_all([&](Pe& pe) { pe.local().commit_growth(SegmentId::heap, piece); });
 }
 
 void Job::release(Interval piece) {
-  on_all([&](Pe& pe) { pe.node().release(SegmentId::heap, piece); });
+  on_all([&](Pe& pe) { pe.local().release(SegmentId::heap, piece); });
 }
 
 void Job::expect_no_leases() {
@@ -104,7 +104,7 @@ void Job::expect_no_leases() {
 void Job::finish() {
   for (const auto& pe : pes_) pe->context().quiet();
   expect_no_leases();
-  on_all([](Pe& pe) { pe.node().leave(); });
+  on_all([](Pe& pe) { pe.local().leave(); });
   for (auto& pe : pes_) {
     EXPECT_EQ(pe->failure(), "");
     pe.reset();

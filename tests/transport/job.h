@@ -8,8 +8,8 @@
 #include <mutex>
 #include <string>
 
-#include "route/context.h"
-#include "route/node.h"
+#include "rma/context.h"
+#include "pe/local_pe.h"
 #include "transport/board.h"
 
 namespace transom::test {
@@ -27,11 +27,11 @@ class Pe : Immovable {
   // Collective over the board.
   Pe(Board& board, int number, const Configure& configure);
 
-  int number() const { return node_->pe(); }
+  int number() const { return local_->pe(); }
   const Settings& settings() const { return settings_; }
-  Node& node() { return *node_; }
+  LocalPe& local() { return *local_; }
   Context& context() { return *context_; }
-  uint64_t count(Counter counter) const { return node_->counters()[counter]; }
+  uint64_t count(Counter counter) const { return local_->counters()[counter]; }
 
   std::span<std::byte> heap(size_t offset, size_t size) const;
   uint64_t word(size_t offset) const;
@@ -44,7 +44,8 @@ class Pe : Immovable {
   BoardBootstrap bootstrap_;
   mutable std::mutex mutex_;
   std::string failure_;
-  std::unique_ptr<Node> node_;
+  JobState job_;
+  std::unique_ptr<LocalPe> local_;
   std::unique_ptr<Context> context_;
 };
 

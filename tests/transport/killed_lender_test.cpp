@@ -15,15 +15,15 @@ class KilledLender : public VariantTest {
   static void lend_twice_and_stop() {
     Side lender(with::verbs() + GetParam(), 1);
     Side borrower(with::verbs() + GetParam(), 2);
-    const auto lease = lender.fabric->make_lease();
-    const auto lend = [&](Connection& connection) {
+    const auto lease = lender.transport->make_lease();
+    const auto lend = [&](BothEnds& connection) {
       lease->grant(*connection.lenders, 0, lender.region, lender.memory.range(), Right::read);
-      return eventually([&] { return lender.fabric->poll(), lease->ready(); });
+      return eventually([&] { return lender.poll(), lease->ready(); });
     };
-    Connection first(lender, borrower);
+    BothEnds first(lender, borrower);
     ASSERT_TRUE(lend(first));
-    ASSERT_TRUE(eventually([&] { return lender.fabric->poll(), lease->revoke(); }));
-    Connection second(lender, borrower);
+    ASSERT_TRUE(eventually([&] { return lender.poll(), lease->revoke(); }));
+    BothEnds second(lender, borrower);
     ASSERT_TRUE(lend(second));
     raise(SIGSTOP);
   }

@@ -18,8 +18,8 @@ class Leases : public VariantTest {
  protected:
   void await(const std::function<bool()>& done) {
     ASSERT_TRUE(eventually([&] {
-      lender_.fabric->poll();
-      borrower_.fabric->poll();
+      lender_.poll();
+      borrower_.poll();
       return done();
     }));
   }
@@ -28,9 +28,9 @@ class Leases : public VariantTest {
     return lender_.memory.range().subspan(lent_offset, lent_size);
   }
 
-  Connection& connect() { return connections_.emplace_back(lender_, borrower_); }
+  BothEnds& connect() { return connections_.emplace_back(lender_, borrower_); }
 
-  LentPlace grant(Lease& lease, Connection& connection, Right right) {
+  LentPlace grant(Lease& lease, BothEnds& connection, Right right) {
     const LentPlace place = lease.grant(*connection.lenders, 0, lender_.region, lent(), right);
     await([&] { return lease.ready(); });
     return place;
@@ -41,23 +41,20 @@ class Leases : public VariantTest {
   }
 
   // Whether the lender's NIC let the borrower in.
-  bool use(Connection& connection, const LentPlace& place, Right right, size_t size = lent_size) {
-    Step step;
+  bool use(BothEnds& connection, const LentPlace& place, Right right, size_t size = lent_size) {
+    Completion completion;
     const std::span<std::byte> local = borrower_.memory.range().first(size);
     const unsigned notices = connection.lenders_inbox.notices;
-    if (right == Right::read) {
-      connection.borrowers->read(local, *borrower_.region, place, step);
-    } else {
-      connection.borrowers->write(place, local, *borrower_.region, 0, step);
-    }
-    await([&] { return !step.pending; });
-    if (right == Right::write && !step.failed) {
+    const auto kind = right == Right::read ? RdmaRequest::Kind::get : RdmaRequest::Kind::put;
+    connection.borrowers->post(place.request(kind, local, *borrower_.region, completion));
+    await([&] { return completion.pending == 0; });
+    if (right == Right::write && !completion.failed) {
       await([&] { return connection.lenders_inbox.notices > notices; });
     }
-    return !step.failed;
+    return !completion.failed;
   }
 
-  void expect_refused(Connection& connection, const LentPlace& place, Right right,
+  void expect_refused(BothEnds& connection, const LentPlace& place, Right right,
                       size_t size = lent_size) {
     fill(lender_.memory.range(), lenders_seed);
     fill(borrower_.memory.range(), borrowers_seed);
@@ -70,16 +67,16 @@ class Leases : public VariantTest {
 
   Side lender_{with::verbs() + GetParam(), lenders_seed};
   Side borrower_{with::verbs() + GetParam(), borrowers_seed};
-  std::deque<Connection> connections_;
-  std::unique_ptr<Lease> lease_ = lender_.fabric->make_lease();
+  std::deque<BothEnds> connections_;
+  std::unique_ptr<Lease> lease_ = lender_.transport->make_lease();
 };
 
 TEST_P(Leases, ARevokedKeyIsRefusedWhileTheParentServesAnotherPeer) {
-  Connection& bystander = connect();
-  const auto bystanders_lease = lender_.fabric->make_lease();
+  BothEnds& bystander = connect();
+  const auto bystanders_lease = lender_.transport->make_lease();
   const LentPlace bystanders_place = grant(*bystanders_lease, bystander, Right::read);
   for (const Right right : {Right::write, Right::read}) {
-    Connection& connection = connect();
+    BothEnds& connection = connect();
     const LentPlace place = grant(*lease_, connection, right);
     ASSERT_TRUE(use(connection, place, right));
     EXPECT_TRUE(same(lent(), borrower_.memory.range().first(lent_size)));
@@ -97,7 +94,7 @@ TEST_P(Leases, ARevokedKeyIsRefusedWhileTheParentServesAnotherPeer) {
 
 TEST_P(Leases, RefusesARightThatItDidNotGrant) {
   for (const Right right : {Right::read, Right::write}) {
-    Connection& connection = connect();
+    BothEnds& connection = connect();
     const LentPlace place = grant(*lease_, connection, right);
     expect_refused(connection, place, right == Right::read ? Right::write : Right::read);
     revoke(*lease_);
@@ -105,13 +102,14 @@ TEST_P(Leases, RefusesARightThatItDidNotGrant) {
 }
 
 TEST_P(Leases, RefusesAByteOutsideItsRange) {
-  const bool exact = platform::checks_range_of_windows() || !lender_.fabric->lends_by_window();
+  const bool exact =
+      platform::checks_range_of_windows() || !lender_.transport->capabilities().windows;
   const std::span<std::byte> open = exact ? lent() : lender_.memory.range();
   const auto begin = reinterpret_cast<uintptr_t>(open.data());
   for (const Right right : {Right::read, Right::write}) {
     // Two bytes, of which one is inside.
     for (const uint64_t address : {begin - 1, begin + open.size() - 1}) {
-      Connection& connection = connect();
+      BothEnds& connection = connect();
       LentPlace place = grant(*lease_, connection, right);
       place.address = address;
       expect_refused(connection, place, right, 2);
@@ -128,7 +126,7 @@ TEST_P(Leases, TheParentsOwnKeyOpensNothing) {
 }
 
 TEST_P(Leases, OneLeaseServesMoreLoansThanItsKeyHasTags) {
-  Connection& connection = connect();
+  BothEnds& connection = connect();
   const uint64_t registrations = lender_.counters[Counter::registrations];
   LentPlace before{};
   for (uint64_t loan = 0; loan < 300; ++loan) {
@@ -148,9 +146,9 @@ TEST_P(Leases, OneLeaseServesMoreLoansThanItsKeyHasTags) {
 }
 
 TEST_P(Leases, OutlivesTheReleaseOfItsParent) {
-  Connection& connection = connect();
+  BothEnds& connection = connect();
   const LentPlace place = grant(*lease_, connection, Right::write);
-  const std::weak_ptr<const Region> parent = std::exchange(lender_.region, nullptr);
+  const std::weak_ptr<const MemoryRegion> parent = std::exchange(lender_.region, nullptr);
   ASSERT_TRUE(use(connection, place, Right::write));
   EXPECT_TRUE(holds(lent(), borrowers_seed));
   revoke(*lease_);
@@ -159,34 +157,34 @@ TEST_P(Leases, OutlivesTheReleaseOfItsParent) {
 }
 
 TEST_P(Leases, DestroyingItKillsTheKey) {
-  Connection& connection = connect();
+  BothEnds& connection = connect();
   const LentPlace place = grant(*lease_, connection, Right::write);
   lease_.reset();
   expect_refused(connection, place, Right::write);
 }
 
 TEST_P(Leases, CanBeRevokedBeforeItIsReadyAndAfterACut) {
-  Connection& connection = connect();
+  BothEnds& connection = connect();
   const LentPlace place =
       lease_->grant(*connection.lenders, 0, lender_.region, lent(), Right::write);
   revoke(*lease_);
   expect_refused(connection, place, Right::write);
 
-  Connection& cut = connect();
+  BothEnds& cut = connect();
   grant(*lease_, cut, Right::write);
-  cut.lenders->cut();
+  cut.lenders->close(Connection::Closing::by_polling);
   revoke(*lease_);
-  Connection& next = connect();
+  BothEnds& next = connect();
   EXPECT_TRUE(use(next, grant(*lease_, next, Right::write), Right::write));
 }
 
 // When Soft-RoCE sends a message again it repeats a bind that is queued behind it, which then
 // fails.
 TEST_P(Leases, CanBeGrantedBehindAMessageThatFindsNoRoom) {
-  Connection& connection = connect();
+  BothEnds& connection = connect();
   const auto poll_lender_alone = [&](Clock::duration time) {
     for (const auto end = Clock::now() + time; Clock::now() < end; sched_yield()) {
-      lender_.fabric->poll();
+      lender_.poll();
     }
   };
   // The first that does not complete has found the borrower's receive queue full.
@@ -210,11 +208,11 @@ TEST_P(Leases, CanBeGrantedBehindAMessageThatFindsNoRoom) {
 }
 
 TEST_P(Leases, LendsReadOnlyMemory) {
-  Connection& connection = connect();
+  BothEnds& connection = connect();
   const Mapping constants = map_pattern(lent_size, 7, PROT_READ);
   const LentPlace place = lease_->grant(
       *connection.lenders, 0,
-      lender_.fabric->register_memory(constants.range(), Access::source, Paging::pinned),
+      lender_.transport->register_memory(constants.range(), Access::source, Paging::pinned),
       constants.range(), Right::read);
   await([&] { return lease_->ready(); });
   ASSERT_TRUE(use(connection, place, Right::read));

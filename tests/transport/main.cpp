@@ -40,7 +40,7 @@ bool enter_private_network() {
 // receiving PE, being in the same process, may have seen the bytes and let the test overwrite their
 // source. And libudev, which hwloc calls, seeds a global when two PEs first start side by side.
 extern "C" const char* __tsan_default_suppressions() {
-  return "race:transom::SocketChannel::send\nrace:libudev.so";
+  return "race:SocketConnection::send\nrace:libudev.so";
 }
 
 int main(int argc, char** argv) {

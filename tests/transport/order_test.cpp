@@ -223,9 +223,9 @@ TEST_P(Contract, ThreadsUseASharedContextAndTheirOwn) {
   constexpr size_t half = 128 * KiB;
   Job job = start(2);
   fill(job[1].heap(0, 8 * half), 100);
-  auto shared = job[0].node().open_context(true);
+  auto shared = job[0].local().open_context(true);
   in_parallel(4, [&](int worker) {
-    const auto own = worker < 2 ? nullptr : job[0].node().open_context(false);
+    const auto own = worker < 2 ? nullptr : job[0].local().open_context(false);
     flood(job, job[0], own ? *own : *shared, static_cast<size_t>(worker), half);
   });
   shared.reset();

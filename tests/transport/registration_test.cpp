@@ -17,7 +17,7 @@ constexpr size_t transfer = 300 * KiB;
 Job start(const Variant& variant) { return {2, (with::verbs() + variant).configure}; }
 
 Grant grant_of_heap(Pe& pe, size_t offset = 0) {
-  return pe.node().grant_at(pe.heap(offset, 1).data());
+  return pe.local().grant_at(pe.heap(offset, 1).data());
 }
 
 // There and back, from PE 0.
@@ -51,7 +51,7 @@ TEST_F(Registration, EachPeGetsThePolicyThatItAskedFor) {
     Job job = start(with::pinned() + with::odd_pes_staged());
     EXPECT_EQ(grant_of_heap(job[0]), Grant::pinned);
     EXPECT_EQ(grant_of_heap(job[1]), Grant::staged);
-    EXPECT_EQ(job[0].node().grant_at(&job), Grant::unregistered);
+    EXPECT_EQ(job[0].local().grant_at(&job), Grant::unregistered);
     // The direct route wins wherever it exists.
     job[1].context().put(in_heap(0), job[1].heap(0, transfer).data(), transfer, 0, Mode::blocking);
     job[1].context().quiet();
@@ -70,7 +70,7 @@ TEST_F(Registration, OnDemandIsGrantedOrElsePinnedWithANotice) {
     EXPECT_EQ(grant_of_heap(job[1]), wanted);
     EXPECT_EQ(grant_of_heap(job[1], 3 * MiB), wanted);
     const Mapping buffer = map_pattern(transfer, 0);
-    EXPECT_EQ(job[0].node().register_buffer(buffer.range(), true), wanted);
+    EXPECT_EQ(job[0].local().register_buffer(buffer.range(), true), wanted);
     move_through(job, buffer.range(), 2 * MiB - 1000);
     job.finish();
   });
@@ -82,7 +82,7 @@ TEST_F(Registration, OnDemandIsGrantedOrElsePinnedWithANotice) {
 TEST_F(Registration, APieceThatIsReleasedAndCommittedAgainHasNewKeys) {
   Job job = start({});
   const Mapping buffer = map_pattern(transfer, 0);
-  const std::unique_ptr<Context> idle = job[0].node().open_context(false);
+  const std::unique_ptr<Context> idle = job[0].local().open_context(false);
   for (const Interval piece :
        {Interval{2 * MiB, 4 * MiB}, {2 * MiB, 6 * MiB}, {2 * MiB, 4 * MiB}}) {
     job.commit(piece);
@@ -97,31 +97,31 @@ TEST_F(Registration, APieceThatIsReleasedAndCommittedAgainHasNewKeys) {
   }
   EXPECT_EQ(job.total(Counter::rendezvous), 0U);
   job[0].context().quiet();
-  job.on_all([](Pe& pe) { pe.node().leave(); });
+  job.on_all([](Pe& pe) { pe.local().leave(); });
   EXPECT_EQ(job[0].failure() + job[1].failure(), "");
 }
 
 TEST_F(Registration, AUsersBufferIsKnownUntilItIsReleased) {
   Job job = start({});
-  Node& node = job[0].node();
+  LocalPe& local = job[0].local();
   const Mapping buffer = map_pattern(transfer, 0);
   const std::span<std::byte> part = buffer.range().subspan(100, 1000);
-  EXPECT_EQ(node.register_buffer(part, false), Grant::pinned);
-  EXPECT_EQ(node.grant_at(&part.front()), Grant::pinned);
-  EXPECT_EQ(node.grant_at(&part.back()), Grant::pinned);
-  EXPECT_EQ(node.grant_at(buffer.data() + 99), Grant::unregistered);
-  EXPECT_EQ(node.grant_at(buffer.data() + 1100), Grant::unregistered);
-  EXPECT_TRUE(mentions(error_of([&] { node.register_buffer(buffer.range(), false); }), "overlap"));
-  EXPECT_NE(error_of([&] { node.release_buffer(&part[1]); }), "");
-  EXPECT_NE(error_of([&] { node.release_buffer(job[0].heap(0, 1).data()); }), "");
-  node.release_buffer(part.data());
-  EXPECT_EQ(node.grant_at(part.data()), Grant::unregistered);
-  EXPECT_NE(error_of([&] { node.release_buffer(part.data()); }), "");
+  EXPECT_EQ(local.register_buffer(part, false), Grant::pinned);
+  EXPECT_EQ(local.grant_at(&part.front()), Grant::pinned);
+  EXPECT_EQ(local.grant_at(&part.back()), Grant::pinned);
+  EXPECT_EQ(local.grant_at(buffer.data() + 99), Grant::unregistered);
+  EXPECT_EQ(local.grant_at(buffer.data() + 1100), Grant::unregistered);
+  EXPECT_TRUE(mentions(error_of([&] { local.register_buffer(buffer.range(), false); }), "overlap"));
+  EXPECT_NE(error_of([&] { local.release_buffer(&part[1]); }), "");
+  EXPECT_NE(error_of([&] { local.release_buffer(job[0].heap(0, 1).data()); }), "");
+  local.release_buffer(part.data());
+  EXPECT_EQ(local.grant_at(part.data()), Grant::unregistered);
+  EXPECT_NE(error_of([&] { local.release_buffer(part.data()); }), "");
 
   const Mapping constants = map_pattern(transfer, 3, PROT_READ);
-  EXPECT_EQ(node.register_buffer(constants.range(), false), Grant::pinned);
+  EXPECT_EQ(local.register_buffer(constants.range(), false), Grant::pinned);
   job[0].context().put(in_heap(0), constants.data(), transfer, 1, Mode::nonblocking);
-  node.release_buffer(constants.data());
+  local.release_buffer(constants.data());
   job[0].context().quiet();
   EXPECT_TRUE(holds(job[1].heap(0, transfer), 3));
   job.finish();
@@ -130,7 +130,7 @@ TEST_F(Registration, AUsersBufferIsKnownUntilItIsReleased) {
 TEST_F(Registration, KnownBuffersAreNeitherCopiedNorRegisteredAgain) {
   Job job = start({});
   const Mapping buffer = map_pattern(transfer, 0);
-  job[0].node().register_buffer(buffer.range(), false);
+  job[0].local().register_buffer(buffer.range(), false);
   move_through(job, buffer.range(), 0);
   const uint64_t registrations = job.total(Counter::registrations);
   const uint64_t bounced = job.total(Counter::bounce_bytes);
@@ -254,7 +254,7 @@ TEST_F(Registration, ContextsThatCannotPinTheirQueuesSendMessages) {
       std::vector<std::unique_ptr<Context>> contexts;
       // Each lane pins 64 KiB or more.
       for (uint64_t round = 1; round <= 96; ++round) {
-        Context& context = *contexts.emplace_back(job[0].node().open_context(false));
+        Context& context = *contexts.emplace_back(job[0].local().open_context(false));
         for (const int pe : {1, 2}) {
           context.put(in_heap(0), &round, sizeof round, pe, Mode::blocking);
           context.quiet();

@@ -64,7 +64,7 @@ TEST_P(Rendezvous, ARefusalComesBackAsAStatusAndHarmsNothing) {
   Context& context = job[0].context();
   std::vector<std::byte> buffer = pattern(bulk, 1);
   // PE 1 describes its new piece to peers, and never makes it part of its heap.
-  job[1].node().prepare_growth(SegmentId::heap, {2 * MiB, 4 * MiB});
+  job[1].local().prepare_growth(SegmentId::heap, {2 * MiB, 4 * MiB});
   for (const size_t size : {size_t{8}, bulk}) {
     for (const size_t offset : {2 * MiB - size / 2, 3 * MiB, 5 * MiB}) {
       const auto put = [&] {
@@ -79,7 +79,7 @@ TEST_P(Rendezvous, ARefusalComesBackAsAStatusAndHarmsNothing) {
       job.expect_no_leases();
     }
   }
-  job[1].node().release(SegmentId::heap, {2 * MiB, 4 * MiB});
+  job[1].local().release(SegmentId::heap, {2 * MiB, 4 * MiB});
   EXPECT_GT(job[0].count(Counter::rendezvous), 0U);
   fill(buffer, 2);
   context.put(in_heap(0), buffer.data(), bulk, 1, Mode::blocking);
@@ -94,10 +94,10 @@ TEST_P(Rendezvous, OutlivesTheReleaseOfItsBuffer) {
   const Mapping landing = map_pattern(bulk, 0);
   fill(job[1].heap(MiB, bulk), 2);
   for (const Mapping* buffer : {&source, &landing})
-    job[0].node().register_buffer(buffer->range(), false);
+    job[0].local().register_buffer(buffer->range(), false);
   job[0].context().put(in_heap(0), source.data(), bulk, 1, Mode::nonblocking);
   job[0].context().get(landing.data(), in_heap(MiB), bulk, 1, Mode::nonblocking);
-  for (const Mapping* buffer : {&source, &landing}) job[0].node().release_buffer(buffer->data());
+  for (const Mapping* buffer : {&source, &landing}) job[0].local().release_buffer(buffer->data());
   job[0].context().quiet();
   EXPECT_TRUE(holds(job[1].heap(0, bulk), 1));
   EXPECT_TRUE(holds(landing.range(), 2));

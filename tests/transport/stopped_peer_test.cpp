@@ -28,8 +28,8 @@ void stop_at(std::byte* page) {
 }
 
 void commit_heap(Pe& pe) {
-  pe.node().prepare_growth(SegmentId::heap, {0, 2 * MiB});
-  pe.node().commit_growth(SegmentId::heap, {0, 2 * MiB});
+  pe.local().prepare_growth(SegmentId::heap, {0, 2 * MiB});
+  pe.local().commit_growth(SegmentId::heap, {0, 2 * MiB});
 }
 
 // PE 1 is a process of its own, which stops half way through PE 0's transfer.
@@ -54,7 +54,7 @@ class StoppedPeer : public VariantTest {
   void start_and_stop(bool put) {
     origin_.emplace(board_, 0, GetParam().configure);
     commit_heap(*origin_);
-    origin_->node().register_buffer(buffer_.range(), false);
+    origin_->local().register_buffer(buffer_.range(), false);
     board_.barrier();
     Context& context = origin_->context();
     if (put) {
@@ -66,7 +66,7 @@ class StoppedPeer : public VariantTest {
   }
 
   void abandon() {
-    origin_->node().abandon(1, "it took too long");
+    origin_->local().abandon(1, "it took too long");
     EXPECT_TRUE(mentions(error_of([&] { origin_->context().quiet(); }), "it took too long"));
     EXPECT_EQ(origin_->count(Counter::leases_granted), origin_->count(Counter::leases_revoked));
   }

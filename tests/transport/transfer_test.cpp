@@ -67,7 +67,7 @@ TEST_P(Contract, TakesAnyLocalBuffer) {
   const Mapping read_only = map_pattern(large(), 5, PROT_READ);
   const Mapping mixed = map_pattern(2 * large() + 3 * margin, 6);
   // Small transfers lie inside the registered part, and large ones run out of it.
-  job[0].node().register_buffer(mixed.range().first(large() / 2), false);
+  job[0].local().register_buffer(mixed.range().first(large() / 2), false);
   for (const size_t size : typical_sizes()) {
     context.put(in_heap(0), read_only.data(), size, 1, Mode::blocking);
     context.quiet(1);
@@ -76,7 +76,7 @@ TEST_P(Contract, TakesAnyLocalBuffer) {
   }
   context.put(in_heap(0), nullptr, 0, 1, Mode::blocking);
   context.get(nullptr, in_heap(0), 0, 1, Mode::blocking);
-  job[0].node().release_buffer(mixed.data());
+  job[0].local().release_buffer(mixed.data());
   job.finish();
 }
 
@@ -89,14 +89,14 @@ TEST_P(Contract, NeverSendsThePagesOfAnEarlierMapping) {
                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
               place.data());
     fill(place.range(), round);
-    if (round == 3) job[0].node().register_buffer(place.range(), false);
+    if (round == 3) job[0].local().register_buffer(place.range(), false);
     context.put(in_heap(0), place.data(), large(), 1, Mode::blocking);
     context.quiet();
     ASSERT_TRUE(holds(job[1].heap(0, large()), round));
     fill(job[1].heap(0, large()), round + 10);
     context.get(place.data(), in_heap(0), large(), 1, Mode::blocking);
     ASSERT_TRUE(holds(place.range(), round + 10));
-    if (round == 3) job[0].node().release_buffer(place.data());
+    if (round == 3) job[0].local().release_buffer(place.data());
   }
   job.finish();
 }
@@ -133,7 +133,7 @@ TEST_P(Contract, CrossesThePiecesOfAGrownHeap) {
   Job job = start(2);
   std::vector<std::byte> buffer(large());
   for (uint64_t round = 1; round <= 2; ++round) {
-    const size_t seam = job[0].node().memory()[SegmentId::heap].size();
+    const size_t seam = job[0].local().memory()[SegmentId::heap].size();
     job.grow(seam + 2 * MiB);
     for (const size_t size : typical_sizes()) {
       const size_t offset = seam - size / 3;

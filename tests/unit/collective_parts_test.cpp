@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "collective/kernels.h"
-#include "core/team_layout.h"
-#include "core/team_members.h"
+#include "collective/layout.h"
+#include "collective/members.h"
 
 namespace transom {
 namespace {
@@ -40,7 +40,7 @@ TEST(Layout, HostsAreNumberedAndLedByTheirFirstMembers) {
   EXPECT_EQ(layout.locals, (Pes{2, 0}));
   EXPECT_EQ(layout.host, 2);
   EXPECT_EQ(layout.place, 1);
-  EXPECT_EQ(layout.fullest, 2);
+  EXPECT_EQ(layout.most_on_a_host, 2);
 }
 
 // The API suite checks the best kernels' values. This ties the others to them, and checks that a

@@ -11,8 +11,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/sync_board.h"
-#include "core/sync_schedule.h"
+#include "collective/sync_buffer.h"
+#include "collective/sync_schedule.h"
 
 namespace transom {
 namespace {
@@ -156,7 +156,7 @@ int steps_of_round(const std::vector<int>& populations) {
     hosts[host].descend();
     results.insert(results.end(), hosts[host].values().begin(), hosts[host].values().end());
   }
-  EXPECT_GE(BoardGeometry(shape, static_cast<int>(pes), small_board_size).capacity, 8);
+  EXPECT_GE(SyncGeometry(shape, static_cast<int>(pes), small_sync_size).capacity, 8);
   return expect_one_result(results);
 }
 
@@ -188,16 +188,16 @@ TEST(Round, IsLogarithmicAndFitsASmallBoardWith65536Pes) {
   EXPECT_LE(steps_of_round(lopsided), 2 * 12 + 17);
 }
 
-TEST(BoardGeometry, CellsFitTheBoard) {
-  for (const size_t size : {small_board_size, 32 * KiB}) {
+TEST(SyncGeometry, CellsFitTheBoard) {
+  for (const size_t size : {small_sync_size, 32 * KiB}) {
     for (const Shape shape : {Shape{1, 1}, {1, 2}, {1, 8}, {3, 3}, {64, 64}, {1000, 256}}) {
-      const BoardGeometry geometry(shape, shape.hosts * shape.fullest, size);
+      const SyncGeometry geometry(shape, shape.hosts * shape.most_on_a_host, size);
       const int ports = ports_within_host(shape) + ports_between_hosts(shape);
       EXPECT_LE(geometry.header_size + 2 * geometry.cell_size * static_cast<size_t>(ports), size);
       EXPECT_LE(geometry.capacity + sizeof(uint64_t), geometry.cell_size);
     }
   }
-  EXPECT_ANY_THROW(BoardGeometry({1 << 20, 1 << 20}, 1 << 21, small_board_size));
+  EXPECT_ANY_THROW(SyncGeometry({1 << 20, 1 << 20}, 1 << 21, small_sync_size));
 }
 
 std::vector<int> counts() {
@@ -211,7 +211,7 @@ std::vector<int> counts() {
 void run_relay(std::vector<Value>& values, int steps, const std::function<Hop(int, int)>& hop_of,
                const std::function<Value(int, int, const Value&, const Value&)>& arrive) {
   const auto count = static_cast<int>(values.size());
-  ASSERT_LE(steps, Board::relay_steps(count));
+  ASSERT_LE(steps, SyncBuffer::relay_steps(count));
   for (int step = 0; step < steps; ++step) {
     const std::vector<Value> before = values;
     for (int party = 0; party < count; ++party) {

@@ -7,8 +7,8 @@
 #include <array>
 
 #include "base/bytes.h"
-#include "core/wait_set.h"
 #include "memory/private_globals.h"
+#include "runtime/wait_set.h"
 #include "support/text_checks.h"
 
 namespace transom::test {

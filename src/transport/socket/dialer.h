@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/wait.h"
+#include "base/clock.h"
 #include "transport/socket/handshake.h"
 #include "transport/socket/sockets.h"
 
@@ -20,7 +20,7 @@ struct Answer {
 // It never blocks, so the caller can serve the peer's own call meanwhile.
 class Dialer {
  public:
-  // `hello` gives the purpose and the two PEs. The addresses are tried in order, each a moment
+  // `hello` gives the request and the two PEs. The addresses are tried in order, each a moment
   // after the one before, since a dead end may never answer.
   Dialer(const std::vector<SocketAddress>& addresses, const Secret& secret, const Hello& hello,
          Clock::duration timeout);
@@ -40,7 +40,7 @@ class Dialer {
 
  private:
   struct Attempt {
-    enum class Stage : uint8_t { idle, greeting, welcome, hopeless };
+    enum class Stage : uint8_t { idle, greeting, welcome, failed };
 
     SocketAddress address;
     Stage stage = Stage::idle;
@@ -48,6 +48,7 @@ class Dialer {
     Clock::time_point retry{};
     std::string outcome = "no answer";
     Descriptor socket{};
+    bool unreachable = false;  // at the last try, as it is during an outage
     size_t filled = 0;
     Greeting greeting{};
     Hello hello{};
@@ -59,8 +60,8 @@ class Dialer {
   bool advance(Attempt& attempt);
   void connect(Attempt& attempt);
   void introduce(Attempt& attempt);
-  static bool receive(Attempt& attempt, std::span<std::byte> record);
-  static void stumble(Attempt& attempt, int error);
+  bool receive(Attempt& attempt, std::span<std::byte> record);
+  void retry_or_give_up(Attempt& attempt, int error);
   static void give_up(Attempt& attempt, std::string outcome);
 
   Secret secret_;

@@ -36,13 +36,12 @@ uint64_t keyed_hash(const Secret& secret, std::span<const uint64_t> words) {
 uint64_t proof_of(const Secret& secret, const Greeting& greeting, const Hello& hello) {
   return keyed_hash(
       secret,
-      std::array<uint64_t, 7>{greeting.nonce, hello.nonce, hello.version, hello.subject,
-                              static_cast<uint64_t>(hello.purpose),
+      std::array<uint64_t, 7>{greeting.nonce, hello.nonce, hello.version, hello.subject, hello.kind,
                               static_cast<uint64_t>(hello.from), static_cast<uint64_t>(hello.to)});
 }
 
-// The caller's proof covers the rest. The two inputs differ in length, so neither proof can be
-// passed off as the other.
+// hello.proof already covers the other fields. The two proofs hash inputs of different lengths, so
+// neither can be replayed as the other.
 uint64_t proof_of(const Secret& secret, const Hello& hello, Verdict verdict) {
   return keyed_hash(secret, std::array{hello.nonce, hello.proof, static_cast<uint64_t>(verdict)});
 }

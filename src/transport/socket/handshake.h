@@ -1,5 +1,5 @@
-// How the two ends of a new connection prove that they know the job's secret, without sending it:
-// an address that we try may belong to a stranger.
+// The handshake by which both ends of a new connection prove that they know the job's secret. The
+// secret is never sent, because an address that we dial may belong to another process.
 //
 //   listener: Greeting{nonce}   caller: Hello{nonce, proof}   listener: Welcome{verdict, proof}
 #pragma once
@@ -16,34 +16,12 @@ using Secret = std::array<uint64_t, 2>;
 uint64_t keyed_hash(const Secret& secret, std::span<const uint64_t> words);
 
 inline constexpr uint32_t protocol_magic = 0x4d535254;  // "TRSM"
-inline constexpr uint32_t protocol_version = 2;
-
-// Only the first two last. For the others the handshake and perhaps a reply are the whole
-// conversation.
-enum class Purpose : uint32_t {
-  link,          // carries messages
-  restart,       // joins the tree over which the PEs can start again
-  memory,        // the Welcome brings the listener's memfds
-  gpu_memory,    // it brings the latest piece of the listener's GPU heap
-  exit,          // shmem_global_exit; the verdict is whether the listener can end by itself
-  confirm_exit,  // every PE knows of it and can, so the listener is to do that
-  knock,         // only shows that a call gets through
-  read_word,     // the subject is a place, and the reply is the word there
-  read_group,    // the subject is a group's id, and the reply is where the listener stands in it
-  hang_report,   // asks for the right to print one; the subject stands for the call
-  // These ask for the right to print something once for the whole job.
-  staging_notice,
-  paging_notice,
-  queue_notice,
-  report,  // why the job ends
-};
-
-inline constexpr size_t purpose_count = static_cast<size_t>(Purpose::report) + 1;
+inline constexpr uint32_t protocol_version = 3;
 
 enum class Verdict : uint64_t {
   yes,
   no,
-  never,  // the listener has given the caller up for failed
+  never,  // the listener has declared the caller failed
 };
 
 struct Greeting {
@@ -54,7 +32,7 @@ struct Greeting {
 
 struct Hello {
   uint32_t version = protocol_version;
-  Purpose purpose = Purpose::link;
+  uint32_t kind = 0;  // with `subject`, the request; the control plane defines both
   int32_t from = 0;
   int32_t to = 0;
   uint64_t subject = 0;

@@ -26,7 +26,7 @@ unsigned prefix_of(const sockaddr& mask) {
   return bits;
 }
 
-// A bond, a VLAN or a bridge is as real as the NICs beneath it.
+// A bond, a VLAN or a bridge counts as hardware if an interface beneath it does.
 bool has_hardware(const std::string& folder) {
   if (access((folder + "/device").c_str(), F_OK) == 0) return true;
   glob_t lower{};
@@ -76,7 +76,7 @@ std::vector<Interface> local_interfaces() {
 
 std::vector<Interface> tcp_interfaces(const Settings& settings, bool one_host) {
   std::vector<Interface> all = local_interfaces();
-  // A link-local address means nothing to a peer without the peer's own name for the link.
+  // A peer cannot use a link-local address without knowing which of its own interfaces to use.
   std::erase_if(all, [](const Interface& one) { return one.address.is_link_local(); });
   std::stable_sort(all.begin(), all.end(), [](const Interface& one, const Interface& other) {
     return std::tuple(one.loopback, one.physical, one.speed, one.address.is_v4()) >

@@ -24,12 +24,12 @@ struct Interface {
 // One entry for each address of each interface that is up, in this network namespace.
 std::vector<Interface> local_interfaces();
 
-// Those that TCP may use, best first: the ones that TRANSOM_TCP_INTERFACES selects, or else all.
-// Loopback serves only a job on one host, and then is the best. Throws if there are none.
+// The interfaces that TCP may use, best first, as selected by TRANSOM_TCP_INTERFACES. Loopback is
+// used, and preferred, only for a job on one host. Throws if there are none.
 std::vector<Interface> tcp_interfaces(const Settings& settings, bool one_host);
 
-// Another host's addresses in the order to try them: those on our subnets first. One that is ours
-// too, as a container bridge's is on every host, would only lead back here.
+// Another host's addresses in the order to try them: those on our subnets first. An address that
+// this host has too, such as a container bridge's, comes last because it leads back here.
 std::vector<IpAddress> order_candidates(std::span<const IpAddress> theirs,
                                         std::span<const Interface> ours);
 

@@ -8,80 +8,81 @@
 
 namespace transom {
 
-// A PE that is dropped for either limit calls again, so strays can delay it but not lock it out.
-constexpr size_t max_strangers = 64;
+// A PE that either limit drops dials again, so stray connections can delay it but not block it.
+constexpr size_t max_unverified = 64;
 constexpr std::chrono::seconds patience{5};
 
-Descriptor Visitor::answer(Verdict verdict, std::span<const int> descriptors) {
+Descriptor IncomingConnection::answer(Verdict verdict, std::span<const int> descriptors) {
   const Welcome welcome{verdict, proof_of(secret_, hello_, verdict)};
   if (!send_record(socket_, bytes_of(welcome), descriptors)) return {};
   return std::move(socket_);
 }
 
 Listener::Listener(Poller& poller, Descriptor socket, const Identity& identity,
-                   std::vector<IpAddress> addresses, std::function<void(Visitor)> on_visitor)
+                   std::vector<IpAddress> addresses,
+                   std::function<void(IncomingConnection)> on_incoming)
     : poller_(poller),
       socket_(std::move(socket)),
       watch_(poller, socket_.get(), *this),
       identity_(identity),
       addresses_(std::move(addresses)),
-      on_visitor_(std::move(on_visitor)),
+      on_incoming_(std::move(on_incoming)),
       spare_(open_socket(AF_UNIX)) {}
 
 bool Listener::drop_silent() {
-  while (!strangers_.empty() && Clock::now() - strangers_.front().since() > patience) {
-    strangers_.pop_front();
+  while (!unverified_.empty() && Clock::now() - unverified_.front().since() > patience) {
+    unverified_.pop_front();
   }
-  return !strangers_.empty();
+  return !unverified_.empty();
 }
 
-// One caller a turn, so that a flood cannot keep us from the peers.
+// Accepts one connection per poll, so that a flood of callers cannot starve the peers.
 void Listener::ready(bool /*writable*/) {
   Descriptor socket = open_descriptor(
       [&] { return accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC); });
   if (!socket) {
     if (errno != EMFILE && errno != ENFILE) return;
     if (std::exchange(spare_, {})) return;
-    if (strangers_.empty()) fail("cannot accept a connection: ", Errno{errno}, "; raise ulimit -n");
-    strangers_.pop_front();
+    if (unverified_.empty())
+      fail("cannot accept a connection: ", Errno{errno}, "; raise ulimit -n");
+    unverified_.pop_front();
     return;
   }
   const Greeting greeting{.nonce = random_word()};
-  if (!came_the_right_way(socket) || !send_record(socket, bytes_of(greeting))) return;
-  if (strangers_.size() == max_strangers) strangers_.pop_front();
-  strangers_.emplace_back(*this, std::move(socket), greeting);
+  if (!is_allowed(socket) || !send_record(socket, bytes_of(greeting))) return;
+  if (unverified_.size() == max_unverified) unverified_.pop_front();
+  unverified_.emplace_back(*this, std::move(socket), greeting);
 }
 
-bool Listener::came_the_right_way(const Descriptor& socket) const {
+bool Listener::is_allowed(const Descriptor& socket) const {
   const SocketAddress local(socket);
   if (local.family() == AF_UNIX) return same_user(socket);
   return std::find(addresses_.begin(), addresses_.end(), ip_address_of(*local.get())) !=
          addresses_.end();
 }
 
-Listener::Stranger::Stranger(Listener& listener, Descriptor socket, const Greeting& greeting)
+Listener::Unverified::Unverified(Listener& listener, Descriptor socket, const Greeting& greeting)
     : listener_(listener),
       socket_(std::move(socket)),
       watch_(listener.poller_, socket_.get(), *this),
       greeting_(greeting) {}
 
-void Listener::Stranger::ready(bool /*writable*/) {
+void Listener::Unverified::ready(bool /*writable*/) {
   const Arrival arrival = receive_record(socket_, writable_bytes_of(hello_), filled_);
   if (arrival == Arrival::partial) return;
   Listener& listener = listener_;
-  std::optional<Visitor> visitor;
+  std::optional<IncomingConnection> incoming;
   if (arrival == Arrival::whole && proven()) {
-    visitor.emplace(std::move(socket_), hello_, listener.identity_.secret);
+    incoming.emplace(std::move(socket_), hello_, listener.identity_.secret);
   }
-  listener.strangers_.remove_if([this](const Stranger& one) { return &one == this; });
-  if (visitor) listener.on_visitor_(std::move(*visitor));
+  listener.unverified_.remove_if([this](const Unverified& one) { return &one == this; });
+  if (incoming) listener.on_incoming_(std::move(*incoming));
   if (!listener.spare_) listener.spare_ = open_socket(AF_UNIX);
 }
 
-bool Listener::Stranger::proven() const {
+bool Listener::Unverified::proven() const {
   const Identity& us = listener_.identity_;
   return hello_.version == protocol_version &&
-         static_cast<size_t>(hello_.purpose) < purpose_count &&
          hello_.proof == proof_of(us.secret, greeting_, hello_) && hello_.to == us.pe &&
          hello_.from >= 0 && hello_.from < us.pes && hello_.from != us.pe;
 }

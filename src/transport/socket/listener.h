@@ -4,24 +4,24 @@
 #include <functional>
 #include <list>
 
-#include "base/wait.h"
-#include "transport/poller.h"
+#include "base/clock.h"
+#include "progress/poller.h"
 #include "transport/socket/handshake.h"
 #include "transport/socket/sockets.h"
 
 namespace transom {
 
-// A caller that has proved itself, and waits for the verdict.
-class Visitor {
+// An authenticated connection whose caller waits for the verdict.
+class IncomingConnection {
  public:
-  Visitor(Descriptor socket, const Hello& hello, const Secret& secret)
+  IncomingConnection(Descriptor socket, const Hello& hello, const Secret& secret)
       : socket_(std::move(socket)), hello_(hello), secret_(secret) {}
 
   int pe() const { return hello_.from; }
-  Purpose purpose() const { return hello_.purpose; }
+  uint32_t kind() const { return hello_.kind; }
   uint64_t subject() const { return hello_.subject; }
 
-  // Returns the connection, or nothing if the caller is gone. Descriptors need a Unix socket.
+  // Returns the socket, or none if the caller is gone. Only a Unix socket carries `descriptors`.
   Descriptor answer(Verdict verdict, std::span<const int> descriptors = {});
 
  private:
@@ -38,17 +38,17 @@ class Listener final : Watcher {
     Secret secret;
   };
 
-  // A TCP connection must have come to one of `addresses`.
+  // TCP connections are accepted only if they arrive at one of `addresses`.
   Listener(Poller& poller, Descriptor socket, const Identity& identity,
-           std::vector<IpAddress> addresses, std::function<void(Visitor)> on_visitor);
+           std::vector<IpAddress> addresses, std::function<void(IncomingConnection)> on_incoming);
 
-  // Drops the callers that have kept silent too long. Returns whether any are still waiting.
+  // Drops callers that have not authenticated in time. Returns whether any are still pending.
   bool drop_silent();
 
  private:
-  class Stranger final : Watcher {
+  class Unverified final : Watcher {
    public:
-    Stranger(Listener& listener, Descriptor socket, const Greeting& greeting);
+    Unverified(Listener& listener, Descriptor socket, const Greeting& greeting);
     Clock::time_point since() const { return since_; }
 
    private:
@@ -65,16 +65,16 @@ class Listener final : Watcher {
   };
 
   void ready(bool writable) override;
-  bool came_the_right_way(const Descriptor& socket) const;
+  bool is_allowed(const Descriptor& socket) const;
 
   Poller& poller_;
   Descriptor socket_;
   Watch watch_;
   Identity identity_;
   std::vector<IpAddress> addresses_;
-  std::function<void(Visitor)> on_visitor_;
-  Descriptor spare_;  // given up for a caller when the program has used every descriptor
-  std::list<Stranger> strangers_;  // oldest first
+  std::function<void(IncomingConnection)> on_incoming_;
+  Descriptor spare_;                  // closed to accept a caller when no descriptor is free
+  std::list<Unverified> unverified_;  // oldest first
 };
 
 }  // namespace transom

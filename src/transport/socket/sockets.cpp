@@ -1,5 +1,7 @@
 #include "transport/socket/sockets.h"
 
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/un.h>
@@ -43,6 +45,17 @@ ucred credentials_of_peer(const Descriptor& socket) {
   socklen_t size = sizeof peer;
   getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
   return peer;
+}
+
+bool is_ip(const sockaddr* address) {
+  return address != nullptr && (address->sa_family == AF_INET || address->sa_family == AF_INET6);
+}
+
+IpAddress address_by(int (*ask)(int, sockaddr*, socklen_t*), int socket) {
+  sockaddr_storage storage{};
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  return ask(socket, address, &size) == 0 && is_ip(address) ? ip_address_of(*address) : IpAddress{};
 }
 
 IpAddress any_address() {
@@ -116,8 +129,9 @@ void tune_tcp(const Descriptor& socket, unsigned timeout) {
   // The protocol coalesces for itself, and knows when a reply is awaited.
   set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   // The peer's kernel answers the probes, so a PE that is slow or in a debugger is not lost.
-  constexpr int probes = 5;
-  const int pause = static_cast<int>(std::clamp(timeout / (probes + 1), 1U, 32767U));
+  // The kernel allows 127 of them, and the failure detector needs a few seconds to come first.
+  const int pause = static_cast<int>(std::clamp(std::max(timeout / 100, 3U), 1U, timeout / 6 + 1));
+  const int probes = static_cast<int>(std::min((timeout + 4) / pause + 1, 127U));
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
   set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, pause);
   set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, pause);
@@ -130,14 +144,50 @@ void tune_idle_tcp(const Descriptor& socket) {
 }
 
 // TCP_USER_TIMEOUT would not do: it also ends a connection whose reader is merely stopped.
-std::chrono::milliseconds tcp_silence(const Descriptor& socket) {
+TcpStatus tcp_status(int socket) {
   tcp_info info{};
   socklen_t size = sizeof info;
-  if (getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0 ||
-      (info.tcpi_retransmits == 0 && info.tcpi_probes == 0)) {
-    return {};
+  if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return {};
+  return {.established = info.tcpi_state == TCP_ESTABLISHED,
+          .unanswered = info.tcpi_retransmits != 0 || info.tcpi_probes != 0,
+          .backing_off = info.tcpi_backoff != 0,
+          .retransmits = info.tcpi_retransmits,
+          .silence = std::chrono::milliseconds(
+              std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv))};
+}
+
+Descriptor start_probe(const SocketAddress& address, std::chrono::seconds interval) {
+  Descriptor socket = open_socket(address.family());
+  if (!socket) return socket;
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  for (const int option : {TCP_KEEPIDLE, TCP_KEEPINTVL}) {
+    set_option(socket, IPPROTO_TCP, option, static_cast<int>(interval.count()));
   }
-  return std::chrono::milliseconds(std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv));
+  if (connect(socket.get(), address.get(), address.size()) != 0 && errno != EINPROGRESS) return {};
+  return socket;
+}
+
+bool was_closed_by_peer(const Descriptor& socket) {
+  std::array<std::byte, 64> unused;
+  ssize_t count = 0;
+  while ((count = recv(socket.get(), unused.data(), unused.size(), 0)) > 0) continue;
+  return count == 0 || errno == ECONNREFUSED || errno == ECONNRESET;
+}
+
+IpAddress peer_address(int socket) { return address_by(getpeername, socket); }
+
+IpAddress own_address(int socket) { return address_by(getsockname, socket); }
+
+bool link_is_up(const IpAddress& own) {
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) return true;
+  const Owned<ifaddrs, freeifaddrs> owner(first);
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (is_ip(entry->ifa_addr) && ip_address_of(*entry->ifa_addr) == own) {
+      return (entry->ifa_flags & IFF_RUNNING) != 0;
+    }
+  }
+  return false;
 }
 
 bool is_connected(const Descriptor& socket) {

@@ -45,15 +45,36 @@ Descriptor listen_unix(const std::string& name);
 // On `address`, or with none on every address of both families.
 Descriptor listen_tcp(const std::optional<IpAddress>& address, PortRange ports);
 
-// No delay for small sends; and an idle connection fails once its host is silent for `timeout` s.
+// No delay for small sends. An idle connection is probed every few seconds, and fails once its host
+// has been silent for somewhat more than `timeout` seconds.
 void tune_tcp(const Descriptor& socket, unsigned timeout);
 
 // No delay for small sends, and no probes.
 void tune_idle_tcp(const Descriptor& socket);
 
-// How long the other host has acknowledged nothing, if it owes us an answer; otherwise zero. Its
-// kernel answers for a process that is slow or stopped, even when that no longer reads.
-std::chrono::milliseconds tcp_silence(const Descriptor& socket);
+// The other host's kernel answers for a process that is slow or stopped, even one that no longer
+// reads. For a socket that is not TCP, all of this is zero.
+struct TcpStatus {
+  bool established = false;
+  bool unanswered = false;   // data or a probe has been sent in vain
+  bool backing_off = false;  // it sends ever more rarely, as it does to a reader that is stopped
+  unsigned retransmits = 0;  // of the oldest data
+  std::chrono::milliseconds silence{};  // since anything arrived
+};
+TcpStatus tcp_status(int socket);
+
+// Starts a TCP connection that carries nothing, and that the kernel probes at that interval.
+Descriptor start_probe(const SocketAddress& address, std::chrono::seconds interval);
+
+// Whether the other host has refused, reset or closed the connection.
+bool was_closed_by_peer(const Descriptor& socket);
+
+// Of the two ends of a TCP socket; all zero for any other.
+IpAddress own_address(int socket);
+IpAddress peer_address(int socket);
+
+// Whether the interface with that address is up and has a carrier.
+bool link_is_up(const IpAddress& own);
 
 bool is_connected(const Descriptor& socket);
 

@@ -24,8 +24,11 @@ std::byte* BounceRing::borrow(SendQueue& queue, size_t size) {
   const uint64_t start = lent_ % size_ + size <= size_ ? lent_ : round_up(lent_, size_);
   for (; !loans_.empty(); loans_.pop_front()) {
     const Loan& oldest = loans_.front();
-    if (start + size - returned_ <= size_ && !oldest.queue->reached(oldest.ticket)) break;
-    oldest.queue->await(oldest.ticket);
+    if (!oldest.queue->reached(oldest.ticket)) {
+      if (start + size - returned_ <= size_) break;
+      oldest.queue->solicit(oldest.ticket);
+      return nullptr;
+    }
     returned_ = oldest.end;
   }
   lent_ = start + size;

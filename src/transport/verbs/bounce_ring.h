@@ -1,8 +1,8 @@
 // Registered memory that stands in for buffers that the NIC cannot reach.
 #pragma once
 
-#include "transport/verbs/region.h"
 #include "transport/verbs/send_queue.h"
+#include "transport/verbs/verbs_region.h"
 
 namespace transom::verbs {
 
@@ -19,7 +19,8 @@ class BounceRing : Immovable {
   // A word for results that nobody wants.
   std::byte* sink() const { return memory_.data() + size_; }
 
-  // Room for the next request on `queue`, until that completes. May wait for earlier ones.
+  // Room for the next request on `queue`, until that completes. Null if earlier requests must
+  // complete first.
   std::byte* borrow(SendQueue& queue, size_t size);
 
   // Whether the latest loan should be signalled, so that room comes back before it runs out.

@@ -6,15 +6,16 @@ namespace transom::verbs {
 
 VerbsLease::~VerbsLease() {
   if (state_ != State::idle) rails_.front().counters().add(Counter::leases_revoked);
-  // A request that the NIC still holds names the window and the step.
-  if (step_.pending) conduit_->abort();
+  // A request that is still in the NIC refers to the window and the completion.
+  if (completion_.pending != 0) connection_->close(Connection::Closing::at_once);
 }
 
-LentPlace VerbsLease::grant(Conduit& conduit, unsigned rail, std::shared_ptr<const Region> parent,
-                            std::span<std::byte> range, Right right) {
-  conduit_ = &static_cast<VerbsConduit&>(conduit);
+LentPlace VerbsLease::grant(Connection& connection, unsigned rail,
+                            std::shared_ptr<const MemoryRegion> parent, std::span<std::byte> range,
+                            Right right) {
+  connection_ = &static_cast<MessageConnection&>(connection);
   rail_ = rail;
-  step_ = {};
+  completion_ = {};
   // No device is known to bind more than 2 GiB.
   ibv_mr* bindable = static_cast<const VerbsRegion&>(*parent).bindable(rail);
   if (bindable != nullptr && range.size() < 2 * GiB &&
@@ -35,31 +36,31 @@ LentPlace VerbsLease::grant(Conduit& conduit, unsigned rail, std::shared_ptr<con
 }
 
 RemoteKey VerbsLease::bind(ibv_mr& parent, std::span<std::byte> range, Right right) {
-  // The kernel takes a killed process's objects apart from the youngest on, and Soft-RoCE holds on
-  // for 50 s to a queue pair that still has a window bound. So a window is the younger of the two.
-  if (conduit_->serial() > newest_conduit_) {
-    newest_conduit_ = conduit_->serial();
+  // The kernel destroys a killed process's objects newest first, and Soft-RoCE stalls for 50 s on a
+  // queue pair with a bound window. So each window must be newer than its queue pair.
+  if (connection_->serial() > newest_connection_) {
+    newest_connection_ = connection_->serial();
     windows_ = {};
   }
   auto& window = windows_[rail_];
   if (!window) window.reset(ibv_alloc_mw(rails_[rail_].domain(), IBV_MW_TYPE_2));
   if (!window) rails_[rail_].fail_to("allocate a memory window", errno);
   const WorkRequest request = bind_request(*window, parent, range, right);
-  conduit_->submit(rail_, request, step_);
+  connection_->submit(rail_, request, completion_);
   return RemoteKey{request.send.bind_mw.rkey};
 }
 
 bool VerbsLease::revoke() noexcept {
   if (state_ == State::idle) return true;
   if (state_ == State::bound && ready()) {
-    // Providers leave this to us. Not before now: a bind that waits for room needs the old key.
+    // Providers do not update rkey. Set it only now: a bind that is still queued needs the old key.
     windows_[rail_]->rkey = static_cast<uint32_t>(key_);
-    conduit_->submit(rail_, invalidate_request(*windows_[rail_]), step_);
+    connection_->submit(rail_, invalidate_request(*windows_[rail_]), completion_);
     state_ = State::invalidating;
   }
-  if (step_.pending) return false;
-  // A failed queue pair invalidates nothing, and the window's state is not known.
-  if (step_.failed) windows_[rail_].reset();
+  if (completion_.pending != 0) return false;
+  // A failed queue pair invalidates nothing, so destroy the window, whose state is unknown.
+  if (completion_.failed) windows_[rail_].reset();
   registration_.reset();
   parent_.reset();
   state_ = State::idle;

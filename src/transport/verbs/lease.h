@@ -1,7 +1,7 @@
-// A lease is a type 2B window or, where there can be none, a second registration.
+// A lease is a type 2B memory window or, where windows are unavailable, a second registration.
 #pragma once
 
-#include "transport/verbs/conduit.h"
+#include "transport/verbs/message_connection.h"
 
 namespace transom::verbs {
 
@@ -10,9 +10,8 @@ class VerbsLease final : public Lease {
   explicit VerbsLease(const Rails& rails) : rails_(rails) {}
   ~VerbsLease() override;
 
-  LentPlace grant(Conduit& conduit, unsigned rail, std::shared_ptr<const Region> parent,
+  LentPlace grant(Connection& connection, unsigned rail, std::shared_ptr<const MemoryRegion> parent,
                   std::span<std::byte> range, Right right) override;
-  bool ready() const override { return !step_.pending && !step_.failed; }
   bool revoke() noexcept override;
 
  private:
@@ -22,15 +21,14 @@ class VerbsLease final : public Lease {
 
   const Rails& rails_;
   State state_ = State::idle;
-  VerbsConduit* conduit_ = nullptr;
+  MessageConnection* connection_ = nullptr;
   unsigned rail_ = 0;
   RemoteKey key_{};
-  Step step_;
-  std::shared_ptr<const Region> parent_;
+  std::shared_ptr<const MemoryRegion> parent_;
   Owned<ibv_mr, ibv_dereg_mr> registration_;
-  // Kept from loan to loan. Each bind changes the key's tag, which comes round after 256.
+  // Reused between grants. Each bind changes the key's tag, which repeats after 256 binds.
   std::array<Window, max_rails> windows_;
-  uint64_t newest_conduit_ = 0;  // every window is younger than that one
+  uint64_t newest_connection_ = 0;  // serial; all windows were created after that connection
 };
 
 }  // namespace transom::verbs

@@ -94,23 +94,23 @@ bool is_named(const Port& port, const std::string& pattern) {
 
 std::vector<Port> selected_ports(const std::vector<Port>& all, const Selection& selection) {
   std::vector<Port> ports = selection.wanted.empty() ? all : std::vector<Port>{};
-  for (const std::string& wish : selection.wanted) {
+  for (const std::string& attributes : selection.wanted) {
     const size_t before = ports.size();
     std::copy_if(all.begin(), all.end(), std::back_inserter(ports),
-                 [&](const Port& port) { return is_named(port, wish); });
+                 [&](const Port& port) { return is_named(port, attributes); });
     if (ports.size() == before) {
-      fail("TRANSOM_VERBS_DEVICES names ", wish, ", which this host lacks; see transom-info");
+      fail("TRANSOM_VERBS_DEVICES names ", attributes, ", which this host lacks; see transom-info");
     }
   }
-  for (const std::string& wish : selection.excluded) {
-    std::erase_if(ports, [&](const Port& port) { return is_named(port, wish); });
+  for (const std::string& attributes : selection.excluded) {
+    std::erase_if(ports, [&](const Port& port) { return is_named(port, attributes); });
   }
   if (ports.empty()) fail("TRANSOM_VERBS_DEVICES excludes every port of this host; exclude fewer");
   return ports;
 }
 
-// Equals stay in the order of their names. Spreading a host's PEs over them could put two PEs on
-// networks that do not meet.
+// Ties keep the order of their names. Spreading a host's PEs over equal ports could put two PEs on
+// networks that are not connected.
 void sort_by_nearness(std::vector<Port>& ports) {
   const Topology topology;
   std::map<std::string, unsigned> distance;

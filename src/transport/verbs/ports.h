@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "transport/rdma.h"
+#include "transport/transport.h"
 
 namespace transom::verbs {
 
@@ -16,7 +16,7 @@ inline unsigned mtu_in_bytes(ibv_mtu mtu) { return 128U << mtu; }
 struct Port {
   std::string device_name;
   uint8_t number = 0;
-  // Why it cannot be used, with the cure. If this is not empty, what follows may be.
+  // Why the port cannot be used, with the cure. If set, the fields below may be unfilled.
   std::string problem;
 
   std::shared_ptr<ibv_context> context;
@@ -27,7 +27,6 @@ struct Port {
   std::string name() const { return concat(device_name, ":", number); }
   Network network() const;
   bool pages_on_demand() const;
-  bool is_soft_roce() const { return device.orig_attr.vendor_id == 0xffffff; }
   bool has_atomics() const { return device.orig_attr.atomic_cap != IBV_ATOMIC_NONE; }
 
   // In Mbit/s.

@@ -4,24 +4,18 @@
 
 #include <optional>
 
+#include "base/clock.h"
 #include "memory/mapping.h"
 #include "transport/verbs/queue_pair.h"
 
 namespace transom::verbs {
 namespace {
 
-// A queue pair that runs one request at a time.
-class TrialPair : public Sounding {
+// A queue pair that is connected to itself, and runs one request at a time.
+class Loop {
  public:
-  explicit TrialPair(const Rail& rail) : completions_(rail, 1), pair_(rail, completions_, 1) {}
-
-  Endpoint endpoint() const final { return pair_.endpoint(); }
-  void connect(const Endpoint& peer) final { pair_.connect(peer); }
-
-  void sound() final {
-    if (const auto trouble = run({IBV_WR_RDMA_WRITE, nullptr, 0, {}})) {
-      fail(pair_.rail().port().name(), " reports \"", *trouble, "\"");
-    }
+  explicit Loop(const Rail& rail) : completions_(rail, 1), pair_(rail, completions_, 1) {
+    pair_.connect(pair_.address());
   }
 
   // Returns what went wrong, if anything did.
@@ -43,15 +37,7 @@ class TrialPair : public Sounding {
   QueuePair pair_;
 };
 
-struct Loop final : TrialPair {
-  explicit Loop(const Rail& rail) : TrialPair(rail) { connect(endpoint()); }
-};
-
 }  // namespace
-
-std::unique_ptr<Sounding> make_sounding(const Rail& rail) {
-  return std::make_unique<TrialPair>(rail);
-}
 
 bool probe_windows(const Rail& rail) {
   constexpr unsigned window_flags = IBV_DEVICE_MEM_WINDOW_TYPE_2B;
@@ -77,7 +63,7 @@ bool probe_windows(const Rail& rail) {
   return !loop.run(invalidate_request(*window));
 }
 
-// Soft-RoCE in Linux 7.3 claims it, ignores the offset within each page, and reports success.
+// Soft-RoCE in Linux 7.3 claims on-demand paging, but silently ignores offsets within a page.
 bool probe_paging(const Rail& rail) {
   if (!rail.port().pages_on_demand()) return false;
   constexpr std::byte mark{1};

@@ -1,4 +1,4 @@
-// Finds out what a port can do by doing it, since some devices claim more.
+// Tests a port's features by using them, since some devices claim features that do not work.
 #pragma once
 
 #include "transport/verbs/rail.h"
@@ -10,7 +10,5 @@ bool probe_windows(const Rail& rail);
 
 // Whether memory that is paged on demand really carries data.
 bool probe_paging(const Rail& rail);
-
-std::unique_ptr<Sounding> make_sounding(const Rail& rail);
 
 }  // namespace transom::verbs

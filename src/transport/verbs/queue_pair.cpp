@@ -9,16 +9,11 @@ namespace transom::verbs {
 namespace {
 
 constexpr uint32_t packet_number_mask = 0xffffff;
-// Soft-RoCE takes 7 to mean for ever, and would never report a path that is broken.
+// Soft-RoCE treats 7 as unlimited, and would then never report a broken path.
 constexpr uint8_t retries = 6;
-// A receiver that is slow or held in a debugger is not dead. The control connection tells which.
+// Retry without limit: the receiver may be slow or in a debugger. Its socket shows if it is dead.
 constexpr uint8_t retry_for_ever = 7;
 constexpr uint8_t wait_for_receiver = 10;  // 0.32 ms
-
-// Soft-RoCE spends a retry on each lost packet, even of a write that advances, and gets them back
-// only with an acknowledgement. It asks for one at the end of a request, but within one only every
-// 66 packets, among which a lossy link uses up the retries.
-constexpr size_t packets_of_a_soft_write = 8;
 
 // The NIC waits 4.096 us << code for an acknowledgement, seven times. This gives the largest code,
 // from 67 ms to 1.07 s, that notices a silent host well within the peer timeout.
@@ -39,10 +34,10 @@ QueuePair::QueuePair(const Rail& rail, const CompletionQueue& completions, unsig
     : rail_(rail),
       depth_(std::min<unsigned>(depth, rail.limits().max_qp_wr)),
       max_message_(rail.port().attributes.max_msg_sz),
-      // Random, so that late packets of an earlier pair with this number do not fit.
+      // Random, so that late packets for an earlier queue pair with this number are rejected.
       first_packet_(random_word() & packet_number_mask) {
   create(completions, receives);
-  // Hardware pins its queues, and under a memlock limit a short one is better than none.
+  // Hardware pins its queues, so retry with a shorter queue if the memlock limit is reached.
   while (!pair_ && errno == ENOMEM && depth_ > 1) {
     depth_ /= 2;
     create(completions, receives);
@@ -59,24 +54,24 @@ QueuePair::QueuePair(const Rail& rail, const CompletionQueue& completions, unsig
 }
 
 void QueuePair::create(const CompletionQueue& completions, ibv_srq* receives) {
-  // No attribute gives the inline limit. These fill whole blocks of mlx5's send queue.
+  // No attribute gives the inline limit, so try sizes that fill whole mlx5 send queue blocks.
   for (const uint32_t max_inline : {most_inline, 92U, 28U, 0U}) {
-    ibv_qp_init_attr wish{};
-    wish.send_cq = wish.recv_cq = completions.get();
-    wish.srq = receives;
-    wish.cap = {.max_send_wr = depth_,
-                .max_recv_wr = 0,
-                .max_send_sge = 1,
-                .max_recv_sge = 0,
-                .max_inline_data = max_inline};
-    wish.qp_type = IBV_QPT_RC;
-    pair_.reset(ibv_create_qp(rail_.domain(), &wish));
+    ibv_qp_init_attr attributes{};
+    attributes.send_cq = attributes.recv_cq = completions.get();
+    attributes.srq = receives;
+    attributes.cap = {.max_send_wr = depth_,
+                      .max_recv_wr = 0,
+                      .max_send_sge = 1,
+                      .max_recv_sge = 0,
+                      .max_inline_data = max_inline};
+    attributes.qp_type = IBV_QPT_RC;
+    pair_.reset(ibv_create_qp(rail_.domain(), &attributes));
     max_inline_ = max_inline;
     if (pair_) break;
   }
 }
 
-Endpoint QueuePair::endpoint() const {
+QueuePairAddress QueuePair::address() const {
   const Port& port = rail_.port();
   const int reads =
       std::min({rail_.limits().max_qp_rd_atom, rail_.limits().max_qp_init_rd_atom, 128});
@@ -89,15 +84,13 @@ Endpoint QueuePair::endpoint() const {
           .max_reads = static_cast<uint8_t>(reads)};
 }
 
-void QueuePair::connect(const Endpoint& peer) {
+void QueuePair::connect(const QueuePairAddress& peer) {
   if (peer.max_message == 0) fail("the peer's NIC claims that it can carry no message");
-  const Endpoint ours = endpoint();
+  const QueuePairAddress ours = address();
   const auto mtu = static_cast<ibv_mtu>(std::min(ours.mtu, peer.mtu));
   max_tail_ = max_message_ = std::min(ours.max_message, peer.max_message);
-  // If Soft-RoCE gets an acknowledgement while it repeats a request of several packets, and loses
-  // the rest, only a later request completes that one. A port loses nothing that it sends to
-  // itself.
-  if (rail_.port().is_soft_roce() && peer.gid != ours.gid) {
+  // Loopback traffic loses no packets, so it needs no workaround.
+  if (quirks_.single_packet_tail && peer.gid != ours.gid) {
     max_tail_ = std::min<size_t>(max_tail_, mtu_in_bytes(mtu));
   }
 
@@ -124,7 +117,7 @@ void QueuePair::connect(const Endpoint& peer) {
 
 size_t QueuePair::next_write(size_t left) const {
   if (left <= max_tail_) return left;
-  const size_t packets = std::min((left - 1) / max_tail_, packets_of_a_soft_write);
+  const size_t packets = std::min((left - 1) / max_tail_, quirks_.max_packets_per_write);
   return std::min(packets * max_tail_, max_message_);
 }
 
@@ -149,6 +142,15 @@ std::string QueuePair::explain(ibv_wc_status status) const {
                     : "");
 }
 
+Fault QueuePair::fault_of(ibv_wc_status status) const {
+  constexpr std::array local{IBV_WC_LOC_LEN_ERR, IBV_WC_LOC_QP_OP_ERR, IBV_WC_LOC_PROT_ERR,
+                             IBV_WC_MW_BIND_ERR, IBV_WC_FATAL_ERR};
+  ibv_port_attr port{};
+  const bool port_is_down = ibv_query_port(rail_.context(), rail_.port().number, &port) != 0 ||
+                            port.state != IBV_PORT_ACTIVE;
+  return port_is_down || std::ranges::count(local, status) != 0 ? Fault::local : Fault::remote;
+}
+
 std::string QueuePair::explain_refusal(int error) const {
   return concat("cannot post to ", rail_.port().name(), ": ", Errno{error});
 }
@@ -159,7 +161,7 @@ void QueuePair::modify(ibv_qp_attr attributes, int mask) {
   }
 }
 
-ibv_ah_attr QueuePair::path_to(const Endpoint& peer) const {
+ibv_ah_attr QueuePair::path_to(const QueuePairAddress& peer) const {
   const Port& port = rail_.port();
   ibv_ah_attr path{};
   path.port_num = port.number;

@@ -5,13 +5,34 @@
 
 namespace transom::verbs {
 
+struct QueuePairAddress {
+  std::array<uint8_t, 16> gid;
+  uint32_t queue_pair;
+  uint32_t first_packet;
+  uint32_t max_message;
+  uint16_t lid;
+  uint8_t mtu;
+  uint8_t max_reads;
+};
+
+// A ConnectionAddress holds one QueuePairAddress for each rail.
+inline QueuePairAddress address_on_rail(const ConnectionAddress& address, unsigned rail) {
+  static_assert(max_rails * sizeof(QueuePairAddress) <= sizeof address);
+  return load_unaligned<QueuePairAddress>(&address[rail * sizeof(QueuePairAddress)]);
+}
+
+inline void set_address_on_rail(ConnectionAddress& address, unsigned rail,
+                                const QueuePairAddress& pair) {
+  std::memcpy(&address[rail * sizeof pair], &pair, sizeof pair);
+}
+
 class CompletionQueue {
  public:
   CompletionQueue(const Rail& rail, unsigned entries, ibv_comp_channel* channel = nullptr);
 
   ibv_cq* get() const { return queue_.get(); }
 
-  // Hands over every completion that is there, and returns whether there were any.
+  // Calls `handle` for every available completion. Returns whether there were any.
   template <class Handler>
   bool poll(Handler&& handle) {
     std::array<ibv_wc, 16> batch;
@@ -32,11 +53,12 @@ class QueuePair {
  public:
   static constexpr uint32_t most_inline = 220;
 
-  // The depth is a wish: see depth(). Receives come from `receives`, or there are none.
+  // The actual depth() may be less than `depth`. Without `receives`, the pair cannot receive.
   QueuePair(const Rail& rail, const CompletionQueue& completions, unsigned depth,
             ibv_srq* receives = nullptr);
 
   const Rail& rail() const { return rail_; }
+  const Quirks& quirks() const { return quirks_; }
   uint32_t number() const { return pair_->qp_num; }
   unsigned depth() const { return depth_; }
   size_t max_inline() const { return max_inline_; }
@@ -48,8 +70,8 @@ class QueuePair {
   // How many of the `left` bytes of a write its next request takes.
   size_t next_write(size_t left) const;
 
-  Endpoint endpoint() const;
-  void connect(const Endpoint& peer);
+  QueuePairAddress address() const;
+  void connect(const QueuePairAddress& peer);
 
   // Returns 0 or an errno. The caller knows that there is room for the whole chain.
   int post(ibv_send_wr& first) noexcept {
@@ -57,26 +79,28 @@ class QueuePair {
     return ibv_post_send(pair_.get(), &first, &refused);
   }
 
-  // Moves it to the error state, where the peer is refused and every request completes unsent.
-  bool break_off() noexcept { return enter(IBV_QPS_ERR); }
+  // Moves the pair to the error state, which refuses the peer and flushes every pending request.
+  bool enter_error_state() noexcept { return enter(IBV_QPS_ERR); }
 
-  // Stops it at once. Its requests never complete.
+  // Resets the pair at once. Pending requests never complete.
   bool halt() noexcept { return enter(IBV_QPS_RESET); }
 
-  // Asks the device.
+  // Queries the device for the error state.
   bool has_failed() const;
 
   // Why a request failed, with the likely cure.
   std::string explain(ibv_wc_status status) const;
-  std::string explain_refusal(int error) const;  // of post()
+  Fault fault_of(ibv_wc_status status) const;
+  std::string explain_refusal(int error) const;  // for an error from post()
 
  private:
   void create(const CompletionQueue& completions, ibv_srq* receives);
   bool enter(ibv_qp_state state) noexcept;
   void modify(ibv_qp_attr attributes, int mask);
-  ibv_ah_attr path_to(const Endpoint& peer) const;
+  ibv_ah_attr path_to(const QueuePairAddress& peer) const;
 
   const Rail& rail_;
+  Quirks quirks_ = rail_.quirks();
   unsigned depth_;
   size_t max_inline_ = 0;
   size_t max_message_;
@@ -102,7 +126,7 @@ struct WorkRequest {
     return *this;
   }
 
-  // Takes the first bytes of a write away, as a plain WRITE of their own.
+  // Removes the first `size` bytes from this write, and returns them as a plain RDMA WRITE.
   WorkRequest split_off(uint32_t size) {
     WorkRequest first = *this;
     first.send.opcode = IBV_WR_RDMA_WRITE;
@@ -113,7 +137,7 @@ struct WorkRequest {
     return first;
   }
 
-  // Joins the two parts where they lie now. An empty buffer is left out: to mlx5, 0 means 2 GiB.
+  // Points `send` at `buffer`. An empty buffer is left out, as mlx5 reads length 0 as 2 GiB.
   ibv_send_wr& linked() {
     send.sg_list = &buffer;
     send.num_sge = buffer.length == 0 ? 0 : 1;
@@ -121,7 +145,7 @@ struct WorkRequest {
   }
 };
 
-// ibv_dealloc_mw is static, so it cannot name a type that several files share.
+// ibv_dealloc_mw is static, so it cannot be a template argument of a type shared between files.
 inline void free_window(ibv_mw* window) { ibv_dealloc_mw(window); }
 using Window = Owned<ibv_mw, free_window>;
 

@@ -40,11 +40,11 @@ Owned<ibv_mr, ibv_dereg_mr> Rail::register_memory(std::span<std::byte> range,
   return registration;
 }
 
-std::string Rail::describe() const {
+std::string Rail::describe(bool with_paging) const {
   const auto yes_no = [](bool value) { return value ? "yes" : "no"; };
   return concat(port_.name(), ": ", port_.describe(), "; atomics: ", yes_no(port_.has_atomics()),
                 "; type 2B windows: ", yes_no(has_windows_),
-                "; on-demand paging: ", yes_no(probe_paging(*this)));
+                with_paging ? concat("; on-demand paging: ", yes_no(probe_paging(*this))) : "");
 }
 
 void Rail::fail_to(const std::string& what, int error) const {

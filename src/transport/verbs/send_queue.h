@@ -1,51 +1,37 @@
-// The sending side of one queue pair of a circuit: its room, its sparse signalling, and what is
-// left to do when a request completes. Requests are numbered from 1; a number is a ticket.
+// The sending side of one queue pair of an RDMA connection: its room, its sparse signalling, and
+// what is left to do when a request completes. Requests are numbered from 1; a number is a ticket.
 #pragma once
 
 #include <deque>
 #include <optional>
+#include <vector>
 
-#include "transport/verbs/queue_watch.h"
+#include "transport/verbs/queue_monitor.h"
+#include "transport/verbs/queue_pair.h"
 
 namespace transom::verbs {
 
 class SendQueue;
 
-// What the send queues of one lane share.
+// What the send queues of one worker share.
 class SendPool : Immovable {
  public:
-  SendPool(const Rails& rails, Progress& progress, QueueWatch& watch);
+  SendPool(const Rails& rails, QueueMonitor& monitor);
 
   // Returns whether anything completed.
   bool poll();
 
-  // While set, requests wait in a chain, which one doorbell posts.
-  void set_batching(bool batching);
-
  private:
   friend class SendQueue;
 
-  struct Link {
-    WorkRequest request;
-    std::array<std::byte, QueuePair::most_inline> inline_data;
-  };
-
-  void chain(SendQueue& queue, const WorkRequest& request);
-  void post_chain();
-
-  Progress& progress_;
-  QueueWatch& watch_;
+  QueueMonitor& monitor_;
   // A failed queue pair completes its unsignalled requests too, so every request needs an entry.
   unsigned capacity_;
+  unsigned signal_all_from_;  // so that unsignalled requests cannot fill the pool
   unsigned outstanding_ = 0;
+  bool has_leftovers_ = false;                // entries of closed queues, which are not counted
   std::vector<CompletionQueue> completions_;  // by rail
   std::vector<SendQueue*> queues_;            // by the upper half of a request's id
-
-  bool batching_ = false;
-  unsigned plain_below_;  // with fewer outstanding, a request needs neither a signal nor the chain
-  SendQueue* chained_to_ = nullptr;
-  size_t chain_length_ = 0;
-  std::array<Link, 16> chain_{};
 };
 
 class SendQueue : Immovable {
@@ -57,26 +43,30 @@ class SendQueue : Immovable {
     Ticket ticket;
     std::span<std::byte> to;
     const std::byte* from;
-    std::shared_ptr<const Region> region;
+    std::shared_ptr<const MemoryRegion> region;
   };
 
-  // `on_failure` is told once, and then fails every queue of the circuit.
-  SendQueue(SendPool& pool, const Rail& rail, unsigned rail_index, const Health& peer,
-            std::function<void(const std::string&)> on_failure);
-  ~SendQueue();
+  // `owner` hears of a failure on the worker's thread, and `receiver` on any other.
+  SendQueue(SendPool& pool, const Rail& rail, unsigned rail_index, Receiver& owner,
+            Receiver& receiver);
+  ~SendQueue() { close(); }
 
   QueuePair& pair() { return *pair_; }
-  const Health& peer() const { return peer_; }
   Ticket last() const { return posted_; }
   bool reached(Ticket ticket) const { return completed_ >= ticket; }
 
-  // Waits for room. A caller that will wait for the request asks for a `signal`. On a failed
-  // queue it does nothing.
+  // A queue that has no room will get a completion. A closed one has none.
+  bool has_room() const {
+    return posted_ - completed_ < depth_ && pool_.outstanding_ < pool_.capacity_ &&
+           !pool_.has_leftovers_;
+  }
+
+  // It needs room. A caller that will wait for the request asks for a `signal`.
   Ticket post(WorkRequest& request, bool signal);
 
-  // Whether post_inline() may be called: the next request needs no wait, signal, chain or count.
-  bool needs_no_upkeep() const {
-    return posted_ < plain_until_ && pool_.outstanding_ < pool_.plain_below_;
+  // Whether post_inline() may be called: the next request has room, and needs no signal or count.
+  bool is_plain() const {
+    return posted_ < plain_until_ && pool_.outstanding_ < pool_.signal_all_from_;
   }
 
   // post() of an inline WRITE, in a request that is kept filled in.
@@ -92,14 +82,13 @@ class SendQueue : Immovable {
 
   void on_completion(Landing landing);
 
-  // Makes sure that a completion will tell of `ticket`.
-  void solicit(Ticket ticket);
-
+  // Makes sure that a completion will tell of `ticket`. Returns false if that needs room first.
+  bool solicit(Ticket ticket);
   // What solicit() posts, in place of an empty write.
-  void nudge_with(const WorkRequest& request) { nudge_ = request; }
+  void solicit_with(const WorkRequest& request) { solicitation_ = request; }
 
-  // Also returns when the queue has failed.
-  void await(Ticket ticket);
+  // Has `completion` count `ticket`, which has been solicited.
+  void count(Ticket ticket, Completion& completion);
 
   // Destroys the queue pair, after which the NIC touches no buffer of its requests.
   void close() noexcept;
@@ -107,38 +96,31 @@ class SendQueue : Immovable {
  private:
   friend class SendPool;
 
-  bool has_room() const {
-    return posted_ - completed_ < depth_ && pool_.outstanding_ < pool_.capacity_;
-  }
-  template <class Done>
-  void wait(Done&& done);
   void take_ticket() {
     ++posted_;
     ++pool_.outstanding_;
-    watched_->posted();
+    monitored_->posted();
   }
-  void ring(ibv_send_wr& first);
-  void break_down(const std::string& cause);
   [[gnu::cold]] void refuse(int error) noexcept;
   void complete(const ibv_wc& completion);
+  void release_waiters(bool failed);
 
   SendPool& pool_;
-  const Health& peer_;
-  std::function<void(const std::string&)> on_failure_;
+  Receiver& owner_;
   Counters& counters_;
   std::optional<QueuePair> pair_;
-  std::optional<QueueWatch::Entry> watched_;  // as long as there is a pair
-  uint64_t first_id_;                         // its upper half is the index in the pool
+  std::optional<QueueMonitor::Entry> monitored_;  // as long as there is a pair
+  uint64_t first_id_;                             // its upper half is the index in the pool
   unsigned depth_;
   unsigned signal_interval_;
-
   Ticket posted_ = 0;
   Ticket signalled_ = 0;
   Ticket completed_ = 0;
   Ticket plain_until_ = 0;
-  WorkRequest nudge_{IBV_WR_RDMA_WRITE, nullptr, 0, {}};  // an empty write needs no key
+  WorkRequest solicitation_{IBV_WR_RDMA_WRITE, nullptr, 0, {}};  // an empty write needs no key
   WorkRequest inline_write_{IBV_WR_RDMA_WRITE, nullptr, 1, {}};
   std::deque<Landing> landings_;
+  std::vector<std::pair<Ticket, Completion*>> waiters_;
 };
 
 }  // namespace transom::verbs

@@ -1,5 +1,6 @@
 /* Which way data travels, and that it needs no help from the program. */
 #include <netdb.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -114,9 +115,35 @@ static void idle(const char* unused) {
   shmem_finalize();
 }
 
+/* PE 0 has a put to PE 1 outstanding while that is stopped, and reduces with PE 2 meanwhile. */
+static void team_beside_stopped_pe(const char* unused) {
+  (void)unused;
+  enum { count = 1 << 16 };
+  static long process;
+  shmem_init();
+  long* values = shmem_calloc(count, sizeof *values);
+  shmem_team_t others = SHMEM_TEAM_INVALID;
+  process = getpid();
+  values[count - 1] = 1;
+  CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 2, 2, NULL, 0, &others) == 0);
+  const pid_t stopped = (pid_t)shmem_long_g(&process, 1);
+  shmem_barrier_all();
+  if (shmem_my_pe() == 0) {
+    CHECK(kill(stopped, SIGSTOP) == 0);
+    usleep(50000);
+    shmem_long_p(values, 1, 1);
+  }
+  if (others != SHMEM_TEAM_INVALID) {
+    CHECK(shmem_long_sum_reduce(others, values, values, count) == 0 && values[count - 1] == 2);
+  }
+  if (shmem_my_pe() == 0) CHECK(kill(stopped, SIGCONT) == 0);
+  shmem_finalize();
+}
+
 const struct scenario route_scenarios[] = {{"sockets", sockets},
                                            {"put_to_last", put_to_last},
                                            {"absent_target", absent_target},
                                            {"whole_words", whole_words},
                                            {"idle", idle},
+                                           {"team_beside_stopped_pe", team_beside_stopped_pe},
                                            {NULL, NULL}};

@@ -1,0 +1,196 @@
+#include "control/connection_manager.h"
+
+#include "base/log.h"
+
+namespace transom {
+
+using namespace std::chrono_literals;
+
+ConnectionManager::ConnectionManager(JobInfo& job_info, Networks& networks, ProgressEngine& engine,
+                                     ControlPlane& control, PeerTable& peers, const JobState& job,
+                                     const Settings& settings,
+                                     std::function<RemotePlace()> readable,
+                                     std::function<void(Peer&)> on_connected)
+    : pe_(job_info.host_map.pe()),
+      networks_(networks),
+      engine_(engine),
+      control_(control),
+      peers_(peers),
+      job_(job),
+      timeout_(settings.peer_timeout),
+      readable_(std::move(readable)),
+      on_connected_(std::move(on_connected)) {
+  const Listener::Identity identity{pe_, job_info.host_map.pes(), job_info.secret};
+  std::array sockets{std::move(job_info.unix_socket), networks.take_tcp_socket()};
+  for (Descriptor& socket : sockets) {
+    if (!socket) continue;
+    listeners_.emplace_back(
+        engine.poller(), std::move(socket), identity, networks.own_addresses(),
+        [&control](IncomingConnection incoming) { control.receive(std::move(incoming)); });
+  }
+  control.handle(ControlKind::socket, [this](ControlRequest& request) { accept_socket(request); });
+  control.handle(ControlKind::connect_messages,
+                 [this](ControlRequest& request) { accept_nic_connection(request, false); });
+  control.handle(ControlKind::connect_rdma,
+                 [this](ControlRequest& request) { accept_nic_connection(request, true); });
+  control.handle(ControlKind::disconnect_rdma, [](ControlRequest& request) {
+    request.peer().close_passive_end(request.subject());
+  });
+}
+
+bool ConnectionManager::connect(Peer& peer) {
+  const auto settled = [&] { return peer.socket_stream() != nullptr || peer.health().failed(); };
+  if (!settled()) {
+    Call& call = calls_[peer.pe()];
+    try {
+      advance(peer, call);
+      if (!settled()) advance_soon();
+    } catch (const Error& error) {
+      // Without a dialer, the call had succeeded and taking it in failed.
+      const bool own_fault = !call.dialer || call.dialer->lacks_socket();
+      peers_.give_up_on(peer,
+                        concat("cannot connect to ", peer.name(), " (", error.what(), "); ",
+                               own_fault ? "check this PE's ulimit -n"
+                                         : "if it is alive, check firewalls, "
+                                           "TRANSOM_TCP_INTERFACES and TRANSOM_TCP_PORTS"),
+                        own_fault ? Fault::local : networks_.fault_of_silence(peer));
+    }
+  }
+  if (settled()) calls_.erase(peer.pe());
+  return peer.socket_stream() != nullptr;
+}
+
+void ConnectionManager::connect_soon(Peer& peer) {
+  if (peer.socket_stream() != nullptr || peer.health().failed()) return;
+  calls_.try_emplace(peer.pe());
+  advance_soon();
+}
+
+// When two PEs call each other at once, the lower one's call stands and the other is refused.
+void ConnectionManager::advance(Peer& peer, Call& call) {
+  const auto now = Clock::now();
+  // A host that is silent has failed the call by then.
+  if (now - call.since > timeout_ + 2s && !std::exchange(call.overdue, true)) {
+    log_line(pe_, concat(peer.name(), " has not answered a connection for ", Seconds{timeout_},
+                         "; it may be stopped, so this PE waits on"));
+  }
+  if (!call.dialer) {
+    if (now < call.retry) return;
+    call.dialer = control_.dial_patiently(peer.pe(), ControlKind::socket);
+  }
+  std::optional<Answer> answer = call.dialer->step();
+  if (!answer) return;
+  call.dialer.reset();
+  call.retry = now + 1s;
+  if (answer->verdict == Verdict::yes) adopt(peer, std::move(answer->socket));
+  if (answer->verdict == Verdict::never) peers_.evicted_by(peer, "it refuses a connection");
+}
+
+void ConnectionManager::advance_soon() {
+  if (!timer_) timer_.emplace(engine_.poller(), [this] { advance_all(); });
+  timer_->set_interval(2ms);
+}
+
+void ConnectionManager::advance_all() {
+  std::vector<int> pes;
+  pes.reserve(calls_.size());
+  for (const auto& [pe, call] : calls_) pes.push_back(pe);
+  for (const int pe : pes) connect(peers_.find(pe));
+  for (auto next = eviction_checks_.begin(); next != eviction_checks_.end();) {
+    next =
+        advance_check(next->first, next->second) ? eviction_checks_.erase(next) : std::next(next);
+  }
+  if (timer_ && calls_.empty() && eviction_checks_.empty()) timer_->set_interval({});
+}
+
+void ConnectionManager::check_for_eviction_by(Peer& peer) {
+  eviction_checks_.try_emplace(peer.pe(), control_.dial(peer.pe(), ControlKind::socket, 2s));
+  advance_soon();
+}
+
+// Returns whether it is over.
+bool ConnectionManager::advance_check(int pe, Dialer& check) {
+  try {
+    const std::optional<Answer> answer = check.step();
+    if (answer && answer->verdict == Verdict::never) {
+      peers_.evicted_by(peers_.find(pe), "it refuses a connection");
+    }
+    return answer.has_value();
+  } catch (const Error&) {
+    return true;  // it is dead indeed
+  }
+}
+
+void ConnectionManager::accept_socket(ControlRequest& request) {
+  Peer& peer = peers_.find(request.pe());
+  if (peer.health().failed()) {
+    request.reply(Verdict::never);
+  } else if (peer.socket_stream() != nullptr || (calling(peer) && pe_ < peer.pe())) {
+    request.reply(Verdict::no);
+  } else if (Descriptor socket = request.reply(Verdict::yes)) {
+    adopt(peer, std::move(socket));
+  }
+}
+
+void ConnectionManager::adopt(Peer& peer, Descriptor socket) {
+  peer.adopt_socket(networks_.socket_worker(), std::move(socket),
+                    networks_.carrier(peer.pe()) != Carrier::verbs);
+  if (job_.has_said_goodbye()) ControlPlane::tell(peer, ControlKind::goodbye);
+  on_connected_(peer);
+}
+
+std::optional<std::string> ConnectionManager::ask(Peer& peer,
+                                                  std::shared_ptr<const ControlReply>& reply,
+                                                  ControlKind kind, uint64_t subject,
+                                                  std::string_view payload) {
+  engine_.start_polling();
+  if (peer.pe() != pe_ && !connect(peer)) return std::nullopt;
+  if (!reply) reply = control_.ask(peer, kind, subject, payload);
+  if (!reply->arrived) return std::nullopt;
+  const std::shared_ptr<const ControlReply> answer = std::exchange(reply, nullptr);
+  if (answer->verdict != Verdict::yes) {
+    fail("cannot connect to ", peer.name(), ", which says: ", answer->payload);
+  }
+  return answer->payload;
+}
+
+// Both ends make their half of a NIC stream for whichever asks first. Each then asks for itself,
+// since the answer is what tells it that the other half is ready to receive.
+MessageStream* ConnectionManager::data_stream(Peer& peer) {
+  engine_.start_polling();
+  if (networks_.carrier(peer.pe()) != Carrier::verbs) {
+    return connect(peer) ? peer.socket_stream() : nullptr;
+  }
+  NicStream& state = nic_streams_[peer.pe()];
+  if (state.ready) return peer.nic_stream();
+  const unsigned rails = networks_.rails(peer.pe());
+  Connection& connection = peer.open_nic_stream(*networks_.nic_worker(), rails).connection();
+  const std::optional<std::string> answer =
+      ask(peer, state.reply, ControlKind::connect_messages, 0,
+          payload_of(ConnectionEnd{connection.address(), rails}));
+  if (!answer) return nullptr;
+  connection.connect(value_of<ConnectionEnd>(*answer).address, {});
+  state.ready = true;
+  return peer.nic_stream();
+}
+
+void ConnectionManager::accept_nic_connection(ControlRequest& request, bool passive) {
+  Peer& peer = request.peer();
+  const auto theirs = value_of<ConnectionEnd>(request.payload());
+  Worker* worker = networks_.nic_worker();
+  const unsigned rails = networks_.rails(peer.pe());
+  if (worker == nullptr || theirs.rails != rails) fail("it has no such RDMA rails");
+  Connection& connection = passive ? peer.open_passive_end(*worker, rails, request.subject())
+                                   : peer.open_nic_stream(*worker, rails).connection();
+  connection.connect(theirs.address, {});
+  engine_.start_polling();
+  request.reply(Verdict::yes, payload_of(ConnectionEnd{connection.address(), rails, readable_()}));
+}
+
+bool ConnectionManager::drop_silent_callers() {
+  bool waiting = false;
+  for (Listener& listener : listeners_) waiting |= listener.drop_silent();
+  return waiting;
+}
+
+}  // namespace transom

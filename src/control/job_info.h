@@ -1,0 +1,30 @@
+// The first exchange of a job: which PEs share a host, and the secret that they all know.
+#pragma once
+
+#include <sched.h>
+
+#include "base/settings.h"
+#include "bootstrap/bootstrap.h"
+#include "bootstrap/host_map.h"
+#include "transport/socket/handshake.h"
+
+namespace transom {
+
+struct JobInfo {
+  HostMap host_map;
+  Secret secret;
+
+  Descriptor unix_socket;  // ours, listening
+  std::vector<uint64_t> socket_numbers;
+
+  cpu_set_t cpus;                         // the union over all PEs on this kernel
+  bool oversubscribed;                    // those PEs outnumber those CPUs
+  std::vector<cpu_set_t> earlier_cpus{};  // of each lower PE on this host
+
+  std::string socket_name(int pe) const;
+};
+
+// Collective. `executable` is StaticData::identity.
+JobInfo exchange_job_info(Bootstrap& bootstrap, const Settings& settings, uint64_t executable);
+
+}  // namespace transom

@@ -1,0 +1,93 @@
+// Opens the transports that this job needs, and chooses the transport for each PE.
+#pragma once
+
+#include "control/job_info.h"
+#include "protocol/rendezvous.h"
+#include "transport/socket/sockets.h"
+
+namespace transom {
+
+// The transport that carries messages to a PE. Only `verbs` also offers a direct route.
+enum class Carrier : uint8_t { unix_socket, verbs, tcp };
+
+class Networks : Immovable {
+ public:
+  // Collective; throws JobError if some pair of PEs has no transport.
+  Networks(Bootstrap& bootstrap, const JobInfo& job_info, const Settings& settings,
+           const SymmetricMemory& memory, Counters& counters, Poller& poller);
+
+  // Null where no peer is reached by verbs.
+  Transport* transport() const { return transport_.get(); }
+  Worker* nic_worker() const { return nic_worker_.get(); }
+  Worker& socket_worker() const { return *socket_worker_; }
+  Registry& registry() { return registry_; }
+  std::unique_ptr<Rendezvous> take_rendezvous() { return std::move(rendezvous_); }
+
+  // Empty where the job needs no TCP.
+  Descriptor take_tcp_socket() { return std::move(tcp_socket_); }
+  std::vector<IpAddress> own_addresses() const;
+
+  Carrier carrier(int pe) const;
+  unsigned rails(int pe) const;
+
+  // The addresses of `pe`, best first. A `lasting` connection whose carrier is TCP uses TCP.
+  std::vector<SocketAddress> addresses(int pe, bool lasting) const;
+
+  // Whether NICs execute the 64-bit atomics on the pieces that they reach. The same on every PE.
+  bool nic_atomics() const { return nic_atomics_; }
+
+  // Whether any PE may have a verbs transport. The same on every PE.
+  bool job_uses_verbs() const { return job_uses_verbs_; }
+
+  // Whose fault it is that `peer` does not answer, as far as the state of our own link tells.
+  Fault fault_of_silence(const Peer& peer) const;
+
+  std::string describe() const;
+
+ private:
+  // What other PEs must know of this one's Capabilities.
+  struct Nic {
+    Network network = Network::none;
+    uint8_t rails = 0;
+    bool atomics = false;
+  };
+
+  struct PeerNetworks;
+  struct Entry {
+    Nic nic;
+    uint16_t port;
+  };
+
+  void open_verbs(const SymmetricMemory& memory, Counters& counters, Poller& poller);
+  void open_tcp();
+  PeerNetworks own_info() const;
+  void read_info(const std::vector<PeerNetworks>& infos);
+  void drop_unconnected_nics(Bootstrap& bootstrap);
+  void announce_tcp(const std::string& why) const;
+  bool verbs_reaches(int pe) const;
+  void choose_executor();
+  void check_reach() const;
+  void close_verbs();
+
+  const JobInfo& job_info_;
+  const HostMap& host_map_;
+  const Settings& settings_;
+
+  std::unique_ptr<Transport> socket_transport_;
+  std::unique_ptr<Worker> socket_worker_;
+  std::unique_ptr<Transport> transport_;
+  std::unique_ptr<Worker> nic_worker_;
+  Registry registry_;
+  std::unique_ptr<Rendezvous> rendezvous_;
+  std::string verbs_problem_;  // why a device of this host goes unused
+
+  std::vector<Interface> interfaces_;
+  Descriptor tcp_socket_;
+
+  std::vector<Entry> entries_;                          // by PE
+  std::vector<std::vector<IpAddress>> host_addresses_;  // by host
+  bool nic_atomics_ = false;
+  bool job_uses_verbs_ = false;
+};
+
+}  // namespace transom

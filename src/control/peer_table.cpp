@@ -1,0 +1,182 @@
+#include "control/peer_table.h"
+
+#include <poll.h>
+
+#include "control/networks.h"
+
+namespace transom {
+
+PeerTable::PeerTable(const HostMap& host_map, Networks& networks, ProgressEngine& engine,
+                     ControlPlane& control, JobState& job, const SymmetricMemory& memory,
+                     const Settings& settings, Listeners listeners)
+    : host_map_(host_map),
+      engine_(engine),
+      control_(control),
+      job_(job),
+      memory_(memory),
+      credits_(settings.queue_depth),
+      listeners_(std::move(listeners)),
+      socket_worker_(networks.socket_worker()),
+      nic_worker_(networks.nic_worker()),
+      rendezvous_(networks.take_rendezvous()) {
+  control.handle(ControlKind::evicted, [this](ControlRequest& request) {
+    evicted_by(request.peer(), request.payload());
+  });
+  control.handle(ControlKind::leaving_early, [this](ControlRequest& request) {
+    lose(request.peer(), request.payload(), Fault::remote);
+  });
+  control.handle(ControlKind::goodbye, [this](ControlRequest& request) {
+    request.peer().said_goodbye = true;
+    ++goodbyes_;
+  });
+}
+
+Peer& PeerTable::find(int pe) {
+  const auto known = peers_.find(pe);
+  if (known != peers_.end()) return known->second;
+  Peer& peer =
+      peers_.try_emplace(pe, *this, memory_, credits_, pe, host_map_.name_of(pe)).first->second;
+  if (broken()) evict(peer, own_health_.cause());
+  return peer;
+}
+
+void PeerTable::open_gpu_staging(Gpu& gpu) {
+  if (gpu_staging_) return;
+  gpu_staging_ = std::make_unique<GpuStaging>(
+      gpu, rendezvous_ ? rendezvous_->target.staging() : std::span<std::byte>{});
+}
+
+void PeerTable::evict(Peer& peer, const std::string& cause) noexcept {
+  close(peer, cause, ControlKind::evicted);
+}
+
+void PeerTable::close(Peer& peer, const std::string& cause, ControlKind last_message) noexcept {
+  if (std::exchange(peer.failing, true)) return;
+  pollfd socket{peer.socket(), POLLRDHUP, 0};
+  peer.hung_up = ::poll(&socket, 1, 0) == 1;
+  // Without this message, the peer could only say that we closed the connection.
+  if (!has_left(peer)) ControlPlane::tell(peer, last_message, 0, cause);
+  peer.close(cause);
+  engine_.remind();  // its fragments have to be wound up
+  if (has_left(peer) || broken()) return;
+  try {
+    listeners_.peer_failed(peer);
+  } catch (const std::exception& error) {
+    report(error.what());
+  }
+}
+
+void PeerTable::lose(Peer& peer, const std::string& cause, Fault fault) noexcept {
+  give_up_on(peer,
+             fault == Fault::local
+                 ? concat("a transfer with ", peer.name(), " failed here: ", cause)
+                 : concat("lost ", peer.name(), ": ", cause),
+             fault);
+}
+
+void PeerTable::give_up_on(Peer& peer, const std::string& whole_cause, Fault fault) noexcept {
+  if (peer.failing) return;
+  if (fault == Fault::local && outlives_peers_) return fail_this_pe(whole_cause);
+  evict(peer, whole_cause);
+  if (!has_left(peer)) report_loss(whole_cause);
+}
+
+void PeerTable::evicted_by(Peer& peer, const std::string& why) noexcept {
+  if (!outlives_peers_ || job_.has_said_goodbye()) {
+    return lose(peer, concat("it has given this PE up (", why, ")"), Fault::remote);
+  }
+  fail_this_pe(
+      concat(peer.name(), " has cut this PE off, and the job goes on without it (", why, ")"));
+}
+
+void PeerTable::report(const std::string& cause) noexcept {
+  if (!job_.apply(JobEvent::detect_failure)) return;
+  reported_ = cause;
+  engine_.defer([this, cause] { listeners_.job_failed(cause); });
+}
+
+void PeerTable::report_loss(const std::string& cause) noexcept {
+  if (!outlives_peers_) report(cause);
+}
+
+// Something that all peers depend on has failed.
+void PeerTable::fail_this_pe(const std::string& cause) noexcept {
+  if (broken()) return;
+  own_health_.set_failed(cause);
+  report(cause);
+  for (auto& [pe, peer] : peers_) {
+    if (MessageStream* stream = peer.nic_stream()) {
+      stream->connection().close(Connection::Closing::at_once);
+    }
+    close(peer, cause, ControlKind::leaving_early);
+  }
+  // It may be the rendezvous that has found the fault, so that is wound up afterwards.
+  engine_.defer([this] {
+    const std::lock_guard lock(engine_);
+    if (rendezvous_) rendezvous_->advance();
+    listeners_.this_pe_failed();
+  });
+  engine_.retire();
+}
+
+void PeerTable::leave() {
+  {
+    const std::lock_guard lock(engine_);
+    job_.apply(JobEvent::say_goodbye);
+    engine_.start_polling();
+    for (auto& [pe, peer] : peers_) ControlPlane::tell(peer, ControlKind::goodbye);
+  }
+  wait_until(
+      engine_, [&] { return staying().empty(); },
+      [&] { return concat(Pes{staying()}, " to finish too"); });
+  finish();
+}
+
+void PeerTable::finish() {
+  const std::lock_guard lock(engine_);
+  job_.apply(JobEvent::finish);
+  if (reported_) throw Interrupted(*reported_);
+}
+
+std::vector<int> PeerTable::staying() {
+  std::vector<int> pes;
+  const std::lock_guard lock(engine_);
+  for (auto& [pe, peer] : peers_) {
+    const MessageStream* stream = peer.socket_stream();
+    if (stream == nullptr || peer.health().failed()) continue;
+    if (!peer.said_goodbye || stream->sent() != stream->end()) pes.push_back(pe);
+  }
+  return pes;
+}
+
+bool PeerTable::poll(bool thorough) noexcept {
+  if (broken()) return false;
+  try {
+    // With more PEs than cores, a poll is too rare to leave anything for the next.
+    const PollMode mode =
+        thorough || engine_.oversubscribed() ? PollMode::thorough : PollMode::quick;
+    bool moved = socket_worker_.poll(mode);
+    if (nic_worker_ != nullptr && !broken()) {
+      moved |= nic_worker_->poll(mode);
+      moved |= rendezvous_->advance();
+    }
+    return moved;
+  } catch (const std::exception& error) {
+    fail_this_pe(error.what());
+    return true;
+  }
+}
+
+std::optional<Clock::duration> PeerTable::prepare_to_sleep() noexcept {
+  try {
+    if (nic_worker_ != nullptr && !broken()) nic_worker_->poll(PollMode::arm);
+  } catch (const Error& error) {
+    fail_this_pe(error.what());
+  }
+  const bool wants_call = listeners_.going_to_sleep();
+  if (rendezvous_ && rendezvous_->origin.has_waiting()) return RendezvousOrigin::patience;
+  if (wants_call) return std::chrono::seconds(1);
+  return std::nullopt;
+}
+
+}  // namespace transom

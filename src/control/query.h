@@ -1,0 +1,39 @@
+// A request to another PE's progress thread, made by a thread that is inside a wait. It uses its
+// own connection, so it needs no context, leaves no state behind, and can be destroyed at any time.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+
+#include "control/control_plane.h"
+
+namespace transom {
+
+class Query {
+ public:
+  // A query to a stopped PE does not time out.
+  Query(const ControlPlane& control, int pe, ControlKind kind, uint64_t subject);
+
+  // Never blocks. Returns whether the query has ended, with or without a reply.
+  bool step();
+  const ControlPayload* reply() const { return filled_ == reply_.size() ? &reply_ : nullptr; }
+
+ private:
+  Dialer dialer_;
+  Descriptor socket_;
+  ControlPayload reply_{};
+  size_t filled_ = 0;
+};
+
+// Reads the aligned 64-bit `word` on `pe`.
+Query read_word(const ControlPlane& control, int pe, Address word);
+void serve_words(ControlPlane& control, const SymmetricMemory& memory);
+
+// Asks each of `pes`, many at a time, and gives `take` the replies that come within a second. It
+// gives up early once `moot` returns true.
+void ask_each(std::span<const int> pes, const std::function<Query(int pe)>& ask,
+              const std::function<void(int pe, const ControlPayload&)>& take,
+              const std::function<bool()>& is_obsolete);
+
+}  // namespace transom

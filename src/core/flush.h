@@ -1,9 +1,0 @@
-// Saves a program's buffered output before the process ends without exit().
-#pragma once
-
-namespace transom {
-
-// Flushes C's and C++'s standard streams and every open FILE. It gives up after a second.
-void flush_output() noexcept;
-
-}  // namespace transom

@@ -1,0 +1,94 @@
+#include "cuda/gpu_memory.h"
+
+#include "base/error.h"
+#include "memory/memory_file.h"
+
+namespace transom {
+
+GpuMemory::GpuMemory(const HostMap& host_map, std::span<const cpu_set_t> earlier_cpus,
+                     SymmetricMemory& memory, const Settings& settings, Counters& counters)
+    : host_map_(host_map),
+      earlier_cpus_(earlier_cpus),
+      memory_(memory),
+      settings_(settings),
+      counters_(counters) {}
+
+void GpuMemory::opt_in() {
+  if (in_use()) return;
+  if (!settings_.cuda.value_or(true)) fail("TRANSOM_CUDA is off; unset it to use GPU memory");
+  const StandardStreamsHeld held;
+  gpu_ = open_gpu(earlier_cpus_, counters_);
+  windows_.emplace(*gpu_);
+  in_use_.store(true, std::memory_order_release);
+}
+
+bool GpuMemory::ask_about(const void* pointer) const {
+  const std::optional<Address> address = memory_.locate(pointer);
+  return address ? address->segment == SegmentId::gpu : gpu_->holds(pointer);
+}
+
+size_t GpuMemory::open_heap() {
+  opt_in();
+  if (heap_) return capacity_;
+  gpu_->become_default();
+  capacity_ = gpu_->memory_size() / huge_page_size * huge_page_size;
+  bases_ = std::vector<std::atomic<std::byte*>>(host_map_.pes());
+  heap_ = gpu_->reserve(capacity_);
+  bases_[host_map_.pe()] = heap_->base();
+  memory_[SegmentId::gpu].place(heap_->base());
+  return capacity_;
+}
+
+void GpuMemory::commit(Interval piece) {
+  Descriptor memory = heap_->commit(piece);
+  const std::lock_guard lock(mutex_);
+  latest_piece_ = std::move(memory);
+}
+
+void GpuMemory::release(Interval piece) noexcept {
+  heap_->release(piece.begin);
+  for (const auto& [pe, range] : neighbours_) {
+    if (range) range->release(piece.begin);
+  }
+  const std::lock_guard lock(mutex_);
+  latest_piece_ = {};  // an open descriptor would keep the memory
+}
+
+std::vector<int> GpuMemory::latest_piece() const {
+  const std::lock_guard lock(mutex_);
+  return latest_piece_ ? std::vector{latest_piece_.get()} : std::vector<int>{};
+}
+
+void GpuMemory::attach(int pe, Interval piece, const std::vector<Descriptor>& memory) {
+  try {
+    if (memory.empty()) fail("its GPU exports no memory");
+    std::unique_ptr<GpuRange>& range = neighbours_[pe];
+    if (!range) range = gpu_->reserve(capacity_);
+    range->attach(piece, memory.front());
+    bases_[pe].store(range->base(), std::memory_order_relaxed);
+  } catch (const Error&) {
+    // The neighbour's earlier pieces stay mapped, since shmem_ptr may have returned them.
+    bases_[pe].store(nullptr, std::memory_order_relaxed);
+    out_of_reach_.insert(pe);
+    throw;
+  }
+}
+
+std::byte* GpuMemory::view(Address address, int pe) const {
+  if (address.segment != SegmentId::gpu) return memory_.mapped(address, pe);
+  std::byte* base = bases_[pe].load(std::memory_order_relaxed);
+  return base == nullptr ? nullptr : base + address.offset;
+}
+
+HostWindows::View GpuMemory::pinned_view(Address address, size_t size, int pe) {
+  return windows_->view(memory_.mapped({SegmentId::heap, 0}, pe), address.offset, size);
+}
+
+void GpuMemory::unpin_host_heaps(Interval pages) {
+  if (!in_use()) return;
+  for (const std::byte* base : memory_[SegmentId::heap].bases()) {
+    if (base != nullptr) windows_->close({base + pages.begin, pages.size()});
+  }
+}
+
+}  // namespace transom

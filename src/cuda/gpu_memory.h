@@ -1,0 +1,85 @@
+// This PE's GPU heap, and the mappings of its neighbours' GPU heaps. Queries are thread-safe; only
+// one thread at a time may change the heap.
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "base/settings.h"
+#include "bootstrap/host_map.h"
+#include "cuda/host_windows.h"
+#include "memory/segment.h"
+
+namespace transom {
+
+class GpuMemory : Immovable {
+ public:
+  GpuMemory(const HostMap& host_map, std::span<const cpu_set_t> earlier_cpus,
+            SymmetricMemory& memory, const Settings& settings, Counters& counters);
+
+  // Loads the driver, if that has not been done. Throws with the reason why there is no GPU.
+  void opt_in();
+
+  // Acquire: pairs with opt_in(), and publishes gpu().
+  bool in_use() const { return in_use_.load(std::memory_order_acquire); }
+  Gpu& gpu() const { return *gpu_; }
+
+  // Whether `pointer` is GPU memory. Always false unless in_use().
+  bool holds(const void* pointer) const { return in_use() && ask_about(pointer); }
+
+  // Calls opt_in() and reserves the heap's address range. Returns the size of that range.
+  size_t open_heap();
+  void commit(Interval piece);
+  // Unmaps the neighbours' copies of that piece too.
+  void release(Interval piece) noexcept;
+
+  // latest_piece() lets a neighbour map our newest piece; attach() maps a neighbour's piece. If
+  // attach() throws, that neighbour's heap is reached by message from then on.
+  std::vector<int> latest_piece() const;
+  bool wants_piece_of(int pe) const { return !out_of_reach_.contains(pe); }
+  void attach(int pe, Interval piece, const std::vector<Descriptor>& memory);
+
+  // The pointer to a valid `address` on `pe`, in any segment; null if the driver cannot reach it.
+  std::byte* view(Address address, int pe) const;
+
+  // A pinned view, for fast copies, of the first part of `size` bytes in `pe`'s host heap.
+  HostWindows::View pinned_view(Address address, size_t size, int pe);
+  // Drops the pinned views of `pages`, which every PE's host heap is releasing or committing.
+  void unpin_host_heaps(Interval pages);
+
+  // Call this once a NIC may write GPU memory that needs flushing. Publishes gpu_ to flush().
+  void start_flushing() { flushes_.store(true, std::memory_order_release); }
+
+  // Makes the NIC's writes that this thread has observed visible to kernels, running ones too.
+  void flush() const {
+    if (flushes_.load(std::memory_order_acquire)) [[unlikely]] {
+      gpu_->flush_nic_writes();
+    }
+  }
+
+ private:
+  bool ask_about(const void* pointer) const;
+
+  const HostMap& host_map_;
+  std::span<const cpu_set_t> earlier_cpus_;
+  SymmetricMemory& memory_;
+  const Settings& settings_;
+  Counters& counters_;
+
+  std::atomic<bool> in_use_ = false;
+  std::atomic<bool> flushes_ = false;
+  std::unique_ptr<Gpu> gpu_;
+  std::optional<HostWindows> windows_;
+
+  size_t capacity_ = 0;
+  std::unique_ptr<GpuRange> heap_;
+  std::map<int, std::unique_ptr<GpuRange>> neighbours_;
+  std::set<int> out_of_reach_;
+  // By PE. Relaxed: the program orders an allocation before the transfers that use it.
+  std::vector<std::atomic<std::byte*>> bases_;
+
+  mutable std::mutex mutex_;
+  Descriptor latest_piece_;  // under the mutex
+};
+
+}  // namespace transom

@@ -1,0 +1,115 @@
+#include "memory/backing.h"
+
+#include <algorithm>
+
+#include <cstdio>
+
+#include "base/error.h"
+#include "memory/mapping.h"
+#include "memory/memory_file.h"
+#include "memory/program.h"
+#include "topology/system_files.h"
+
+namespace transom {
+namespace {
+
+// Checked here, collectively, so that a shortage for the progress engine is reported only once.
+constexpr size_t descriptors_of_engine = 5;
+
+constexpr auto arenas = static_cast<size_t>(SegmentId::gpu);
+
+struct MemoryInfo {
+  HeapCapacity capacity;
+  uint64_t page_size;
+  CgroupIds cgroups;
+  uintptr_t private_base;  // address of the PE's globals if they are private, or 0
+};
+
+// Before Linux 5.12, a page that process_vm_writev has pinned may go to the child of a fork.
+bool fork_may_lose_writes() {
+  std::pair version(0, 0);
+  std::sscanf(read_file("/proc/sys/kernel/osrelease").c_str(), "%d.%d", &version.first,
+              &version.second);
+  return version < std::pair(5, 12) && find_fork();
+}
+
+// Descriptors are in the order of segments, but the GPU heap has none.
+SegmentId segment_of(size_t descriptor) {
+  return static_cast<SegmentId>(descriptor < arenas ? descriptor : descriptor + 1);
+}
+
+}  // namespace
+
+Backing::Backing(Bootstrap& bootstrap, const HostMap& host_map, const Settings& settings,
+                 const StaticData& statics, size_t control_size, SymmetricMemory& memory)
+    : host_map_(host_map), memory_(memory) {
+  agree_on_limits(bootstrap, settings, statics);
+  control_size = round_up(control_size + sizeof(PendingPuts), page_size());
+  together(bootstrap, [&] {
+    if (settings.globals == GlobalsPolicy::shared && !statics.why_private.empty()) {
+      fail("TRANSOM_GLOBALS=shared cannot be met: ", statics.why_private);
+    }
+    check_memory_available(control_size, limits_.sharers);
+  });
+  together(bootstrap, [&] {
+    heap_.emplace("transom-heap", limits_.capacity, GiB);
+    heap_of_child_.emplace(heap_->descriptor(), heap_->range(), limits_.sharers);
+    control_.emplace("transom-control",
+                     std::max(round_up(control_size, huge_page_size), huge_page_size),
+                     huge_page_size);
+    control_->commit({0, control_size});
+    check_descriptors_available(descriptors_of_engine);
+  });
+  memory.add({heap_->base(), 0}, true);
+  memory.add({control_->base(), control_size}, true);
+  descriptors_ = {heap_->descriptor(), control_->descriptor()};
+  memory.add({}, true);  // the GPU heap
+  for (const StaticRange& range : statics.ranges) {
+    const bool no_gap = segment_of(descriptors_.size()) == static_cast<SegmentId>(memory.count());
+    memory.add(range.range, range.writable);
+    if (no_gap && range.descriptor >= 0) descriptors_.push_back(range.descriptor);
+  }
+}
+
+void Backing::agree_on_limits(Bootstrap& bootstrap, const Settings& settings,
+                              const StaticData& statics) {
+  const int host_pes = host_map_.pes_on_this_host();
+  MemoryInfo own{heap_capacity(host_pes, settings.transports.shm ? host_pes : 1), page_size(),
+                 memory_cgroups(), 0};
+  if (!statics.why_private.empty() && !statics.ranges.empty() && !fork_may_lose_writes()) {
+    own.private_base = reinterpret_cast<uintptr_t>(statics.ranges.front().range.data());
+  }
+  const std::vector<MemoryInfo> infos = allgather(bootstrap, own);
+
+  const auto least = std::ranges::min_element(
+      infos, {}, [](const MemoryInfo& info) { return info.capacity.size; });
+  limits_ = {.capacity = least->capacity.size,
+             .why_no_more = least->capacity.explain(
+                 host_map_.name_of(static_cast<int>(least - infos.begin()))),
+             .page_size = std::ranges::max(infos, {}, &MemoryInfo::page_size).page_size,
+             .sharers = {host_pes}};
+  for (int pe = 0; pe < host_map_.pes(); ++pe) {
+    if (!host_map_.on_this_host(pe)) continue;
+    for (const uint64_t cgroup : infos[pe].cgroups) {
+      if (cgroup != 0) ++limits_.sharers.of_cgroup[cgroup];
+    }
+    if (infos[pe].private_base != 0 && host_map_.same_executable(pe))
+      private_bases_[pe] = infos[pe].private_base;
+  }
+}
+
+void Backing::attach(int pe, pid_t process, const std::vector<Descriptor>& descriptors) {
+  if (descriptors.size() < arenas) {
+    fail("the memory of ", host_map_.name_of(pe), " did not arrive; raise ulimit -n");
+  }
+  const size_t count =
+      host_map_.same_executable(pe) ? std::min(descriptors.size(), memory_.count() - 1) : arenas;
+  for (size_t i = 0; i < count; ++i) {
+    const SegmentId id = segment_of(i);
+    const size_t size = id == SegmentId::heap ? heap_->capacity() : memory_[id].size();
+    memory_[id].attach(pe, map_shared(descriptors[i].get(), size));
+  }
+  if (private_bases_.contains(pe)) private_globals_.attach(pe, process, private_bases_[pe]);
+}
+
+}  // namespace transom

@@ -1,0 +1,54 @@
+// The memory behind this PE's segments, and the mappings of its neighbours' segments.
+#pragma once
+
+#include <optional>
+
+#include "base/settings.h"
+#include "bootstrap/bootstrap.h"
+#include "bootstrap/host_map.h"
+#include "memory/arena.h"
+#include "memory/fork_copy.h"
+#include "memory/limits.h"
+#include "memory/private_globals.h"
+#include "memory/segment.h"
+#include "memory/static_data.h"
+
+namespace transom {
+
+// The heap limits that all PEs agreed on, and the PEs with which this PE shares memory limits.
+struct HeapLimits {
+  size_t capacity = 0;
+  std::string why_no_more;  // the explanation printed when a block finds no addresses
+  size_t page_size = 0;
+  Sharers sharers{1};
+};
+
+class Backing : Immovable {
+ public:
+  // Collective. Adds every segment to `memory`; the heap starts empty.
+  Backing(Bootstrap& bootstrap, const HostMap& host_map, const Settings& settings,
+          const StaticData& statics, size_t control_size, SymmetricMemory& memory);
+
+  Arena& heap() { return *heap_; }
+  const HeapLimits& heap_limits() const { return limits_; }
+  const PrivateGlobals& private_globals() const { return private_globals_; }
+
+  // descriptors() lets a neighbour map our segments. attach() maps the segments of a neighbour.
+  const std::vector<int>& descriptors() const { return descriptors_; }
+  void attach(int pe, pid_t process, const std::vector<Descriptor>& descriptors);
+
+ private:
+  void agree_on_limits(Bootstrap& bootstrap, const Settings& settings, const StaticData& statics);
+
+  const HostMap& host_map_;
+  SymmetricMemory& memory_;
+  HeapLimits limits_;
+  std::optional<Arena> heap_;
+  std::optional<Arena> control_;
+  std::optional<ForkCopy> heap_of_child_;
+  std::vector<int> descriptors_;            // in segment order, for segments that have a memfd
+  std::map<int, uintptr_t> private_bases_;  // by PE, for neighbours with private globals
+  PrivateGlobals private_globals_{memory_};
+};
+
+}  // namespace transom

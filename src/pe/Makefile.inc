@@ -1,0 +1,2 @@
+internal_sources += src/pe/local_pe.cpp
+internal_sources += src/pe/local_pe.h

@@ -1,0 +1,376 @@
+#include "pe/local_pe.h"
+
+#include <algorithm>
+
+#include <future>
+#include "base/log.h"
+#include "control/query.h"
+#include "control/reporter.h"
+#include "registration/buffers.h"
+#include "rma/context.h"
+#include "rma/endpoint.h"
+
+namespace transom {
+namespace {
+
+// A call to a neighbour with the memfds that it brings, and a few calls from others. If the service
+// thread ran out instead, each PE would report that on its own.
+constexpr size_t descriptors_to_meet = 16;
+
+// Each starts with the PE after it, so that they do not all call the same one.
+std::vector<int> neighbours_in_turn(const HostMap& host_map) {
+  std::vector<int> pes;
+  for (int distance = 1; distance < host_map.pes(); ++distance) {
+    const int pe = (host_map.pe() + distance) % host_map.pes();
+    if (host_map.share_memory(host_map.pe(), pe)) pes.push_back(pe);
+  }
+  return pes;
+}
+
+// It may lie idle for hours, through outages that a job which uses no OpenSHMEM then must outlive.
+Descriptor kept_for_restart(Descriptor socket) {
+  if (socket && SocketAddress(socket).family() != AF_UNIX) tune_idle_tcp(socket);
+  return socket;
+}
+
+}  // namespace
+
+// Each part is given those above it that it uses. The few calls the other way are the lambdas here.
+struct LocalPe::Parts : transom::Immovable {
+  Parts(Bootstrap& bootstrap, Settings given, const StaticData& statics, size_t control_size,
+        JobState& job, std::function<void(const std::string&)> on_failure, EndingHandler on_ending)
+      : job(job),
+        settings(std::move(given)),
+        job_info(exchange_job_info(bootstrap, settings, statics.identity)),
+        backing(bootstrap, host_map, settings, statics, control_size, memory),
+        networks(bootstrap, job_info, settings, memory, counters, engine.poller()),
+        peers(host_map, networks, engine, control, job, memory, settings,
+              {.job_failed = std::move(on_failure),
+               .peer_failed =
+                   [this](Peer& peer) {
+                     PendingPuts::of(memory, memory.pe()).forget_writer(peer.pe());
+                     membership.on_peer_failed(peer);
+                   },
+               .going_to_sleep = [this] { return connections.drop_silent_callers(); },
+               .this_pe_failed = [this] { connections.stop_listening(); }}),
+        reporter(host_map, engine, control, peers, detector, membership, job, std::move(on_ending)),
+        registrations(registrar, networks.registry(), memory, statics,
+                      backing.heap_limits().sharers, host_map, settings, log_once()) {}
+  ~Parts() { engine.stop(); }
+
+  Notify log_once() {
+    return [this](Notice notice, const std::string& text) { reporter.log_once(notice, text); };
+  }
+
+  // Its caller holds locks, or is the progress thread, and so must not wait for other PEs.
+  void tell_of_missing_queues(const std::string& why) {
+    const std::string text =
+        "a context without a queue pair of its own sends messages, which is slower: " + why;
+    FirstError().attempt([&] {
+      std::call_once(queue_notice_started, [&] {
+        queue_notice = std::async(std::launch::async, log_once(), Notice::queues, text);
+      });
+    });
+  }
+
+  void serve_memory_and_restart();
+  Answer ask_neighbour(int pe, ControlKind kind);
+  void map_neighbours();
+  void map_gpu_pieces(Interval piece);
+
+  JobState& job;
+  Settings settings;
+  Counters counters{settings.stats};
+  JobInfo job_info;
+  const HostMap& host_map = job_info.host_map;
+  SymmetricMemory memory{host_map.pe(), host_map.pes()};
+  Backing backing;
+  GpuMemory gpus{host_map, job_info.earlier_cpus, memory, settings, counters};
+  ProgressEngine engine{job_info.oversubscribed};
+  Networks networks;
+  ControlPlane control{job_info, networks, engine, std::chrono::seconds(settings.peer_timeout)};
+  PeerTable peers;
+  ConnectionManager connections{job_info,
+                                networks,
+                                engine,
+                                control,
+                                peers,
+                                job,
+                                settings,
+                                [this] {
+                                  return registrations.describe({SegmentId::control, 0}).place;
+                                },
+                                [this](Peer& peer) { membership.on_connected(peer); }};
+  Membership membership{host_map, engine, control, peers, connections, job};
+  FailureDetector detector{host_map,    networks,   engine, control, peers,
+                           connections, membership, job,    settings};
+  Reporter reporter;
+  Registrar registrar{networks.transport(), gpus, host_map, settings, log_once()};
+  RegistrationTable registrations;
+  Buffers buffers{registrar, networks.registry(), memory, gpus};
+  KeyCache keys{control, connections, registrations};
+  WorkerPool workers{networks, engine, peers, connections, job};
+  Routes routes{
+      settings, counters, networks,
+      engine,   peers,    connections,
+      keys,     workers,  [this](const std::string& why) { tell_of_missing_queues(why); }};
+  TreeSockets tree;  // under the engine's lock
+  std::once_flag queue_notice_started;
+  std::future<void> queue_notice;
+};
+
+void LocalPe::Parts::serve_memory_and_restart() {
+  serve_words(control, memory);
+  const auto is_neighbour = [this](int pe) { return host_map.share_memory(host_map.pe(), pe); };
+  control.handle(ControlKind::memory, [this, is_neighbour](ControlRequest& request) {
+    if (is_neighbour(request.pe())) request.reply(Verdict::yes, {}, backing.descriptors());
+  });
+  control.handle(ControlKind::gpu_memory, [this, is_neighbour](ControlRequest& request) {
+    if (is_neighbour(request.pe())) request.reply(Verdict::yes, {}, gpus.latest_piece());
+  });
+  control.handle(ControlKind::restart, [this](ControlRequest& request) {
+    if (request.pe() == 0 || TreeSockets::parent_of(request.pe()) != host_map.pe()) return;
+    tree.children[request.pe() - TreeSockets::child_of(host_map.pe(), 0)] =
+        kept_for_restart(request.reply(Verdict::yes));
+  });
+}
+
+Answer LocalPe::Parts::ask_neighbour(int pe, ControlKind kind) {
+  try {
+    return control.dial_patiently(pe, kind).wait();
+  } catch (const Error& error) {
+    fail("lost ", host_map.name_of(pe), ": ", error.what());
+  }
+}
+
+void LocalPe::Parts::map_neighbours() {
+  for (const int pe : neighbours_in_turn(host_map)) {
+    const Answer answer = ask_neighbour(pe, ControlKind::memory);
+    try {
+      backing.attach(pe, process_of_peer(answer.socket), answer.descriptors);
+    } catch (const Error& error) {
+      fail("cannot map the memory of ", host_map.name_of(pe), ": ", error.what());
+    }
+  }
+}
+
+// Two GPUs of a host need not reach each other. Messages then carry the data.
+void LocalPe::Parts::map_gpu_pieces(Interval piece) {
+  for (const int pe : neighbours_in_turn(host_map)) {
+    if (!gpus.wants_piece_of(pe)) continue;
+    const Answer answer = ask_neighbour(pe, ControlKind::gpu_memory);
+    try {
+      gpus.attach(pe, piece, answer.descriptors);
+    } catch (const Error& error) {
+      if (!settings.debug) continue;
+      log_line(host_map.pe(), concat("the GPU heap of PE ", pe, " is not mapped: ", error.what()));
+    }
+  }
+}
+
+LocalPe::LocalPe(Bootstrap& bootstrap, const Settings& settings, const StaticData& statics,
+                 size_t control_size, Watching watching, JobState& job, FailureHandler on_failure,
+                 EndingHandler on_ending)
+    : parts_(std::make_unique<Parts>(
+          bootstrap, settings, statics, control_size, job,
+          [this, handler = std::move(on_failure)](const std::string& cause) {
+            handler(*this, cause);
+          },
+          std::move(on_ending))) {
+  // A socket to each PE, and the queries and calls that may be open at once.
+  make_room_for_descriptors(static_cast<size_t>(pes() + std::min(pes(), 256)) +
+                            2 * descriptors_to_meet);
+  if (settings.hang_report > 0) {
+    const std::chrono::duration<double> time(settings.hang_report);
+    parts_->engine.report_waits(std::chrono::round<Clock::duration>(time),
+                                [this, time](const Progress::Description& describe) {
+                                  reporter().report_hang(Seconds{time}, describe);
+                                });
+  }
+  parts_->serve_memory_and_restart();
+  job.apply(JobEvent::start);
+  together(bootstrap, [&] {
+    parts_->workers.open_first();
+    try {
+      if (settings.cuda.value_or(false)) parts_->gpus.opt_in();
+    } catch (const Error& error) {
+      fail("TRANSOM_CUDA is on, but ", error.what());
+    }
+    check_descriptors_available(descriptors_to_meet);
+    parts_->engine.start(parts_->peers, parts_->job_info.cpus);
+  });
+  try {
+    connect_neighbours(bootstrap, watching);
+  } catch (const JobError&) {
+    // Every PE is here, and none may take another's end for a failure of its own.
+    try {
+      parts_->peers.finish();
+    } catch (const Interrupted& failure) {
+      if (watching == Watching::job) {
+        if (job.apply(JobEvent::claim_report)) {
+          reporter().abort_job(concat(current_call, ": ", failure.what()));
+        }
+        for (;;) pause();  // another thread is ending the process
+      }
+    }
+    allgather(bootstrap, char{});
+    throw;
+  }
+}
+
+void LocalPe::connect_neighbours(Bootstrap& bootstrap, Watching watching) {
+  // First, since filling and pinning large globals is where a PE is likeliest to be killed.
+  if (watching == Watching::job) {
+    together(bootstrap, [&] {
+      if (bootstrap.has_launcher()) parts_->detector.start();
+    });
+  }
+  together(bootstrap, [&] {
+    parts_->map_neighbours();
+    for (size_t i = 0; i < memory().count(); ++i) {
+      const auto id = static_cast<SegmentId>(i);
+      if (memory()[id].writable()) parts_->registrations.add({id, 0}, memory()[id].size());
+    }
+  });
+}
+
+LocalPe::~LocalPe() = default;
+
+const HostMap& LocalPe::host_map() const { return parts_->host_map; }
+const SymmetricMemory& LocalPe::memory() const { return parts_->memory; }
+const Settings& LocalPe::settings() const { return parts_->settings; }
+const GpuMemory& LocalPe::gpus() const { return parts_->gpus; }
+const Counters& LocalPe::counters() const { return parts_->counters; }
+Progress& LocalPe::progress() { return parts_->engine; }
+Membership& LocalPe::membership() { return parts_->membership; }
+ControlPlane& LocalPe::control() { return parts_->control; }
+Reporter& LocalPe::reporter() { return parts_->reporter; }
+bool LocalPe::uses_nic_atomics() const { return parts_->networks.nic_atomics(); }
+
+std::string LocalPe::describe() const {
+  std::string text = parts_->networks.describe();
+  if (const std::string& problem = parts_->backing.private_globals().problem(); !problem.empty()) {
+    text +=
+        concat("private global variables of neighbours are reached by message, as ", problem, "\n");
+  }
+  text.pop_back();  // the last line's end
+  return text;
+}
+
+std::string_view LocalPe::transport_to(int pe) const {
+  switch (parts_->networks.carrier(pe)) {
+    case Carrier::unix_socket: return "shm";
+    case Carrier::verbs: return "verbs";
+    case Carrier::tcp: break;
+  }
+  return "tcp";
+}
+
+void LocalPe::ping(int pe) {
+  try {
+    parts_->control.dial(pe, ControlKind::ping, std::chrono::seconds(settings().peer_timeout))
+        .wait();
+  } catch (const Error& error) {
+    fail(host_map().name_of(this->pe()), " cannot call ", host_map().name_of(pe), ": ",
+         error.what());
+  }
+}
+
+std::unique_ptr<Context> LocalPe::open_context(bool shared, ContextUser user) {
+  Parts& parts = *parts_;
+  const Context::Resources resources{
+      parts.host_map,   parts.memory,  parts.backing.private_globals(),
+      parts.gpus,       parts.buffers, parts.networks.registry(),
+      parts.membership, parts.routes};
+  return std::make_unique<Context>(resources, user, shared);
+}
+
+const HeapLimits& LocalPe::heap_limits() const { return parts_->backing.heap_limits(); }
+
+bool LocalPe::registers_heaps() const { return parts_->networks.job_uses_verbs(); }
+
+size_t LocalPe::open_gpu_heap() {
+  const size_t capacity = parts_->gpus.open_heap();
+  const std::lock_guard lock(parts_->engine);
+  parts_->peers.open_gpu_staging(parts_->gpus.gpu());
+  return capacity;
+}
+
+void LocalPe::prepare_growth(SegmentId segment, Interval piece) {
+  if (segment == SegmentId::gpu) {
+    parts_->gpus.commit(piece);
+  } else {
+    parts_->backing.heap().commit(piece);
+  }
+  try {
+    parts_->registrations.add({segment, piece.begin}, piece.size());
+  } catch (...) {
+    release(segment, piece);
+    throw;
+  }
+}
+
+void LocalPe::commit_growth(SegmentId segment, Interval piece) {
+  if (segment == SegmentId::gpu) {
+    parts_->map_gpu_pieces(piece);
+  } else {
+    parts_->gpus.unpin_host_heaps(piece);  // a copy beside these pages may have pinned older ones
+  }
+  parts_->memory[segment].resize(std::max(memory()[segment].size(), piece.end));
+}
+
+void LocalPe::release(SegmentId segment, Interval pages) noexcept {
+  {
+    const std::lock_guard lock(parts_->engine);
+    parts_->keys.forget(segment, pages);
+  }
+  parts_->registrations.remove({segment, pages.begin});
+  if (segment == SegmentId::gpu) return parts_->gpus.release(pages);
+  parts_->gpus.unpin_host_heaps(pages);
+  parts_->backing.heap().release(pages);
+}
+
+Grant LocalPe::register_buffer(std::span<std::byte> buffer, bool on_demand) {
+  return parts_->buffers.add(buffer, on_demand);
+}
+
+void LocalPe::release_buffer(const void* start) { parts_->buffers.remove(start); }
+Grant LocalPe::grant_at(const void* pointer) const { return parts_->buffers.grant_at(pointer); }
+
+void LocalPe::leave() { parts_->peers.leave(); }
+
+void LocalPe::call_tree_parent() {
+  if (pe() == 0) return;
+  const int parent = TreeSockets::parent_of(pe());
+  Dialer dialer = control().dial_patiently(parent, ControlKind::restart);
+  std::optional<Answer> answer;
+  try {
+    wait_until(
+        progress(),
+        [&] { return membership().any_failed() || (answer = dialer.step()).has_value(); },
+        [&] {
+          return concat(host_map().name_of(parent), " to take a connection; it may be stopped");
+        });
+  } catch (const Error&) {
+    return;  // if that PE has died, the barrier will say so
+  }
+  const std::lock_guard lock(parts_->engine);
+  if (answer) parts_->tree.parent = kept_for_restart(std::move(answer->socket));
+}
+
+TreeSockets LocalPe::take_tree_sockets() {
+  const std::lock_guard lock(parts_->engine);
+  return std::move(parts_->tree);
+}
+
+void LocalPe::set_deadline(Clock::duration deadline) {
+  const std::lock_guard lock(parts_->engine);
+  parts_->detector.set_deadline(deadline);
+}
+
+void LocalPe::abandon(int pe, const std::string& cause) {
+  const std::lock_guard lock(parts_->engine);
+  parts_->peers.evict(parts_->peers.find(pe), cause);
+}
+
+}  // namespace transom

@@ -1,0 +1,121 @@
+// One PE's place in a job: its symmetric memory, its peers and the ways to reach them. It has no
+// global state, so a test can run several in one process.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "base/counters.h"
+#include "base/interval.h"
+#include "base/settings.h"
+#include "bootstrap/host_map.h"
+#include "bootstrap/tree_bootstrap.h"
+#include "control/ending.h"
+#include "control/job_state.h"
+#include "control/membership.h"
+#include "cuda/gpu_memory.h"
+#include "memory/backing.h"
+#include "memory/static_data.h"
+#include "progress/wait.h"
+#include "registration/grant.h"
+#include "rma/operation.h"
+
+namespace transom {
+
+class Context;
+class Reporter;
+
+class LocalPe : Immovable {
+ public:
+  // Told on the progress thread, once, of the first peer or device that fails.
+  using FailureHandler = std::function<void(LocalPe& local, const std::string& cause)>;
+
+  // With `job`, the PEs watch each other and their launcher from the start. Otherwise a pair that
+  // cannot connect is of no concern to the others.
+  enum class Watching : uint8_t { peers_in_use, job };
+
+  // Collective over `bootstrap`, which is not used afterwards; throws JobError. The control
+  // segment starts with `control_size` zeroed bytes, and the heap is empty.
+  LocalPe(Bootstrap& bootstrap, const Settings& settings, const StaticData& statics,
+          size_t control_size, Watching watching, JobState& job, FailureHandler on_failure,
+          EndingHandler on_ending);
+  ~LocalPe();
+
+  int pe() const { return host_map().pe(); }
+  int pes() const { return host_map().pes(); }
+  const HostMap& host_map() const;
+  const SymmetricMemory& memory() const;
+  const Settings& settings() const;
+  const GpuMemory& gpus() const;
+  const Counters& counters() const;
+  Progress& progress();
+  Membership& membership();
+  ControlPlane& control();
+  Reporter& reporter();
+
+  // Whether the NIC executes any 64-bit atomics. If not, a CPU atomic on a mapped word is right.
+  bool uses_nic_atomics() const;
+
+  // The transports and devices in use, in lines for people.
+  std::string describe() const;
+
+  // "shm", "verbs" or "tcp"
+  std::string_view transport_to(int pe) const;
+
+  // Throws unless a new call to `pe` gets through within the peer timeout.
+  void ping(int pe);
+
+  // Contexts end before this does.
+  std::unique_ptr<Context> open_context(bool shared, ContextUser user = ContextUser::other);
+
+  // Before the GPU heap first grows. Returns its capacity here, or throws with why there is none.
+  size_t open_gpu_heap();
+
+  const HeapLimits& heap_limits() const;
+
+  // Whether any PE of the job registers its heap with a NIC. A piece can then be released only
+  // whole.
+  bool registers_heaps() const;
+
+  // The heaps grow by a piece at a time, in three steps that the caller makes collective: every PE
+  // prepares; all commit or all release; all wait for each other. prepare_growth() throws if it
+  // cannot.
+  void prepare_growth(SegmentId segment, Interval piece);
+  void commit_growth(SegmentId segment, Interval piece);
+
+  // Every PE calls it, once none uses those pages. It forgets the peers' keys for them too.
+  void release(SegmentId segment, Interval pages) noexcept;
+
+  // Keeps a registration of the user's own buffer, so that transfers use it without a copy.
+  // Throws if it overlaps a known range or cannot be had. Without a NIC it grants `unregistered`.
+  Grant register_buffer(std::span<std::byte> buffer, bool on_demand);
+  // Throws unless a registered buffer starts at `start`. Transfers under way finish unharmed.
+  void release_buffer(const void* start);
+  Grant grant_at(const void* pointer) const;
+
+  // Collective. Call it after a barrier and a quiet; this can then be destroyed at once.
+  void leave();
+
+  // Before the last barrier, and after it: the sockets over which the PEs can start again. One that
+  // cannot be had is left out.
+  void call_tree_parent();
+  TreeSockets take_tree_sockets();
+
+  // A peer that does not answer for this long is failed; with zero, never. Opt in to survival
+  // first.
+  void set_deadline(Clock::duration deadline);
+
+  // Gives up on a peer: its keys die and every operation to it throws `cause`.
+  void abandon(int pe, const std::string& cause);
+
+ private:
+  struct Parts;
+
+  void connect_neighbours(Bootstrap& bootstrap, Watching watching);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace transom

@@ -1,0 +1,9 @@
+internal_sources += src/progress/engine.cpp
+internal_sources += src/progress/engine.h
+internal_sources += src/progress/poller.cpp
+internal_sources += src/progress/poller.h
+internal_sources += src/progress/task.h
+internal_sources += src/progress/timer.cpp
+internal_sources += src/progress/timer.h
+internal_sources += src/progress/wait.cpp
+internal_sources += src/progress/wait.h

@@ -1,0 +1,266 @@
+#include "progress/engine.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "base/error.h"
+#include "base/signals.h"
+
+namespace transom {
+namespace {
+
+// A program that looks once in a while, between computations, does not serve its peers well enough.
+constexpr uint64_t enough_offers = 8;
+
+// Since Linux 6.12 a thread that asks for short time slices preempts others when it wakes, so a
+// PE that computes answers in microseconds. Older kernels ignore the wish.
+void ask_for_short_slices() {
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  attributes.runtime = std::chrono::nanoseconds(std::chrono::microseconds(100)).count();
+  if (attributes.policy == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+}  // namespace
+
+ProgressEngine::ProgressEngine(bool oversubscribed)
+    : Progress(oversubscribed),
+      wakeup_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      alarm_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) {
+  if (!wakeup_ || !alarm_)
+    fail("cannot create an event descriptor: ", Errno{errno}, "; raise ulimit -n");
+}
+
+void ProgressEngine::start(Duties& duties, const cpu_set_t& cpus) {
+  duties_ = &duties;
+  // The thread inherits the mask, and the program's signals are not for it. But a fault whose
+  // signal is blocked kills the process, past any crash handler.
+  const SignalsBlocked blocked({SIGSEGV, SIGBUS, SIGILL, SIGFPE});
+  try {
+    thread_ = std::thread([this, cpus] {
+      pthread_setname_np(pthread_self(), "transom");
+      sched_setaffinity(0, sizeof cpus, &cpus);
+      ask_for_short_slices();
+      serve();
+    });
+  } catch (const std::system_error& error) {
+    fail("cannot start the progress thread: ", error.what(), "; check ulimit -u and ulimit -v");
+  }
+}
+
+void ProgressEngine::stop() noexcept {
+  if (!thread_.joinable()) return;
+  stopping_ = true;
+  eventfd_write(wakeup_.get(), 1);
+  thread_.join();
+}
+
+constinit thread_local const ProgressEngine* ProgressEngine::held = nullptr;
+
+void ProgressEngine::lock() {
+  if (try_lock()) return;
+  queued_.fetch_add(1, std::memory_order_relaxed);
+  mutex_.lock();
+  held = this;
+  queued_.fetch_sub(1, std::memory_order_relaxed);
+}
+
+bool ProgressEngine::try_lock() {
+  if (!mutex_.try_lock()) return false;
+  held = this;
+  return true;
+}
+
+void ProgressEngine::unlock() {
+  held = nullptr;
+  mutex_.unlock();
+}
+
+void ProgressEngine::schedule(Task& task) {
+  start_polling();
+  task.next_scheduled_ = scheduled_.load();
+  while (!scheduled_.compare_exchange_weak(task.next_scheduled_, &task)) continue;
+  if (!sleeps_without_tick_ || !sleeps_without_tick_.exchange(false)) return;
+  const CancellationBlocked uncancelled;
+  eventfd_write(wakeup_.get(), 1);
+}
+
+void ProgressEngine::cancel(Task& task) {
+  const std::lock_guard lock(*this);
+  take_scheduled_tasks();
+  std::erase(tasks_, &task);
+}
+
+void ProgressEngine::take_scheduled_tasks() {
+  if (scheduled_.load(std::memory_order_relaxed) == nullptr) return;
+  reminded_ = true;
+  for (Task* task = scheduled_.exchange(nullptr); task != nullptr; task = task->next_scheduled_) {
+    tasks_.push_back(task);
+  }
+}
+
+bool ProgressEngine::poll_everything(bool thorough) {
+  take_scheduled_tasks();
+  bool moved = false;
+  std::erase_if(tasks_, [&](Task* task) {
+    const Task::Status status = task->advance();
+    moved |= status == Task::Status::moved;
+    return status == Task::Status::finished;
+  });
+  return duties_->poll(thorough) || moved;
+}
+
+void ProgressEngine::remind() {
+  reminded_ = true;
+  if (service_ == Service::watching) wake();
+}
+
+void ProgressEngine::defer(std::function<void()> action) {
+  deferred_.push_back(std::move(action));
+  has_deferred_ = true;
+  wake();
+}
+
+bool ProgressEngine::sleep(std::chrono::nanoseconds time) {
+  const uint64_t before = served_.load(std::memory_order_relaxed);
+  std::this_thread::sleep_for(time);
+  return served_.load(std::memory_order_relaxed) != before;
+}
+
+bool ProgressEngine::poll_connections() {
+  offers_.store(offers_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  if (queued_.load(std::memory_order_relaxed) != 0 || !try_lock()) return false;
+  const std::lock_guard lock(*this, std::adopt_lock);
+  polls_.store(polls() + 1, std::memory_order_relaxed);
+  polling_.store(true, std::memory_order_relaxed);
+  // In the progress thread's place, look at everything once a tick.
+  const bool moved = poll_everything(polls() % enough_offers == 0 && keep_pace());
+  polling_.store(false, std::memory_order_relaxed);
+  // Otherwise every message that we take would also wake it, for nothing. And if we took a NIC's
+  // event, no other comes until it asks for one.
+  if (service_ != Service::elsewhere && (moved || relieved())) wake();
+  return moved;
+}
+
+// One poll may fill a tick with a large transfer, and a second thread would only be in its way.
+bool ProgressEngine::relieved() const {
+  return polling_.load(std::memory_order_relaxed) ||
+         offers_.load(std::memory_order_relaxed) - offers_seen_.load(std::memory_order_relaxed) >=
+             enough_offers;
+}
+
+void ProgressEngine::serve() {
+  for (;;) {
+    if (has_deferred_) run_deferred();
+    if (stopping_) return;
+    if (relieved()) {
+      stand_by();
+    } else {
+      watch();
+    }
+  }
+}
+
+// A waiting thread does not say when it leaves, which would cost it a system call per operation.
+// Nor does this one wake to look, which takes a twentieth of that thread's core. The waiting thread
+// puts an alarm off for as long as it polls.
+void ProgressEngine::stand_by() {
+  forget_offers();
+  set_alarm();
+  standing_by_.store(true, std::memory_order_relaxed);
+  std::array<pollfd, 2> sources{{{wakeup_.get(), POLLIN, 0}, {alarm_.get(), POLLIN, 0}}};
+  const timespec time{0, std::chrono::nanoseconds(tick).count()};
+  while (ppoll(sources.data(), sources.size(), has_deferred_ ? &time : nullptr, nullptr) > 0) {
+    if (sources[1].revents != 0) {
+      forget_offers();
+      break;
+    }
+    eventfd_t unused = 0;
+    eventfd_read(wakeup_.get(), &unused);
+    if (stopping_ || has_deferred_) break;
+  }
+  standing_by_.store(false, std::memory_order_relaxed);
+}
+
+void ProgressEngine::set_alarm() {
+  const itimerspec time{{}, {0, std::chrono::nanoseconds(2 * tick).count()}};
+  timerfd_settime(alarm_.get(), 0, &time, nullptr);
+}
+
+void ProgressEngine::forget_offers() {
+  offers_seen_.store(offers_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+}
+
+// After every enough_offers polls. Returns whether it has put the alarm off, which it does not
+// while actions are deferred: only the progress thread runs those.
+bool ProgressEngine::keep_pace() {
+  const auto now = Clock::now();
+  if (now - std::exchange(paced_, now) > 2 * tick) forget_offers();
+  if (now - postponed_ < tick || has_deferred_ || !standing_by_.load(std::memory_order_relaxed)) {
+    return false;
+  }
+  postponed_ = now;
+  set_alarm();
+  return true;
+}
+
+void ProgressEngine::watch() {
+  std::optional<Clock::duration> timeout;
+  {
+    const std::lock_guard lock(*this);
+    service_ = Service::elsewhere;
+    bool moved = poll_everything(true);
+    if (!moved) {
+      timeout = duties_->prepare_to_sleep();
+      moved = poll_everything(true);  // what came just before that would wake nobody
+    }
+    if (moved) {
+      served_.fetch_add(1, std::memory_order_relaxed);
+      timeout = Clock::duration::zero();
+    } else if (sleeps_without_tick_ = true; std::exchange(reminded_, false) || has_deferred_ ||
+                                            !tasks_.empty() || scheduled_ != nullptr) {
+      // Another task is likely to follow soon, and a tick is cheaper than being woken for each.
+      sleeps_without_tick_ = false;
+      service_ = Service::watching_and_ticking;
+      timeout = tick;
+    } else {
+      service_ = Service::watching;
+    }
+  }
+  if (timeout == Clock::duration::zero()) {
+    while (queued_.load(std::memory_order_relaxed) != 0) sched_yield();
+  } else if (poller_.sleep(timeout, wakeup_.get())) {
+    eventfd_t unused = 0;
+    eventfd_read(wakeup_.get(), &unused);
+  }
+  sleeps_without_tick_ = false;
+}
+
+void ProgressEngine::run_deferred() {
+  std::vector<std::function<void()>> actions;
+  {
+    const std::lock_guard lock(*this);
+    actions.swap(deferred_);
+    has_deferred_ = false;
+  }
+  for (const auto& action : actions) action();
+}
+
+void ProgressEngine::wake() {
+  const CancellationBlocked uncancelled;
+  service_ = Service::elsewhere;
+  eventfd_write(wakeup_.get(), 1);
+}
+
+}  // namespace transom

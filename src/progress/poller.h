@@ -1,0 +1,61 @@
+// Waits for descriptors with epoll, and calls their watchers when they are ready.
+#pragma once
+
+#include <sys/epoll.h>
+
+#include <array>
+#include <chrono>
+#include <optional>
+
+#include "base/owned.h"
+
+namespace transom {
+
+class Watcher : Immovable {
+ public:
+  virtual void ready(bool writable) = 0;
+
+ protected:
+  ~Watcher() = default;
+};
+
+// Not thread-safe, except for sleep().
+class Poller : Immovable {
+ public:
+  Poller();
+
+  // Calls the watchers that are ready, and returns whether there were any.
+  bool poll();
+
+  // Returns once a watched descriptor or `also` is ready, or `longest` has passed. The result
+  // says whether `also` is ready.
+  bool sleep(std::optional<std::chrono::nanoseconds> longest, int also) const;
+
+ private:
+  friend class Watch;
+
+  Descriptor epoll_;
+  std::array<epoll_event, 32> batch_{};
+};
+
+// Call this in a forked child, whose copies of a PE's sockets would hide that PE's death.
+void close_watched_descriptors() noexcept;
+
+// Registers a descriptor. May be destroyed inside a callback; must not outlive the descriptor.
+class Watch : Immovable {
+ public:
+  Watch(Poller& poller, int descriptor, Watcher& watcher);
+  ~Watch();
+
+  void want_writable(bool wanted);
+
+ private:
+  void control(int operation);
+
+  Poller& poller_;
+  int descriptor_;
+  Watcher& watcher_;
+  bool wants_writable_ = false;
+};
+
+}  // namespace transom

@@ -1,0 +1,45 @@
+#include "progress/wait.h"
+
+#include <sched.h>
+
+#include <algorithm>
+
+namespace transom {
+
+using namespace std::chrono_literals;
+
+// Longer than a round trip over TCP.
+constexpr auto spin_time = 30us;
+// Software NICs and the progress thread need the core that a spinning PE holds.
+constexpr auto yield_time = 5ms;
+// A store or RDMA write wakes no sleeping thread, so this bounds how late a long wait ends.
+constexpr auto longest_sleep = 500us;
+
+constinit thread_local const char* current_call = "shmem_init";
+
+void Backoff::yield_or_sleep() {
+  uncancelled_.block();
+  const auto now = Clock::now();
+  if (idle_since_ == Clock::time_point{}) idle_since_ = now;
+  const auto idle = now - idle_since_;
+  if (idle >= yield_time) {
+    sleeps_ = true;
+    if (progress_.sleep(std::min<std::chrono::nanoseconds>(idle / 64, longest_sleep))) reset();
+  } else if (idle >= spin_time || progress_.oversubscribed()) {
+    sched_yield();
+  } else {
+    spins_ = 0;
+  }
+}
+
+// Returns whether a report is due.
+bool Backoff::review() {
+  uncancelled_.block();
+  if (progress_.job_.failed()) progress_.end_(progress_.job_.cause());
+  const auto now = Clock::now();
+  if (first_review_ == Clock::time_point{}) first_review_ = now;
+  waited_ = now - first_review_;
+  return waited_ >= progress_.report_time_ && !std::exchange(reported_, true);
+}
+
+}  // namespace transom

@@ -1,0 +1,129 @@
+// The one waiting loop: it spins, then yields, then sleeps, and serves other PEs all the while.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <string>
+
+#include "base/clock.h"
+#include "base/cpu.h"
+#include "base/health.h"
+#include "base/owned.h"
+#include "base/signals.h"
+
+namespace transom {
+
+// The public name of the call that this thread made last, for reports.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local const char* current_call;
+
+// The progress work that a waiting thread does for other PEs.
+class Progress : Immovable {
+ public:
+  // Handles arrivals and sends pending batches. Returns whether there was any work.
+  bool poll() { return connected_.load(std::memory_order_relaxed) && poll_connections(); }
+
+  // Sleeps while the progress thread polls. Returns whether that thread had any work.
+  virtual bool sleep(std::chrono::nanoseconds time) = 0;
+
+  // Whether PEs outnumber cores. If so, the awaited PE may need this core.
+  bool oversubscribed() const { return oversubscribed_; }
+
+  // Makes every current and later wait call `end`, which does not return. An exception would free
+  // buffers that transfers still use. One thread calls this, once.
+  using End = void (*)(const std::string& cause);
+  void interrupt(const std::string& cause, End end) {
+    end_ = end;
+    job_.set_failed(cause);
+  }
+
+  // Waits that last `time` call `report` with their description. Set this before any wait.
+  using Description = std::function<std::string()>;
+  void report_waits(Clock::duration time, std::function<void(const Description&)> report) {
+    report_time_ = time;
+    report_ = std::move(report);
+  }
+
+  Clock::duration report_time() const { return report_time_; }
+  void report(const Description& describe) const { report_(describe); }
+
+ protected:
+  explicit Progress(bool oversubscribed) : oversubscribed_(oversubscribed) {}
+  ~Progress() = default;
+
+  // Until this is called, waits spin without polling, which suits a job on one host. Relaxed: a
+  // poll takes the lock.
+  void start_polling() { connected_.store(true, std::memory_order_relaxed); }
+
+ private:
+  friend class Backoff;
+
+  virtual bool poll_connections() = 0;
+
+  std::atomic<bool> connected_ = false;
+  bool oversubscribed_;
+  Health job_;
+  End end_ = nullptr;
+  std::function<void(const Description&)> report_;
+  Clock::duration report_time_ = Clock::duration::max();
+};
+
+class Backoff {
+ public:
+  explicit Backoff(Progress& progress) : progress_(progress) {}
+
+  // `describe` says what is awaited, if a hang report is due. Returns true now and then, after
+  // updating waited(); the caller should then check for failures that end the wait.
+  template <class Describe>
+  bool pause(Describe&& describe) {
+    rest();
+    if (++pauses_ % pauses_per_review != 0 && !sleeps_) [[likely]] {
+      return false;
+    }
+    if (review()) progress_.report(describe);
+    return true;
+  }
+
+  Clock::duration waited() const { return waited_; }
+
+  // Restarts the backoff from spinning, because the awaited operation has made progress.
+  void reset() {
+    spins_ = 0;
+    idle_since_ = {};
+    sleeps_ = false;
+  }
+
+ private:
+  // Reading the clock takes longer than a spin.
+  static constexpr unsigned spins_per_look = 32;
+  static constexpr unsigned pauses_per_review = 1024;
+
+  void rest() {
+    if (!sleeps_ && progress_.poll()) return reset();
+    if (++spins_ < spins_per_look && !progress_.oversubscribed()) return relax_cpu();
+    yield_or_sleep();
+  }
+
+  void yield_or_sleep();
+  bool review();
+
+  Progress& progress_;
+  CancellationBlocked uncancelled_{false};
+  unsigned spins_ = 0;
+  bool sleeps_ = false;
+  Clock::time_point idle_since_;
+
+  unsigned pauses_ = 0;
+  bool reported_ = false;
+  Clock::time_point first_review_;
+  Clock::duration waited_{};
+};
+
+// `done` may throw, which is how a wait for a failed peer ends. `describe` completes the sentence
+// "shmem_quiet has waited 5 s for ...".
+template <class Done, class Describe>
+void wait_until(Progress& progress, Done&& done, Describe&& describe) {
+  for (Backoff backoff(progress); !done();) backoff.pause(describe);
+}
+
+}  // namespace transom

@@ -1,0 +1,28 @@
+// A PE's two parts in transfers to memory that the target's NIC cannot reach.
+#pragma once
+
+#include "protocol/rendezvous_origin.h"
+#include "protocol/rendezvous_target.h"
+
+namespace transom {
+
+struct Rendezvous {
+  Rendezvous(Transport& transport, const Registry& registry, const SymmetricMemory& memory,
+             const Settings& settings, Counters& counters)
+      : origin(transport, registry, settings, counters),
+        target(transport, memory, settings, counters) {}
+
+  // Does all that can be done now. Returns whether that was anything.
+  bool advance() {
+    const bool moved = target.advance();
+    return origin.advance() || moved;
+  }
+
+  // Whether a slot, and so perhaps a key, is still held for `peer`.
+  bool serves(const Peer& peer) const { return origin.serves(peer) || target.serves(peer); }
+
+  RendezvousOrigin origin;
+  RendezvousTarget target;
+};
+
+}  // namespace transom

@@ -1,0 +1,45 @@
+// Bytes waiting to be sent on a connection. Small parts are copied; large ones are referenced.
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "transport/transport.h"
+
+namespace transom {
+
+class SendBuffer {
+ public:
+  void copy(std::span<const std::byte> bytes);
+
+  // `bytes` must stay unchanged until sent() reaches the value of end() after this call.
+  void refer(std::span<const std::byte> bytes);
+
+  // Sends as many bytes as the connection accepts.
+  void flush(Connection& connection);
+
+  // Positions in the stream.
+  uint64_t end() const { return end_; }
+  uint64_t sent() const { return sent_; }
+
+  bool empty() const { return sent_ == end_; }
+
+  // The number of unsent bytes that were copied into this buffer.
+  size_t copied() const { return copies_.size() - copies_sent_; }
+
+ private:
+  struct Piece {
+    const std::byte* data;  // null: the next bytes of copies_
+    size_t size;
+  };
+
+  void consume(size_t size);
+
+  std::deque<Piece> pieces_;
+  std::vector<std::byte> copies_;
+  size_t copies_sent_ = 0;
+  uint64_t end_ = 0;
+  uint64_t sent_ = 0;
+};
+
+}  // namespace transom

@@ -1,0 +1,11 @@
+internal_sources += src/registration/buffers.cpp
+internal_sources += src/registration/buffers.h
+internal_sources += src/registration/gpu_direct.cpp
+internal_sources += src/registration/gpu_direct.h
+internal_sources += src/registration/grant.h
+internal_sources += src/registration/key_cache.cpp
+internal_sources += src/registration/key_cache.h
+internal_sources += src/registration/registrar.cpp
+internal_sources += src/registration/registrar.h
+internal_sources += src/registration/registration_table.cpp
+internal_sources += src/registration/registration_table.h

@@ -1,0 +1,545 @@
+#include "rma/context.h"
+
+#include <algorithm>
+#include <array>
+
+#include "control/membership.h"
+#include "cuda/gpu_memory.h"
+#include "memory/private_globals.h"
+#include "rma/endpoint.h"
+#include "rma/gpu_route.h"
+
+namespace transom {
+
+// Gives one thread the endpoints. Nothing waits while it holds one.
+class Context::Guard : transom::Immovable {
+ public:
+  explicit Guard(Context& context) : context_(context), locked_(context.needs_mutex_) {
+    if (locked_) context.mutex_.lock();
+  }
+
+  ~Guard() {
+    Context& context = context_;
+    // A thread that comes back to wait advances the queues itself. But some need the engine's
+    // lock, which another thread that polls may hold nearly all the time.
+    const bool leaves_work = returns_to_wait_
+                                 ? std::ranges::any_of(context.unsent_, &Endpoint::needs_engine)
+                                 : !context.unsent_.empty();
+    if (!context.shared_) context.needs_mutex_ = context.is_task_ || leaves_work;
+    if (leaves_work && !context.is_task_) context.park();
+    if (locked_) context.mutex_.unlock();
+  }
+
+  void return_to_wait() { returns_to_wait_ = true; }
+
+ private:
+  Context& context_;
+  bool locked_;
+  bool returns_to_wait_ = false;
+};
+
+Context::Context(const Resources& resources, ContextUser user, bool shared)
+    : shared_(shared),
+      resources_(resources),
+      worker_(std::make_unique<LazyWorker>(LazyWorker{user})) {}
+
+Context::~Context() {
+  FirstError().attempt([&] { quiet(); });
+  FirstError().attempt([&] { send_all(); });
+  resources_.routes.engine.cancel(*this);
+  if (worker_->worker) resources_.routes.workers.give_back(std::move(worker_->worker));
+}
+
+// Endpoints.
+
+inline Endpoint& Context::endpoint(int pe) {
+  if (endpoints_.empty()) [[unlikely]] {
+    endpoints_.resize(resources_.host_map.pes());
+  }
+  std::unique_ptr<Endpoint>& endpoint = endpoints_[pe];
+  if (!endpoint) [[unlikely]] {
+    const Routes& routes = resources_.routes;
+    const std::lock_guard lock(routes.engine);
+    endpoint = std::make_unique<Endpoint>(routes, *worker_, routes.peers.find(pe));
+  }
+  return *endpoint;
+}
+
+inline void Context::list(Endpoint& endpoint) {
+  if (endpoint.has_unsent() && !std::exchange(endpoint.listed.unsent, true)) {
+    unsent_.push_back(&endpoint);
+  }
+  if (!endpoint.is_owed()) return;
+  if (!std::exchange(endpoint.listed.unfenced, true)) unfenced_.push_back(&endpoint);
+  if (std::exchange(endpoint.listed.owed, true)) return;
+  owed_.push_back(&endpoint);
+  // Relaxed: a quiet that must cover this operation is ordered after it by the program.
+  busy_.store(true, std::memory_order_relaxed);
+}
+
+bool Context::advance_endpoints() {
+  bool moved = worker_->worker && worker_->worker->poll();
+  // Their requests would keep room in the bounce ring until the NIC gave up.
+  if (worker_->worker && !unsent_.empty() && resources_.membership.any_failed()) {
+    worker_->worker->close_failed_connections();
+  }
+  std::erase_if(unsent_, [&](Endpoint* endpoint) {
+    moved |= endpoint->advance();
+    return !(endpoint->listed.unsent = endpoint->has_unsent());
+  });
+  return moved;
+}
+
+// From here on another thread may advance the context, so this is the last thing that a guard does.
+void Context::park() {
+  for (Endpoint* endpoint : with_inline_put_) {
+    endpoint->close_inline_put();
+    endpoint->listed.with_inline_put = false;
+  }
+  with_inline_put_.clear();
+  is_task_ = true;
+  resources_.routes.engine.schedule(*this);
+}
+
+Task::Status Context::advance() noexcept {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return Status::waiting;
+  bool moved = false;
+  try {
+    moved = advance_endpoints();
+  } catch (const std::exception& error) {
+    resources_.routes.peers.report(error.what());
+  }
+  if (!unsent_.empty()) return moved ? Status::moved : Status::waiting;
+  is_task_ = false;
+  return Status::finished;
+}
+
+// Waiting.
+
+// `done` runs under the guard.
+template <class Done, class Describe>
+void Context::wait(Done&& done, Describe&& describe) {
+  for (Backoff backoff(resources_.routes.engine);; backoff.pause(describe)) {
+    Guard guard(*this);
+    if (advance_endpoints()) backoff.reset();
+    if (done()) return;
+    guard.return_to_wait();
+  }
+}
+
+void Context::send_all() {
+  wait([&] { return unsent_.empty(); }, [] { return std::string("a peer to take a message"); });
+}
+
+namespace {
+
+std::string awaiting(const Endpoint& endpoint) {
+  return concat(endpoint.peer().name(), " to answer; it may be stopped or overloaded");
+}
+
+}  // namespace
+
+// Repeats question(Endpoint&) until it gives an answer.
+template <class Question>
+auto Context::ask(int pe, Question&& question) {
+  Endpoint* asked = nullptr;
+  decltype(question(*asked)) answer;
+  {
+    Guard guard(*this);
+    answer = question(*(asked = &endpoint(pe)));
+  }
+  if (!answer) {
+    wait([&] { return (answer = question(*asked)).has_value(); }, [&] { return awaiting(*asked); });
+  }
+  return *answer;
+}
+
+Stretch Context::stretch_at(Address address, size_t size, int pe) {
+  return ask(pe, [&](Endpoint& endpoint) { return endpoint.stretch_at(address, size); });
+}
+
+bool Context::nic_executes(Address word, const Atomic& atomic, int pe) {
+  return resources_.routes.networks.nic_atomics() &&
+         ask(pe, [&](Endpoint& endpoint) { return endpoint.nic_executes(word, atomic); });
+}
+
+// `begin` runs under the guard, and gives the flush to wait for or nothing. Throws if anything to
+// that PE has failed.
+template <class Begin>
+[[gnu::always_inline]] inline void Context::await_flush(Begin&& begin) {
+  std::optional<Endpoint::Flush> flush;
+  {
+    Guard guard(*this);
+    begin(flush);
+    if (!flush) [[likely]] {
+      return;
+    }
+    guard.return_to_wait();
+  }
+  Endpoint& target = *flush->endpoint;
+  std::optional<std::string> error;
+  wait(
+      [&] {
+        const bool done = target.advance(*flush);
+        list(target);
+        if (done && (error = target.error_of(*flush))) note_error(target);
+        return done;
+      },
+      [&] { return awaiting(target); });
+  if (error) fail(*error);
+}
+
+void Context::await(int pe, CompletionLevel level) {
+  await_flush([&](auto& flush) { flush = endpoint(pe).begin_flush(level); });
+}
+
+// At once, since another thread's quiet finds nothing left to wait for.
+void Context::note_error(const Endpoint& endpoint) {
+  if (returns_errors_ && !error_)
+    error_ = {endpoint.peer().pe(), endpoint.peer().health().failed()};
+}
+
+// It asks all of them and then waits once.
+void Context::await_all(std::span<Endpoint* const> endpoints, CompletionLevel level,
+                        FirstError& errors) {
+  std::vector<Endpoint::Flush> flushes;
+  std::vector<std::pair<int, std::string>> failures;
+  const Endpoint* slowest = nullptr;
+  const auto advance_all = [&] {
+    if (flushes.empty()) {
+      for (Endpoint* each : endpoints) flushes.push_back(each->begin_flush(level));
+    }
+    slowest = nullptr;
+    for (Endpoint::Flush& flush : flushes) {
+      Endpoint& target = *flush.endpoint;
+      if (flush.done || (slowest != nullptr && !flush.holds_queue)) continue;
+      if (!target.advance(flush)) {
+        if (slowest == nullptr) slowest = &target;
+      } else if (std::optional<std::string> error = target.error_of(flush)) {
+        note_error(target);
+        failures.emplace_back(target.peer().pe(), std::move(*error));
+      }
+      list(target);
+    }
+    return slowest == nullptr;
+  };
+  wait(advance_all, [&] { return awaiting(*slowest); });
+  for (const auto& failure : failures) {
+    errors.attempt([&] { returns_errors_ ? record_error(failure.first) : fail(failure.second); });
+  }
+}
+
+// Operations.
+
+// The operations go to one PE, with a fence before each but the first.
+void Context::run(int pe, std::span<const RemoteOperation> operations) {
+  await_flush([&](std::optional<Endpoint::Flush>& flush) {
+    Endpoint& target = endpoint(pe);
+    bool must_finish = false;
+    for (const RemoteOperation& operation : operations) {
+      if (&operation != operations.data()) target.fence();
+      must_finish |= !target.start(operation) && operation.blocking;
+    }
+    list(target);
+    if (must_finish || target.is_full() || target.has_error()) {
+      flush = target.begin_flush(must_finish ? CompletionLevel::local : CompletionLevel::posted);
+    }
+  });
+}
+
+// Errors of arguments never come this far.
+template <class Work>
+[[gnu::always_inline]] inline void Context::attempt(int pe, Work&& work) {
+  try {
+    resources_.membership.check(pe);
+    work();
+  } catch (const Error&) {
+    // A caller may free its buffers next, as a collective that fails frees its scratch memory.
+    if (!returns_errors_) {
+      FirstError().attempt([&] { finish(); });
+      throw;
+    }
+    FirstError().attempt([&] { await(pe, CompletionLevel::remote); });
+    record_error(pe);
+  }
+}
+
+void Context::record_error(int pe) {
+  const bool pe_failed = resources_.membership.await_revocation(pe);
+  const Guard guard(*this);
+  if (!error_ || error_->pe == pe) error_ = {pe, pe_failed};
+}
+
+std::optional<ContextError> Context::take_error() {
+  const Guard guard(*this);
+  return std::exchange(error_, std::nullopt);
+}
+
+inline Urgency Context::urgency_of(Address address, Urgency wish) const {
+  if (in_session_.load(std::memory_order_relaxed)) return Urgency::later;
+  // Some PE is waiting for whatever is written there.
+  return address.segment == SegmentId::control ? Urgency::now : wish;
+}
+
+inline bool Context::involves_gpu(Address remote, const void* local) const {
+  if (!resources_.gpus.in_use()) [[likely]] {
+    return false;
+  }
+  // What the runtime signals never lies there, and is not worth a question to the driver.
+  return remote.segment == SegmentId::gpu ||
+         (remote.segment != SegmentId::control && resources_.gpus.holds(local));
+}
+
+// Returns whether it is done.
+inline bool Context::put_to_neighbour(Address to, const void* from, size_t size, int pe) const {
+  if (std::byte* there = resources_.memory.mapped(to, pe)) {
+    store_bytes(there, from, size);
+    return true;
+  }
+  const PrivateGlobals& globals = resources_.private_globals;
+  return globals.reaches(to, pe) && globals.put(to, from, {0, 0, size, 1}, pe);
+}
+
+void Context::move(const Move& move, size_t size, Mode mode, Urgency urgency) {
+  if (size == 0) return;
+  attempt(move.pe, [&] {
+    const PrivateGlobals& globals = resources_.private_globals;
+    if (involves_gpu(move.remote, move.local)) return gpu_route().move(move, size, mode);
+    if (move.put) {
+      if (put_to_neighbour(move.remote, move.local, size, move.pe)) return;
+    } else if (const std::byte* there = resources_.memory.mapped(move.remote, move.pe)) {
+      return load_bytes(move.local, there, size);
+    } else if (globals.reaches(move.remote, move.pe) &&
+               globals.get(move.local, move.remote, {0, 0, size, 1}, move.pe)) {
+      return;
+    }
+    send(move, size, mode, urgency);
+  });
+}
+
+void Context::send(const Move& move, size_t size, Mode mode, Urgency urgency) {
+  const bool blocking = mode == Mode::blocking;
+  const bool awaited = blocking && !move.put;
+  const RemoteOperation operation{
+      .kind = move.put ? RemoteOperation::Kind::put : RemoteOperation::Kind::get,
+      .remote = move.remote,
+      .local = move.local,
+      .size = size,
+      .urgency = awaited ? Urgency::now : urgency_of(move.remote, urgency),
+      .owed = move.put  ? Owed::write
+              : awaited ? Owed::nothing
+                        : Owed::result,
+      .blocking = blocking};
+  run(move.pe, {&operation, 1});
+}
+
+void Context::move_blocks(const Move& move, const Blocks& blocks) {
+  if (blocks.contiguous()) {
+    return this->move(move, blocks.size * blocks.count, Mode::blocking, Urgency::soon);
+  }
+  attempt(move.pe, [&] {
+    const PrivateGlobals& globals = resources_.private_globals;
+    if (involves_gpu(move.remote, move.local)) {
+      if (gpu_route().move_blocks(move, blocks)) return;
+    } else if (std::byte* there = resources_.memory.mapped(move.remote, move.pe)) {
+      copy_blocks(move.put ? there : move.local, move.put ? move.local : there, blocks);
+      return acquire_fence();  // as in load_bytes()
+    } else if (globals.reaches(move.remote, move.pe) &&
+               (move.put ? globals.put(move.remote, move.local, blocks, move.pe)
+                         : globals.get(move.local, move.remote, blocks, move.pe))) {
+      return;
+    }
+    const size_t local_stride = move.put ? blocks.from_stride : blocks.to_stride;
+    const size_t remote_stride = move.put ? blocks.to_stride : blocks.from_stride;
+    for (size_t i = 0; i < blocks.count; ++i) {
+      this->move(
+          {move.put, move.local + i * local_stride, move.remote + i * remote_stride, move.pe},
+          blocks.size, Mode::nonblocking, Urgency::later);
+    }
+    flush(CompletionLevel::local, move.pe);
+  });
+}
+
+void Context::atomic(Address word, const Atomic& atomic, void* old, int pe, Mode mode) {
+  attempt(pe, [&] {
+    std::byte* there = resources_.memory.mapped(word, pe);
+    if (there != nullptr && !nic_executes(word, atomic, pe)) return execute(atomic, there, old);
+    const bool awaited = old != nullptr && mode == Mode::blocking;
+    const RemoteOperation operation{
+        .kind = RemoteOperation::Kind::atomic,
+        .remote = word,
+        .local = static_cast<std::byte*>(old),
+        .size = atomic.width,
+        .atomic = atomic,
+        .urgency = awaited ? Urgency::now : urgency_of(word, Urgency::soon),
+        .owed = awaited ? Owed::nothing : Owed::write,
+        .blocking = mode == Mode::blocking};
+    run(pe, {&operation, 1});
+  });
+}
+
+void Context::put_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
+                         Mode mode) {
+  attempt(pe, [&] {
+    if (size == 0 || !involves_gpu(to, from)) return send_signal(to, from, size, signal, pe, mode);
+    // The signal would have to wait for the data in any case.
+    gpu_route().move(Move::of_put(to, from, pe), size, Mode::blocking);
+    if (resources_.gpus.view(to, pe) == nullptr) await(pe, CompletionLevel::remote);
+    send_signal(to, nullptr, 0, signal, pe, mode);
+  });
+}
+
+void Context::send_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
+                          Mode mode) {
+  const bool adds = signal.op == SignalOp::add;
+  const Atomic update{adds ? AtomicOp::add : AtomicOp::swap, sizeof signal.value, signal.value};
+  const Owed owed = signal.awaited ? Owed::nothing : Owed::write;
+  const std::array<RemoteOperation, 2> operations{
+      {{.kind = RemoteOperation::Kind::put,
+        .remote = to,
+        .local = Move::of_put(to, from, pe).local,
+        .size = size,
+        .urgency = Urgency::later,
+        .owed = owed,
+        .blocking = mode == Mode::blocking},
+       {.kind = adds ? RemoteOperation::Kind::atomic : RemoteOperation::Kind::put_word,
+        .remote = signal.address,
+        .size = sizeof signal.value,
+        .atomic = update,
+        .urgency = urgency_of(signal.address, Urgency::now),
+        .owed = owed,
+        .blocking = signal.awaited}}};
+
+  const bool data_travels = size > 0 && !put_to_neighbour(to, from, size, pe);
+  release_fence();  // mapped data and earlier loads, for the acquire load of the wait for the
+                    // signal
+  std::byte* word = resources_.memory.mapped(signal.address, pe);
+  if (word != nullptr && !(adds && nic_executes(signal.address, update, pe))) {
+    if (data_travels) {
+      run(pe, std::span(operations).first(1));
+      await(pe, CompletionLevel::remote);
+    }
+    return adds ? execute(update, word, nullptr) : store_bytes(word, &signal.value, update.width);
+  }
+  if (data_travels) return run(pe, operations);
+  if (adds || !put_to_neighbour(signal.address, &signal.value, update.width, pe)) {
+    run(pe, std::span(operations).last(1));
+  }
+}
+
+bool Context::has_inline_puts() const {
+  return resources_.routes.networks.transport() != nullptr && !shared_ && !returns_errors_ &&
+         !resources_.routes.settings.check;
+}
+
+InlinePut* Context::open_inline_put(Address to, int pe) {
+  // An inline put takes no mutex.
+  if (needs_mutex_ || endpoints_.empty() || !endpoints_[pe] || to.segment == SegmentId::gpu) {
+    return nullptr;
+  }
+  Endpoint& target = *endpoints_[pe];
+  if (!target.listed.unfenced) return nullptr;  // a fence would not close it
+  if (!std::exchange(target.listed.with_inline_put, true)) with_inline_put_.push_back(&target);
+  return &target.open_inline_put(to, resources_.memory[to.segment].base());
+}
+
+// Fence and quiet.
+
+void Context::fence_endpoints() {
+  std::vector<Endpoint*> neighbours;
+  GpuRoute* gpu = nullptr;
+  {
+    const Guard guard(*this);
+    const HostMap& host_map = resources_.host_map;
+    std::erase_if(unfenced_, [&](Endpoint* each) {
+      each->fence();
+      // A mapped store checks no fence, so the work that it could overtake is completed now. Such
+      // an endpoint stays listed until then, for another thread's fence.
+      if (each->is_owed() && host_map.share_memory(host_map.pe(), each->peer().pe())) {
+        neighbours.push_back(each);
+        return false;
+      }
+      each->listed.unfenced = false;
+      return true;
+    });
+    gpu = gpu_route_.get();
+  }
+  FirstError errors;
+  if (gpu != nullptr) errors.attempt([&] { attempt_on_gpu([&] { gpu->wait(); }); });
+  if (!neighbours.empty()) await_all(neighbours, CompletionLevel::remote, errors);
+  errors.rethrow();
+}
+
+void Context::flush(CompletionLevel level, int pe) {
+  std::vector<Endpoint*> endpoints;
+  GpuRoute* gpu = nullptr;
+  uint64_t gpu_copies = 0;
+  {
+    Guard guard(*this);
+    if (pe == every_pe) {
+      std::ranges::copy_if(owed_, std::back_inserter(endpoints), &Endpoint::is_owed);
+    } else if (!endpoints_.empty() && endpoints_[pe] && endpoints_[pe]->is_owed()) {
+      endpoints = {endpoints_[pe].get()};
+    }
+    gpu = gpu_route_.get();
+    gpu_copies = gpu_copies_;
+    guard.return_to_wait();
+  }
+  FirstError errors;
+  await_all(endpoints, level, errors);
+  if (gpu != nullptr) {
+    errors.attempt([&] {
+      attempt_on_gpu([&] {
+        gpu->wait();
+        resources_.gpus.flush();
+      });
+    });
+  }
+  {
+    const Guard guard(*this);
+    gpu_copies_done_ = std::max(gpu_copies_done_, gpu_copies);
+    if (pe == every_pe) {
+      std::erase_if(owed_, [](Endpoint* each) { return !(each->listed.owed = each->is_owed()); });
+    }
+    // Release: pairs with busy().
+    busy_.store(!owed_.empty() || gpu_copies_done_ != gpu_copies_, std::memory_order_release);
+  }
+  errors.rethrow();
+}
+
+void Context::stop_session() {
+  if (!in_session_.exchange(false, std::memory_order_relaxed)) return;
+  const Guard guard(*this);
+  advance_endpoints();
+}
+
+// GPU memory.
+
+GpuRoute& Context::gpu_route() {
+  {
+    const Guard guard(*this);
+    if (gpu_route_) return *gpu_route_;
+  }
+  auto made = std::make_unique<GpuRoute>(*this);  // it calls the driver
+  const Guard guard(*this);
+  if (!gpu_route_) gpu_route_ = std::move(made);
+  return *gpu_route_;
+}
+
+void Context::note_gpu_copy() {
+  const Guard guard(*this);
+  ++gpu_copies_;
+  busy_.store(true, std::memory_order_relaxed);
+}
+
+void Context::attempt_on_gpu(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error&) {
+    if (!returns_errors_) throw;
+    record_error(resources_.host_map.pe());
+  }
+}
+
+}  // namespace transom

@@ -1,0 +1,187 @@
+// A stream of one-sided operations, with its own ordering and completion. It serves the mapped
+// route itself, and gives the rest to an Endpoint for each peer. PEs are the world's and addresses
+// are valid: callers check both. A failure throws, unless the context returns errors.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include <functional>
+#include <span>
+#include "base/blocks.h"
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/mode.h"
+#include "base/owned.h"
+#include "progress/task.h"
+#include "rma/operation.h"
+
+namespace transom {
+
+class Buffers;
+class Endpoint;
+class GpuMemory;
+class GpuRoute;
+class HostMap;
+class Membership;
+class PrivateGlobals;
+class Registry;
+struct InlinePut;
+struct LazyWorker;
+struct Routes;
+
+struct ContextError {
+  int pe;
+  bool pe_failed;  // otherwise only the transfer did
+};
+
+class Context final : Task, Immovable {
+ public:
+  struct Resources {
+    const HostMap& host_map;
+    const SymmetricMemory& memory;
+    const PrivateGlobals& private_globals;
+    GpuMemory& gpus;
+    Buffers& buffers;
+    Registry& registry;
+    Membership& membership;
+    const Routes& routes;
+  };
+
+  // A context that is not `shared` serves one thread at a time.
+  Context(const Resources& resources, ContextUser user, bool shared);
+  // Completes what is outstanding, but cannot report a failure: call quiet() for that.
+  ~Context();
+
+  void put(Address to, const void* from, size_t size, int pe, Mode mode) {
+    move(Move::of_put(to, from, pe), size, mode, Urgency::soon);
+  }
+  void get(void* to, Address from, size_t size, int pe, Mode mode) {
+    move(Move::of_get(to, from, pe), size, mode, Urgency::soon);
+  }
+
+  // Blocks, and waits once for all of them.
+  void move_blocks(const Move& move, const Blocks& blocks);
+
+  // The old value goes to `old` unless that is null; then nothing is waited for.
+  void atomic(Address word, const Atomic& atomic, void* old, int pe, Mode mode);
+
+  // The signal lands after the data, and outside a session leaves at once. `size` may be 0.
+  void put_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
+                  Mode mode);
+
+  // Whether open_inline_put() can ever give one.
+  bool has_inline_puts() const;
+  // Right after a put: a way for more small puts to that piece, or null. It lives as long as the
+  // context, and is closed whenever they need more than a work request.
+  InlinePut* open_inline_put(Address to, int pe);
+
+  // Acquire: pairs with flush(), so a thread that finds nothing to wait for sees its results.
+  bool busy() const { return busy_.load(std::memory_order_acquire); }
+
+  // Waits until sources are free and results are there, but not for puts to arrive.
+  void finish() {
+    if (busy()) flush(CompletionLevel::local, every_pe);
+  }
+
+  // Waits until every operation has left this context, even those that no quiet would wait for.
+  void send_all();
+
+  void fence() {
+    release_fence();  // orders mapped stores for the acquire load of a wait
+    if (busy()) [[unlikely]] {
+      fence_endpoints();
+    }
+  }
+
+  void quiet() { quiet(every_pe); }
+  void quiet(int pe) {
+    full_fence();  // mapped stores precede later loads: pairs with the peer's own quiet
+    if (busy()) [[unlikely]] {
+      flush(CompletionLevel::remote, pe);
+    }
+  }
+
+  // In a session every small operation that travels in a batch waits for that to fill.
+  void start_session() { in_session_.store(true, std::memory_order_relaxed); }
+  void stop_session();
+
+  bool shared() const { return shared_; }
+
+  // Before the first operation: one that fails leaves an error, with its buffers safe.
+  void return_errors() { returns_errors_ = true; }
+  bool returns_errors() const { return returns_errors_; }
+  // The first since the last call.
+  std::optional<ContextError> take_error();
+
+ private:
+  friend class GpuRoute;
+  class Guard;
+
+  static constexpr int every_pe = -1;
+
+  // These take the guard themselves, and wait without it.
+  void move(const Move& move, size_t size, Mode mode, Urgency urgency);
+  void send(const Move& move, size_t size, Mode mode, Urgency urgency);
+  void send_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
+                   Mode mode);
+  void run(int pe, std::span<const RemoteOperation> operations);
+  void await(int pe, CompletionLevel level);
+  template <class Begin>
+  void await_flush(Begin&& begin);
+  void await_all(std::span<Endpoint* const> endpoints, CompletionLevel level, FirstError& errors);
+  template <class Done, class Describe>
+  void wait(Done&& done, Describe&& describe);
+  template <class Question>
+  auto ask(int pe, Question&& question);
+  Stretch stretch_at(Address address, size_t size, int pe);
+  bool nic_executes(Address word, const Atomic& atomic, int pe);
+  void fence_endpoints();
+  void flush(CompletionLevel level, int pe);
+  template <class Work>
+  void attempt(int pe, Work&& work);
+  void record_error(int pe);
+  GpuRoute& gpu_route();
+  void note_gpu_copy();
+  void attempt_on_gpu(const std::function<void()>& work);
+
+  // These need the guard.
+  Endpoint& endpoint(int pe);
+  void list(Endpoint& endpoint);
+  void note_error(const Endpoint& endpoint);
+  bool advance_endpoints();
+  void park();
+
+  Status advance() noexcept override;
+  bool put_to_neighbour(Address to, const void* from, size_t size, int pe) const;
+  bool involves_gpu(Address remote, const void* local) const;
+  Urgency urgency_of(Address address, Urgency wish) const;
+
+  std::atomic<bool> busy_ = false;  // a quiet has something to wait for
+  bool shared_;
+  bool returns_errors_ = false;
+  std::atomic<bool> in_session_ = false;
+  Resources resources_;
+
+  // Operations that are still unsent when a call returns make the context a task, which other
+  // threads advance. Only while it is one, or is shared, does its own thread take the mutex.
+  std::mutex mutex_;
+  bool needs_mutex_ = shared_;
+  bool is_task_ = false;
+
+  std::unique_ptr<LazyWorker> worker_;
+  std::vector<std::unique_ptr<Endpoint>> endpoints_;  // by PE, on first use
+  std::vector<Endpoint*> owed_;                       // those that a quiet must flush
+  std::vector<Endpoint*> unfenced_;                   // those used since the last fence
+  std::vector<Endpoint*> unsent_;                     // those with a queue or a batch
+  std::vector<Endpoint*> with_inline_put_;            // those that may have it open
+  std::unique_ptr<GpuRoute> gpu_route_;               // on first use
+  uint64_t gpu_copies_ = 0;                           // nonblocking ones that have been started
+  uint64_t gpu_copies_done_ = 0;
+  std::optional<ContextError> error_;
+};
+
+}  // namespace transom

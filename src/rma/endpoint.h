@@ -1,0 +1,183 @@
+// One context's operations to one peer that the mapped route cannot serve. It picks each one's way,
+// queues those that cannot go yet, and holds all the state that fences need. Nothing here waits.
+// One thread at a time uses it, with or without the engine's lock.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "protocol/batch.h"
+#include "registration/key_cache.h"
+#include "rma/inline_put.h"
+#include "rma/operation.h"
+#include "rma/worker_pool.h"
+
+namespace transom {
+
+// What the endpoints of all contexts use to reach a peer.
+struct Routes {
+  const Settings& settings;
+  Counters& counters;
+  const Networks& networks;
+  ProgressEngine& engine;
+  PeerTable& peers;
+  ConnectionManager& connections;
+  KeyCache& keys;
+  WorkerPool& workers;
+  std::function<void(const std::string&)> tell_of_missing_queues;
+};
+
+// A context's RDMA worker, which it takes from the pool on first use.
+struct LazyWorker {
+  ContextUser user;
+  std::unique_ptr<ContextWorker> worker{};
+};
+
+class Endpoint : Immovable {
+ public:
+  // One wait for the operations that were started before it. It must not move once it has advanced.
+  struct Flush {
+    Endpoint* endpoint;
+    CompletionLevel level;
+    uint64_t operations;
+    uint64_t errors_reported = 0;  // when it began, so that a later one is its own too
+    bool holds_queue = false;      // later operations would keep taking the room that it needs
+    bool requested = false;        // from every way, as of these:
+    uint64_t posts = 0;
+    Completion rdma{};
+    MessageStream::Ticket reply = 0;
+    uint64_t sent = 0;
+    bool transfers_done = false;  // its rendezvous
+    bool done = false;
+  };
+
+  Endpoint(const Routes& routes, LazyWorker& worker, Peer& peer);
+
+  const Peer& peer() const { return peer_; }
+
+  // Returns whether it has been posted, and its buffer is free.
+  bool start(RemoteOperation operation);
+
+  // Later operations take effect after earlier ones. That is free if all take one ordered way;
+  // otherwise the later ones stay in the queue until a flush has completed.
+  void fence();
+
+  // Posts what has become possible, and sends the batch. Returns whether an operation moved on.
+  bool advance();
+
+  Flush begin_flush(CompletionLevel level);
+  // Returns whether it is done. After a failure that means that no buffer is touched any more.
+  bool advance(Flush& flush);
+
+  bool has_unsent() const { return !batch_.empty() || !queue_.empty(); }
+  // Whether what is unsent may be waiting for the engine's lock.
+  bool needs_engine() const { return !batch_.empty() || (!queue_.empty() && !rdma_is_full_); }
+  bool is_full() const { return queue_.size() >= longest_queue; }
+  bool is_owed() const {
+    return last_write_ > flushed_remotely_ || last_result_ > flushed_locally_;
+  }
+
+  // Until a flush has reported an error, later operations are dropped: a signal must not follow
+  // data that did not arrive.
+  bool has_error() const { return errors_ > errors_reported_ || peer_.health().failed(); }
+  // Of a flush that is done.
+  std::optional<std::string> error_of(const Flush& flush);
+
+  // These return nothing until the peer has answered, and throw if it cannot.
+  std::optional<Stretch> stretch_at(Address address, size_t size);
+  std::optional<bool> nic_executes(Address word, const Atomic& atomic);
+
+  // Right after a put to `address`, of which `own_base` is this PE's segment: opens it if more of
+  // the kind can skip this class. It closes at the next fence or flush.
+  InlinePut& open_inline_put(Address address, const std::byte* own_base);
+  void close_inline_put() { inline_put_.close(); }
+
+  // Which of the context's lists hold it.
+  struct {
+    bool owed = false;
+    bool unfenced = false;
+    bool unsent = false;
+    bool with_inline_put = false;
+  } listed;
+
+ private:
+  static constexpr size_t longest_queue = 256;
+
+  // Only the first two keep the order of their operations.
+  enum Way : uint8_t { message = 1, rdma = 2, striped_rdma = 4, rendezvous = 8 };
+  static constexpr uint8_t rdma_ways = rdma | striped_rdma;
+
+  struct Route {
+    Way way;
+    size_t size;
+    RemotePlace place{};
+  };
+
+  bool post(RemoteOperation& operation);
+  std::optional<Route> route_of(const RemoteOperation& operation);
+  std::optional<Stretch> stretch_of_piece(Address address, size_t size);
+  const Piece* piece_at(Address address);
+  std::optional<bool> has_rdma();
+  bool has_stream();
+  bool passes_fence(Way way);
+  size_t post_rdma(RemoteOperation& operation, const Route& route);
+  size_t post_message(RemoteOperation& operation, size_t size);
+  size_t post_rendezvous(const RemoteOperation& operation, size_t size);
+  bool is_streaming() const;
+  bool send_batch();
+  bool request(Flush& flush);
+  bool has_completed(Flush& flush);
+  void release_hold(Flush& flush);
+  void add_error(const std::string& cause);
+  void collect_refusals();
+  bool abandon();
+
+  const Routes& routes_;
+  LazyWorker& worker_;
+  Peer& peer_;
+  bool verbs_;
+
+  // Operations are numbered from 1, in the order of start().
+  std::deque<RemoteOperation> queue_;
+  uint64_t started_ = 0;
+  uint64_t last_write_ = 0;
+  uint64_t last_result_ = 0;
+  uint64_t flushed_locally_ = 0;
+  uint64_t flushed_remotely_ = 0;
+  bool holds_buffer_ = false;    // of the operation that is being started
+  std::vector<uint64_t> holds_;  // the `operations` of the flushes that hold the queue, ascending
+  uint64_t errors_ = 0;
+  uint64_t errors_reported_ = 0;
+  std::string error_;
+
+  // Ordering.
+  uint64_t posts_ = 0;
+  uint8_t outstanding_ = 0;         // the ways with work that is not known to be done
+  uint8_t before_fence_ = 0;        // those of them that later work must follow
+  bool fence_is_due_ = false;       // for the next operation that starts
+  bool rdma_fence_is_due_ = false;  // for the next RDMA request
+  std::optional<Flush> fence_flush_;
+
+  // By RDMA.
+  Connection* rdma_ = nullptr;
+  bool rdma_refused_ = false;
+  bool rdma_is_full_ = false;  // it took only a part of the last request
+  InlinePut inline_put_;
+  Piece latest_piece_;
+  std::vector<Piece> pieces_;
+  uint64_t keys_generation_ = 0;
+
+  // By message and rendezvous.
+  MessageStream* stream_ = nullptr;
+  MessageStream::Sender sender_;
+  Batch batch_;
+  Clock::time_point last_send_;
+  uint64_t waits_at_last_send_ = 0;
+  // A program that follows each put with a quiet is spared a request: its put asks for the reply.
+  unsigned puts_since_flush_ = 0;
+  bool flushes_each_put_ = false;
+  TransferCounts transfers_;
+};
+
+}  // namespace transom

@@ -1,0 +1,201 @@
+#include "rma/gpu_route.h"
+
+#include <algorithm>
+
+#include "registration/buffers.h"
+
+namespace transom {
+namespace {
+
+// Several fragments of a rendezvous, so that those overlap each other too.
+constexpr size_t bounce_size = 1 * MiB;
+// The CPU copies what is sent inline, and on mlx5 the result of a short READ.
+constexpr size_t least_in_place = 4 * KiB;
+// For less, the driver's own staging costs little beside its latency.
+constexpr size_t worth_pinning = 256 * KiB;
+
+}  // namespace
+
+GpuRoute::GpuRoute(Context& context)
+    : context_(context),
+      resources_(context.resources_),
+      gpus_(resources_.gpus),
+      stream_(gpus_.gpu().open_stream()) {}
+
+GpuRoute::~GpuRoute() {
+  for (const auto& scratch : idle_scratch_) {
+    if (scratch->bounce) resources_.registry.remove(scratch->bounce->both().data());
+  }
+}
+
+void GpuRoute::wait() {
+  Windows finishing;
+  {
+    const std::lock_guard lock(mutex_);
+    finishing.swap(windows_);
+  }
+  stream_->wait();
+}
+
+template <class Work>
+void GpuRoute::leaving_buffers_safe(Work&& work) {
+  try {
+    work();
+  } catch (...) {
+    FirstError().attempt([&] { wait(); });
+    throw;
+  }
+}
+
+template <class Work>
+void GpuRoute::with_scratch(Work&& work) {
+  std::unique_lock lock(mutex_);
+  if (idle_scratch_.empty()) {
+    idle_scratch_.push_back(
+        std::make_unique<Scratch>(Scratch{Registry::View(resources_.registry)}));
+  }
+  std::unique_ptr<Scratch> scratch = std::move(idle_scratch_.back());
+  idle_scratch_.pop_back();
+  lock.unlock();
+  FirstError error;
+  error.attempt([&] { leaving_buffers_safe([&] { work(*scratch); }); });
+  lock.lock();
+  idle_scratch_.push_back(std::move(scratch));
+  error.rethrow();
+}
+
+void GpuRoute::move(const Move& move, size_t size, Mode mode) {
+  if (std::byte* there = gpus_.view(move.remote, move.pe)) {
+    copy(move, there, size);
+    return mode == Mode::blocking ? wait() : context_.note_gpu_copy();
+  }
+  if (!gpus_.holds(move.local)) return context_.send(move, size, mode, Urgency::soon);
+  with_scratch([&](Scratch& scratch) { send(scratch, move, size, mode); });
+}
+
+void GpuRoute::copy(const Move& move, std::byte* there, size_t size) {
+  const SymmetricMemory& memory = resources_.memory;
+  Windows windows;
+  leaving_buffers_safe([&] {
+    for (size_t done = 0, count = 0; done < size; done += count) {
+      std::byte* local = move.local + done;
+      const std::span ours =
+          fastest(local, memory.locate(local), size - done, memory.pe(), windows);
+      const std::span theirs =
+          fastest(there + done, move.remote + done, ours.size(), move.pe, windows);
+      count = theirs.size();
+      if (ours.data() == theirs.data()) continue;
+      stream_->copy(move.put ? theirs.data() : ours.data(), move.put ? ours.data() : theirs.data(),
+                    count);
+    }
+  });
+  // Only now, so that a wait which takes the windows away also covers their copies.
+  const std::lock_guard lock(mutex_);
+  for (auto& window : windows) {
+    if (std::ranges::count(windows_, window) == 0) windows_.push_back(std::move(window));
+  }
+}
+
+// The front of the bytes at `pointer`, whose place on `pe` is `address` if they have one.
+std::span<std::byte> GpuRoute::fastest(std::byte* pointer, std::optional<Address> address,
+                                       size_t size, int pe, Windows& windows) {
+  if (size < worth_pinning || !address || address->segment != SegmentId::heap ||
+      !resources_.memory[SegmentId::heap].contains(address->offset, size)) {
+    return {pointer, size};
+  }
+  auto [bytes, window] = gpus_.pinned_view(*address, size, pe);
+  windows.push_back(std::move(window));
+  return bytes;
+}
+
+// For a local buffer on the GPU, which only the NIC and the driver may touch.
+void GpuRoute::send(Scratch& scratch, const Move& move, size_t size, Mode mode) {
+  for (size_t done = 0, count = 0; done < size; done += count) {
+    const Move part = move + done;
+    const Registry::Extent ours = scratch.registry.find(part.local, size - done, !move.put);
+    const Stretch theirs = context_.stretch_at(part.remote, ours.size, move.pe);
+    count = theirs.size;
+    if (ours.region && theirs.direct && count >= least_in_place) {
+      context_.send(part, count, mode, Urgency::soon);
+      if (!move.put && mode == Mode::blocking) gpus_.flush();
+    } else if (move.put) {
+      put_bounced(bounce_of(scratch), part, count);
+    } else {
+      get_bounced(bounce_of(scratch), part, count);
+    }
+  }
+}
+
+void GpuRoute::put_bounced(BounceBuffer& bounce, const Move& move, size_t size) {
+  const auto size_at = [&](size_t done) { return std::min(bounce_size, size - done); };
+  stream_->copy(bounce.front().data(), move.local, size_at(0));
+  for (size_t done = 0; done < size; done += bounce_size) {
+    wait();
+    const std::byte* loaded = bounce.front().data();
+    bounce.turn();
+    if (const size_t next = done + bounce_size; next < size) {
+      stream_->copy(bounce.front().data(), move.local + next, size_at(next));
+    }
+    context_.send(Move::of_put(move.remote + done, loaded, move.pe), size_at(done), Mode::blocking,
+                  Urgency::soon);
+  }
+}
+
+// Even a nonblocking get ends here: no thread would be there to copy its data on.
+void GpuRoute::get_bounced(BounceBuffer& bounce, const Move& move, size_t size) {
+  for (size_t done = 0; done < size; done += bounce_size, bounce.turn()) {
+    const std::span room = bounce.front().first(std::min(bounce_size, size - done));
+    context_.send(Move::of_get(room.data(), move.remote + done, move.pe), room.size(),
+                  Mode::blocking, Urgency::now);
+    wait();
+    stream_->copy(move.local + done, room.data(), room.size());
+  }
+  wait();
+}
+
+bool GpuRoute::move_blocks(const Move& move, const Blocks& blocks) {
+  if (std::byte* there = gpus_.view(move.remote, move.pe)) {
+    leaving_buffers_safe([&] {
+      stream_->copy_blocks(move.put ? there : move.local, move.put ? move.local : there, blocks);
+      wait();
+    });
+    return true;
+  }
+  if (blocks.size > bounce_size || !gpus_.holds(move.local)) return false;
+  with_scratch([&](Scratch& scratch) { move_blocks_bounced(bounce_of(scratch), move, blocks); });
+  return true;
+}
+
+// The driver packs or unpacks as many as fit the buffer, in one call.
+void GpuRoute::move_blocks_bounced(BounceBuffer& bounce, const Move& move, const Blocks& blocks) {
+  std::byte* packed = bounce.front().data();
+  const size_t local_stride = move.put ? blocks.from_stride : blocks.to_stride;
+  const size_t remote_stride = move.put ? blocks.to_stride : blocks.from_stride;
+  for (size_t first = 0, count = 0; first < blocks.count; first += count) {
+    count = std::min(blocks.count - first, bounce_size / blocks.size);
+    std::byte* local = move.local + first * local_stride;
+    if (move.put) {
+      stream_->copy_blocks(packed, local, {blocks.size, local_stride, blocks.size, count});
+    }
+    wait();
+    for (size_t i = 0; i < count; ++i) {
+      const Address remote = move.remote + (first + i) * remote_stride;
+      context_.send({move.put, packed + i * blocks.size, remote, move.pe}, blocks.size,
+                    Mode::nonblocking, Urgency::later);
+    }
+    context_.await(move.pe, CompletionLevel::local);
+    if (!move.put) {
+      stream_->copy_blocks(local, packed, {local_stride, blocks.size, blocks.size, count});
+    }
+  }
+  wait();
+}
+
+BounceBuffer& GpuRoute::bounce_of(Scratch& scratch) {
+  if (!scratch.bounce) {
+    resources_.buffers.add_if_possible(scratch.bounce.emplace(gpus_.gpu(), bounce_size).both());
+  }
+  return *scratch.bounce;
+}
+
+}  // namespace transom

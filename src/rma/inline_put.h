@@ -1,0 +1,28 @@
+// The way that a small put takes when the one before it went to the same piece by RDMA. All else
+// that a put asks and records would come out the same, so only the work request is left.
+#pragma once
+
+#include "transport/transport.h"
+
+namespace transom {
+
+struct InlinePut {
+  uintptr_t begin = 0;  // of this PE's own copy of the piece
+  size_t starts = 0;    // a put of up to `most` bytes may start at any offset below this
+  size_t most = 0;
+  Connection* connection = nullptr;
+  RemotePlace place;  // of the piece
+
+  void close() { starts = 0; }
+
+  // False means that nothing was done.
+  [[gnu::always_inline]] bool put(const void* to, const void* from, size_t size) const noexcept {
+    const uintptr_t offset = reinterpret_cast<uintptr_t>(to) - begin;
+    if (offset >= starts || size - 1 >= most) [[unlikely]] {
+      return false;
+    }
+    return connection->put_inline(from, size, offset, place);
+  }
+};
+
+}  // namespace transom

@@ -1,0 +1,79 @@
+// One-sided operations, as a context passes them on.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/atomic.h"
+#include "memory/segment.h"
+
+namespace transom {
+
+// Whose context it is decides the size of its bounce ring.
+enum class ContextUser : uint8_t { default_context, teams, other };
+
+enum class SignalOp : uint8_t { set, add };
+
+struct Signal {
+  Address address;
+  uint64_t value;
+  SignalOp op;
+  // For the runtime's own blocking calls: the target is sure to wait for it, so the next quiet need
+  // not.
+  bool awaited = false;
+};
+
+// A put or a get, without its size.
+struct Move {
+  bool put;
+  std::byte* local;
+  Address remote;
+  int pe;
+
+  static Move of_put(Address to, const void* from, int pe) {
+    return {true, static_cast<std::byte*>(const_cast<void*>(from)), to, pe};
+  }
+  static Move of_get(void* to, Address from, int pe) {
+    return {false, static_cast<std::byte*>(to), from, pe};
+  }
+
+  Move operator+(size_t bytes) const { return {put, local + bytes, remote + bytes, pe}; }
+};
+
+// When an operation that travels in a batch leaves.
+enum class Urgency : uint8_t {
+  now,
+  soon,   // now, unless it is part of a stream of operations
+  later,  // when the batch is full, at the next wait, or within a millisecond
+};
+
+// What the next quiet must wait for on an operation's account. If its target dies later, the quiet
+// fails only for that.
+enum class Owed : uint8_t { nothing, result, write };
+
+struct RemoteOperation {
+  enum class Kind : uint8_t {
+    put,
+    put_word,  // of atomic.operand, so that it needs no buffer
+    get,
+    atomic,  // `local` takes the old value, unless it is null
+  };
+
+  Kind kind;
+  Address remote;
+  std::byte* local = nullptr;
+  size_t size = 0;
+  Atomic atomic{};
+  Urgency urgency = Urgency::soon;
+  Owed owed = Owed::write;
+  bool blocking = false;  // the caller will wait for it at once
+  bool follows_fence = false;
+};
+
+// The front of a remote range, as far as one route serves it.
+struct Stretch {
+  size_t size;
+  bool direct;  // by RDMA
+};
+
+}  // namespace transom

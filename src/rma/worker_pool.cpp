@@ -1,0 +1,95 @@
+#include "rma/worker_pool.h"
+
+namespace transom {
+
+ContextWorker::ContextWorker(WorkerPool& pool, size_t bounce_size)
+    : pool_(pool),
+      worker_(pool.networks_.transport()->open_worker(
+          {.registry = &pool.networks_.registry(), .bounce_size = bounce_size})) {}
+
+ContextWorker::Entry::Entry(WorkerPool& pool, Peer& peer)
+    : pool(pool), peer(peer), number(++pool.connections_opened_) {}
+
+// An RDMA connection that fails takes the peer with it, for every context.
+void ContextWorker::Entry::closed(const std::string& cause, Fault fault) {
+  const ProgressEngine::Access access(pool.engine_);
+  pool.peers_.lose(peer, cause, fault);
+}
+
+bool ContextWorker::poll() try {
+  return worker_->poll(PollMode::quick);
+} catch (const Error& error) {
+  for (auto& [pe, entry] : entries_) {
+    entry.connection->close(Connection::Closing::at_once);
+    entry.closed(error.what(), Fault::local);
+  }
+  return false;
+}
+
+void ContextWorker::close_failed_connections() {
+  for (auto& [pe, entry] : entries_) {
+    if (entry.peer.health().failed()) entry.connection->close(Connection::Closing::at_once);
+  }
+}
+
+Connection* ContextWorker::connect(Peer& peer) {
+  Entry& entry = entries_.try_emplace(peer.pe(), pool_, peer).first->second;
+  try {
+    return entry.connected || advance(entry) ? entry.connection.get() : nullptr;
+  } catch (const Error&) {
+    entries_.erase(peer.pe());
+    throw;
+  }
+}
+
+bool ContextWorker::advance(Entry& entry) {
+  const unsigned rails = pool_.networks_.rails(entry.peer.pe());
+  if (!entry.connection) entry.connection = worker_->open(entry, {.rails = rails});
+  std::optional<std::string> answer;
+  if (const ProgressEngine::Access access(pool_.engine_, std::try_to_lock); access) {
+    answer =
+        pool_.connections_.ask(entry.peer, entry.reply, ControlKind::connect_rdma, entry.number,
+                               payload_of(ConnectionEnd{entry.connection->address(), rails}));
+  }
+  if (!answer) return false;
+  const auto theirs = value_of<ConnectionEnd>(*answer);
+  entry.connection->connect(theirs.address, theirs.readable);
+  return entry.connected = true;
+}
+
+void ContextWorker::disconnect() {
+  const std::lock_guard lock(pool_.engine_);
+  if (pool_.job_.phase() != JobPhase::running) return;
+  for (auto& [pe, entry] : entries_) {
+    if (entry.peer.socket_stream() == nullptr) {
+      entry.peer.close_passive_end(entry.number);  // it is this PE itself, or has none
+    } else {
+      ControlPlane::tell(entry.peer, ControlKind::disconnect_rdma, entry.number);
+    }
+  }
+}
+
+void WorkerPool::open_first() {
+  if (networks_.transport() != nullptr) first_ = std::make_unique<ContextWorker>(*this, 512 * KiB);
+}
+
+std::unique_ptr<ContextWorker> WorkerPool::take(ContextUser user) {
+  if (user == ContextUser::teams) return std::make_unique<ContextWorker>(*this, 256 * KiB);
+  {
+    const std::lock_guard lock(mutex_);
+    auto& kept = user == ContextUser::default_context ? first_ : spare_;
+    if (kept) return std::move(kept);
+  }
+  // Some programs have a context for each thread.
+  return std::make_unique<ContextWorker>(*this, 64 * KiB);
+}
+
+void WorkerPool::give_back(std::unique_ptr<ContextWorker> worker) {
+  {
+    const std::lock_guard lock(mutex_);
+    std::swap(worker, spare_);
+  }
+  if (worker) worker->disconnect();
+}
+
+}  // namespace transom

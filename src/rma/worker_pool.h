@@ -1,0 +1,78 @@
+// The RDMA workers of contexts. One is kept when its context ends, so that a program which makes a
+// context for each step finds its connections made.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "control/connection_manager.h"
+#include "rma/operation.h"
+
+namespace transom {
+
+class WorkerPool;
+
+// One thread at a time uses it, with or without the engine's lock.
+class ContextWorker : Immovable {
+ public:
+  ContextWorker(WorkerPool& pool, size_t bounce_size);
+
+  bool poll();
+  void close_failed_connections();
+
+  // Starts or continues the set-up. Returns null until it is done, and throws if either end can
+  // have no queue pair.
+  Connection* connect(Peer& peer);
+
+  // Has the peers destroy their ends.
+  void disconnect();
+
+ private:
+  struct Entry final : Receiver {
+    Entry(WorkerPool& pool, Peer& peer);
+    void closed(const std::string& cause, Fault fault) override;
+
+    WorkerPool& pool;
+    Peer& peer;
+    uint64_t number;
+    std::shared_ptr<const ControlReply> reply;
+    bool connected = false;
+    std::unique_ptr<Connection> connection;
+  };
+
+  bool advance(Entry& entry);
+
+  WorkerPool& pool_;
+  std::unique_ptr<Worker> worker_;
+  std::map<int, Entry> entries_;  // by PE
+};
+
+// Any thread may use it.
+class WorkerPool : Immovable {
+ public:
+  WorkerPool(Networks& networks, ProgressEngine& engine, PeerTable& peers,
+             ConnectionManager& connections, const JobState& job)
+      : networks_(networks), engine_(engine), peers_(peers), connections_(connections), job_(job) {}
+
+  // Call it before the heap can take all that may be pinned. It is for the default context.
+  void open_first();
+
+  std::unique_ptr<ContextWorker> take(ContextUser user);
+  void give_back(std::unique_ptr<ContextWorker> worker);
+
+ private:
+  friend class ContextWorker;
+
+  Networks& networks_;
+  ProgressEngine& engine_;
+  PeerTable& peers_;
+  ConnectionManager& connections_;
+  const JobState& job_;
+  std::atomic<uint64_t> connections_opened_ = 0;
+  std::mutex mutex_;
+  std::unique_ptr<ContextWorker> first_;
+  std::unique_ptr<ContextWorker> spare_;
+};
+
+}  // namespace transom

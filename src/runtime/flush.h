@@ -1,0 +1,9 @@
+// Saves a program's buffered output before the process ends without exit().
+#pragma once
+
+namespace transom {
+
+// Flushes C's and C++'s standard streams and every open FILE. Gives up after a second.
+void flush_output() noexcept;
+
+}  // namespace transom

@@ -1,0 +1,75 @@
+// A symmetric heap, in host or GPU memory. Allocations commit memory, and frees release it. Every
+// call is collective over the world, acts as a barrier, and throws when the PEs' arguments differ.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+
+#include "base/error.h"
+#include "base/owned.h"
+#include "memory/allocator.h"
+#include "memory/heap_pages.h"
+#include "memory/segment.h"
+
+namespace transom {
+
+class Context;
+class ContextTable;
+class LocalPe;
+class Team;
+
+class Heap : Immovable {
+ public:
+  Heap(LocalPe& local, Team& world, Context& context, ContextTable& contexts, SegmentId segment);
+
+  // These return null on every PE when the memory cannot be had. No size is 0.
+  void* allocate(size_t size, size_t alignment, bool zeroed);
+  void* reallocate(void* pointer, size_t size);
+
+  void release(void* pointer);
+
+  // The live block that holds the byte at `offset`, or an empty span. Thread-safe.
+  std::span<const std::byte> block_holding(size_t offset) const;
+
+ private:
+  enum class Request : uint8_t { allocate, allocate_zeroed, reallocate, release };
+
+  template <class Change>
+  auto changing(Change&& change) {
+    const std::lock_guard lock(mutex_);
+    return change();
+  }
+
+  void agree(Request request, size_t size, size_t detail);
+  std::optional<Interval> place(size_t size, size_t alignment);
+  std::optional<Interval> commit_or_explain(std::optional<Interval> block, size_t size,
+                                            size_t alignment);
+  bool resize(Interval block, size_t size);
+  std::optional<JobError> open_on_gpu();
+  JobError why_no_place(size_t size, size_t alignment);
+  std::optional<JobError> commit(Interval block);
+  std::optional<JobError> add_pieces(const std::vector<Interval>& pieces);
+  void clear(Interval block, const std::vector<Interval>& missing) const;
+  void vacate(Interval freed);
+  void give_back(const std::vector<Interval>& pieces);
+  void explain(size_t size, const JobError& failure);
+  Interval find(const void* block) const;
+  size_t least_alignment() const;
+  std::byte* base() const;
+
+  LocalPe& local_;
+  Team& world_;
+  Context& context_;
+  ContextTable& contexts_;
+  SegmentId segment_;
+  size_t capacity_;           // 0 until a GPU heap is open
+  mutable std::mutex mutex_;  // guards allocator_ against concurrent block_holding()
+  Allocator allocator_;
+  HeapPages pages_;
+  bool verbose_;  // explain every failed allocation, not only the first
+  bool explained_ = false;
+};
+
+}  // namespace transom

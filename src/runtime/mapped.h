@@ -1,0 +1,101 @@
+// The table that the mapped route reads, at a fixed address. It is empty before init, after
+// finalize and in a forked child, so such calls take the slow path, which reports the error.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/bytes.h"
+
+namespace transom {
+
+class Context;
+class Team;
+struct InlinePut;
+
+// The value of a shmem_ctx_t: a slot's index, and above it a serial number, so that a handle that
+// was destroyed never matches its slot again.
+enum class ContextId : uintptr_t { invalid, standard };
+
+inline constexpr size_t context_slots = 4096;
+
+// Where one PE's segments start in this process; null for one that is not mapped.
+struct PeerBases {
+  std::byte* heap;
+  std::byte* statics;
+};
+
+struct alignas(cache_line) ContextSlot {
+  ContextId id;
+  unsigned pes;            // 0 while the slot is free
+  const PeerBases* peers;  // by rank in the team
+  Context* context;
+  Team* team;
+  pid_t owner;          // with TRANSOM_CHECK, the thread of a private context; otherwise 0
+  unsigned inline_pes;  // `pes`, or 0 if the context has no inline puts
+  // By rank in the team; never null. Relaxed: other threads only store the closed inline put.
+  std::atomic<InlinePut*>* inline_puts;
+};
+
+// How many bytes of each segment the mapped route serves; 0 sends every call to the slow path.
+// Relaxed: the program itself orders an allocation before another thread's use of the block.
+struct MappedLimits {
+  std::atomic<size_t> heap;
+  std::atomic<size_t> statics;
+};
+
+struct MappedTable {
+  uintptr_t heap_base;
+  uintptr_t statics_base;
+  MappedLimits for_values;
+  MappedLimits for_buffers;  // 0 once a local buffer may be GPU memory
+  bool cpu_does_wide_atomics;
+  bool program_cancels;          // the program imports pthread_cancel
+  std::atomic<bool> gpu_in_use;  // relaxed, as the limits are
+  std::array<ContextSlot, context_slots> slots;
+};
+
+[[gnu::visibility("hidden")]] extern constinit MappedTable mapped_table;
+
+[[gnu::always_inline]] inline ContextSlot& slot_for(ContextId id) {
+  return mapped_table.slots[static_cast<uintptr_t>(id) % context_slots];
+}
+
+// Finds `pe`'s copy of `size` symmetric bytes. False means only that the slow path must decide.
+[[gnu::always_inline]] inline bool find_mapped(
+    ContextId id, const void* pointer, size_t size, int pe, std::byte*& there,
+    const MappedLimits& limits = mapped_table.for_values) {
+  const ContextSlot& slot = slot_for(id);
+  const auto rank = static_cast<unsigned>(pe);
+  // The default context's slot is never reused, so calls without a context skip the id check.
+  if ((!(__builtin_constant_p(id) && id == ContextId::standard) && slot.id != id) ||
+      rank >= slot.pes) [[unlikely]] {
+    return false;
+  }
+  std::byte* base = slot.peers[rank].heap;
+  if (base == nullptr) [[unlikely]] {
+    return false;  // if the heap is not mapped, no segment of that PE is
+  }
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  uintptr_t offset = address - mapped_table.heap_base;
+  size_t end = limits.heap.load(std::memory_order_relaxed);
+  if (offset >= end) [[unlikely]] {
+    offset = address - mapped_table.statics_base;
+    end = limits.statics.load(std::memory_order_relaxed);
+    base = slot.peers[rank].statics;
+    if (offset >= end || base == nullptr) [[unlikely]] {
+      return false;
+    }
+  }
+  if (size > end - offset) [[unlikely]] {
+    return false;
+  }
+  there = base + offset;
+  return true;
+}
+
+}  // namespace transom

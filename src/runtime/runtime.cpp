@@ -1,0 +1,86 @@
+#include "runtime/runtime.h"
+
+#include <config.h>
+
+#include "base/log.h"
+#include "base/settings_table.h"
+#include "bootstrap/agreement.h"
+#include "memory/huge_pages.h"
+
+namespace transom {
+
+Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job,
+                 LocalPe::FailureHandler on_failure, EndingHandler on_ending)
+    : settings_(agree_on_settings(bootstrap)),
+      local_(bootstrap, settings_, static_data(), Teams::control_size(), LocalPe::Watching::job,
+             job, std::move(on_failure), std::move(on_ending)),
+      context_(local_.open_context(concurrent, ContextUser::default_context)),
+      teams_context_(local_.open_context(concurrent, ContextUser::teams)),
+      teams_(local_, *teams_context_, concurrent),
+      contexts_(local_, teams_.world(), *context_),
+      heap_(local_, teams_.world(), *context_, contexts_, SegmentId::heap),
+      gpu_heap_(local_, teams_.world(), *context_, contexts_, SegmentId::gpu),
+      lock_turns_(concurrent ? std::make_unique<LockTurns>() : nullptr) {
+  print_info();
+}
+
+void Runtime::barrier(Routine routine) {
+  context_->quiet();
+  teams_.world().begin({routine.hash});
+  teams_.world().sync();
+}
+
+Heap& Runtime::heap_of(const void* block) {
+  return heap(local_.memory().locate(block).value_or(Address{}).segment);
+}
+
+void Runtime::leave_nested() {
+  try {
+    barrier("a shmem_finalize that is not the last");
+  } catch (const Error&) {
+    if (!local_.membership().any_failed()) throw;
+  }
+}
+
+bool Runtime::leave() {
+  Membership& membership = local_.membership();
+  bool whole = true;
+  try {
+    agree_to_leave();
+  } catch (const Error&) {
+    if (!membership.any_failed() && !(membership.active() && membership.released())) throw;
+    membership.finalize_among_survivors();
+    whole = false;
+  }
+  local_.leave();
+  if (shared_globals_were_replaced()) {
+    log_line(local_.pe(),
+             "the program has mapped other memory over global variables, and the PEs of its host "
+             "kept reaching the old pages; set TRANSOM_GLOBALS=private");
+  }
+  if (settings_.stats) log_line(local_.pe(), local_.counters().line());
+  return whole && !membership.any_failed();
+}
+
+void Runtime::agree_to_leave() {
+  teams_.world().monitor().mark_finalizing();
+  barrier("shmem_finalize");
+  teams_context_->send_all();
+}
+
+void Runtime::print_info() const {
+  const bool first = local_.pe() == 0;
+  if (first && (settings_.version || settings_.info)) {
+    log_line(no_pe, "Transom " PACKAGE_VERSION ", OpenSHMEM 1.6");
+  }
+  if (first && settings_.info) log_line(no_pe, "settings:\n" + describe_settings(settings_));
+  if (settings_.debug || (first && settings_.info)) {
+    log_line(local_.pe(), local_.describe());
+    log_line(local_.pe(), describe_huge_pages());
+    const std::string& why = static_data().why_private;
+    log_line(local_.pe(), why.empty() ? "its global variables are shared with the PEs of its host"
+                                      : "its global variables are private: " + why);
+  }
+}
+
+}  // namespace transom

@@ -1,0 +1,68 @@
+// Everything that a PE holds between its first init and its last finalize.
+#pragma once
+
+#include <memory>
+
+#include "base/settings.h"
+#include "pe/local_pe.h"
+#include "rma/context.h"
+#include "runtime/contexts.h"
+#include "runtime/heap.h"
+#include "runtime/lock.h"
+#include "runtime/team.h"
+
+namespace transom {
+
+class Runtime : Immovable {
+ public:
+  // Collective; throws JobError. With `concurrent`, several threads may be in the library at once.
+  Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job, LocalPe::FailureHandler on_failure,
+          EndingHandler on_ending);
+
+  const Settings& settings() const { return settings_; }
+  LocalPe& local() { return local_; }
+  Context& context() { return *context_; }  // the default one
+  Teams& teams() { return teams_; }
+  ContextTable& contexts() { return contexts_; }
+  Heap& heap(SegmentId segment) { return segment == SegmentId::gpu ? gpu_heap_ : heap_; }
+  // The GPU heap if it holds `block`, or else the host heap.
+  Heap& heap_of(const void* block);
+
+  // Null unless threads may call at once.
+  LockTurns* lock_turns() { return lock_turns_.get(); }
+
+  // Null if this PE shares its globals.
+  const PendingPuts* pending_puts() const { return pending_puts_; }
+
+  const GpuMemory& gpus() const { return gpus_; }
+
+  // Completes the default context's work, then waits for every PE.
+  void barrier(Routine routine);
+
+  // A finalize that is not the last: a barrier, or once PEs have failed only a quiet.
+  void leave_nested();
+
+  // Collective; complete the contexts first. Afterwards no peer needs this PE, and the runtime may
+  // be destroyed. Returns false if PEs have failed.
+  bool leave();
+
+ private:
+  void print_info() const;
+  void agree_to_leave();
+
+  Settings settings_;
+  LocalPe local_;
+  std::unique_ptr<Context> context_;
+  // A separate context, so that collectives neither wait for user operations nor see their errors.
+  std::unique_ptr<Context> teams_context_;
+  Teams teams_;
+  ContextTable contexts_;
+  Heap heap_;
+  Heap gpu_heap_;
+  std::unique_ptr<LockTurns> lock_turns_;
+  const PendingPuts* pending_puts_ =
+      static_data().why_private.empty() ? nullptr : &PendingPuts::of(local_.memory(), local_.pe());
+  const GpuMemory& gpus_ = local_.gpus();
+};
+
+}  // namespace transom

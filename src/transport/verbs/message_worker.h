@@ -1,0 +1,86 @@
+// The worker that carries a PE's messages and rendezvous. Its connections share the message slots,
+// and one receive queue and one completion queue per rail, so that memory use does not grow with
+// the number of connections.
+#pragma once
+
+#include <unordered_map>
+
+#include "progress/timer.h"
+#include "transport/verbs/queue_monitor.h"
+#include "transport/verbs/queue_pair.h"
+#include "transport/verbs/verbs_region.h"
+
+namespace transom::verbs {
+
+class MessageConnection;
+
+class MessageWorker final : public Worker {
+ public:
+  static constexpr size_t slot_size = 8 * KiB;
+
+  MessageWorker(const Rails& rails, Poller& poller, QueueMonitor& monitor);
+
+  std::unique_ptr<Connection> open(Receiver& receiver, ConnectionOptions options) override;
+  bool poll(PollMode mode) override;
+
+  const Rails& rails() const { return rails_; }
+  const CompletionQueue& completions(unsigned rail) const { return queues_[rail].completions; }
+  ibv_srq* receives(unsigned rail) const { return queues_[rail].receives.get(); }
+
+  // Sends the completions of `queue_pair` to `connection`, or discards them if that is null.
+  void route_completions(unsigned rail, uint32_t queue_pair, MessageConnection* connection);
+
+  // Rises with each connection that is opened.
+  uint64_t next_serial() { return ++connections_opened_; }
+
+  // Each peer may hold only some slots, so that one stalled receiver cannot block the others.
+  unsigned slots_per_peer() const { return std::max(slots_ / 4, 1U); }
+  LocalKey slot_key() const { return region_.local_key(0); }
+  // Null if there is none for a connection that has `held` already. The last are kept for
+  // connections that have none, so that several stopped peers do not hold up the others either.
+  std::byte* take_slot(unsigned held);
+  void return_slot(std::byte* slot) { free_slots_.push_back(slot); }
+
+  // Calls connection.writable() once, when a slot becomes free.
+  void await_slot(MessageConnection& connection);
+
+ private:
+  // The shared queues of one rail. ready() is called when the NIC has an event.
+  struct RailQueues final : Watcher {
+    RailQueues(const Rail& rail, Poller& poller, unsigned receive_depth, unsigned entries);
+    void ready(bool writable) override;
+
+    const Rail& rail;
+    Owned<ibv_comp_channel, ibv_destroy_comp_channel> channel;
+    CompletionQueue completions;
+    Owned<ibv_srq, ibv_destroy_srq> receives;
+    Watch completion_watch;
+    Descriptor events;
+    Watch event_watch;
+    std::unordered_map<uint32_t, MessageConnection*> connections;
+    bool armed = false;
+  };
+
+  void arm();
+  void post_receive(unsigned rail, uint64_t slot);
+  void handle(unsigned rail, const ibv_wc& completion);
+  std::byte* slot(uint64_t index) const { return memory_.data() + index * slot_size; }
+
+  const Rails& rails_;
+  unsigned slots_;  // for receiving
+  unsigned send_slots_ = std::max(slots_, 4U);
+  Mapping memory_;
+  VerbsRegion region_;
+  std::deque<RailQueues> queues_;
+  std::vector<std::byte*> free_slots_;
+  std::deque<MessageConnection*> starved_;
+  uint64_t connections_opened_ = 0;
+  Timer monitor_timer_;
+};
+
+// Send requests of connections carry this id. A receive carries its slot's index.
+inline constexpr uint64_t send_id = UINT64_MAX;
+// The id of an unsignalled request that a signalled one follows.
+inline constexpr uint64_t unsignalled_id = send_id - 1;
+
+}  // namespace transom::verbs

@@ -1,0 +1,90 @@
+// Turns one context's puts, gets and atomics to one peer into work requests.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "transport/verbs/rdma_worker.h"
+
+namespace transom::verbs {
+
+// Below this a second rail adds more latency than bandwidth.
+inline constexpr size_t smallest_stripe = 32 * KiB;
+
+class RdmaConnection final : public Connection, Receiver {
+ public:
+  RdmaConnection(RdmaWorker& worker, Receiver& receiver, unsigned rails);
+
+  void connect(const ConnectionAddress& peer, const RemotePlace& readable) override;
+  void close(Closing closing) noexcept override;
+  Posted post(const RdmaRequest& request) override;
+  bool put_inline(const void* from, size_t size, uint64_t offset,
+                  const RemotePlace& base) noexcept override;
+  bool flush(CompletionLevel level, Completion& completion) override;
+
+ private:
+  using Ticket = SendQueue::Ticket;
+
+  struct RailQueue {
+    RailQueue(RdmaConnection& connection, unsigned rail);
+
+    SendQueue queue;
+    unsigned rail;
+    Quirks quirks = queue.pair().quirks();
+    Ticket last_buffer = 0;         // the last request that uses a buffer of the caller's
+    Ticket last_fetch = 0;          // the last READ or atomic, which later requests could overtake
+    Ticket write_before_fetch = 0;  // the last write before that one
+    bool fenced = false;            // the next request must wait for the fetches
+    // A WRITE's completion does not say that memory has it; a READ behind it does.
+    bool unflushed = false;
+    bool unflushed_on_gpu = false;  // only a READ of GPU memory says it of that
+
+    // Any request that is not known to be a fetch counts as a write.
+    Ticket last_write() const {
+      return queue.last() == last_fetch ? write_before_fetch : queue.last();
+    }
+  };
+
+  // The part of a transfer that is being posted: as much as has one kind of local memory.
+  struct Part {
+    size_t left;
+    std::shared_ptr<const MemoryRegion> region;  // null: it goes through the bounce ring
+    size_t rails;
+    size_t stripe;
+    size_t requests = 0;
+  };
+
+  // Verbs has only add and compare-swap, so the other atomics are a loop of compare-swaps.
+  struct SwapLoop {
+    uint64_t guess = 0;  // the first one serves as the first read
+    uint64_t seen = 0;
+    std::optional<Ticket> attempt{};
+  };
+
+  void closed(const std::string& cause, Fault fault) override;
+  WorkRequest read_of_a_byte(const RailQueue& rail, const RemotePlace& place) const;
+  Ticket post(RailQueue& rail, WorkRequest& request, bool signal);
+  [[gnu::noinline]] bool post_inline(const void* from, size_t size, const RemotePlace& to) noexcept;
+  bool flush_by_reading(RailQueue& rail, const RemotePlace& place);
+  bool apply_fence();
+  Posted post_transfer(const RdmaRequest& request);
+  Part plan_part(const RdmaRequest& request);
+  size_t post_in_place(const RdmaRequest& request, size_t done);
+  size_t post_bounced(const RdmaRequest& request, size_t done);
+  bool post_atomic(const RdmaRequest& request);
+  bool post_nic_atomic(ibv_wr_opcode opcode, const RemotePlace& word, uint64_t compare_or_add,
+                       uint64_t swap, void* old, bool signal);
+  bool advance_swap_loop(const RdmaRequest& request);
+
+  RdmaWorker& worker_;
+  Receiver& receiver_;
+  std::deque<RailQueue> rails_;
+  RailQueue* first_ = nullptr;
+  RemotePlace readable_;
+  RemotePlace on_gpu_;
+  size_t max_message_ = SIZE_MAX;
+  std::optional<Part> part_;
+  SwapLoop swap_loop_;
+};
+
+}  // namespace transom::verbs
