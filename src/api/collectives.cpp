@@ -27,15 +27,15 @@ class Call {
     const size_t size = checked_size(count, width);
     const Address to = dest(size);
     const Address from = source(size);
-    (on_gpu(to) || on_gpu(from) ? broadcast_on_gpu : transom::broadcast)(group_, to, from, size,
-                                                                         root, root_dest);
+    const auto start = on_gpu(to) || on_gpu(from) ? broadcast_on_gpu : transom::broadcast;
+    group_.wait(start(group_, to, from, size, root, root_dest));
   }
 
   void collect(size_t count, size_t width) const {
     group_.begin({routine_});
     const size_t size = checked_size(count, width);
     const Address from = size == 0 ? Address{} : source(size);
-    const Share share = find_share(group_, size);
+    const Share share = group_.wait(find_share(group_, size));
     if (share.total != 0) gather(dest(share.total), from, share);
   }
 
@@ -55,9 +55,9 @@ class Call {
     const size_t size = checked_size(block, members());
     const Address to = dest(size);
     const Address from = source(size);
-    if (on_gpu(to) || on_gpu(from))
-      return alltoall_on_gpu(group_, to, from, {1, block, block, block});
-    transom::alltoall(group_, to, group_.own(from), block);
+    group_.wait(on_gpu(to) || on_gpu(from)
+                    ? alltoall_on_gpu(group_, to, from, {1, block, block, block})
+                    : transom::alltoall(group_, to, group_.own(from), block));
   }
 
   void alltoalls(ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t width) const {
@@ -65,26 +65,26 @@ class Call {
     const size_t elements = checked_size(count, members());
     const Address to = dest(checked_extent("dst", dest_stride, 1, elements, width));
     const Address from = source(checked_extent("sst", source_stride, 1, elements, width));
-    (on_gpu(to) || on_gpu(from) ? alltoall_on_gpu : alltoall_strided)(
-        group_, to, from,
-        {.count = count,
-         .width = width,
-         .dest_stride = static_cast<size_t>(dest_stride) * width,
-         .source_stride = static_cast<size_t>(source_stride) * width});
+    const auto start = on_gpu(to) || on_gpu(from) ? alltoall_on_gpu : alltoall_strided;
+    group_.wait(start(group_, to, from,
+                      {.count = count,
+                       .width = width,
+                       .dest_stride = static_cast<size_t>(dest_stride) * width,
+                       .source_stride = static_cast<size_t>(source_stride) * width}));
   }
 
   void reduce(size_t count, Operation operation) const {
     if (!begin({routine_, count})) return;
     const size_t size = checked_size(count, width_of(operation.element));
     const auto [to, from] = same_or_disjoint(size);
-    transom::reduce(group_, to, from, size, kernel_for(operation));
+    group_.wait(transom::reduce(group_, to, from, size, kernel_for(operation)));
   }
 
   void scan(size_t count, Element element, ScanKind kind) const {
     if (!begin({routine_, count})) return;
     const size_t size = checked_size(count, width_of(element));
     const auto [to, from] = same_or_disjoint(size);
-    transom::scan(group_, to, from, size, kernel_for({ReduceOp::sum, element}), kind);
+    group_.wait(transom::scan(group_, to, from, size, kernel_for({ReduceOp::sum, element}), kind));
   }
 
  private:
@@ -97,7 +97,7 @@ class Call {
       return true;
     }
     if (group_.checks()) {
-      group_.sync();
+      group_.wait(group_.sync());
     } else {
       group_.monitor().skip_call();
     }
@@ -105,8 +105,8 @@ class Call {
   }
 
   void gather(Address to, Address from, Share share) const {
-    (on_gpu(to) || on_gpu(from) ? collect_on_gpu : transom::collect)(group_, to, group_.own(from),
-                                                                     share);
+    const auto start = on_gpu(to) || on_gpu(from) ? collect_on_gpu : transom::collect;
+    group_.wait(start(group_, to, group_.own(from), share));
   }
 
   Address dest(size_t size) const {

@@ -9,7 +9,7 @@ namespace {
 
 void sync_members(Group& group, Routine routine) {
   group.begin({routine.hash});
-  group.sync();
+  group.wait(group.sync());
 }
 
 // shmem_sync_all uses this routine too, so that it matches shmem_team_sync on the world team.

@@ -3,7 +3,6 @@
 
 #include "collective/collective.h"
 #include "collective/steps.h"
-#include "rma/context.h"
 
 namespace transom {
 namespace {
@@ -36,16 +35,15 @@ bool fits_sync_buffer(Group& group, size_t block) {
 }
 
 // Every member receives the whole matrix of blocks in one round, and keeps its own column.
-void transpose_in_round(Group& group, std::byte* dest, const std::byte* source, size_t block) {
+Async<> transpose_in_round(Group& group, std::byte* dest, const std::byte* source, size_t block) {
   const size_t row = members_of(group) * block;
   const auto rank = static_cast<size_t>(group.rank());
-  SyncValue matrix;
-  assemble(group, {matrix.data(), members_of(group) * row}, {rank * row, row}, source);
-  copy_elements({dest, block}, matrix.data() + rank * block, row, members_of(group), block);
+  return assemble(group, members_of(group) * row, {rank * row, row}, source,
+                  {dest, block, members_of(group), rank * block, row});
 }
 
 // Bruck's algorithm. Blocks are stored by distance to their target; dest is the receive buffer.
-void forward_blocks(Group& group, Address dest, const std::byte* source, size_t block) {
+Async<> forward_blocks(Group& group, Address dest, const std::byte* source, size_t block) {
   const size_t members = members_of(group);
   const auto rank = static_cast<size_t>(group.rank());
   const Scratch held(members * block);
@@ -61,14 +59,13 @@ void forward_blocks(Group& group, Address dest, const std::byte* source, size_t 
     return size;
   };
 
-  group.sync();
+  co_await group.sync();
   for (int step = 0; step < doubling_steps(group.size()); ++step) {
     const size_t size = each_moving(
         step, [&](std::byte* mine, size_t at) { std::memcpy(packed.data() + at, mine, block); });
-    const Hop hop = rotation_hop(group.rank(), group.size(), step);
-    group.sync_buffer().relay(step,
-                              between_pes(hop, [&](int other) { return group.world_pe(other); }),
-                              {packed.data(), size}, dest);
+    const Hop hop = between_pes(rotation_hop(group.rank(), group.size(), step),
+                                [&](int other) { return group.world_pe(other); });
+    co_await group.sync_buffer().relay(step, hop, {packed.data(), size}, dest);
     each_moving(
         step, [&](std::byte* mine, size_t at) { std::memcpy(mine, group.own(dest + at), block); });
   }
@@ -79,56 +76,64 @@ void forward_blocks(Group& group, Address dest, const std::byte* source, size_t 
 }
 
 // Each PE starts with its successor, so that the PEs do not all write to the same target at once.
-void put_blocks_to_all(Group& group, Address dest, const std::byte* source, size_t block) {
+Async<> put_blocks_to_all(Group& group, Address dest, const std::byte* source, size_t block) {
   const Address mine = dest + static_cast<size_t>(group.rank()) * block;
-  group.sync();
+  const size_t size = members_of(group) * block;
+  std::optional<Scratch> copy;
+  if (overlap(group.own(dest), size, source, size)) {
+    std::memcpy(copy.emplace(size).data(), source, size);
+    source = copy->data();
+  }
+  co_await group.sync();
   for (int distance = 1; distance <= group.size(); ++distance) {
     const int rank = (group.rank() + distance) % group.size();
     const std::byte* theirs = source + static_cast<size_t>(rank) * block;
     if (rank == group.rank()) {
       std::memcpy(group.own(mine), theirs, block);
     } else {
-      group.context().put(mine, theirs, block, group.world_pe(rank), Mode::nonblocking);
+      co_await group.transfers().put(mine, theirs, block, group.world_pe(rank), Mode::nonblocking);
     }
   }
-  group.context().quiet();
-  group.sync();
+  co_await group.transfers().quiet();
+  co_await group.sync();
 }
 
-// Some elements may arrive only when the caller calls the context's finish().
-void fetch_elements(Group& group, Strided to, Address from, int pe, const Spacing& spacing) {
-  const auto [count, width, dest_stride, stride] = spacing;
+// Some elements may arrive only when the caller awaits Transfers::finish().
+Async<> fetch_elements(Group& group, Strided to, Address from, int pe, Spacing spacing) {
+  const size_t count = spacing.count;
+  const size_t width = spacing.width;
+  const size_t stride = spacing.source_stride;
   if (const std::byte* there = view(group, from, pe)) {
-    return copy_elements(to, there, stride, count, width);
+    co_return copy_elements(to, there, stride, count, width);
   }
-  Context& context = group.context();
+  Transfers& transfers = group.transfers();
   if (stride > widest_fetched_stride || count < fewest_fetched_together) {
     for (size_t i = 0; i < count; ++i) {
-      context.get((to + i).start, from + i * stride, width, pe, Mode::nonblocking);
+      co_await transfers.get((to + i).start, from + i * stride, width, pe, Mode::nonblocking);
     }
-    return;
+    co_return;
   }
   const size_t at_once = std::min(count, fetch_size / stride);
   const Scratch buffer(at_once * stride);
   for (size_t done = 0; done < count; done += at_once) {
     const size_t now = std::min(at_once, count - done);
-    context.get(buffer.data(), from + done * stride, (now - 1) * stride + width, pe,
-                Mode::blocking);
+    co_await transfers.get(buffer.data(), from + done * stride, (now - 1) * stride + width, pe,
+                           Mode::blocking);
     copy_elements(to + done, buffer.data(), stride, now, width);
   }
 }
 
-void fetch_blocks(Group& group, Strided to, Address source, const Spacing& spacing) {
+Async<> fetch_blocks(Group& group, Strided to, Address source, Spacing spacing) {
   const Address mine =
       source + static_cast<size_t>(group.rank()) * spacing.count * spacing.source_stride;
-  group.sync();
+  co_await group.sync();
   for (int distance = 1; distance <= group.size(); ++distance) {
     const int rank = (group.rank() + distance) % group.size();
-    fetch_elements(group, to + static_cast<size_t>(rank) * spacing.count, mine,
-                   group.world_pe(rank), spacing);
+    co_await fetch_elements(group, to + static_cast<size_t>(rank) * spacing.count, mine,
+                            group.world_pe(rank), spacing);
   }
-  group.context().finish();
-  group.sync();
+  co_await group.transfers().finish();
+  co_await group.sync();
 }
 
 bool is_forwarded(const Group& group, size_t block) {
@@ -136,21 +141,37 @@ bool is_forwarded(const Group& group, size_t block) {
          block <= largest_forwarded_block;
 }
 
+// The elements pass through a dense copy: of the source if `sends_packed`, or else of the result.
+Async<> exchange_packed(Group& group, Address dest, Address source, Spacing spacing,
+                        bool sends_packed) {
+  const size_t width = spacing.width;
+  const size_t block = spacing.count * width;
+  const size_t elements = members_of(group) * spacing.count;
+  const Scratch packed(elements * width);
+  const Strided dense{packed.data(), width};
+  if (sends_packed) {
+    copy_elements(dense, group.own(source), spacing.source_stride, elements, width);
+    if (spacing.dest_stride == width) {
+      co_await alltoall(group, dest, packed.data(), block);
+      co_return;
+    }
+    co_await transpose_in_round(group, packed.data(), packed.data(), block);
+  } else {
+    co_await fetch_blocks(group, dense, source, spacing);
+  }
+  copy_elements({group.own(dest), spacing.dest_stride}, packed.data(), width, elements, width);
+}
+
 }  // namespace
 
-void alltoall(Group& group, Address dest, const std::byte* source, size_t block) {
+Async<> alltoall(Group& group, Address dest, const std::byte* source, size_t block) {
   if (fits_sync_buffer(group, block))
     return transpose_in_round(group, group.own(dest), source, block);
   if (is_forwarded(group, block)) return forward_blocks(group, dest, source, block);
-  const size_t size = members_of(group) * block;
-  if (!overlap(group.own(dest), size, source, size))
-    return put_blocks_to_all(group, dest, source, block);
-  const Scratch copy(size);
-  std::memcpy(copy.data(), source, size);
-  put_blocks_to_all(group, dest, copy.data(), block);
+  return put_blocks_to_all(group, dest, source, block);
 }
 
-void alltoall_strided(Group& group, Address dest, Address source, const Spacing& spacing) {
+Async<> alltoall_strided(Group& group, Address dest, Address source, Spacing spacing) {
   const auto [count, width, dest_stride, source_stride] = spacing;
   const size_t block = count * width;
   const size_t elements = members_of(group) * count;
@@ -165,15 +186,7 @@ void alltoall_strided(Group& group, Address dest, Address source, const Spacing&
                                 (elements - 1) * source_stride + width)) {
     return fetch_blocks(group, own_dest, source, spacing);
   }
-  const Scratch packed(elements * width);
-  if (sends_packed) {
-    copy_elements({packed.data(), width}, own_source, source_stride, elements, width);
-    if (dest_is_dense) return alltoall(group, dest, packed.data(), block);
-    transpose_in_round(group, packed.data(), packed.data(), block);
-  } else {
-    fetch_blocks(group, {packed.data(), width}, source, spacing);
-  }
-  copy_elements(own_dest, packed.data(), width, elements, width);
+  return exchange_packed(group, dest, source, spacing, sends_packed);
 }
 
 }  // namespace transom

@@ -3,7 +3,6 @@
 
 #include "collective/collective.h"
 #include "collective/steps.h"
-#include "rma/context.h"
 
 namespace transom {
 namespace {
@@ -23,17 +22,19 @@ class Broadcast {
         root_pe_(group.world_pe(root)),
         root_host_(group.leader_index_of(root)) {}
 
-  void cross_hosts() {
+  Async<> cross_hosts() {
     const bool holds = group_.pe() == holder(layout_.host);
     if (!is_large(size_, layout_.hosts())) {
-      if (holds) descend_tree();
-      return;
+      if (holds) co_await descend_tree();
+      co_return;
     }
-    if (holds && layout_.host != root_host_) spread_slice();
-    group_.sync();
+    if (holds && layout_.host != root_host_) co_await spread_slice();
+    co_await group_.sync();
   }
 
-  void fill_host() { broadcast_on_host(group_, dest_, held(), size_, holder(layout_.host)); }
+  Async<> fill_host() {
+    return broadcast_on_host(group_, dest_, held(), size_, holder(layout_.host));
+  }
 
  private:
   int holder(int host) const {
@@ -42,32 +43,32 @@ class Broadcast {
 
   Address held() const { return layout_.host == root_host_ ? source_ : dest_; }
 
-  void descend_tree() {
+  Async<> descend_tree() {
     for (int step = 0; step < doubling_steps(layout_.hosts()); ++step) {
-      const Hop hop = broadcast_hop(layout_.host, layout_.hosts(), root_host_, step);
-      group_.sync_buffer().relay(step, between_pes(hop, [this](int host) { return holder(host); }),
-                                 {group_.own(held()), size_}, dest_);
+      const Hop hop = between_pes(broadcast_hop(layout_.host, layout_.hosts(), root_host_, step),
+                                  [this](int host) { return holder(host); });
+      co_await group_.sync_buffer().relay(step, hop, {group_.own(held()), size_}, dest_);
     }
   }
 
   // Each other host takes one slice from the root and sends it to the rest. So every host sends
   // and receives the data at most once.
-  void spread_slice() {
-    Context& context = group_.context();
+  Async<> spread_slice() {
+    Transfers& transfers = group_.transfers();
     const int hosts = layout_.hosts();
     const Slice slice = slice_of(size_, (layout_.host - root_host_ + hosts) % hosts - 1, hosts - 1);
     for (size_t done = 0; done < slice.size; done += piece_size) {
       const size_t offset = slice.offset + done;
       const size_t size = std::min(piece_size, slice.size - done);
       std::byte* piece = group_.own(dest_ + offset);
-      context.get(piece, source_ + offset, size, root_pe_, Mode::blocking);
+      co_await transfers.get(piece, source_ + offset, size, root_pe_, Mode::blocking);
       for (int distance = 1; distance < hosts; ++distance) {
         const int host = (layout_.host + distance) % hosts;
         if (host == root_host_) continue;
-        context.put(dest_ + offset, piece, size, holder(host), Mode::nonblocking);
+        co_await transfers.put(dest_ + offset, piece, size, holder(host), Mode::nonblocking);
       }
     }
-    context.quiet();
+    co_await transfers.quiet();
   }
 
   Group& group_;
@@ -79,8 +80,8 @@ class Broadcast {
   int root_host_;
 };
 
-void broadcast_large(Group& group, Address dest, Address source, size_t size, int root,
-                     bool copies_own) {
+Async<> broadcast_large(Group& group, Address dest, Address source, size_t size, int root,
+                        bool copies_own) {
   std::byte* own_dest = group.own(dest);
   const std::byte* own_source = group.own(source);
   // The root copies while the others read, unless its copy would overwrite the source.
@@ -89,33 +90,32 @@ void broadcast_large(Group& group, Address dest, Address source, size_t size, in
     if (copies_own && own_dest != own_source) std::memmove(own_dest, own_source, size);
   };
 
-  group.sync();
+  co_await group.sync();
   if (!copies_last) copy_own();
   if (group.layout().hosts() > 1) {
     Broadcast steps(group, dest, source, size, root);
-    steps.cross_hosts();
-    steps.fill_host();
+    co_await steps.cross_hosts();
+    co_await steps.fill_host();
   } else {
     if (group.rank() != root) {
-      group.context().get(own_dest, source, size, group.world_pe(root), Mode::blocking);
+      co_await group.transfers().get(own_dest, source, size, group.world_pe(root), Mode::blocking);
     }
-    group.sync();
+    co_await group.sync();
   }
   if (copies_last) copy_own();
 }
 
 }  // namespace
 
-void broadcast(Group& group, Address dest, Address source, size_t size, int root,
-               RootDest root_dest) {
+Async<> broadcast(Group& group, Address dest, Address source, size_t size, int root,
+                  RootDest root_dest) {
   const bool is_root = group.rank() == root;
   const bool writes_dest = !is_root || root_dest == RootDest::written;
   if (size > group.sync_buffer().capacity()) {
     return broadcast_large(group, dest, source, size, root, is_root && writes_dest);
   }
-  SyncValue value;
-  assemble(group, {value.data(), size}, {0, is_root ? size : 0}, group.own(source));
-  if (writes_dest) copy_value(group.own(dest), value.data(), size);
+  return assemble(group, size, {0, is_root ? size : 0}, group.own(source),
+                  {group.own(dest), writes_dest ? size : 0});
 }
 
 }  // namespace transom

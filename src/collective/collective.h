@@ -1,6 +1,6 @@
-// The collectives, with sizes in bytes. Arguments are valid, nonzero in size and, unless noted, the
-// same on every member. Only reduce() and scan() take GPU memory; see on_gpu.h for the rest. No
-// collective accesses a member's arrays before that member enters or after it leaves.
+// The collectives as tasks, with sizes in bytes. Arguments are valid, nonzero in size and, unless
+// noted, the same on every member. Only reduce() and scan() take GPU memory; see on_gpu.h for the
+// rest. No collective accesses a member's arrays before that member enters or after it leaves.
 #pragma once
 
 #include <cstddef>
@@ -13,8 +13,8 @@ namespace transom {
 enum class RootDest : uint8_t { written, untouched };
 
 // `root` is a rank.
-void broadcast(Group& group, Address dest, Address source, size_t size, int root,
-               RootDest root_dest);
+Async<> broadcast(Group& group, Address dest, Address source, size_t size, int root,
+                  RootDest root_dest);
 
 // The position of one member's block in the concatenation of all blocks.
 struct Share {
@@ -24,15 +24,15 @@ struct Share {
 };
 
 // Collective. Computes this member's position from the block sizes, which may differ.
-Share find_share(Group& group, size_t size);
+Async<Share> find_share(Group& group, size_t size);
 
-void collect(Group& group, Address dest, const std::byte* source, Share share);
+Async<> collect(Group& group, Address dest, const std::byte* source, Share share);
 
 // A step of collect(): each member puts its block, from its own dest, to the world PEs `pes`.
-void send_blocks(Group& group, Address dest, Share share, std::span<const int> pes);
+Async<> send_blocks(Group& group, Address dest, Share share, std::span<const int> pes);
 
 // Each member sends `block` bytes to each member.
-void alltoall(Group& group, Address dest, const std::byte* source, size_t block);
+Async<> alltoall(Group& group, Address dest, const std::byte* source, size_t block);
 
 // Each member sends `count` elements to each member. Strides are in bytes.
 struct Spacing {
@@ -42,16 +42,16 @@ struct Spacing {
   size_t source_stride;
 };
 
-void alltoall_strided(Group& group, Address dest, Address source, const Spacing& spacing);
+Async<> alltoall_strided(Group& group, Address dest, Address source, Spacing spacing);
 
 // For reduce() and scan(), dest and source are the same array or disjoint.
-void reduce(Group& group, Address dest, Address source, size_t size, Combine combine);
+Async<> reduce(Group& group, Address dest, Address source, size_t size, Combine combine);
 
 enum class ScanKind : uint8_t { inclusive, exclusive };
 
-void scan(Group& group, Address dest, Address source, size_t size, Combine add, ScanKind kind);
+Async<> scan(Group& group, Address dest, Address source, size_t size, Combine add, ScanKind kind);
 
 // The sum of `value` over all lower ranks. Call this right after a round.
-uint64_t sum_before(Group& group, uint64_t value);
+Async<uint64_t> sum_before(Group& group, uint64_t value);
 
 }  // namespace transom

@@ -27,6 +27,7 @@ void larger_words(std::byte* out, const std::byte* left, const std::byte* right,
 Group::Group(const GroupResources& resources, const Members& members, GroupId id, SyncSite site)
     : resources_(resources),
       memory_(resources.memory),
+      progress_(resources.progress),
       segments_(resources.segments),
       members_(members),
       pe_(resources.host_map.pe()),
@@ -35,21 +36,28 @@ Group::Group(const GroupResources& resources, const Members& members, GroupId id
       checks_(resources.checks),
       monitor_(resources, members_, id),
       layout_(members, resources.first_pe_of_host, pe_),
-      sync_buffer_(resources, layout_, members.size(), site, monitor_) {}
+      transfers_(resources.context),
+      sync_buffer_(memory_, layout_, members.size(), site, monitor_, transfers_) {}
 
-void Group::agree_on_max(std::span<uint64_t> values) {
-  do {
-    const size_t count = std::min(values.size(), sync_buffer_.capacity() / sizeof(uint64_t));
-    sync_buffer_.round(std::as_writable_bytes(values.first(count)), larger_words);
-    values = values.subspan(count);
-  } while (!values.empty());
+Async<> Group::agree_on_max(std::span<uint64_t> values) {
+  const std::span<std::byte> bytes = std::as_writable_bytes(values);
+  if (bytes.size() > sync_buffer_.capacity()) return agree_in_parts(values);
+  copy_value(sync_buffer_.value(), bytes.data(), bytes.size());
+  return sync_buffer_.round(bytes.size(), larger_words, {bytes.data(), bytes.size()});
 }
 
-std::optional<int> Group::first_rank_with(bool fact) {
+Async<> Group::agree_in_parts(std::span<uint64_t> values) {
+  const size_t most = sync_buffer_.capacity() / sizeof(uint64_t);
+  for (size_t done = 0; done < values.size(); done += most) {
+    co_await agree_on_max(values.subspan(done, std::min(most, values.size() - done)));
+  }
+}
+
+Async<std::optional<int>> Group::first_rank_with(bool fact) {
   // The lowest rank has the largest complement, and no complement is 0.
   std::array<uint64_t, 1> votes{fact ? ~static_cast<uint64_t>(rank_) : 0};
-  agree_on_max(votes);
-  return votes[0] == 0 ? std::nullopt : std::optional(static_cast<int>(~votes[0]));
+  co_await agree_on_max(votes);
+  co_return votes[0] == 0 ? std::nullopt : std::optional(static_cast<int>(~votes[0]));
 }
 
 int Group::leader_index_of(int rank) const {

@@ -25,15 +25,21 @@ class Group : Immovable {
   int rank_of(int world_pe) const { return members_.rank_of(world_pe); }  // -1 for a non-member
   const Members& members() const { return members_; }
 
+  // A blocking call starts a collective, and passes it to this.
+  template <class Value>
+  Value wait(const Async<Value>& collective) {
+    return wait_for(progress_, collective);
+  }
+
   // Waits for every member. It makes plain stores visible, but completes no context's work.
-  void sync() { sync_buffer_.sync(); }
+  Async<> sync() { return sync_buffer_.sync(); }
 
   // Replaces each value with its maximum over all members, and synchronises as sync() does. Pass a
   // value's complement to get its minimum.
-  void agree_on_max(std::span<uint64_t> values);
+  Async<> agree_on_max(std::span<uint64_t> values);
 
   // The lowest rank that passes true, if any does. Synchronises as sync() does.
-  std::optional<int> first_rank_with(bool fact);
+  Async<std::optional<int>> first_rank_with(bool fact);
 
   // Starts a collective, whose first round throws unless every member passed the same `call`.
   void begin(const CollectiveCall& call) { monitor_.begin(call); }
@@ -52,6 +58,7 @@ class Group : Immovable {
   int other_executable() const { return other_executable_; }
 
   SyncBuffer& sync_buffer() { return sync_buffer_; }
+  Transfers& transfers() { return transfers_; }
   Context& context() const { return resources_.context; }
   const SymmetricMemory& memory() const { return memory_; }
   std::span<const Segment* const> segments() const { return segments_; }
@@ -61,12 +68,14 @@ class Group : Immovable {
   }
 
  private:
+  Async<> agree_in_parts(std::span<uint64_t> values);
   int first_pe_of_host(int world_pe) const {
     return resources_.first_pe_of_host[static_cast<size_t>(world_pe)];
   }
 
   const GroupResources& resources_;
   const SymmetricMemory& memory_;
+  Progress& progress_;
   std::span<const Segment* const> segments_;
   Members members_;
   int pe_;
@@ -75,6 +84,7 @@ class Group : Immovable {
   bool checks_;
   GroupMonitor monitor_;
   Layout layout_;
+  Transfers transfers_;
   SyncBuffer sync_buffer_;
   std::vector<int> runs_;  // built on first use, as it may be as long as the group
 };

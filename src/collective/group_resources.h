@@ -5,6 +5,7 @@
 
 #include "bootstrap/host_map.h"
 #include "collective/group_table.h"
+#include "collective/layout.h"
 #include "control/membership.h"
 #include "memory/segment.h"
 #include "progress/wait.h"
@@ -12,6 +13,14 @@
 namespace transom {
 
 class Context;
+
+inline std::vector<const Segment*> segments_of(const SymmetricMemory& memory) {
+  std::vector<const Segment*> segments;
+  for (size_t id = 0; id < memory.count(); ++id) {
+    segments.push_back(&memory[static_cast<SegmentId>(id)]);
+  }
+  return segments;
+}
 
 struct GroupResources {
   const HostMap& host_map;
@@ -21,11 +30,11 @@ struct GroupResources {
   const ControlPlane& control;
   GroupTable& groups;
   Context& context;
-  bool concurrent;                    // several threads may be in collectives at once
-  bool checks;                        // TRANSOM_CHECK
-  std::vector<int> first_pe_of_host;  // by PE
+  bool concurrent;  // several threads may be in collectives at once
+  bool checks;      // TRANSOM_CHECK
+  std::vector<int> first_pe_of_host = find_hosts(host_map);  // by PE
   // Indexed by segment id. Cached, because indexing the deque slows small collectives.
-  std::vector<const Segment*> segments;
+  std::vector<const Segment*> segments = segments_of(memory);
 };
 
 }  // namespace transom

@@ -6,12 +6,12 @@
 
 namespace transom {
 
-void broadcast_on_gpu(Group& group, Address dest, Address source, size_t size, int root,
-                      RootDest root_dest);
+Async<> broadcast_on_gpu(Group& group, Address dest, Address source, size_t size, int root,
+                         RootDest root_dest);
 
 // If dest is host memory, other members may call collect(): an empty block has no GPU source.
-void collect_on_gpu(Group& group, Address dest, const std::byte* source, Share share);
+Async<> collect_on_gpu(Group& group, Address dest, const std::byte* source, Share share);
 
-void alltoall_on_gpu(Group& group, Address dest, Address source, const Spacing& spacing);
+Async<> alltoall_on_gpu(Group& group, Address dest, Address source, Spacing spacing);
 
 }  // namespace transom

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "rma/context.h"
-
 namespace transom {
 namespace {
 
@@ -11,7 +9,7 @@ namespace {
 constexpr size_t mapped_block = 8 * KiB;
 constexpr size_t fetched_block = 128 * KiB;
 constexpr size_t fetched_at_once = 1 * MiB;
-static_assert(fetched_at_once >= 2 * fetched_block, "read() keeps the first two blocks together");
+static_assert(fetched_at_once >= 2 * fetched_block, "fetch() keeps the first two blocks together");
 
 }  // namespace
 
@@ -32,8 +30,7 @@ bool SliceReader::advance() {
   return block_.size != 0;
 }
 
-const std::byte* SliceReader::read(size_t index) {
-  if (fetches_ && index % window_ == 0) fetch_from(index);
+const std::byte* SliceReader::read(size_t index) const {
   const std::byte* there = view(group_, array_ + block_.offset, pes_[index]);
   return there != nullptr ? there : buffer_for(index);
 }
@@ -42,13 +39,14 @@ std::byte* SliceReader::buffer_for(size_t index) const {
   return buffers_.data() + index % window_ * largest_block_;
 }
 
-void SliceReader::fetch_from(size_t first) {
+Async<> SliceReader::fetch_from(size_t first) {
   const Address from = array_ + block_.offset;
   for (size_t index = first; index < std::min(first + window_, pes_.size()); ++index) {
     if (view(group_, from, pes_[index]) != nullptr) continue;
-    group_.context().get(buffer_for(index), from, block_.size, pes_[index], Mode::nonblocking);
+    co_await group_.transfers().get(buffer_for(index), from, block_.size, pes_[index],
+                                    Mode::nonblocking);
   }
-  group_.context().finish();
+  co_await group_.transfers().finish();
 }
 
 }  // namespace transom

@@ -20,13 +20,17 @@ class SliceReader {
   bool advance();
   Slice block() const { return block_; }
 
-  // The current block on pes[index]; call this for each index in order. The bytes are valid until
-  // the next call, or one call longer for index 0.
-  const std::byte* read(size_t index);
+  // Makes the current block on pes[index] readable; await this for each index in order.
+  Async<> fetch(size_t index) {
+    if (fetches_ && index % window_ == 0) return fetch_from(index);
+    return {};
+  }
+  // That block. The bytes are valid until the next fetch, or one fetch longer for index 0.
+  const std::byte* read(size_t index) const;
 
  private:
   std::byte* buffer_for(size_t index) const;
-  void fetch_from(size_t first);
+  Async<> fetch_from(size_t first);
 
   Group& group_;
   std::span<const int> pes_;

@@ -1,7 +1,6 @@
 // Steps that several collectives share.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -11,9 +10,6 @@
 #include "collective/schedule.h"
 
 namespace transom {
-
-// Room for any value that fits a sync buffer.
-using SyncValue = std::array<std::byte, max_sync_value>;
 
 // Uninitialized private memory.
 class Scratch {
@@ -32,7 +28,7 @@ inline bool on_gpu(Address address) { return address.segment == SegmentId::gpu; 
 const std::byte* view(const Group& group, Address address, int pe);
 
 // A blocking put. `pe` may be this PE, and `from` may then equal the destination.
-void store(Group& group, Address to, const std::byte* from, size_t size, int pe);
+Async<> store(Group& group, Address to, const std::byte* from, size_t size, int pe);
 
 // `hop` with its parties replaced by their world PEs.
 template <class PeOf>
@@ -41,16 +37,16 @@ Hop between_pes(Hop hop, PeOf&& pe_of) {
           .from = hop.from == Hop::nobody ? Hop::nobody : pe_of(hop.from)};
 }
 
-// In one round, fills `whole` with the parts of all members. This PE supplies `part`, from
-// `source`. `whole` is private memory, and must fit the sync buffer.
-void assemble(Group& group, std::span<std::byte> whole, Slice part, const std::byte* source);
+// In one round, fills `size` bytes of the sync buffer's value() with the parts of all members. This
+// PE supplies `part`, from `source`.
+Async<> assemble(Group& group, size_t size, Slice part, const std::byte* source, const Kept& kept);
 
 // Combines the leaders' `size` bytes at `place`, in a logarithmic number of steps, and leaves the
 // result there. Only leaders call this, right after a round.
-void combine_leaders(Group& group, Address place, size_t size, Combine combine);
+Async<> combine_leaders(Group& group, Address place, size_t size, Combine combine);
 
 // Copies `size` bytes at `from` on world PE `holder`, which is on this host, to `dest` on the
 // host's other members. The host's members synchronise before and after the copy.
-void broadcast_on_host(Group& group, Address dest, Address from, size_t size, int holder);
+Async<> broadcast_on_host(Group& group, Address dest, Address from, size_t size, int holder);
 
 }  // namespace transom

@@ -6,18 +6,11 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "collective/group_monitor.h"
-#include "progress/wait.h"
-#include "rma/context.h"
 
 namespace transom {
 namespace {
 
 constexpr size_t word = sizeof(uint64_t);
-
-// A flag's low bits are never 0, and distinguish its message from the cell's previous one.
-constexpr uint64_t sequence_bits = 0xffffff;
-constexpr uint64_t always_set = 0x800000;
 
 // The header: the spare word, and two flags for each step of a relay.
 constexpr size_t spare_offset = word;
@@ -25,15 +18,6 @@ size_t ready_flag(int step) { return 2 * word * static_cast<size_t>(step + 1); }
 size_t landed_flag(int step) { return ready_flag(step) + word; }
 
 Shape shape_of(const Layout& layout) { return {layout.hosts(), layout.most_on_a_host}; }
-
-// Release: publishes a cell's value, and the program's earlier stores, to load_flag().
-void store_flag(std::byte* flag, uint64_t value) {
-  __atomic_store_n(reinterpret_cast<uint64_t*>(flag), value, __ATOMIC_RELEASE);
-}
-
-uint64_t load_flag(const std::byte* flag) {
-  return __atomic_load_n(reinterpret_cast<const uint64_t*>(flag), __ATOMIC_ACQUIRE);
-}
 
 }  // namespace
 
@@ -50,23 +34,29 @@ SyncGeometry::SyncGeometry(Shape shape, int members, size_t size)
   capacity = std::min(cell_size - word, max_sync_value);
 }
 
-SyncBuffer::SyncBuffer(const GroupResources& resources, const Layout& layout, int members,
-                       SyncSite site, GroupMonitor& monitor)
-    : memory_(resources.memory),
-      progress_(resources.progress),
-      context_(resources.context),
+SyncBuffer::SyncBuffer(const SymmetricMemory& memory, const Layout& layout, int members,
+                       SyncSite site, GroupMonitor& monitor, Transfers& transfers)
+    : memory_(memory),
+      transfers_(transfers),
       monitor_(monitor),
       site_(site),
-      own_(resources.memory[site.start.segment].base() + site.start.offset),
+      own_(memory[site.start.segment].base() + site.start.offset),
       geometry_(shape_of(layout), members, site.size),
-      between_hosts_(layout.leads() && layout.hosts() > 1) {
+      flag_wait_(monitor) {
   const Shape shape = shape_of(layout);
   const auto locals = static_cast<int>(layout.locals.size());
   within_ = connect(level_within_host(shape, layout.place, locals), layout.locals, 0);
-  if (between_hosts_) {
+  if (layout.leads() && layout.hosts() > 1) {
     between_ =
         connect(level_between_hosts(shape, layout.host), layout.leaders, ports_within_host(shape));
   }
+  plan_up(between_, leader_steps_);
+  plan_down(between_, leader_steps_);
+  plan_up(within_, host_steps_);
+  all_steps_ = host_steps_;
+  all_steps_.insert(all_steps_.end(), leader_steps_.begin(), leader_steps_.end());
+  plan_down(within_, host_steps_);
+  plan_down(within_, all_steps_);
 }
 
 Level<SyncBuffer::Port> SyncBuffer::connect(const Level<SyncLink>& level, std::span<const int> pes,
@@ -90,107 +80,139 @@ Level<SyncBuffer::Port> SyncBuffer::connect(const Level<SyncLink>& level, std::s
   return ends;
 }
 
-void SyncBuffer::round(std::span<std::byte> value, Combine combine) {
+void SyncBuffer::plan_up(Level<Port>& level, std::vector<Step>& steps) {
+  using enum Step::Kind;
+  for (Port& child : level.children)
+    steps.insert(steps.end(), {{receive, &child}, {combine, &child}});
+  if (level.parent) {
+    Port* parent = &*level.parent;
+    steps.insert(steps.end(), {{send, parent}, {receive, parent}, {replace, parent}});
+  }
+  for (Exchange<Port>& each : level.exchanges) {
+    for (Port& other : each.others) steps.push_back({send, &other});
+    for (Port& other : each.others) steps.push_back({receive, &other});
+    steps.push_back({exchange, nullptr, &each});
+  }
+}
+
+void SyncBuffer::plan_down(Level<Port>& level, std::vector<Step>& steps) {
+  // The last child has the most children of its own.
+  std::for_each(level.children.rbegin(), level.children.rend(), [&](Port& child) {
+    steps.push_back({Step::Kind::send, &child});
+  });
+}
+
+Async<> SyncBuffer::round(size_t size, Combine combine, const Kept& kept) {
   monitor_.check_members();
   monitor_.enter_round(++rounds_);
-  reduce_up(within_, value, combine);
-  if (between_hosts_) {
-    reduce_up(between_, value, combine);
-    broadcast_down(between_, value);
-  }
-  broadcast_down(within_, value);
+  return start(all_steps_, size, combine, kept);
 }
 
-void SyncBuffer::sync_host() {
-  reduce_up(within_, {}, nullptr);
-  broadcast_down(within_, {});
-}
-
-void SyncBuffer::enter_host() {
+Async<> SyncBuffer::enter_host() {
   monitor_.check_members();
   monitor_.enter_round(rounds_ + 1);
-  sync_host();
+  return sync_host();
 }
 
-void SyncBuffer::sync_leaders() {
-  reduce_up(between_, {}, nullptr);
-  broadcast_down(between_, {});
-}
-
-void SyncBuffer::reduce_up(Level<Port>& level, std::span<std::byte> value, Combine combine) {
-  for (Port& child : level.children) {
-    const std::byte* theirs = receive(child);
-    if (combine != nullptr) combine(value.data(), value.data(), theirs, value.size());
-    discard(child, value.size());
-  }
-  if (level.parent) {
-    Port& parent = *level.parent;
-    send(parent, value);
-    copy_value(value.data(), receive(parent), value.size());
-    discard(parent, value.size());
-  }
-  for (Exchange<Port>& exchange : level.exchanges) exchange_values(exchange, value, combine);
-}
-
-void SyncBuffer::broadcast_down(Level<Port>& level, std::span<const std::byte> value) {
-  // The last child has the most children of its own.
-  std::for_each(level.children.rbegin(), level.children.rend(),
-                [&](Port& child) { send(child, value); });
-}
-
-void SyncBuffer::exchange_values(Exchange<Port>& exchange, std::span<std::byte> value,
-                                 Combine combine) {
-  for (Port& other : exchange.others) send(other, value);
-
-  std::array<std::byte, max_sync_value> earlier;
-  const std::byte* so_far = nullptr;
-  const auto take = [&](const std::byte* next, std::byte* out) {
-    if (so_far != nullptr && combine != nullptr) combine(out, so_far, next, value.size());
-    so_far = so_far == nullptr ? next : out;
-  };
-  const auto own_place = exchange.others.begin() + exchange.place;
-  std::for_each(exchange.others.begin(), own_place,
-                [&](Port& other) { take(receive(other), earlier.data()); });
-  take(value.data(), value.data());
-  std::for_each(own_place, exchange.others.end(),
-                [&](Port& other) { take(receive(other), value.data()); });
-
-  for (Port& other : exchange.others) discard(other, value.size());
+Async<> SyncBuffer::start(std::span<const Step> steps, size_t size, Combine combine,
+                          const Kept& kept) {
+  steps_ = steps;
+  size_ = size;
+  combine_ = combine;
+  kept_ = kept;
+  awaited_ = resume();
+  return Async<>(awaited_ != nullptr ? static_cast<Task*>(this) : nullptr);
 }
 
 inline uint64_t SyncBuffer::flag_for(uint64_t sequence) const {
   return (monitor_.signature() & ~sequence_bits) | (sequence & sequence_bits) | always_set;
 }
 
-void SyncBuffer::send(Port& end, std::span<const std::byte> value) {
-  const size_t cell = cell_offset(++end.sent);
-  if (end.mapped_outbox != nullptr) [[likely]] {
-    copy_value(end.mapped_outbox + cell + word, value.data(), value.size());
-    return store_flag(end.mapped_outbox + cell, flag_for(end.sent));
-  }
-  signal(end.pe, end.outbox + cell, flag_for(end.sent), end.outbox + cell + word, value);
-}
-
-const std::byte* SyncBuffer::receive(Port& end) {
-  const std::byte* cell = end.inbox + cell_offset(++end.received);
-  await(cell, flag_for(end.received), end.pe);
-  return cell + word;
-}
-
-void SyncBuffer::discard(Port& end, size_t size) {
+inline void SyncBuffer::discard(const Port& port) {
   if (!site_.borrowed) return;
-  std::byte* cell = end.inbox + cell_offset(end.received);
-  std::memset(cell + word, 0, size);
-  store_flag(cell, 0);
+  std::memset(latest_cell(port) + word, 0, size_);
+  store_flag(latest_cell(port), 0);
 }
 
-void SyncBuffer::relay(int step, Hop hop, std::span<const std::byte> data, Address landing) {
-  if (hop.from != Hop::nobody) signal(hop.from, site_.start + ready_flag(step), 1, landing, {});
-  if (hop.to != Hop::nobody) {
-    consume(ready_flag(step), hop.to);
-    signal(hop.to, site_.start + landed_flag(step), 1, landing, data);
+inline Task* SyncBuffer::send(Port& port) {
+  const size_t cell = cell_offset(++port.sent);
+  if (port.mapped_outbox == nullptr) [[unlikely]] {
+    return transfers_
+        .signal(port.pe, port.outbox + cell, flag_for(port.sent), port.outbox + cell + word,
+                {value(), size_})
+        .task();
   }
-  if (hop.from != Hop::nobody) consume(landed_flag(step), hop.from);
+  copy_value(port.mapped_outbox + cell + word, value(), size_);
+  store_flag(port.mapped_outbox + cell, flag_for(port.sent));
+  return nullptr;
+}
+
+// Returns what the next step has to wait for, if anything.
+inline Task* SyncBuffer::take(const Step& step) {
+  if (step.kind == Step::Kind::send) return send(*step.port);
+  if (step.kind == Step::Kind::receive) {
+    Port& port = *step.port;
+    ++port.received;
+    return flag_wait_.until(latest_cell(port), flag_for(port.received), port.pe);
+  }
+  if (step.kind == Step::Kind::exchange) {
+    if (size_ != 0) combine_exchange(*step.exchange);
+    for (const Port& other : step.exchange->others) discard(other);
+    return nullptr;
+  }
+  const std::byte* theirs = latest_cell(*step.port) + word;
+  if (step.kind == Step::Kind::replace) {
+    copy_value(value(), theirs, size_);
+  } else if (size_ != 0) {
+    combine_(value(), value(), theirs, size_);
+  }
+  discard(*step.port);
+  return nullptr;
+}
+
+Task* SyncBuffer::resume() {
+  while (!steps_.empty()) {
+    const Step& step = steps_.front();
+    steps_ = steps_.subspan(1);
+    if (Task* awaited = take(step)) return awaited;
+  }
+  for (size_t block = 0; block < kept_.count; ++block) {
+    copy_value(kept_.to + block * kept_.size, value() + kept_.offset + block * kept_.stride,
+               kept_.size);
+  }
+  return nullptr;
+}
+
+void SyncBuffer::combine_exchange(Exchange<Port>& exchange) {
+  std::array<std::byte, max_sync_value> earlier;
+  const std::byte* so_far = nullptr;
+  const auto add = [&](const std::byte* next, std::byte* out) {
+    if (so_far != nullptr) combine_(out, so_far, next, size_);
+    so_far = so_far == nullptr ? next : out;
+  };
+  const auto own_place = exchange.others.begin() + exchange.place;
+  std::for_each(exchange.others.begin(), own_place,
+                [&](const Port& other) { add(latest_cell(other) + word, earlier.data()); });
+  add(value(), value());
+  std::for_each(own_place, exchange.others.end(),
+                [&](const Port& other) { add(latest_cell(other) + word, value()); });
+}
+
+Async<> SyncBuffer::relay(int step, Hop hop, std::span<const std::byte> data, Address landing) {
+  const size_t ready = ready_flag(step);
+  const size_t landed = landed_flag(step);
+  if (hop.from != Hop::nobody) {
+    co_await transfers_.signal(hop.from, site_.start + ready, 1, landing, {});
+  }
+  if (hop.to != Hop::nobody) {
+    co_await Async<>(flag_wait_.until(own_ + ready, 1, hop.to));
+    store_flag(own_ + ready, 0);
+    co_await transfers_.signal(hop.to, site_.start + landed, 1, landing, data);
+  }
+  if (hop.from != Hop::nobody) {
+    co_await Async<>(flag_wait_.until(own_ + landed, 1, hop.from));
+    store_flag(own_ + landed, 0);
+  }
 }
 
 int SyncBuffer::relay_steps(int members) {
@@ -200,43 +222,5 @@ int SyncBuffer::relay_steps(int members) {
 Address SyncBuffer::spare_word() const { return site_.start + spare_offset; }
 
 void SyncBuffer::erase() { std::memset(own_, 0, site_.size); }
-
-void SyncBuffer::signal(int pe, Address flag, uint64_t value, Address landing,
-                        std::span<const std::byte> data) {
-  const Signal signal{.address = flag, .value = value, .op = SignalOp::set, .awaited = true};
-  context_.put_signal(landing, data.data(), data.size(), signal, pe, Mode::blocking);
-}
-
-// A flag with a different signature never matches, so correct calls pay nothing for the check.
-void SyncBuffer::await(const std::byte* flag, uint64_t value, int pe) {
-  for (Backoff backoff(progress_); load_flag(flag) != value;) {
-    if (backoff.pause([] { return "a collective"; })) return await_long(flag, value, pe, backoff);
-  }
-}
-
-void SyncBuffer::await_long(const std::byte* flag, uint64_t value, int pe, Backoff& backoff) {
-  GroupMonitor::LongWait wait(monitor_, pe);
-  const auto describe = [&] {
-    return monitor_.describe_wait(pe, [&] { return load_flag(flag) == value; });
-  };
-  // The kernel may write a flag byte by byte, so a wrong signature counts only if it persists.
-  constexpr std::chrono::milliseconds settling_time{100};
-  uint64_t suspect = 0;
-  Clock::duration suspect_since{};
-  for (uint64_t seen = 0; (seen = load_flag(flag)) != value;) {
-    if (!backoff.pause(describe)) continue;
-    if (std::exchange(suspect, seen) != seen) suspect_since = backoff.waited();
-    if ((seen & always_set) != 0 && ((seen ^ value) & sequence_bits) == 0 &&
-        backoff.waited() - suspect_since > settling_time && load_flag(flag) == seen) {
-      wait.report_mismatch();
-    }
-    wait.review(backoff.waited());
-  }
-}
-
-void SyncBuffer::consume(size_t flag, int pe) {
-  await(own_ + flag, 1, pe);
-  store_flag(own_ + flag, 0);
-}
 
 }  // namespace transom

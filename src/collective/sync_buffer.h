@@ -3,23 +3,20 @@
 // with signal, so no remote atomic is needed.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <span>
 
 #include "base/bytes.h"
+#include "collective/flag_wait.h"
 #include "collective/layout.h"
 #include "collective/sync_schedule.h"
+#include "collective/transfers.h"
 #include "memory/segment.h"
 
 namespace transom {
-
-class Backoff;
-class Context;
-class GroupMonitor;
-class Progress;
-struct GroupResources;
 
 // out = left (op) right, over `size` bytes of any alignment. `out` may be either operand.
 using Combine = void (*)(std::byte* out, const std::byte* left, const std::byte* right,
@@ -58,28 +55,41 @@ struct SyncGeometry {
   size_t capacity;  // of a cell's value; at least 8
 };
 
-class SyncBuffer : Immovable {
- public:
-  SyncBuffer(const GroupResources& resources, const Layout& layout, int members, SyncSite site,
-             GroupMonitor& monitor);
+// The part of a round's result that this PE keeps: `count` blocks, which go to `to` side by side.
+struct Kept {
+  std::byte* to = nullptr;
+  size_t size = 0;  // of a block
+  size_t count = 1;
+  size_t offset = 0;  // of the first block in the result
+  size_t stride = 0;
+};
 
-  // A round replaces `value` with the combination of all members' values, in a fixed order. No
-  // member leaves before all have entered, and each then sees the others' earlier stores.
-  void round(std::span<std::byte> value, Combine combine);
+// It is the task of the round that is under way. A round takes about 100 ns on one host, where a
+// coroutine's frame would show, so it follows a list of steps instead.
+class SyncBuffer final : Sequence, Immovable {
+ public:
+  SyncBuffer(const SymmetricMemory& memory, const Layout& layout, int members, SyncSite site,
+             GroupMonitor& monitor, Transfers& transfers);
+
+  // A round replaces the first `size` bytes of value() with the combination of all members' values,
+  // in a fixed order. No member leaves before all have entered, and each then sees the others'
+  // earlier stores.
+  Async<> round(size_t size, Combine combine, const Kept& kept);
+  std::byte* value() { return value_.data(); }
   size_t capacity() const { return geometry_.capacity; }
 
   // Rounds without a value: of all members, of this host's, and of the hosts' leaders.
-  void sync() { round({}, nullptr); }
-  void sync_host();
-  void sync_leaders();
+  Async<> sync() { return round(0, nullptr, {}); }
+  Async<> sync_host() { return start(host_steps_, 0, nullptr, {}); }
+  Async<> sync_leaders() { return start(leader_steps_, 0, nullptr, {}); }
 
   // sync_host() as the first step of a collective that goes on to a round of all members.
-  void enter_host();
+  Async<> enter_host();
 
   // For data of any size. Sends `data` to `landing` on world PE hop.to once that PE reaches the
   // same step, and waits until hop.from has filled the local `landing`. A schedule must follow a
   // round, and may have at most relay_steps() steps.
-  void relay(int step, Hop hop, std::span<const std::byte> data, Address landing);
+  Async<> relay(int step, Hop hop, std::span<const std::byte> data, Address landing);
   static int relay_steps(int members);
 
   // An 8-byte `landing` for relay(). The user must reset it to zero.
@@ -100,36 +110,55 @@ class SyncBuffer : Immovable {
     uint64_t received = 0;
   };
 
-  Level<Port> connect(const Level<SyncLink>& level, std::span<const int> pes, int first_port) const;
+  struct Step {
+    enum class Kind : uint8_t {
+      send,
+      receive,
+      combine,   // the value with the one that was received
+      replace,   // the value by that one
+      exchange,  // combines the value with all that the exchange has received
+    };
 
-  void reduce_up(Level<Port>& level, std::span<std::byte> value, Combine combine);
-  void broadcast_down(Level<Port>& level, std::span<const std::byte> value);
-  void exchange_values(Exchange<Port>& exchange, std::span<std::byte> value, Combine combine);
+    Kind kind;
+    Port* port = nullptr;
+    Exchange<Port>* exchange = nullptr;
+  };
+
+  Level<Port> connect(const Level<SyncLink>& level, std::span<const int> pes, int first_port) const;
+  static void plan_up(Level<Port>& level, std::vector<Step>& steps);
+  static void plan_down(Level<Port>& level, std::vector<Step>& steps);
+
+  Async<> start(std::span<const Step> steps, size_t size, Combine combine, const Kept& kept);
+  Task* resume() override;
+  Task* take(const Step& step);
+  Task* send(Port& port);
+  void combine_exchange(Exchange<Port>& exchange);
 
   size_t cell_offset(uint64_t sequence) const { return sequence % 2 * geometry_.cell_size; }
-  void send(Port& end, std::span<const std::byte> value);
-  const std::byte* receive(Port& end);
-  void discard(Port& end, size_t size);
-
-  void signal(int pe, Address flag, uint64_t value, Address landing,
-              std::span<const std::byte> data);
+  std::byte* latest_cell(const Port& port) const { return port.inbox + cell_offset(port.received); }
   uint64_t flag_for(uint64_t sequence) const;
-  void await(const std::byte* flag, uint64_t value, int pe);
-  [[gnu::noinline]] void await_long(const std::byte* flag, uint64_t value, int pe,
-                                    Backoff& backoff);
-  void consume(size_t flag, int pe);
+  void discard(const Port& port);
 
   const SymmetricMemory& memory_;
-  Progress& progress_;
-  Context& context_;
+  Transfers& transfers_;
   GroupMonitor& monitor_;
   SyncSite site_;
   std::byte* own_;
   SyncGeometry geometry_;
   Level<Port> within_;
   Level<Port> between_;  // empty unless this PE leads one of several hosts
-  bool between_hosts_;
+  std::vector<Step> all_steps_;
+  std::vector<Step> host_steps_;
+  std::vector<Step> leader_steps_;
   uint64_t rounds_ = 0;
+
+  // The round that is under way.
+  std::span<const Step> steps_;  // that remain
+  size_t size_ = 0;
+  Combine combine_ = nullptr;
+  Kept kept_;
+  FlagWait flag_wait_;
+  std::array<std::byte, max_sync_value> value_;
 };
 
 }  // namespace transom

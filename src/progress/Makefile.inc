@@ -1,3 +1,4 @@
+internal_sources += src/progress/async.h
 internal_sources += src/progress/engine.cpp
 internal_sources += src/progress/engine.h
 internal_sources += src/progress/poller.cpp

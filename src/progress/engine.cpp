@@ -115,7 +115,7 @@ bool ProgressEngine::poll_everything(bool thorough) {
   bool moved = false;
   std::erase_if(tasks_, [&](Task* task) {
     const Task::Status status = task->advance();
-    moved |= status == Task::Status::moved;
+    moved |= status == Task::Status::moved || status == Task::Status::stepped;
     return status == Task::Status::finished;
   });
   return duties_->poll(thorough) || moved;

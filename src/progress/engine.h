@@ -66,7 +66,8 @@ class ProgressEngine final : public Progress {
     bool took_;
   };
 
-  // Takes no lock. The task must not be scheduled already.
+  // Takes no lock. The task must not be scheduled already, and must not throw. Whichever thread
+  // polls then advances it, under the lock, until it has finished.
   void schedule(Task& task);
   // Takes the lock. Afterwards the engine does not touch the task.
   void cancel(Task& task);

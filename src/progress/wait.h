@@ -11,6 +11,7 @@
 #include "base/health.h"
 #include "base/owned.h"
 #include "base/signals.h"
+#include "progress/task.h"
 
 namespace transom {
 
@@ -118,6 +119,16 @@ class Backoff {
   Clock::time_point first_review_;
   Clock::duration waited_{};
 };
+
+inline void wait_for(Progress& progress, Task& task) {
+  for (Task::Status status = task.advance(); status != Task::Status::finished;) {
+    Backoff backoff(progress);
+    while ((status = task.advance()) < Task::Status::stepped) {
+      if (status == Task::Status::moved) backoff.reset();
+      if (backoff.pause([&] { return task.describe(); })) task.review(backoff.waited());
+    }
+  }
+}
 
 // `done` may throw, which is how a wait for a failed peer ends. `describe` completes the sentence
 // "shmem_quiet has waited 5 s for ...".

@@ -1,4 +1,5 @@
 #include "protocol/message_stream.h"
+#include "protocol/gpu_staging.h"
 
 namespace transom {
 

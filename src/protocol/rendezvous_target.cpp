@@ -1,4 +1,5 @@
 #include "protocol/rendezvous_target.h"
+#include "protocol/gpu_staging.h"
 
 namespace transom {
 

@@ -1,10 +1,13 @@
 internal_sources += src/rma/context.cpp
 internal_sources += src/rma/context.h
+internal_sources += src/rma/context_guard.h
 internal_sources += src/rma/endpoint.cpp
 internal_sources += src/rma/endpoint.h
 internal_sources += src/rma/gpu_route.cpp
 internal_sources += src/rma/gpu_route.h
 internal_sources += src/rma/inline_put.h
 internal_sources += src/rma/operation.h
+internal_sources += src/rma/request.cpp
+internal_sources += src/rma/request.h
 internal_sources += src/rma/worker_pool.cpp
 internal_sources += src/rma/worker_pool.h

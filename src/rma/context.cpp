@@ -6,37 +6,11 @@
 #include "control/membership.h"
 #include "cuda/gpu_memory.h"
 #include "memory/private_globals.h"
-#include "rma/endpoint.h"
+#include "rma/context_guard.h"
 #include "rma/gpu_route.h"
+#include "rma/request.h"
 
 namespace transom {
-
-// Gives one thread the endpoints. Nothing waits while it holds one.
-class Context::Guard : transom::Immovable {
- public:
-  explicit Guard(Context& context) : context_(context), locked_(context.needs_mutex_) {
-    if (locked_) context.mutex_.lock();
-  }
-
-  ~Guard() {
-    Context& context = context_;
-    // A thread that comes back to wait advances the queues itself. But some need the engine's
-    // lock, which another thread that polls may hold nearly all the time.
-    const bool leaves_work = returns_to_wait_
-                                 ? std::ranges::any_of(context.unsent_, &Endpoint::needs_engine)
-                                 : !context.unsent_.empty();
-    if (!context.shared_) context.needs_mutex_ = context.is_task_ || leaves_work;
-    if (leaves_work && !context.is_task_) context.park();
-    if (locked_) context.mutex_.unlock();
-  }
-
-  void return_to_wait() { returns_to_wait_ = true; }
-
- private:
-  Context& context_;
-  bool locked_;
-  bool returns_to_wait_ = false;
-};
 
 Context::Context(const Resources& resources, ContextUser user, bool shared)
     : shared_(shared),
@@ -65,7 +39,11 @@ inline Endpoint& Context::endpoint(int pe) {
   return *endpoint;
 }
 
-inline void Context::list(Endpoint& endpoint) {
+Endpoint* Context::find_endpoint(int pe) const {
+  return endpoints_.empty() ? nullptr : endpoints_[pe].get();
+}
+
+void Context::list(Endpoint& endpoint) {
   if (endpoint.has_unsent() && !std::exchange(endpoint.listed.unsent, true)) {
     unsent_.push_back(&endpoint);
   }
@@ -115,6 +93,8 @@ Task::Status Context::advance() noexcept {
   return Status::finished;
 }
 
+std::string Context::describe() const { return "a peer to take a message"; }
+
 // Waiting.
 
 // `done` runs under the guard.
@@ -129,16 +109,8 @@ void Context::wait(Done&& done, Describe&& describe) {
 }
 
 void Context::send_all() {
-  wait([&] { return unsent_.empty(); }, [] { return std::string("a peer to take a message"); });
+  wait([&] { return unsent_.empty(); }, [&] { return describe(); });
 }
-
-namespace {
-
-std::string awaiting(const Endpoint& endpoint) {
-  return concat(endpoint.peer().name(), " to answer; it may be stopped or overloaded");
-}
-
-}  // namespace
 
 // Repeats question(Endpoint&) until it gives an answer.
 template <class Question>
@@ -164,34 +136,18 @@ bool Context::nic_executes(Address word, const Atomic& atomic, int pe) {
          ask(pe, [&](Endpoint& endpoint) { return endpoint.nic_executes(word, atomic); });
 }
 
-// `begin` runs under the guard, and gives the flush to wait for or nothing. Throws if anything to
-// that PE has failed.
-template <class Begin>
-[[gnu::always_inline]] inline void Context::await_flush(Begin&& begin) {
-  std::optional<Endpoint::Flush> flush;
-  {
-    Guard guard(*this);
-    begin(flush);
-    if (!flush) [[likely]] {
-      return;
-    }
-    guard.return_to_wait();
-  }
-  Endpoint& target = *flush->endpoint;
-  std::optional<std::string> error;
-  wait(
-      [&] {
-        const bool done = target.advance(*flush);
-        list(target);
-        if (done && (error = target.error_of(*flush))) note_error(target);
-        return done;
-      },
-      [&] { return awaiting(target); });
-  if (error) fail(*error);
+void Context::wait(Request& request) {
+  if (request.is_pending()) wait_for(resources_.routes.engine, request);
 }
 
 void Context::await(int pe, CompletionLevel level) {
-  await_flush([&](auto& flush) { flush = endpoint(pe).begin_flush(level); });
+  Request request(*this);
+  {
+    Guard guard(*this);
+    request.begin(endpoint(pe), level);
+    guard.return_to_wait();
+  }
+  wait(request);
 }
 
 // At once, since another thread's quiet finds nothing left to wait for.
@@ -200,41 +156,13 @@ void Context::note_error(const Endpoint& endpoint) {
     error_ = {endpoint.peer().pe(), endpoint.peer().health().failed()};
 }
 
-// It asks all of them and then waits once.
-void Context::await_all(std::span<Endpoint* const> endpoints, CompletionLevel level,
-                        FirstError& errors) {
-  std::vector<Endpoint::Flush> flushes;
-  std::vector<std::pair<int, std::string>> failures;
-  const Endpoint* slowest = nullptr;
-  const auto advance_all = [&] {
-    if (flushes.empty()) {
-      for (Endpoint* each : endpoints) flushes.push_back(each->begin_flush(level));
-    }
-    slowest = nullptr;
-    for (Endpoint::Flush& flush : flushes) {
-      Endpoint& target = *flush.endpoint;
-      if (flush.done || (slowest != nullptr && !flush.holds_queue)) continue;
-      if (!target.advance(flush)) {
-        if (slowest == nullptr) slowest = &target;
-      } else if (std::optional<std::string> error = target.error_of(flush)) {
-        note_error(target);
-        failures.emplace_back(target.peer().pe(), std::move(*error));
-      }
-      list(target);
-    }
-    return slowest == nullptr;
-  };
-  wait(advance_all, [&] { return awaiting(*slowest); });
-  for (const auto& failure : failures) {
-    errors.attempt([&] { returns_errors_ ? record_error(failure.first) : fail(failure.second); });
-  }
-}
-
 // Operations.
 
 // The operations go to one PE, with a fence before each but the first.
-void Context::run(int pe, std::span<const RemoteOperation> operations) {
-  await_flush([&](std::optional<Endpoint::Flush>& flush) {
+void Context::run(int pe, std::span<const RemoteOperation> operations, Request* request) {
+  std::optional<Request> own;
+  {
+    Guard guard(*this);
     Endpoint& target = endpoint(pe);
     bool must_finish = false;
     for (const RemoteOperation& operation : operations) {
@@ -242,10 +170,14 @@ void Context::run(int pe, std::span<const RemoteOperation> operations) {
       must_finish |= !target.start(operation) && operation.blocking;
     }
     list(target);
-    if (must_finish || target.is_full() || target.has_error()) {
-      flush = target.begin_flush(must_finish ? CompletionLevel::local : CompletionLevel::posted);
+    if (!must_finish && !target.is_full() && !target.has_error()) [[likely]] {
+      return;
     }
-  });
+    if (request == nullptr) request = &own.emplace(*this);
+    request->begin(target, must_finish ? CompletionLevel::local : CompletionLevel::posted);
+    guard.return_to_wait();
+  }
+  if (own) wait(*own);
 }
 
 // Errors of arguments never come this far.
@@ -301,7 +233,7 @@ inline bool Context::put_to_neighbour(Address to, const void* from, size_t size,
   return globals.reaches(to, pe) && globals.put(to, from, {0, 0, size, 1}, pe);
 }
 
-void Context::move(const Move& move, size_t size, Mode mode, Urgency urgency) {
+void Context::move(const Move& move, size_t size, Mode mode, Urgency urgency, Request* request) {
   if (size == 0) return;
   attempt(move.pe, [&] {
     const PrivateGlobals& globals = resources_.private_globals;
@@ -314,11 +246,11 @@ void Context::move(const Move& move, size_t size, Mode mode, Urgency urgency) {
                globals.get(move.local, move.remote, {0, 0, size, 1}, move.pe)) {
       return;
     }
-    send(move, size, mode, urgency);
+    send(move, size, mode, urgency, request);
   });
 }
 
-void Context::send(const Move& move, size_t size, Mode mode, Urgency urgency) {
+void Context::send(const Move& move, size_t size, Mode mode, Urgency urgency, Request* request) {
   const bool blocking = mode == Mode::blocking;
   const bool awaited = blocking && !move.put;
   const RemoteOperation operation{
@@ -331,7 +263,7 @@ void Context::send(const Move& move, size_t size, Mode mode, Urgency urgency) {
               : awaited ? Owed::nothing
                         : Owed::result,
       .blocking = blocking};
-  run(move.pe, {&operation, 1});
+  run(move.pe, {&operation, 1}, request);
 }
 
 void Context::move_blocks(const Move& move, const Blocks& blocks) {
@@ -375,23 +307,24 @@ void Context::atomic(Address word, const Atomic& atomic, void* old, int pe, Mode
         .urgency = awaited ? Urgency::now : urgency_of(word, Urgency::soon),
         .owed = awaited ? Owed::nothing : Owed::write,
         .blocking = mode == Mode::blocking};
-    run(pe, {&operation, 1});
+    run(pe, {&operation, 1}, nullptr);
   });
 }
 
 void Context::put_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
-                         Mode mode) {
+                         Mode mode, Request* request) {
   attempt(pe, [&] {
-    if (size == 0 || !involves_gpu(to, from)) return send_signal(to, from, size, signal, pe, mode);
+    if (size == 0 || !involves_gpu(to, from))
+      return send_signal(to, from, size, signal, pe, mode, request);
     // The signal would have to wait for the data in any case.
     gpu_route().move(Move::of_put(to, from, pe), size, Mode::blocking);
     if (resources_.gpus.view(to, pe) == nullptr) await(pe, CompletionLevel::remote);
-    send_signal(to, nullptr, 0, signal, pe, mode);
+    send_signal(to, nullptr, 0, signal, pe, mode, request);
   });
 }
 
 void Context::send_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
-                          Mode mode) {
+                          Mode mode, Request* request) {
   const bool adds = signal.op == SignalOp::add;
   const Atomic update{adds ? AtomicOp::add : AtomicOp::swap, sizeof signal.value, signal.value};
   const Owed owed = signal.awaited ? Owed::nothing : Owed::write;
@@ -412,20 +345,15 @@ void Context::send_signal(Address to, const void* from, size_t size, const Signa
         .blocking = signal.awaited}}};
 
   const bool data_travels = size > 0 && !put_to_neighbour(to, from, size, pe);
-  release_fence();  // mapped data and earlier loads, for the acquire load of the wait for the
-                    // signal
-  std::byte* word = resources_.memory.mapped(signal.address, pe);
-  if (word != nullptr && !(adds && nic_executes(signal.address, update, pe))) {
-    if (data_travels) {
-      run(pe, std::span(operations).first(1));
-      await(pe, CompletionLevel::remote);
-    }
-    return adds ? execute(update, word, nullptr) : store_bytes(word, &signal.value, update.width);
+  // Mapped data and earlier loads come before the acquire load of the wait for the signal.
+  release_fence();
+  if (data_travels) return run(pe, operations, request);
+  if (!adds && put_to_neighbour(signal.address, &signal.value, update.width, pe)) return;
+  std::byte* word = adds ? resources_.memory.mapped(signal.address, pe) : nullptr;
+  if (word != nullptr && !nic_executes(signal.address, update, pe)) {
+    return execute(update, word, nullptr);
   }
-  if (data_travels) return run(pe, operations);
-  if (adds || !put_to_neighbour(signal.address, &signal.value, update.width, pe)) {
-    run(pe, std::span(operations).last(1));
-  }
+  run(pe, std::span(operations).last(1), request);
 }
 
 bool Context::has_inline_puts() const {
@@ -435,9 +363,7 @@ bool Context::has_inline_puts() const {
 
 InlinePut* Context::open_inline_put(Address to, int pe) {
   // An inline put takes no mutex.
-  if (needs_mutex_ || endpoints_.empty() || !endpoints_[pe] || to.segment == SegmentId::gpu) {
-    return nullptr;
-  }
+  if (needs_mutex_ || find_endpoint(pe) == nullptr || to.segment == SegmentId::gpu) return nullptr;
   Endpoint& target = *endpoints_[pe];
   if (!target.listed.unfenced) return nullptr;  // a fence would not close it
   if (!std::exchange(target.listed.with_inline_put, true)) with_inline_put_.push_back(&target);
@@ -447,7 +373,7 @@ InlinePut* Context::open_inline_put(Address to, int pe) {
 // Fence and quiet.
 
 void Context::fence_endpoints() {
-  std::vector<Endpoint*> neighbours;
+  Request neighbours(*this);
   GpuRoute* gpu = nullptr;
   {
     const Guard guard(*this);
@@ -457,7 +383,8 @@ void Context::fence_endpoints() {
       // A mapped store checks no fence, so the work that it could overtake is completed now. Such
       // an endpoint stays listed until then, for another thread's fence.
       if (each->is_owed() && host_map.share_memory(host_map.pe(), each->peer().pe())) {
-        neighbours.push_back(each);
+        neighbours.begin(*each, CompletionLevel::remote);
+        neighbours.is_flush_ = true;
         return false;
       }
       each->listed.unfenced = false;
@@ -466,46 +393,32 @@ void Context::fence_endpoints() {
     gpu = gpu_route_.get();
   }
   FirstError errors;
+  errors.attempt([&] { wait(neighbours); });
   if (gpu != nullptr) errors.attempt([&] { attempt_on_gpu([&] { gpu->wait(); }); });
-  if (!neighbours.empty()) await_all(neighbours, CompletionLevel::remote, errors);
   errors.rethrow();
 }
 
-void Context::flush(CompletionLevel level, int pe) {
-  std::vector<Endpoint*> endpoints;
-  GpuRoute* gpu = nullptr;
-  uint64_t gpu_copies = 0;
+void Context::flush(CompletionLevel level, int pe, Request* request) {
+  std::optional<Request> own;
+  if (request == nullptr) request = &own.emplace(*this);
   {
     Guard guard(*this);
-    if (pe == every_pe) {
-      std::ranges::copy_if(owed_, std::back_inserter(endpoints), &Endpoint::is_owed);
-    } else if (!endpoints_.empty() && endpoints_[pe] && endpoints_[pe]->is_owed()) {
-      endpoints = {endpoints_[pe].get()};
-    }
-    gpu = gpu_route_.get();
-    gpu_copies = gpu_copies_;
+    request->begin_flush(level, pe);
     guard.return_to_wait();
   }
-  FirstError errors;
-  await_all(endpoints, level, errors);
-  if (gpu != nullptr) {
-    errors.attempt([&] {
-      attempt_on_gpu([&] {
-        gpu->wait();
-        resources_.gpus.flush();
-      });
-    });
+  if (own) wait(*own);
+}
+
+void Context::update_busy(uint64_t gpu_copies_done) {
+  const Guard guard(*this);
+  gpu_copies_done_ = std::max(gpu_copies_done_, gpu_copies_done);
+  // From the end only, so that a quiet of one PE does not take time for each of the others.
+  while (!owed_.empty() && !owed_.back()->is_owed()) {
+    owed_.back()->listed.owed = false;
+    owed_.pop_back();
   }
-  {
-    const Guard guard(*this);
-    gpu_copies_done_ = std::max(gpu_copies_done_, gpu_copies);
-    if (pe == every_pe) {
-      std::erase_if(owed_, [](Endpoint* each) { return !(each->listed.owed = each->is_owed()); });
-    }
-    // Release: pairs with busy().
-    busy_.store(!owed_.empty() || gpu_copies_done_ != gpu_copies_, std::memory_order_release);
-  }
-  errors.rethrow();
+  // Release: pairs with busy().
+  busy_.store(!owed_.empty() || gpu_copies_done_ != gpu_copies_, std::memory_order_release);
 }
 
 void Context::stop_session() {

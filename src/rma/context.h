@@ -4,13 +4,13 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <vector>
 
-#include <functional>
-#include <span>
 #include "base/blocks.h"
 #include "base/bytes.h"
 #include "base/error.h"
@@ -29,6 +29,7 @@ class HostMap;
 class Membership;
 class PrivateGlobals;
 class Registry;
+class Request;
 struct InlinePut;
 struct LazyWorker;
 struct Routes;
@@ -56,11 +57,14 @@ class Context final : Task, Immovable {
   // Completes what is outstanding, but cannot report a failure: call quiet() for that.
   ~Context();
 
-  void put(Address to, const void* from, size_t size, int pe, Mode mode) {
-    move(Move::of_put(to, from, pe), size, mode, Urgency::soon);
+  // A call that is given a `request` waits for no peer. It leaves that to the request, which the
+  // caller must then advance if it is pending. Transfers of GPU memory still wait.
+  void put(Address to, const void* from, size_t size, int pe, Mode mode,
+           Request* request = nullptr) {
+    move(Move::of_put(to, from, pe), size, mode, Urgency::soon, request);
   }
-  void get(void* to, Address from, size_t size, int pe, Mode mode) {
-    move(Move::of_get(to, from, pe), size, mode, Urgency::soon);
+  void get(void* to, Address from, size_t size, int pe, Mode mode, Request* request = nullptr) {
+    move(Move::of_get(to, from, pe), size, mode, Urgency::soon, request);
   }
 
   // Blocks, and waits once for all of them.
@@ -71,7 +75,7 @@ class Context final : Task, Immovable {
 
   // The signal lands after the data, and outside a session leaves at once. `size` may be 0.
   void put_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
-                  Mode mode);
+                  Mode mode, Request* request = nullptr);
 
   // Whether open_inline_put() can ever give one.
   bool has_inline_puts() const;
@@ -83,8 +87,8 @@ class Context final : Task, Immovable {
   bool busy() const { return busy_.load(std::memory_order_acquire); }
 
   // Waits until sources are free and results are there, but not for puts to arrive.
-  void finish() {
-    if (busy()) flush(CompletionLevel::local, every_pe);
+  void finish(Request* request = nullptr) {
+    if (busy()) flush(CompletionLevel::local, every_pe, request);
   }
 
   // Waits until every operation has left this context, even those that no quiet would wait for.
@@ -97,11 +101,13 @@ class Context final : Task, Immovable {
     }
   }
 
+  static constexpr int every_pe = -1;
+
   void quiet() { quiet(every_pe); }
-  void quiet(int pe) {
+  void quiet(int pe, Request* request = nullptr) {
     full_fence();  // mapped stores precede later loads: pairs with the peer's own quiet
     if (busy()) [[unlikely]] {
-      flush(CompletionLevel::remote, pe);
+      flush(CompletionLevel::remote, pe, request);
     }
   }
 
@@ -119,20 +125,17 @@ class Context final : Task, Immovable {
 
  private:
   friend class GpuRoute;
+  friend class Request;
   class Guard;
 
-  static constexpr int every_pe = -1;
-
   // These take the guard themselves, and wait without it.
-  void move(const Move& move, size_t size, Mode mode, Urgency urgency);
-  void send(const Move& move, size_t size, Mode mode, Urgency urgency);
+  void move(const Move& move, size_t size, Mode mode, Urgency urgency, Request* request = nullptr);
+  void send(const Move& move, size_t size, Mode mode, Urgency urgency, Request* request = nullptr);
   void send_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
-                   Mode mode);
-  void run(int pe, std::span<const RemoteOperation> operations);
+                   Mode mode, Request* request);
+  void run(int pe, std::span<const RemoteOperation> operations, Request* request);
   void await(int pe, CompletionLevel level);
-  template <class Begin>
-  void await_flush(Begin&& begin);
-  void await_all(std::span<Endpoint* const> endpoints, CompletionLevel level, FirstError& errors);
+  void wait(Request& request);
   template <class Done, class Describe>
   void wait(Done&& done, Describe&& describe);
   template <class Question>
@@ -140,7 +143,8 @@ class Context final : Task, Immovable {
   Stretch stretch_at(Address address, size_t size, int pe);
   bool nic_executes(Address word, const Atomic& atomic, int pe);
   void fence_endpoints();
-  void flush(CompletionLevel level, int pe);
+  void flush(CompletionLevel level, int pe, Request* request = nullptr);
+  void update_busy(uint64_t gpu_copies_done);
   template <class Work>
   void attempt(int pe, Work&& work);
   void record_error(int pe);
@@ -150,12 +154,14 @@ class Context final : Task, Immovable {
 
   // These need the guard.
   Endpoint& endpoint(int pe);
+  Endpoint* find_endpoint(int pe) const;
   void list(Endpoint& endpoint);
   void note_error(const Endpoint& endpoint);
   bool advance_endpoints();
   void park();
 
   Status advance() noexcept override;
+  std::string describe() const override;
   bool put_to_neighbour(Address to, const void* from, size_t size, int pe) const;
   bool involves_gpu(Address remote, const void* local) const;
   Urgency urgency_of(Address address, Urgency wish) const;

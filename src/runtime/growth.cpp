@@ -1,7 +1,6 @@
 #include "runtime/growth.h"
 
 #include <array>
-#include <functional>
 
 #include "memory/limits.h"
 #include "pe/local_pe.h"
@@ -10,51 +9,53 @@
 namespace transom {
 namespace {
 
-struct Outcome {
-  std::optional<JobError> failure;  // of the first PE that failed
-  bool succeeded_here = false;
-};
-
-Outcome attempt(Team& world, const std::function<void()>& step) {
-  Outcome outcome;
-  std::string cause = "another PE cannot have the memory";
+// Runs this PE's part of a step, and returns why it failed if it did.
+template <class Step>
+std::optional<std::string> error_of(Step&& step) {
   try {
     step();
-    outcome.succeeded_here = true;
+    return std::nullopt;
   } catch (const std::exception& error) {
-    cause = error.what();
+    return error.what();
   }
-  if (const auto first = world.first_rank_with(!outcome.succeeded_here)) {
-    outcome.failure.emplace(cause, *first == world.rank());
-  }
-  return outcome;
+}
+
+// The failure of the first PE that has an `error`.
+Async<std::optional<JobError>> first_failure(Team& world, const std::optional<std::string>& error) {
+  const std::optional<int> first = co_await world.first_rank_with(error.has_value());
+  if (!first) co_return std::nullopt;
+  co_return JobError(error.value_or("another PE cannot have the memory"), *first == world.rank());
 }
 
 }  // namespace
 
-std::optional<JobError> check_memory_together(LocalPe& local, Team& world, size_t size) {
-  return attempt(world, [&] { check_memory_available(size, local.heap_limits().sharers); }).failure;
+Async<std::optional<JobError>> check_memory_together(LocalPe& local, Team& world, size_t size) {
+  const auto error = error_of([&] { check_memory_available(size, local.heap_limits().sharers); });
+  std::optional<JobError> failure = co_await first_failure(world, error);
+  co_return failure;
 }
 
-std::optional<JobError> grow_together(LocalPe& local, Team& world, SegmentId segment,
-                                      Interval piece) {
-  const Outcome prepared = attempt(world, [&] { local.prepare_growth(segment, piece); });
-  if (!prepared.failure) {
+Async<std::optional<JobError>> grow_together(LocalPe& local, Team& world, SegmentId segment,
+                                             Interval piece) {
+  const auto error = error_of([&] { local.prepare_growth(segment, piece); });
+  std::optional<JobError> failure = co_await first_failure(world, error);
+  if (!failure) {
     local.commit_growth(segment, piece);
-  } else if (prepared.succeeded_here) {
+  } else if (!error) {
     local.release(segment, piece);
   }
-  world.sync();
-  return prepared.failure;
+  co_await world.sync();
+  co_return failure;
 }
 
-std::optional<JobError> open_gpu_heaps(LocalPe& local, Team& world, size_t& capacity) {
+Async<std::optional<JobError>> open_gpu_heaps(LocalPe& local, Team& world, size_t& capacity) {
   std::array<uint64_t, 1> votes{};
-  const Outcome opened = attempt(world, [&] { votes[0] = ~local.open_gpu_heap(); });
-  if (opened.failure) return opened.failure;
-  world.agree_on_max(votes);
+  const auto error = error_of([&] { votes[0] = ~local.open_gpu_heap(); });
+  std::optional<JobError> failure = co_await first_failure(world, error);
+  if (failure) co_return failure;
+  co_await world.agree_on_max(votes);
   capacity = ~votes[0];
-  return std::nullopt;
+  co_return std::nullopt;
 }
 
 }  // namespace transom

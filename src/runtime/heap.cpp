@@ -64,7 +64,7 @@ void* Heap::reallocate(void* pointer, size_t size) {
   changing([&] { allocator_.release(old.begin); });
   vacate(old);
   // No PE may put into a new block before the block's owner has copied the old contents.
-  world_.sync();
+  world_.wait(world_.sync());
   return base() + block->begin;
 }
 
@@ -82,15 +82,15 @@ void Heap::agree(Request request, size_t size, size_t detail) {
   world_.begin(
       {mix_in(mix_in(any.hash, static_cast<uint64_t>(request)), static_cast<uint64_t>(segment_))});
   std::array<uint64_t, 4> votes{size, ~size, detail, ~detail};
-  world_.agree_on_max(votes);
+  world_.wait(world_.agree_on_max(votes));
 
   const auto check = [&](size_t index, const char* what, const char* cure) {
     const uint64_t largest = votes[index];
     const uint64_t smallest = ~votes[index + 1];
     if (smallest == largest) return;
     const auto with_pe = [&](uint64_t value) {
-      return concat(value, " on PE ",
-                    world_.first_rank_with(value == (index == 0 ? size : detail)).value_or(0));
+      const bool ours = value == (index == 0 ? size : detail);
+      return concat(value, " on PE ", world_.wait(world_.first_rank_with(ours)).value_or(0));
     };
     const std::string low = with_pe(smallest);
     throw JobError(
@@ -139,7 +139,7 @@ bool Heap::resize(Interval block, size_t size) {
 }
 
 std::optional<JobError> Heap::open_on_gpu() {
-  std::optional<JobError> failure = open_gpu_heaps(local_, world_, capacity_);
+  std::optional<JobError> failure = world_.wait(open_gpu_heaps(local_, world_, capacity_));
   ContextTable::publish_limits(local_);
   changing([&] { allocator_ = Allocator(capacity_); });
   pages_ = HeapPages(capacity_, huge_page_size, true);
@@ -156,7 +156,7 @@ JobError Heap::why_no_place(size_t size, size_t alignment) {
                    ", the size of the job's smallest GPU; allocate less"),
             first};
   }
-  return check_memory_together(local_, world_, size)
+  return world_.wait(check_memory_together(local_, world_, size))
       .value_or(JobError(local_.heap_limits().why_no_more, first));
 }
 
@@ -170,7 +170,7 @@ std::optional<JobError> Heap::commit(Interval block) {
   if (failure) {
     // Memory is short, so release the idle pages and retry without growing ahead.
     give_back(pages_.take_all_idle());
-    world_.sync();
+    world_.wait(world_.sync());
     failure = add_pieces(pages_.missing(block, true));
   }
   if (!failure) pages_.occupy(block);
@@ -184,10 +184,10 @@ std::optional<JobError> Heap::add_pieces(const std::vector<Interval>& pieces) {
   for (const Interval piece : pieces) size += piece.size();
   // A separate collective step, so that no PE takes memory while another measures what is free.
   if (segment_ != SegmentId::gpu) {
-    if (auto failure = check_memory_together(local_, world_, size)) return failure;
+    if (auto failure = world_.wait(check_memory_together(local_, world_, size))) return failure;
   }
   for (const Interval piece : pieces) {
-    if (auto failure = grow_together(local_, world_, segment_, piece)) return failure;
+    if (auto failure = world_.wait(grow_together(local_, world_, segment_, piece))) return failure;
     pages_.add(piece);
     ContextTable::publish_limits(local_);
   }

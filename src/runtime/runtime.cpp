@@ -26,8 +26,9 @@ Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job,
 
 void Runtime::barrier(Routine routine) {
   context_->quiet();
-  teams_.world().begin({routine.hash});
-  teams_.world().sync();
+  Team& world = teams_.world();
+  world.begin({routine.hash});
+  world.wait(world.sync());
 }
 
 Heap& Runtime::heap_of(const void* block) {

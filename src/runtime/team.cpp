@@ -21,14 +21,6 @@ SyncSite control_site(size_t offset, size_t size) {
   return {.start = {SegmentId::control, offset}, .size = size, .borrowed = false};
 }
 
-std::vector<const Segment*> segments_of(const SymmetricMemory& memory) {
-  std::vector<const Segment*> segments;
-  for (size_t id = 0; id < memory.count(); ++id) {
-    segments.push_back(&memory[static_cast<SegmentId>(id)]);
-  }
-  return segments;
-}
-
 std::vector<int> neighbours_of(int pe, const std::vector<int>& hosts) {
   std::vector<int> neighbours;
   for (size_t other = 0; other < hosts.size(); ++other) {
@@ -51,7 +43,7 @@ bool agree_on_split(Team& parent, Routine routine, bool willing,
     votes[2 * i + 1] = ~votes[2 * i];
   }
   votes.back() = willing ? 0 : 1;
-  parent.agree_on_max(votes);
+  parent.wait(parent.agree_on_max(votes));
   for (size_t i = 0; i < count; ++i) {
     const auto one = static_cast<int>(~votes[2 * i + 1]);
     const auto other = static_cast<int>(votes[2 * i]);
@@ -69,17 +61,9 @@ size_t Teams::control_size() { return round_up(buffers_size, 64 * KiB); }
 
 Teams::Teams(LocalPe& local, Context& context, bool concurrent)
     : groups_(local.control()),
-      resources_{local.host_map(),
-                 local.memory(),
-                 local.progress(),
-                 local.membership(),
-                 local.control(),
-                 groups_,
-                 context,
-                 concurrent,
-                 local.settings().check,
-                 find_hosts(local.host_map()),
-                 segments_of(local.memory())},
+      resources_{local.host_map(),      local.memory(), local.progress(), local.membership(),
+                 local.control(),       groups_,        context,          concurrent,
+                 local.settings().check},
       neighbours_(neighbours_of(local.pe(), resources_.first_pe_of_host)),
       world_(resources_, Members(Triplet{0, 1, local.pes()}), GroupId::world,
              control_site(0, large_sync_size)),
@@ -169,7 +153,7 @@ std::optional<size_t> Teams::agree_on_slot(Team& parent, bool member) {
     while (mine < slots && !reserve(slot_at(mine))) ++mine;
     std::array<uint64_t, 2> votes{};
     if (member) votes = {mine, ~mine};
-    parent.agree_on_max(votes);
+    parent.wait(parent.agree_on_max(votes));
     first = votes[0];
     if (first < slots && ~votes[1] == first) {
       parent.next_slot_ = slot_at(first + 1);

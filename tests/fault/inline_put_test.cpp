@@ -59,10 +59,10 @@ TEST_F(InlinePuts, TakeOnlySmallPutsWithinTheirPiece) {
 TEST_F(InlinePuts, CloseAtAFenceAndAQuietButNotInASession) {
   Job job = start();
   job[0].context().start_session();
-  for (const auto step : std::array<void (Context::*)(), 2>{&Context::fence, &Context::quiet}) {
+  for (const bool fences : {true, false}) {
     InlinePut& inline_put = open(job);
     EXPECT_TRUE(put(job, inline_put, 1));
-    (job[0].context().*step)();
+    fences ? job[0].context().fence() : job[0].context().quiet();
     EXPECT_FALSE(put(job, inline_put, 1));
   }
   job[0].context().stop_session();

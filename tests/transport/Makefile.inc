@@ -21,6 +21,7 @@ tests_transport_libharness_a_SOURCES = \
 harness = tests/transport/libharness.a libinternal.la
 
 contract_tests = \
+	tests/transport/collective_task_test.cpp \
 	tests/transport/contract.h \
 	tests/transport/order_test.cpp \
 	tests/transport/slow_peer_test.cpp \

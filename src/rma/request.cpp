@@ -1,0 +1,91 @@
+#include "rma/request.h"
+
+#include "rma/context_guard.h"
+#include "rma/gpu_route.h"
+
+namespace transom {
+
+std::string awaiting(const Endpoint& endpoint) {
+  return concat(endpoint.peer().name(), " to answer; it may be stopped or overloaded");
+}
+
+std::string Request::describe() const { return awaiting(*slowest_); }
+
+void Request::begin(Endpoint& endpoint, CompletionLevel level) {
+  pending_ = true;
+  flushes_.push_back(endpoint.begin_flush(level));
+}
+
+void Request::begin_flush(CompletionLevel level, int pe) {
+  pending_ = is_flush_ = true;
+  if (pe == Context::every_pe) {
+    for (Endpoint* each : context_.owed_) {
+      if (each->is_owed()) begin(*each, level);
+    }
+  } else if (Endpoint* one = context_.find_endpoint(pe); one != nullptr && one->is_owed()) {
+    begin(*one, level);
+  }
+  gpu_ = context_.gpu_route_.get();
+  gpu_copies_ = context_.gpu_copies_;
+}
+
+Task::Status Request::advance() {
+  {
+    Context::Guard guard(context_);
+    // The flushes go first, so that a batch takes the request for a reply with it.
+    const bool moved = std::exchange(has_asked_, true) && context_.advance_endpoints();
+    bool done = advance_flushes();
+    if (done && !failures_.empty() && !is_flush_ && !context_.returns_errors_) {
+      flushes_.clear();
+      begin_flush(CompletionLevel::local, Context::every_pe);
+      done = advance_flushes();
+    }
+    if (!done) {
+      guard.return_to_wait();
+      return moved ? Status::moved : Status::waiting;
+    }
+  }
+  flushes_.clear();
+  pending_ = has_asked_ = false;
+  FirstError errors;
+  for (const auto& failure : std::exchange(failures_, {})) {
+    const bool returned = is_flush_ && context_.returns_errors_;
+    errors.attempt([&] { returned ? context_.record_error(failure.first) : fail(failure.second); });
+  }
+  if (std::exchange(is_flush_, false)) errors.attempt([&] { finish_flush(); });
+  errors.rethrow();
+  return Status::finished;
+}
+
+// Returns whether all are done.
+bool Request::advance_flushes() {
+  slowest_ = nullptr;
+  for (Endpoint::Flush& flush : flushes_) {
+    Endpoint& target = *flush.endpoint;
+    if (flush.done || (slowest_ != nullptr && !flush.holds_queue)) continue;
+    if (!target.advance(flush)) {
+      if (slowest_ == nullptr) slowest_ = &target;
+    } else if (std::optional<std::string> error = target.error_of(flush)) {
+      context_.note_error(target);
+      failures_.emplace_back(target.peer().pe(), std::move(*error));
+    }
+    context_.list(target);
+  }
+  return slowest_ == nullptr;
+}
+
+void Request::finish_flush() {
+  FirstError error;
+  if (GpuRoute* gpu = std::exchange(gpu_, nullptr)) {
+    error.attempt([&] {
+      context_.attempt_on_gpu([&] {
+        gpu->wait();
+        context_.resources_.gpus.flush();
+      });
+    });
+  }
+  context_.update_busy(gpu_copies_);
+  error.rethrow();
+}
+
+}  // namespace transom

@@ -1,0 +1,49 @@
+// A wait for operations of one context, as a task. It asks all their endpoints and then waits once.
+// Once begun it must be advanced to its end, and may then be used again.
+#pragma once
+
+#include <vector>
+
+#include "rma/context.h"
+#include "rma/endpoint.h"
+
+namespace transom {
+
+class Request final : public Task, Immovable {
+ public:
+  explicit Request(Context& context) : context_(context) {}
+
+  bool is_pending() const { return pending_; }
+
+  // It throws only when no operation of the context uses a buffer any more, since the caller may
+  // free those next. A context that returns errors waits for those to the failed PE only.
+  Status advance() override;
+  std::string describe() const override;
+
+ private:
+  friend class Context;
+
+  // These three need the context's guard.
+  void begin(Endpoint& endpoint, CompletionLevel level);
+  // Of all that is owed to `pe`, or to every PE, and of the GPU's copies.
+  void begin_flush(CompletionLevel level, int pe);
+  bool advance_flushes();
+
+  void finish_flush();
+
+  Context& context_;
+  bool pending_ = false;
+  bool has_asked_ = false;
+  // A quiet or fence, whose errors a context may return. Otherwise it is one operation's wait.
+  bool is_flush_ = false;
+  std::vector<Endpoint::Flush> flushes_;
+  const Endpoint* slowest_ = nullptr;
+  std::vector<std::pair<int, std::string>> failures_;  // by PE
+  GpuRoute* gpu_ = nullptr;
+  uint64_t gpu_copies_ = 0;
+};
+
+// What a wait for that endpoint says in a hang report.
+std::string awaiting(const Endpoint& endpoint);
+
+}  // namespace transom

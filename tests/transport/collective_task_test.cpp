@@ -1,0 +1,115 @@
+// Collectives are tasks. One thread advances those of all PEs in turn here, so a step that waited
+// for another PE would wait for ever.
+#include <list>
+#include <numeric>
+
+#include "collective/collective.h"
+#include "collective/kernels.h"
+#include "transport/contract.h"
+
+namespace transom::test {
+namespace {
+
+constexpr int members = 3;
+constexpr size_t dest_offset = 1 * MiB;
+
+struct Member {
+  explicit Member(Pe& pe)
+      : pe(pe),
+        table(pe.local().control()),
+        resources{pe.local().host_map(),
+                  pe.local().memory(),
+                  pe.local().progress(),
+                  pe.local().membership(),
+                  pe.local().control(),
+                  table,
+                  pe.context(),
+                  false,
+                  false},
+        group(resources, Members(Triplet{0, 1, members}), GroupId::world,
+              {.start = {SegmentId::control, 0}, .size = 32 * KiB, .borrowed = false}) {}
+
+  std::span<uint64_t> words(size_t offset, size_t count) const {
+    return {reinterpret_cast<uint64_t*>(pe.heap(offset, 8 * count).data()), count};
+  }
+
+  Pe& pe;
+  GroupTable table;
+  GroupResources resources;
+  Group group;
+};
+
+uint64_t source_word(size_t pe, size_t index) { return 1'000'000 * (pe + 1) + index; }
+
+// Expects `expected(pe, index)` in the first `count` words of each member's dest.
+void run_in_turns(std::list<Member>& all, const std::function<Async<>(Member&)>& start,
+                  size_t count, const std::function<uint64_t(size_t, size_t)>& expected) {
+  std::list<Async<>> tasks;
+  for (Member& member : all) {
+    std::ranges::fill(member.words(dest_offset, count), 0);
+    member.group.begin({1});
+    tasks.push_back(start(member));
+  }
+  while (!tasks.empty()) {
+    for (Member& member : all) member.pe.local().progress().poll();
+    tasks.remove_if([](const Async<>& each) {
+      return each.task() == nullptr || each.task()->advance() == Task::Status::finished;
+    });
+    sched_yield();
+  }
+  for (const Member& member : all) {
+    const std::span dest = member.words(dest_offset, count);
+    for (size_t index = 0; index < count; ++index) {
+      ASSERT_EQ(dest[index], expected(member.pe.number(), index)) << "word " << index;
+    }
+  }
+}
+
+TEST_P(Contract, OneThreadCanAdvanceTheCollectivesOfAllPes) {
+  Job job = start(members);
+  std::list<Member> all;
+  for (int pe = 0; pe < members; ++pe) {
+    const std::span source = all.emplace_back(job[pe]).words(0, dest_offset / 8);
+    std::iota(source.begin(), source.end(), source_word(pe, 0));
+  }
+  const Address from = in_heap(0);
+  const Address to = in_heap(dest_offset);
+  const Combine add = kernel_for({ReduceOp::sum, Element::uint64});
+  const auto sum_of = [](size_t pes, size_t index) {
+    return 1'000'000 * pes * (pes + 1) / 2 + pes * index;
+  };
+
+  // Within a round, by relay, and in slices.
+  for (const size_t count : {1, 400, 20'000}) {
+    SCOPED_TRACE(count);
+    const size_t size = 8 * count;
+    run_in_turns(
+        all, [&](Member& m) { return broadcast(m.group, to, from, size, 1, RootDest::written); },
+        count, [](size_t, size_t index) { return source_word(1, index); });
+    run_in_turns(
+        all, [&](Member& m) { return reduce(m.group, to, from, size, add); }, count,
+        [&](size_t, size_t index) { return sum_of(members, index); });
+    run_in_turns(
+        all, [&](Member& m) { return scan(m.group, to, from, size, add, ScanKind::inclusive); },
+        count, [&](size_t pe, size_t index) { return sum_of(pe + 1, index); });
+    run_in_turns(
+        all, [&](Member& m) { return alltoall(m.group, to, m.group.own(from), size); },
+        members * count,
+        [&](size_t pe, size_t index) {
+          return source_word(index / count, pe * count + index % count);
+        });
+    run_in_turns(
+        all,
+        [&](Member& m) {
+          return collect(m.group, to, m.group.own(from),
+                         {size * m.pe.number(), size, size * members});
+        },
+        members * count,
+        [&](size_t, size_t index) { return source_word(index / count, index % count); });
+  }
+  all.clear();
+  job.finish();
+}
+
+}  // namespace
+}  // namespace transom::test
