@@ -97,6 +97,17 @@ std::string print_seconds(double seconds) {
   return seconds == 0 ? "off" : concat(Seconds{std::chrono::duration<double>(seconds)});
 }
 
+double parse_time_or_auto(std::string_view text) {
+  if (position_among(text, "auto")) return 0;
+  const double seconds = parse_seconds(text);
+  if (seconds == 0) fail("use auto, or a time such as 500ms");
+  return seconds;
+}
+
+std::string print_time_or_auto(double seconds) {
+  return seconds == 0 ? "auto" : print_seconds(seconds);
+}
+
 unsigned parse_timeout(std::string_view text) {
   const double seconds = parse_seconds(text);
   if (seconds < 1) fail("use a time from 1 to 1000000 seconds");

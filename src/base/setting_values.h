@@ -21,6 +21,10 @@ std::string print_seconds(double seconds);
 // Like parse_seconds(), but also accepts "on" for the default time.
 double parse_hang_report(std::string_view text);
 
+// Like parse_seconds(), with "auto" for 0.
+double parse_time_or_auto(std::string_view text);
+std::string print_time_or_auto(double seconds);
+
 // Like parse_seconds(), but rounds up to whole seconds and rejects "off".
 unsigned parse_timeout(std::string_view text);
 

@@ -75,6 +75,7 @@ struct Settings {
   size_t staging_size = 512 * KiB;
   unsigned staging_depth = 3;  // one being copied in, one on the wire, one being copied out
   LeaseKind leases = LeaseKind::automatic;
+  double verbs_retry_time = 0;  // seconds; 0: it follows peer_timeout
   bool verbs_quirks = true;
 
   std::optional<bool> cuda;  // unset: enabled by the first allocation in GPU memory

@@ -174,7 +174,7 @@ std::optional<Clock::duration> PeerTable::prepare_to_sleep() noexcept {
     fail_this_pe(error.what());
   }
   const bool wants_call = listeners_.going_to_sleep();
-  if (rendezvous_ && rendezvous_->origin.has_waiting()) return RendezvousOrigin::patience;
+  if (rendezvous_ && rendezvous_->has_waiting()) return StagingPool::patience;
   if (wants_call) return std::chrono::seconds(1);
   return std::nullopt;
 }

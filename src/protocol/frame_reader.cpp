@@ -11,7 +11,7 @@ bool carries_data(const Header& header) {
 
 Header checked_header(const std::byte* bytes) {
   const auto header = load_unaligned<Header>(bytes);
-  if (header.kind > Kind::control || header.status > Status::copy_failed) {
+  if (header.kind > Kind::control || header.status > Status::no_slot) {
     fail("it sent a frame of no known kind");
   }
   const size_t most = carries_data(header) ? max_payload : small_payload;

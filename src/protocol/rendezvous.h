@@ -18,6 +18,9 @@ struct Rendezvous {
     return origin.advance() || moved;
   }
 
+  // If so, advance() must be called again within StagingPool::patience.
+  bool has_waiting() const { return origin.has_waiting() || target.has_waiting(); }
+
   // Whether a slot, and so perhaps a key, is still held for `peer`.
   bool serves(const Peer& peer) const { return origin.serves(peer) || target.serves(peer); }
 

@@ -27,7 +27,12 @@ bool RendezvousOrigin::advance() {
   for (size_t i = 0; i < pool_.depth() && !pool_.idle(); ++i) {
     if (pool_[i].peer != nullptr) moved |= advance(pool_[i], fragments_[i]);
   }
-  moved |= copies_.remove_if([this](Copy& copy) { return finish(copy); }) != 0;
+  moved |= 0 != copies_.remove_if([this](Copy& copy) {
+    if (!advance(copy)) return false;
+    copy.part.counts->holding_buffer -= copy.part.local.size();
+    copy.part.counts->unfinished -= copy.part.local.size();
+    return true;
+  });
   if (waiting_.empty()) return moved;
   if (pool_.full()) return copy_around_slow_peers() || moved;
   // One fragment a call, so that the NIC has it while we stage the next.
@@ -57,37 +62,36 @@ Transfer RendezvousOrigin::take_front(std::list<Transfer>::iterator transfer, si
   return front;
 }
 
-// A peer that is stopped keeps its slots for as long as it likes.
 bool RendezvousOrigin::copy_around_slow_peers() {
-  if (!stuck_since_) stuck_since_ = Clock::now();
-  if (Clock::now() - *stuck_since_ < patience) return false;
-  for (auto transfer = waiting_.begin(); transfer != waiting_.end(); ++transfer) {
-    if (pool_.serves(*transfer->peer)) continue;
-    Batch batch(credits_);
-    const size_t size = transfer->put ? batch.put(transfer->remote, transfer->local, true)
-                                      : batch.get(transfer->local, transfer->remote);
-    MessageStream& stream = *transfer->peer->nic_stream();
-    if (!stream.has_room_for(batch)) continue;
-    Copy& copy = copies_.emplace_back(Copy{take_front(transfer, size)});
-    return stream.submit(batch, copy.sender);
-  }
-  return false;
+  if (!pool_.is_stuck()) return false;
+  const auto transfer = std::ranges::find_if(
+      waiting_, [&](const Transfer& each) { return !pool_.serves(*each.peer); });
+  if (transfer == waiting_.end()) return false;
+  copies_.push_back({take_front(transfer, transfer->local.size())});
+  return true;
 }
 
-bool RendezvousOrigin::finish(Copy& copy) {
-  const Peer& peer = *copy.part.peer;
-  const MessageStream& stream = *copy.part.peer->nic_stream();
-  if (!peer.health().failed() && stream.answered() < copy.sender.last) return false;
-  if (const Status status = stream.take_refusal(copy.sender); status != Status::ok) {
-    copy.part.counts->refuse(explain_refusal(peer, status));
+// Returns whether it is over.
+bool RendezvousOrigin::advance(Copy& copy) const {
+  const Transfer& part = copy.part;
+  MessageStream& stream = *part.peer->nic_stream();
+  while (copy.sent < part.local.size() && !part.peer->health().failed()) {
+    Batch batch(credits_);
+    const std::span rest = part.local.subspan(copy.sent);
+    const Address remote = part.remote + copy.sent;
+    const size_t size = part.put ? batch.put(remote, rest, true) : batch.get(rest, remote);
+    if (!stream.submit(batch, copy.sender)) return false;
+    copy.sent += size;
   }
-  copy.part.counts->holding_buffer -= copy.part.local.size();
-  copy.part.counts->unfinished -= copy.part.local.size();
+  if (part.peer->health().failed()) return true;
+  if (stream.answered() < copy.sender.last) return false;
+  if (const Status status = stream.take_refusal(copy.sender); status != Status::ok) {
+    part.counts->refuse(explain_refusal(*part.peer, status));
+  }
   return true;
 }
 
 void RendezvousOrigin::launch() {
-  stuck_since_.reset();
   const Transfer& transfer = waiting_.front();
   const size_t index = pool_.take(*transfer.peer);
   Slot& slot = pool_[index];
@@ -150,6 +154,11 @@ bool RendezvousOrigin::advance(Slot& slot, Fragment& fragment) {
   }
   // Success or not, nothing is given back before the key is dead.
   if (fragment.stage == Stage::offered || !slot.reclaim()) return false;
+  if (fragment.stage == Stage::declined) {
+    if (!advance(fragment.copy)) return false;
+    fragment.stage = Stage::concluded;
+    fragment.succeeded = !slot.peer->health().failed();
+  }
   if (fragment.succeeded && fragment.staged && !fragment.part.put) {
     std::memcpy(fragment.part.local.data(), fragment.exposed.data(), fragment.exposed.size());
     counters_.add(Counter::staged_bytes, fragment.exposed.size());
@@ -179,6 +188,10 @@ void RendezvousOrigin::take(Peer& peer, const Header& header, std::span<const st
     pool_[index].write(offer.place, fragment.exposed, *fragment.region, offer.id);
   } else if (header.kind == Kind::ats && offered && fragment.kind == Kind::rts_pull) {
     fragment.stage = Stage::released;
+  } else if (header.kind == Kind::done && offered && header.status == Status::no_slot) {
+    fragment.stage = Stage::declined;
+    fragment.copy = {fragment.part};
+    fragment.copy.part.local = fragment.exposed;
   } else if (header.kind == Kind::done && (offered || fragment.stage == Stage::released) &&
              (fragment.part.put || header.status != Status::ok)) {
     fragment.stage = Stage::concluded;

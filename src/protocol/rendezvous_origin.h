@@ -3,7 +3,7 @@
 #pragma once
 
 #include <list>
-#include "base/clock.h"
+
 #include "protocol/message_stream.h"
 #include "protocol/staging.h"
 
@@ -50,8 +50,6 @@ class RendezvousOrigin {
 
   bool serves(const Peer& peer) const { return pool_.serves(peer); }
 
-  // If transfers wait for a slot, advance() must be called again within this time.
-  static constexpr std::chrono::milliseconds patience{100};
   bool has_waiting() const { return !waiting_.empty(); }
 
   // Does all that can be done now. Returns whether that was anything.
@@ -62,7 +60,15 @@ class RendezvousOrigin {
     lending,   // the key is not live yet
     offered,   // the target may touch our memory, or is to say where to write
     released,  // it no longer does
+    declined,  // the target has no slot for it
     concluded,
+  };
+
+  // A part of a transfer that travels in messages, since stopped peers hold every slot at one end.
+  struct Copy {
+    Transfer part;
+    size_t sent = 0;
+    MessageStream::Sender sender{};
   };
 
   struct Fragment {
@@ -75,17 +81,12 @@ class RendezvousOrigin {
     std::span<std::byte> exposed;  // the buffer itself, or the slot in its place
     std::shared_ptr<const MemoryRegion> region;
     LentPlace place;
-  };
-
-  // A part of a transfer that travels in messages, since other peers hold every slot.
-  struct Copy {
-    Transfer part;
-    MessageStream::Sender sender{};
+    Copy copy{};  // of `exposed`, once it is declined
   };
 
   void launch();
   bool copy_around_slow_peers();
-  bool finish(Copy& copy);
+  bool advance(Copy& copy) const;
   Transfer take_front(std::list<Transfer>::iterator transfer, size_t size);
   void stage(Slot& slot, Fragment& fragment);
   void lend(Slot& slot, Fragment& fragment);
@@ -100,7 +101,6 @@ class RendezvousOrigin {
   std::list<Transfer> waiting_;
   std::list<Copy> copies_;
   unsigned credits_;
-  std::optional<Clock::time_point> stuck_since_;  // no slot has come free since then
   unsigned next_rail_ = 0;
 };
 

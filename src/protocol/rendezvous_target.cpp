@@ -1,4 +1,5 @@
 #include "protocol/rendezvous_target.h"
+
 #include "protocol/gpu_staging.h"
 
 namespace transom {
@@ -42,7 +43,17 @@ bool RendezvousTarget::advance() {
   for (size_t i = 0; i < pool_.depth() && !pool_.idle(); ++i) {
     if (pool_[i].peer != nullptr) moved |= advance(pool_[i], fragments_[i]);
   }
+  if (!waiting_.empty() && pool_.is_stuck()) decline_waiting();
   return moved;
+}
+
+void RendezvousTarget::decline_waiting() {
+  std::erase_if(waiting_, [&](const Fragment& fragment) {
+    if (pool_.serves(*fragment.peer)) return false;
+    --fragment.peer->offers_waiting;
+    answer(fragment, Kind::done, Status::no_slot);
+    return true;
+  });
 }
 
 void RendezvousTarget::launch(const Fragment& request) {

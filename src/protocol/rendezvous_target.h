@@ -19,6 +19,7 @@ class RendezvousTarget {
   std::span<std::byte> staging() const { return pool_.region()->range(); }
 
   bool serves(const Peer& peer) const { return pool_.serves(peer); }
+  bool has_waiting() const { return !waiting_.empty(); }
 
   // Advances every fragment as far as possible without waiting. Returns whether any moved.
   bool advance();
@@ -41,6 +42,7 @@ class RendezvousTarget {
   };
 
   void launch(const Fragment& request);
+  void decline_waiting();
   bool advance(Slot& slot, Fragment& fragment);
   bool copy(const Fragment& fragment, std::byte* to, const std::byte* from);
   static void answer(const Fragment& fragment, Kind kind, Status status = Status::ok);

@@ -50,6 +50,12 @@ bool StagingPool::serves(const Peer& peer) const {
   return std::ranges::any_of(slots_, [&](const Slot& slot) { return slot.peer == &peer; });
 }
 
+bool StagingPool::is_stuck() {
+  if (!full()) return false;
+  if (!full_since_) full_since_ = Clock::now();
+  return Clock::now() - *full_since_ >= patience;
+}
+
 // Slots are used round-robin, so that a memory window's key repeats as late as possible.
 size_t StagingPool::take(Peer& peer) {
   while (slots_[next_].peer != nullptr) next_ = (next_ + 1) % depth();
@@ -64,6 +70,7 @@ size_t StagingPool::take(Peer& peer) {
 void StagingPool::release(Slot& slot) {
   slot.peer = nullptr;
   --in_use_;
+  full_since_.reset();
 }
 
 size_t StagingPool::find(const Peer& peer, FragmentId id) const {

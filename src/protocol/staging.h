@@ -1,6 +1,7 @@
 // The staging slots in which both sides of a rendezvous hold fragments.
 #pragma once
 
+#include "base/clock.h"
 #include "protocol/peer.h"
 
 namespace transom {
@@ -38,6 +39,12 @@ class StagingPool {
   bool idle() const { return in_use_ == 0; }
   bool full() const { return in_use_ == depth(); }
   bool serves(const Peer& peer) const;
+
+  // A peer that is stopped keeps its slots for as long as it likes. Call this while work waits for
+  // a slot, at least every `patience`. It says when to move the other peers' data without one.
+  static constexpr std::chrono::milliseconds patience{100};
+  bool is_stuck();
+
   Slot& operator[](size_t index) { return slots_[index]; }
 
   // Returns the index of a free slot. The pool must not be full.
@@ -55,6 +62,7 @@ class StagingPool {
   std::vector<Slot> slots_;
   size_t in_use_ = 0;
   size_t next_ = 0;
+  std::optional<Clock::time_point> full_since_;  // with work waiting
 };
 
 }  // namespace transom

@@ -30,7 +30,13 @@ enum class Kind : uint8_t {
   control,  // payload: a message of the control plane
 };
 
-enum class Status : uint8_t { ok, bad_range, no_memory, copy_failed };
+enum class Status : uint8_t {
+  ok,
+  bad_range,
+  no_memory,
+  copy_failed,
+  no_slot,  // of a fragment, which the origin then moves in messages
+};
 
 struct Header {
   Kind kind;

@@ -107,7 +107,11 @@ void print(const Section& section, const Settings& settings) {
 }
 
 int run(const std::vector<std::string_view>& arguments) {
-  if (arguments == std::vector<std::string_view>{"--check"}) return check_cluster();
+  if (arguments == std::vector<std::string_view>{"--check"}) {
+    // The check is to find a broken path soon, and need not outlive an outage.
+    setenv("TRANSOM_VERBS_RETRY_TIME", "500ms", 0);
+    return check_cluster();
+  }
   // For oshrun.
   if (arguments.size() == 2 && arguments[0] == "--watch-launcher") {
     watch_launcher(static_cast<pid_t>(leading_number(arguments[1]).value_or(0)),

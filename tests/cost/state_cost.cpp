@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "pe/local_pe.h"
 #include "rma/context.h"
 #include "runtime/contexts.h"
 #include "runtime/team.h"

@@ -4,6 +4,7 @@
 #include "transport/checks.h"
 #include "transport/machines.h"
 #include "transport/transport.h"
+#include "transport/verbs/queue_pair.h"
 
 namespace transom::test {
 namespace {
@@ -33,6 +34,20 @@ std::vector<Defect> defects() {
   return {{{.name = "bad0", .port_state = IBV_PORT_DOWN}, "down"},
           {{.name = "bad0", .link = verbs_double::Link::iwarp}, "iWARP"},
           {{.name = "bad0", .reliable_connections = false}, "reliable"}};
+}
+
+TEST(NicRetries, OutlastThePeerTimeoutButNotByMuch) {
+  Settings settings;
+  for (const uint8_t most : {6, 7}) {
+    for (settings.peer_timeout = 1; settings.peer_timeout < 4000; ++settings.peer_timeout) {
+      const verbs::Retries retries(settings, most);
+      ASSERT_LE(retries.count, most);
+      ASSERT_GE(retries.count * retries.interval(), settings.peer_timeout);
+      ASSERT_LT(retries.until_failure(), 1.7 * settings.peer_timeout);
+    }
+  }
+  settings.verbs_retry_time = 0.3;
+  EXPECT_NEAR(verbs::Retries(settings, 7).until_failure(), 8 * 0.268, 0.01);
 }
 
 TEST_F(Devices, OneThatCannotBeUsedIsAnErrorWithItsReason) {

@@ -14,6 +14,7 @@ tests_transport_libharness_a_SOURCES = \
 	tests/transport/job.cpp \
 	tests/transport/job.h \
 	tests/transport/main.cpp \
+	tests/transport/pause.h \
 	tests/transport/platform.h \
 	tests/transport/setup.cpp \
 	tests/transport/setup.h

@@ -1,5 +1,6 @@
 // Transfers to memory that the NIC cannot reach.
 #include "transport/checks.h"
+#include "transport/pause.h"
 #include "transport/platform.h"
 
 namespace transom::test {
@@ -22,6 +23,36 @@ TEST_P(Rendezvous, StartsAtItsThreshold) {
   EXPECT_EQ(handshakes(job[0].settings().rendezvous_threshold - 1), 0U);
   EXPECT_EQ(job.total(Counter::leases_granted), 0U);
   EXPECT_EQ(handshakes(job[0].settings().rendezvous_threshold + 1), 2U);
+  job.finish();
+}
+
+TEST_P(Rendezvous, APausedOriginKeepsNoOtherPeFromItsTarget) {
+  Job job = start(3, with::push());
+  const Settings& settings = job[0].settings();
+  const std::vector<std::byte> data = pattern(bulk, 1);
+  std::vector<std::byte> back(bulk);
+  job[2].context().get(back.data(), in_heap(0), bulk, 1, Mode::blocking);
+  const uint64_t staged = job[2].count(Counter::staged_bytes);
+  const uint64_t lent = job[1].count(Counter::leases_granted);
+  std::optional<Pause> origin;
+  {
+    // PE 2 offers a fragment for each slot, and is paused before it hears where to write them.
+    const Pause target(job, 1);
+    job[2].context().put(in_heap(0), data.data(), bulk, 1, Mode::nonblocking);
+    const size_t least = std::min(settings.staging_size, 16 * KiB) * settings.staging_depth;
+    EXPECT_TRUE(eventually([&] { return job[2].count(Counter::staged_bytes) >= staged + least; }));
+    origin.emplace(job, 2);
+  }
+  EXPECT_TRUE(eventually(
+      [&] { return job[1].count(Counter::leases_granted) == lent + settings.staging_depth; }));
+  const std::span part = std::span(data).first(2 * settings.staging_size + 7);
+  job[0].context().put(in_heap(bulk), part.data(), part.size(), 1, Mode::blocking);
+  job[0].context().quiet();
+  job[0].context().get(back.data(), in_heap(bulk), part.size(), 1, Mode::blocking);
+  EXPECT_TRUE(same(std::span(back).first(part.size()), part));
+  origin.reset();
+  job[2].context().quiet();
+  EXPECT_TRUE(same(job[1].heap(0, bulk), data));
   job.finish();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 
 #include "base/random.h"
 
@@ -9,19 +10,24 @@ namespace transom::verbs {
 namespace {
 
 constexpr uint32_t packet_number_mask = 0xffffff;
-// Soft-RoCE treats 7 as unlimited, and would then never report a broken path.
-constexpr uint8_t retries = 6;
 // Retry without limit: the receiver may be slow or in a debugger. Its socket shows if it is dead.
 constexpr uint8_t retry_for_ever = 7;
 constexpr uint8_t wait_for_receiver = 10;  // 0.32 ms
 
-// The NIC waits 4.096 us << code for an acknowledgement, seven times. This gives the largest code,
-// from 67 ms to 1.07 s, that notices a silent host well within the peer timeout.
-uint8_t acknowledgement_timeout(unsigned peer_timeout) {
-  return std::clamp<unsigned>(12 + std::bit_width(peer_timeout), 14, 18);
-}
-
 }  // namespace
+
+// The last retry must come after the longest outage that the job is to outlive. There are at most
+// seven, so that sets the time between them.
+Retries::Retries(const Settings& settings, uint8_t most) : count(most) {
+  constexpr uint8_t longest = 31;
+  if (settings.verbs_retry_time > 0) {
+    while (timeout < longest && 2 * interval() <= settings.verbs_retry_time) ++timeout;
+    return;
+  }
+  while (timeout < longest && most * interval() < settings.peer_timeout) ++timeout;
+  count =
+      static_cast<uint8_t>(std::min<double>(most, std::ceil(settings.peer_timeout / interval())));
+}
 
 CompletionQueue::CompletionQueue(const Rail& rail, unsigned entries, ibv_comp_channel* channel)
     : rail_(rail),
@@ -108,8 +114,8 @@ void QueuePair::connect(const QueuePairAddress& peer) {
   attributes.qp_state = IBV_QPS_RTS;
   attributes.sq_psn = first_packet_;
   attributes.max_rd_atomic = attributes.max_dest_rd_atomic;
-  attributes.timeout = acknowledgement_timeout(rail_.settings().peer_timeout);
-  attributes.retry_cnt = retries;
+  attributes.timeout = retries_.timeout;
+  attributes.retry_cnt = retries_.count;
   attributes.rnr_retry = retry_for_ever;
   modify(attributes, IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT |
                          IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY);

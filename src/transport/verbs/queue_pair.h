@@ -49,6 +49,18 @@ class CompletionQueue {
   Owned<ibv_cq, ibv_destroy_cq> queue_;
 };
 
+// How the NIC repeats a packet that is not acknowledged.
+struct Retries {
+  Retries(const Settings& settings, uint8_t most);
+
+  // Both in seconds.
+  double interval() const { return 4.096e-6 * static_cast<double>(uint64_t{1} << timeout); }
+  double until_failure() const { return (count + 1) * interval(); }
+
+  uint8_t timeout = 8;  // the interval, in the form that verbs takes; at least 1 ms
+  uint8_t count;
+};
+
 class QueuePair {
  public:
   static constexpr uint32_t most_inline = 220;
@@ -59,6 +71,7 @@ class QueuePair {
 
   const Rail& rail() const { return rail_; }
   const Quirks& quirks() const { return quirks_; }
+  const Retries& retries() const { return retries_; }
   uint32_t number() const { return pair_->qp_num; }
   unsigned depth() const { return depth_; }
   size_t max_inline() const { return max_inline_; }
@@ -101,6 +114,7 @@ class QueuePair {
 
   const Rail& rail_;
   Quirks quirks_ = rail_.quirks();
+  Retries retries_{rail_.settings(), quirks_.max_retries};
   unsigned depth_;
   size_t max_inline_ = 0;
   size_t max_message_;

@@ -8,6 +8,9 @@
 namespace transom::verbs {
 
 struct Quirks {
+  // Soft-RoCE takes 7 for no limit, and would then never report a broken path.
+  uint8_t max_retries = 7;
+
   // If Soft-RoCE gets an acknowledgement while it repeats a request of several packets, and loses
   // the rest, only a later request completes that one. So a message, and the last request of a
   // write, are a single packet.
@@ -35,7 +38,8 @@ struct Quirks {
 constexpr Quirks quirks_of_vendor(uint32_t vendor_id) {
   constexpr uint32_t soft_roce = 0xffffff;
   if (vendor_id != soft_roce) return {};
-  return {.single_packet_tail = true,
+  return {.max_retries = 6,
+          .single_packet_tail = true,
           .max_packets_per_write = 8,
           .signal_with_read = true,
           .atomic_waits_for_writes = true,
