@@ -31,7 +31,7 @@ Query read_word(const ControlPlane& control, int pe, Address word);
 void serve_words(ControlPlane& control, const SymmetricMemory& memory);
 
 // Asks each of `pes`, many at a time, and gives `take` the replies that come within a second. It
-// gives up early once `moot` returns true.
+// gives up early once `is_obsolete` returns true.
 void ask_each(std::span<const int> pes, const std::function<Query(int pe)>& ask,
               const std::function<void(int pe, const ControlPayload&)>& take,
               const std::function<bool()>& is_obsolete);

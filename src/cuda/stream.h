@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+
 #include "cuda/device.h"
 #include "cuda/gpu.h"
 

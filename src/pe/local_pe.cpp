@@ -1,8 +1,8 @@
 #include "pe/local_pe.h"
 
 #include <algorithm>
-
 #include <future>
+
 #include "base/log.h"
 #include "control/query.h"
 #include "control/reporter.h"
@@ -13,7 +13,7 @@
 namespace transom {
 namespace {
 
-// A call to a neighbour with the memfds that it brings, and a few calls from others. If the service
+// A call to a neighbour with the memfds that it brings, and a few calls from others. If the progress
 // thread ran out instead, each PE would report that on its own.
 constexpr size_t descriptors_to_meet = 16;
 

@@ -252,7 +252,7 @@ TEST_F(Registration, ContextsThatCannotPinTheirQueuesSendMessages) {
     const auto notices = notices_of([] {
       Job job(3, with::verbs().configure);
       std::vector<std::unique_ptr<Context>> contexts;
-      // Each lane pins 64 KiB or more.
+      // Each worker pins 64 KiB or more.
       for (uint64_t round = 1; round <= 96; ++round) {
         Context& context = *contexts.emplace_back(job[0].local().open_context(false));
         for (const int pe : {1, 2}) {

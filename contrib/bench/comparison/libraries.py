@@ -109,7 +109,7 @@ class Peer(Library):
 @dataclass(frozen=True)
 class Contest:
     ours: Library
-    peers: list[Peer]
+    peers: list[Library]
     rounds: int
     plots: Path
 
