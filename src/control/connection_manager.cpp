@@ -29,6 +29,8 @@ ConnectionManager::ConnectionManager(JobInfo& job_info, Networks& networks, Prog
         [&control](IncomingConnection incoming) { control.receive(std::move(incoming)); });
   }
   control.handle(ControlKind::socket, [this](ControlRequest& request) { accept_socket(request); });
+  control.handle(ControlKind::private_socket,
+                 [this](ControlRequest& request) { accept_private_socket(request); });
   control.handle(ControlKind::connect_messages,
                  [this](ControlRequest& request) { accept_nic_connection(request, false); });
   control.handle(ControlKind::connect_rdma,
@@ -129,6 +131,17 @@ void ConnectionManager::accept_socket(ControlRequest& request) {
     request.reply(Verdict::no);
   } else if (Descriptor socket = request.reply(Verdict::yes)) {
     adopt(peer, std::move(socket));
+  }
+}
+
+void ConnectionManager::accept_private_socket(ControlRequest& request) {
+  Peer& peer = peers_.find(request.pe());
+  if (peer.health().failed() || private_sockets_ >= most_private_sockets()) {
+    request.reply(Verdict::no);
+  } else if (Descriptor socket = request.reply(Verdict::yes)) {
+    ++private_sockets_;
+    engine_.start_polling();
+    peer.adopt_private_socket(networks_.socket_worker(), std::move(socket));
   }
 }
 

@@ -2,6 +2,8 @@
 // caller that gets nothing asks again. The caller holds the engine's lock.
 #pragma once
 
+#include <unistd.h>
+
 #include <list>
 #include <map>
 #include <optional>
@@ -19,6 +21,10 @@ struct ConnectionEnd {
   uint64_t rails;
   RemotePlace readable{};  // in a reply; see Connection::connect()
 };
+
+// How many sockets a PE's contexts may have to themselves, and how many it takes for other PEs'.
+// Most descriptors are left to the program.
+inline long most_private_sockets() { return std::min(128L, sysconf(_SC_OPEN_MAX) / 16); }
 
 class ConnectionManager : Immovable {
  public:
@@ -68,6 +74,7 @@ class ConnectionManager : Immovable {
   void advance_all();
   bool advance_check(int pe, Dialer& check);
   void accept_socket(ControlRequest& request);
+  void accept_private_socket(ControlRequest& request);
   void adopt(Peer& peer, Descriptor socket);
   void accept_nic_connection(ControlRequest& request, bool passive);
 
@@ -81,6 +88,7 @@ class ConnectionManager : Immovable {
   std::function<RemotePlace()> readable_;
   std::function<void(Peer&)> on_connected_;
   std::list<Listener> listeners_;
+  int private_sockets_ = 0;  // that peers have here
   // By PE.
   std::map<int, Call> calls_;
   std::map<int, Dialer> eviction_checks_;

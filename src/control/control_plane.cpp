@@ -70,7 +70,8 @@ Dialer ControlPlane::dial(int pe, ControlKind kind, Clock::duration timeout,
                     .from = job_info_.host_map.pe(),
                     .to = pe,
                     .subject = subject};
-  return {networks_.addresses(pe, kind == ControlKind::socket), job_info_.secret, hello, timeout};
+  const bool lasting = kind == ControlKind::socket || kind == ControlKind::private_socket;
+  return {networks_.addresses(pe, lasting), job_info_.secret, hello, timeout};
 }
 
 Dialer ControlPlane::dial_patiently(int pe, ControlKind kind, uint64_t subject) const {

@@ -21,17 +21,18 @@ class ProgressEngine;
 struct JobInfo;
 
 enum class ControlKind : uint32_t {
-  // On a connection of its own, which the first two keep.
-  socket,        // it is to be the pair's lasting socket
-  restart,       // it joins the tree over which the PEs can start again
-  memory,        // the reply brings the memfds
-  gpu_memory,    // it brings the latest piece of the GPU heap
-  read_word,     // the subject is a place, and the reply is the word there
-  read_group,    // the subject is a group's id, and the reply is a GroupStatus
-  log_once,      // asks for the right to print; the subject is a Notice
-  hang_report,   // the same; the subject stands for the call
-  exit,          // shmem_global_exit; the verdict is whether the PE can end by itself
-  confirm_exit,  // every PE knows of it and can, so this one is to do that
+  // On a connection of its own, which the first three keep.
+  socket,          // it is to be the pair's lasting socket
+  private_socket,  // it is to carry one context's requests
+  restart,         // it joins the tree over which the PEs can start again
+  memory,          // the reply brings the memfds
+  gpu_memory,      // it brings the latest piece of the GPU heap
+  read_word,       // the subject is a place, and the reply is the word there
+  read_group,      // the subject is a group's id, and the reply is a GroupStatus
+  log_once,        // asks for the right to print; the subject is a Notice
+  hang_report,     // the same; the subject stands for the call
+  exit,            // shmem_global_exit; the verdict is whether the PE can end by itself
+  confirm_exit,    // every PE knows of it and can, so this one is to do that
 
   // On the lasting socket.
   keys,              // the payload is an Address, and the reply the Piece there

@@ -19,6 +19,7 @@ class Networks : Immovable {
   // Null where no peer is reached by verbs.
   Transport* transport() const { return transport_.get(); }
   Worker* nic_worker() const { return nic_worker_.get(); }
+  Transport& socket_transport() const { return *socket_transport_; }
   Worker& socket_worker() const { return *socket_worker_; }
   Registry& registry() { return registry_; }
   std::unique_ptr<Rendezvous> take_rendezvous() { return std::move(rendezvous_); }

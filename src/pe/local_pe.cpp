@@ -13,8 +13,8 @@
 namespace transom {
 namespace {
 
-// A call to a neighbour with the memfds that it brings, and a few calls from others. If the progress
-// thread ran out instead, each PE would report that on its own.
+// A call to a neighbour with the memfds that it brings, and a few calls from others. If the
+// progress thread ran out instead, each PE would report that on its own.
 constexpr size_t descriptors_to_meet = 16;
 
 // Each starts with the PE after it, so that they do not all call the same one.
@@ -109,7 +109,8 @@ struct LocalPe::Parts : transom::Immovable {
   RegistrationTable registrations;
   Buffers buffers{registrar, networks.registry(), memory, gpus};
   KeyCache keys{control, connections, registrations};
-  WorkerPool workers{networks, engine, peers, connections, job};
+  WorkerPool workers{networks,    engine, control, peers,
+                     connections, job,    memory,  settings.queue_depth};
   Routes routes{
       settings, counters, networks,
       engine,   peers,    connections,

@@ -106,8 +106,7 @@ void MessageStream::writable() {
 }
 
 void MessageStream::close() noexcept {
-  closed_ = true;
-  connection_->close(Connection::Closing::by_polling);
+  if (!std::exchange(closed_, true)) connection_->close(Connection::Closing::by_polling);
 }
 
 void MessageStream::receive(std::span<const std::byte> bytes) {

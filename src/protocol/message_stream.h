@@ -1,6 +1,7 @@
 // The protocol on one connection: it sends our requests and matches their replies, and it executes
 // the peer's. Whatever arrives is dealt with at once, so two PEs that serve each other cannot
-// deadlock. The caller holds the engine's lock, except where it says otherwise.
+// deadlock. Unless a context has the stream to itself, the caller holds the engine's lock, except
+// where it says otherwise.
 #pragma once
 
 #include <atomic>
@@ -77,6 +78,7 @@ class MessageStream final : public Receiver, FrameSink {
            refusal_count_.load(std::memory_order_relaxed) != sender.refusals_seen;
   }
 
+  bool has_unsent() const { return !closed_ && !send_buffer_.empty(); }
   uint64_t end() const { return send_buffer_.end(); }
   // Grows whenever anything arrives.
   uint64_t heard() const { return heard_; }

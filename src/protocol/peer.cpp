@@ -16,6 +16,20 @@ void Peer::adopt_socket(Worker& worker, Descriptor socket, bool carries_data) {
   socket_ = descriptor;
 }
 
+void Peer::adopt_private_socket(Worker& worker, Descriptor socket) {
+  private_ends_.emplace_back(*this, worker, std::move(socket));
+}
+
+Peer::PrivateEnd::PrivateEnd(Peer& peer, Worker& worker, Descriptor socket)
+    : peer(peer),
+      stream(worker, {.socket = std::move(socket)}, *this, peer.memory_, peer.credits_) {}
+
+// If the peer has ended, its lasting socket tells whether that is a failure.
+void Peer::PrivateEnd::lost(const std::string& cause, Fault fault) noexcept {
+  stream.close();
+  if (fault == Fault::local) peer.lost(cause, fault);
+}
+
 MessageStream& Peer::open_nic_stream(Worker& worker, unsigned rails) {
   health_.check();
   if (nic_stream_) return *nic_stream_;
@@ -34,6 +48,7 @@ Connection& Peer::open_passive_end(Worker& worker, unsigned rails, uint64_t numb
 void Peer::close(const std::string& cause) noexcept {
   if (socket_stream_) socket_stream_->close();
   if (nic_stream_) nic_stream_->close();
+  for (PrivateEnd& end : private_ends_) end.stream.close();
   passive_ends_.clear();
   health_.set_failed(cause);
   if (nic_stream_) owner_.rendezvous().origin.cancel(*this);

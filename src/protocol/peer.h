@@ -2,6 +2,7 @@
 // unless it says otherwise.
 #pragma once
 
+#include <list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -28,6 +29,20 @@ class PeerOwner : Immovable {
   ~PeerOwner() = default;
 };
 
+// The owner of either end of a context's private socket.
+class RequestsOnly : public MessageStream::Owner {
+  void take_control(std::span<const std::byte> /*message*/) final { refuse(); }
+  void take_rendezvous(const Header& /*header*/, std::span<const std::byte> /*payload*/) final {
+    refuse();
+  }
+  void take_notice(FragmentId /*id*/) final { refuse(); }
+  void expect_traffic() final {}
+  static void refuse() { fail("it sent a frame by the wrong way"); }
+
+ protected:
+  ~RequestsOnly() = default;
+};
+
 class Peer final : MessageStream::Owner, Immovable {
  public:
   Peer(PeerOwner& owner, const SymmetricMemory& memory, unsigned credits, int pe, std::string name);
@@ -41,6 +56,9 @@ class Peer final : MessageStream::Owner, Immovable {
   MessageStream* socket_stream() { return socket_stream_ ? &*socket_stream_ : nullptr; }
   int socket() const { return socket_; }
   void adopt_socket(Worker& worker, Descriptor socket, bool carries_data);
+
+  // Our end of a socket that one of its contexts has to itself.
+  void adopt_private_socket(Worker& worker, Descriptor socket);
 
   MessageStream* nic_stream() { return nic_stream_ ? &*nic_stream_ : nullptr; }
   MessageStream& open_nic_stream(Worker& worker, unsigned rails);
@@ -60,6 +78,15 @@ class Peer final : MessageStream::Owner, Immovable {
   unsigned offers_waiting = 0;
 
  private:
+  struct PrivateEnd final : RequestsOnly {
+    PrivateEnd(Peer& peer, Worker& worker, Descriptor socket);
+    GpuStaging& gpu_staging() override { return peer.gpu_staging(); }
+    void lost(const std::string& cause, Fault fault) noexcept override;
+
+    Peer& peer;
+    MessageStream stream;
+  };
+
   void take_control(std::span<const std::byte> message) override {
     owner_.take_control(*this, message);
   }
@@ -78,6 +105,7 @@ class Peer final : MessageStream::Owner, Immovable {
   int socket_ = -1;  // its stream owns it
   std::optional<MessageStream> socket_stream_;
   std::optional<MessageStream> nic_stream_;
+  std::list<PrivateEnd> private_ends_;
   std::map<uint64_t, std::unique_ptr<Connection>> passive_ends_;
 };
 

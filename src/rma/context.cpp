@@ -22,6 +22,7 @@ Context::~Context() {
   FirstError().attempt([&] { send_all(); });
   resources_.routes.engine.cancel(*this);
   if (worker_->worker) resources_.routes.workers.give_back(std::move(worker_->worker));
+  if (worker_->sockets) resources_.routes.workers.give_back(std::move(worker_->sockets));
 }
 
 // Endpoints.
@@ -57,6 +58,7 @@ void Context::list(Endpoint& endpoint) {
 
 bool Context::advance_endpoints() {
   bool moved = worker_->worker && worker_->worker->poll();
+  moved |= worker_->sockets && worker_->sockets->poll();
   // Their requests would keep room in the bounce ring until the NIC gave up.
   if (worker_->worker && !unsent_.empty() && resources_.membership.any_failed()) {
     worker_->worker->close_failed_connections();

@@ -159,9 +159,21 @@ bool Endpoint::has_stream() {
   if (stream_ != nullptr) [[likely]] {
     return true;
   }
-  const ProgressEngine::Access access(routes_.engine, std::try_to_lock);
-  if (access) stream_ = routes_.connections.data_stream(peer_);
-  return stream_ != nullptr;
+  // The lasting socket comes first in any case, since it tells of the peer's failure.
+  MessageStream* shared = nullptr;
+  if (const ProgressEngine::Access access(routes_.engine, std::try_to_lock); access) {
+    shared = routes_.connections.data_stream(peer_);
+  }
+  if (shared == nullptr) return false;
+  if (worker_.user == ContextUser::one_thread && !verbs_) {
+    if (!worker_.sockets) worker_.sockets = routes_.workers.take_sockets();
+    const std::optional<MessageStream*> own =
+        worker_.sockets ? worker_.sockets->connect(peer_) : nullptr;
+    if (!own) return false;
+    owns_stream_ = (stream_ = *own) != nullptr;
+  }
+  if (!owns_stream_) stream_ = shared;
+  return true;
 }
 
 // Ordering.
@@ -272,6 +284,7 @@ bool Endpoint::is_streaming() const {
 // Returns whether the batch is empty afterwards.
 bool Endpoint::send_batch() {
   if (batch_.empty()) return true;
+  if (owns_stream_) return stream_->submit(batch_, sender_);
   const ProgressEngine::Access access(routes_.engine, std::try_to_lock);
   return access && stream_->submit(batch_, sender_);
 }
@@ -374,6 +387,7 @@ void Endpoint::collect_refusals() {
 bool Endpoint::abandon() {
   inline_put_.close();
   if (rdma_ != nullptr) rdma_->close(Connection::Closing::at_once);
+  if (owns_stream_) stream_->close();
   fence_flush_.reset();
   queue_.clear();
   batch_ = Batch(routes_.settings.queue_depth);

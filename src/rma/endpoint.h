@@ -28,10 +28,11 @@ struct Routes {
   std::function<void(const std::string&)> tell_of_missing_queues;
 };
 
-// A context's RDMA worker, which it takes from the pool on first use.
+// A context's RDMA worker and sockets, which it takes from the pool on first use.
 struct LazyWorker {
   ContextUser user;
   std::unique_ptr<ContextWorker> worker{};
+  std::unique_ptr<PrivateSockets> sockets{};
 };
 
 class Endpoint : Immovable {
@@ -70,9 +71,13 @@ class Endpoint : Immovable {
   // Returns whether it is done. After a failure that means that no buffer is touched any more.
   bool advance(Flush& flush);
 
-  bool has_unsent() const { return !batch_.empty() || !queue_.empty(); }
+  bool has_unsent() const {
+    return !batch_.empty() || !queue_.empty() || (owns_stream_ && stream_->has_unsent());
+  }
   // Whether what is unsent may be waiting for the engine's lock.
-  bool needs_engine() const { return !batch_.empty() || (!queue_.empty() && !rdma_is_full_); }
+  bool needs_engine() const {
+    return !owns_stream_ && (!batch_.empty() || (!queue_.empty() && !rdma_is_full_));
+  }
   bool is_full() const { return queue_.size() >= longest_queue; }
   bool is_owed() const {
     return last_write_ > flushed_remotely_ || last_result_ > flushed_locally_;
@@ -170,6 +175,7 @@ class Endpoint : Immovable {
 
   // By message and rendezvous.
   MessageStream* stream_ = nullptr;
+  bool owns_stream_ = false;  // then it needs no lock
   MessageStream::Sender sender_;
   Batch batch_;
   Clock::time_point last_send_;

@@ -9,8 +9,13 @@
 
 namespace transom {
 
-// Whose context it is decides the size of its bounce ring.
-enum class ContextUser : uint8_t { default_context, teams, other };
+// Whose context it is decides the size of its bounce ring, and whether it has sockets of its own.
+enum class ContextUser : uint8_t {
+  default_context,
+  teams,
+  one_thread,  // of several that may call at once
+  other,
+};
 
 enum class SignalOp : uint8_t { set, add };
 

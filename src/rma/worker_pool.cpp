@@ -92,4 +92,22 @@ void WorkerPool::give_back(std::unique_ptr<ContextWorker> worker) {
   if (worker) worker->disconnect();
 }
 
+std::unique_ptr<PrivateSockets> WorkerPool::take_sockets() {
+  if (const std::lock_guard lock(mutex_); !idle_sockets_.empty()) {
+    std::unique_ptr<PrivateSockets> sockets = std::move(idle_sockets_.back());
+    idle_sockets_.pop_back();
+    return sockets;
+  }
+  try {
+    return for_sockets_.sockets_left > 0 ? std::make_unique<PrivateSockets>(for_sockets_) : nullptr;
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
+void WorkerPool::give_back(std::unique_ptr<PrivateSockets> sockets) {
+  const std::lock_guard lock(mutex_);
+  idle_sockets_.push_back(std::move(sockets));
+}
+
 }  // namespace transom

@@ -8,6 +8,7 @@
 
 #include "control/connection_manager.h"
 #include "rma/operation.h"
+#include "rma/private_sockets.h"
 
 namespace transom {
 
@@ -51,15 +52,26 @@ class ContextWorker : Immovable {
 // Any thread may use it.
 class WorkerPool : Immovable {
  public:
-  WorkerPool(Networks& networks, ProgressEngine& engine, PeerTable& peers,
-             ConnectionManager& connections, const JobState& job)
-      : networks_(networks), engine_(engine), peers_(peers), connections_(connections), job_(job) {}
+  WorkerPool(Networks& networks, ProgressEngine& engine, const ControlPlane& control,
+             PeerTable& peers, ConnectionManager& connections, const JobState& job,
+             const SymmetricMemory& memory, unsigned credits)
+      : networks_(networks),
+        engine_(engine),
+        peers_(peers),
+        connections_(connections),
+        job_(job),
+        for_sockets_{networks, engine, control, peers, memory, credits} {}
 
   // Call it before the heap can take all that may be pinned. It is for the default context.
   void open_first();
 
   std::unique_ptr<ContextWorker> take(ContextUser user);
   void give_back(std::unique_ptr<ContextWorker> worker);
+
+  // Null if the PE has no descriptor to spare. All that were given back are kept: a closed TCP
+  // socket holds its port for a minute, so a context for each step would use them all up.
+  std::unique_ptr<PrivateSockets> take_sockets();
+  void give_back(std::unique_ptr<PrivateSockets> sockets);
 
  private:
   friend class ContextWorker;
@@ -73,6 +85,8 @@ class WorkerPool : Immovable {
   std::mutex mutex_;
   std::unique_ptr<ContextWorker> first_;
   std::unique_ptr<ContextWorker> spare_;
+  PrivateSockets::Resources for_sockets_;
+  std::vector<std::unique_ptr<PrivateSockets>> idle_sockets_;
 };
 
 }  // namespace transom

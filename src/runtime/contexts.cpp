@@ -67,7 +67,9 @@ ContextId ContextTable::create(Team& team, Options options) {
   if (index == context_slots) fail("this PE has ", capacity, " contexts; destroy some first");
 
   const ContextId id{next_serial++ * context_slots + index};
-  Entry made{local_.open_context(options.shared), {}};
+  const bool has_threads = slot_for(ContextId::standard).context->shared();
+  const auto user = has_threads && !options.shared ? ContextUser::one_thread : ContextUser::other;
+  Entry made{local_.open_context(options.shared, user), {}};
   if (options.returns_errors) {
     local_.membership().opt_in();
     made.context->return_errors();

@@ -20,7 +20,7 @@ class Pause {
       request.reply(Verdict::yes);
     });
     caller_ = std::async(std::launch::async, [&job, pe] {
-      job[0].local().control().dial_patiently(pe, ControlKind::read_group).wait();
+      job[pe == 0 ? 1 : 0].local().control().dial_patiently(pe, ControlKind::read_group).wait();
     });
     entered_.wait();
   }

@@ -48,5 +48,49 @@ TEST_P(Contract, APausedPeerHoldsUpNoOtherThreadAndNoOtherPeer) {
   job.finish();
 }
 
+TEST_P(Contract, AThreadsContextWorksWhileAnotherThreadHasTheEnginesLock) {
+  Job job = start(2);
+  std::unique_ptr<Context> own = job[0].local().open_context(false, ContextUser::one_thread);
+  const std::vector<std::byte> data = pattern(large(), 1);
+  std::vector<std::byte> back(large());
+  own->get(back.data(), in_heap(0), back.size(), 1, Mode::blocking);
+  {
+    // Over verbs, all contexts share the slots through which a staged heap is reached.
+    std::optional<Pause> lock_holder;
+    if (job[0].local().transport_to(1) != "verbs" ||
+        job[1].local().grant_at(job[1].heap(0, 1).data()) != Grant::staged) {
+      lock_holder.emplace(job, 0);
+    }
+    own->put(in_heap(0), data.data(), data.size(), 1, Mode::nonblocking);
+    own->fence();
+    own->put(in_heap(large()), data.data(), 8, 1, Mode::blocking);
+    own->quiet();
+    own->get(back.data(), in_heap(0), back.size(), 1, Mode::blocking);
+  }
+  EXPECT_TRUE(same(back, data));
+  own.reset();
+  job.finish();
+}
+
+TEST_P(Contract, AThreadsNonblockingPutsArriveWhileItComputes) {
+  Job job = start(2);
+  const std::vector<std::byte> data = pattern(MiB, 1);
+  for (uint64_t round = 1; round <= 3; ++round) {
+    const auto own = job[0].local().open_context(false, ContextUser::one_thread);
+    own->put(in_heap(8), data.data(), 8, 1, Mode::blocking);
+    {
+      const Pause target(job, 1);
+      for (int i = 0; i < 8; ++i) own->put(in_heap(8), data.data(), MiB, 1, Mode::nonblocking);
+      own->put_signal(in_heap(8), data.data(), MiB, {in_heap(0), round, SignalOp::set}, 1,
+                      Mode::nonblocking);
+    }
+    ASSERT_TRUE(eventually([&] { return job[1].word(0) == round; }));
+    EXPECT_TRUE(same(job[1].heap(8, MiB), data));
+  }
+  // The lasting socket and one more: a context takes over those of the one before.
+  EXPECT_LE(job[0].count(Counter::connections), 2U);
+  job.finish();
+}
+
 }  // namespace
 }  // namespace transom::test

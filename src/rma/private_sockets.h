@@ -1,0 +1,59 @@
+// The sockets of a context that one of several threads has to itself, so that its messages need no
+// lock. They carry only its requests and their replies.
+#pragma once
+
+#include <map>
+
+#include "control/connection_manager.h"
+
+namespace transom {
+
+// One thread at a time uses it, with or without the engine's lock.
+class PrivateSockets : Immovable {
+ public:
+  struct Resources {
+    const Networks& networks;
+    ProgressEngine& engine;
+    const ControlPlane& control;
+    PeerTable& peers;
+    const SymmetricMemory& memory;
+    unsigned credits;
+    std::atomic<long> sockets_left = most_private_sockets();  // for all contexts
+  };
+
+  explicit PrivateSockets(Resources& resources);
+
+  // Starts or continues the call. Returns nothing until that is over, and null if there is no such
+  // socket to be had. The stream that all contexts share then serves.
+  std::optional<MessageStream*> connect(Peer& peer);
+
+  bool poll();
+
+ private:
+  struct Entry final : RequestsOnly {
+    Entry(PrivateSockets& owner, Peer& peer) : owner(owner), peer(peer) {}
+    GpuStaging& gpu_staging() override { fail("it makes a request on a context's socket"); }
+    void lost(const std::string& cause, Fault fault) noexcept override;
+
+    PrivateSockets& owner;
+    Peer& peer;
+    std::optional<Dialer> dialer;
+    std::optional<MessageStream> stream;
+  };
+
+  struct Loss {
+    Peer* peer;
+    std::string cause;
+    Clock::time_point due;
+  };
+
+  void lose(Peer& peer, const std::string& cause, Fault fault) const;
+
+  Resources& resources_;
+  Poller poller_;
+  std::unique_ptr<Worker> worker_;
+  std::map<int, Entry> entries_;  // by PE
+  std::vector<Loss> losses_;
+};
+
+}  // namespace transom
