@@ -41,8 +41,8 @@ template <AtomicOp op, class Word>
 }
 
 template <AtomicOp op, class Word>
-[[gnu::noinline]] Word fetch_elsewhere(const void* word, Word operand, int pe, Word compare,
-                                       shmem_ctx_t ctx, const char* call) noexcept {
+[[gnu::noinline]] Word fetch_unmapped(const void* word, Word operand, int pe, Word compare,
+                                      shmem_ctx_t ctx, const char* call) noexcept {
   Word old = 0;
   route_atomic(call, ctx, word, {op, sizeof old, operand, compare}, &old, pe, Mode::blocking);
   if (only_looked<op>(old, compare) && --fetches_until_look == 0)
@@ -51,8 +51,8 @@ template <AtomicOp op, class Word>
 }
 
 template <AtomicOp op, class Word>
-[[gnu::noinline]] void post_elsewhere(void* word, Word operand, int pe, shmem_ctx_t ctx,
-                                      const char* call) noexcept {
+[[gnu::noinline]] void post_unmapped(void* word, Word operand, int pe, shmem_ctx_t ctx,
+                                     const char* call) noexcept {
   route_atomic(call, ctx, word, {op, sizeof operand, operand}, nullptr, pe, Mode::blocking);
 }
 
@@ -70,7 +70,7 @@ template <AtomicOp op, class Type>
     }
     return std::bit_cast<Type>(old);
   }
-  return std::bit_cast<Type>(fetch_elsewhere<op>(word, operand, pe, compare, ctx, call));
+  return std::bit_cast<Type>(fetch_unmapped<op>(word, operand, pe, compare, ctx, call));
 }
 
 template <AtomicOp op, class Type>
@@ -96,7 +96,7 @@ template <AtomicOp op, class Type>
   const auto operand = std::bit_cast<Word>(value);
   Word* there = nullptr;
   if (!find_word(ctx, word, pe, there)) [[unlikely]] {
-    return post_elsewhere<op>(word, operand, pe, ctx, call);
+    return post_unmapped<op>(word, operand, pe, ctx, call);
   }
   if constexpr (op == AtomicOp::swap) {
     // The old value is not needed, so a plain store avoids a locked instruction. Release: pairs

@@ -24,8 +24,8 @@ int unless_member_fails(Group& group, Body&& body) {
     return body();
   } catch (const Error&) {
     if (!group.monitor().failed_member()) throw;
-    // Discard errors from sends to the failed PE, or they would fail a healthy team's collective.
-    FirstError().attempt([&] { group.context().quiet(); });
+    // The caller may free its arrays next, which puts to the living members may still use.
+    FirstError().attempt([&] { group.wait(group.transfers().quiet()); });
     return SHMEMX_ERR_PE_FAILED;
   }
 }

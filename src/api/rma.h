@@ -29,37 +29,37 @@ void get_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
 }
 
 template <size_t width, Mode mode>
-[[gnu::noinline]] void put_any_way(void* dest, const void* source, size_t count, int pe,
-                                   shmem_ctx_t ctx, const char* call) noexcept {
+[[gnu::noinline]] void call_put_bytes(void* dest, const void* source, size_t count, int pe,
+                                      shmem_ctx_t ctx, const char* call) noexcept {
   put_bytes(call, ctx, dest, source, count, width, pe, mode);
 }
 
 template <size_t width, Mode mode>
-[[gnu::noinline]] void put_elsewhere(void* dest, const void* source, size_t count, int pe,
-                                     shmem_ctx_t ctx, const char* call) noexcept {
+[[gnu::noinline]] void put_unmapped(void* dest, const void* source, size_t count, int pe,
+                                    shmem_ctx_t ctx, const char* call) noexcept {
   if (count > SIZE_MAX / width || source == nullptr ||
       mapped_table.gpu_in_use.load(std::memory_order_relaxed) ||
       !put_inline(call, ctx, dest, source, count * width, pe)) {
-    put_any_way<width, mode>(dest, source, count, pe, ctx, call);
+    call_put_bytes<width, mode>(dest, source, count, pe, ctx, call);
   }
 }
 
 template <size_t width, Mode mode>
-[[gnu::noinline]] void get_elsewhere(void* dest, const void* source, size_t count, int pe,
-                                     shmem_ctx_t ctx, const char* call) noexcept {
+[[gnu::noinline]] void get_unmapped(void* dest, const void* source, size_t count, int pe,
+                                    shmem_ctx_t ctx, const char* call) noexcept {
   get_bytes(call, ctx, dest, source, count, width, pe, mode);
 }
 
 template <class Word>
-[[gnu::noinline]] void put_word_elsewhere(void* dest, Word word, int pe, shmem_ctx_t ctx,
+[[gnu::noinline]] void put_value_unmapped(void* dest, Word word, int pe, shmem_ctx_t ctx,
                                           const char* call) noexcept {
   if (put_inline(call, ctx, dest, &word, sizeof word, pe)) return;
   put_bytes(call, ctx, dest, &word, 1, sizeof word, pe, Mode::blocking);
 }
 
 template <class Type>
-[[gnu::noinline]] Type get_value_elsewhere(const void* source, int pe, shmem_ctx_t ctx,
-                                           const char* call) noexcept {
+[[gnu::noinline]] Type get_value_unmapped(const void* source, int pe, shmem_ctx_t ctx,
+                                          const char* call) noexcept {
   Type value{};
   get_bytes(call, ctx, &value, source, 1, sizeof value, pe, Mode::blocking);
   return value;
@@ -74,7 +74,7 @@ template <size_t width, Mode mode>
       [[likely]] {
     return store_bytes(there, source, count * width);
   }
-  put_elsewhere<width, mode>(dest, source, count, pe, ctx, call);
+  put_unmapped<width, mode>(dest, source, count, pe, ctx, call);
 }
 
 template <size_t width, Mode mode>
@@ -86,7 +86,7 @@ template <size_t width, Mode mode>
       [[likely]] {
     return load_bytes(dest, there, count * width);
   }
-  get_elsewhere<width, mode>(dest, source, count, pe, ctx, call);
+  get_unmapped<width, mode>(dest, source, count, pe, ctx, call);
 }
 
 template <class Type>
@@ -97,7 +97,7 @@ template <class Type>
   if (find_mapped(id_of(ctx), dest, sizeof word, pe, there)) [[likely]] {
     return store_bytes(there, &word, sizeof word);
   }
-  put_word_elsewhere(dest, word, pe, ctx, call);
+  put_value_unmapped(dest, word, pe, ctx, call);
 }
 
 template <class Type>
@@ -109,7 +109,7 @@ template <class Type>
     load_bytes(&value, there, sizeof value);
     return value;
   }
-  return get_value_elsewhere<Type>(source, pe, ctx, call);
+  return get_value_unmapped<Type>(source, pe, ctx, call);
 }
 
 // `dest`, `source` and `block` are in elements, as the program passed them. `width` is in bytes.

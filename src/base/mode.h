@@ -10,7 +10,7 @@ enum class Mode : uint8_t { blocking, nonblocking };
 
 // How far a wait completes the operations that were issued before it.
 enum class CompletionLevel : uint8_t {
-  posted,  // each has been handed to a connection or a batch
+  posted,  // each has been handed to a connection, a batch or a rendezvous
   local,   // sources are reusable and results are stored
   remote,  // in addition, updates are visible at the target
 };

@@ -148,7 +148,8 @@ std::vector<Setting> build_table() {
       {{"TRANSOM_ZERO_COPY_THRESHOLD"},
        size(&Settings::zero_copy_threshold),
        pe,
-       "An unregistered buffer this large is registered for the one transfer, not copied."},
+       "For direct RDMA, an unregistered buffer this large is registered for the transfer, not "
+       "copied."},
       {{"TRANSOM_RENDEZVOUS"},
        choice(&Settings::rendezvous, "auto, pull, push, copy"),
        pe,

@@ -36,7 +36,7 @@ Group::Group(const GroupResources& resources, const Members& members, GroupId id
       checks_(resources.checks),
       monitor_(resources, members_, id),
       layout_(members, resources.first_pe_of_host, pe_),
-      transfers_(resources.context),
+      transfers_(resources.context, members_),
       sync_buffer_(memory_, layout_, members.size(), site, monitor_, transfers_) {}
 
 Async<> Group::agree_on_max(std::span<uint64_t> values) {

@@ -1,6 +1,7 @@
 // A group's one-sided operations, for its coroutines to await. They are those of Context.
 #pragma once
 
+#include "collective/members.h"
 #include "progress/async.h"
 #include "rma/request.h"
 
@@ -10,7 +11,11 @@ namespace transom {
 // need room in the queue.
 class Transfers : Immovable {
  public:
-  explicit Transfers(Context& context) : context_(context), request_(context) {}
+  // All groups share the context. Each waits only for its own members, so that a PE which is
+  // stopped or has failed holds up no group without it.
+  Transfers(Context& context, const Members& members)
+      : context_(context),
+        request_(context, [&members](int pe) { return members.rank_of(pe) >= 0; }) {}
 
   Async<> put(Address to, const void* from, size_t size, int pe, Mode mode) {
     context_.put(to, from, size, pe, mode, &request_);

@@ -49,7 +49,7 @@ class Probe final : public Receiver {
   Health health_;
   Completion completion_;
   std::unique_ptr<Worker> worker_;
-  std::unique_ptr<Connection> to_next_ = worker_->open(*this, {});
+  std::unique_ptr<Connection> to_next_ = worker_->open(*this, {.probe = true});
   std::unique_ptr<Connection> from_previous_ = worker_->open(*this, {});
 };
 

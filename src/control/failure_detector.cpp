@@ -68,8 +68,15 @@ void FailureDetector::ready(bool /*writable*/) {
 
 void FailureDetector::check_hosts() {
   for (auto& [pe, peer] : peers_.used()) {
-    const TcpStatus status = peer.health().failed() ? TcpStatus{} : tcp_status(peer.socket());
-    if ((status.unanswered || status.backing_off) && status.silence > check_interval_) {
+    const auto is_stuck = [this](const TcpStatus& status) {
+      return (status.unanswered || status.backing_off) && status.silence > check_interval_;
+    };
+    TcpStatus status = tcp_status(peer.socket());
+    for (const int socket : peer.private_sockets) {
+      const TcpStatus other = tcp_status(socket);
+      if (is_stuck(other) && (!is_stuck(status) || other.silence > status.silence)) status = other;
+    }
+    if (is_stuck(status) && !peer.health().failed()) {
       check(peer, status, suspects_[pe]);
     } else {
       suspects_.erase(pe);

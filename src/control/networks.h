@@ -22,7 +22,7 @@ class Networks : Immovable {
   Transport& socket_transport() const { return *socket_transport_; }
   Worker& socket_worker() const { return *socket_worker_; }
   Registry& registry() { return registry_; }
-  std::unique_ptr<Rendezvous> take_rendezvous() { return std::move(rendezvous_); }
+  std::unique_ptr<Rendezvous> release_rendezvous() { return std::move(rendezvous_); }
 
   // Empty where the job needs no TCP.
   Descriptor take_tcp_socket() { return std::move(tcp_socket_); }

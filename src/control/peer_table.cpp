@@ -18,7 +18,7 @@ PeerTable::PeerTable(const HostMap& host_map, Networks& networks, ProgressEngine
       listeners_(std::move(listeners)),
       socket_worker_(networks.socket_worker()),
       nic_worker_(networks.nic_worker()),
-      rendezvous_(networks.take_rendezvous()) {
+      rendezvous_(networks.release_rendezvous()) {
   control.handle(ControlKind::evicted, [this](ControlRequest& request) {
     evicted_by(request.peer(), request.payload());
   });
@@ -57,7 +57,7 @@ void PeerTable::close(Peer& peer, const std::string& cause, ControlKind last_mes
   // Without this message, the peer could only say that we closed the connection.
   if (!has_left(peer)) ControlPlane::tell(peer, last_message, 0, cause);
   peer.close(cause);
-  engine_.remind();  // its fragments have to be wound up
+  engine_.request_poll();  // its fragments have to be wound up
   if (has_left(peer) || broken()) return;
   try {
     listeners_.peer_failed(peer);

@@ -1,4 +1,5 @@
-// A PE's peers and the workers that carry their messages. It decides what the loss of a peer means
+// A PE's peers and the workers that carry their messages. The engine calls poll(), which polls the
+// sockets and the NIC and advances every rendezvous. It also decides what the loss of a peer means
 // for the job. The caller holds the engine's lock, unless it says otherwise.
 #pragma once
 

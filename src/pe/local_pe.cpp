@@ -111,7 +111,7 @@ struct LocalPe::Parts : transom::Immovable {
   KeyCache keys{control, connections, registrations};
   WorkerPool workers{networks,    engine, control, peers,
                      connections, job,    memory,  settings.queue_depth};
-  Routes routes{
+  EndpointServices services{
       settings, counters, networks,
       engine,   peers,    connections,
       keys,     workers,  [this](const std::string& why) { tell_of_missing_queues(why); }};
@@ -282,7 +282,7 @@ std::unique_ptr<Context> LocalPe::open_context(bool shared, ContextUser user) {
   const Context::Resources resources{
       parts.host_map,   parts.memory,  parts.backing.private_globals(),
       parts.gpus,       parts.buffers, parts.networks.registry(),
-      parts.membership, parts.routes};
+      parts.membership, parts.services};
   return std::make_unique<Context>(resources, user, shared);
 }
 

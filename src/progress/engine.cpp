@@ -15,7 +15,7 @@ namespace transom {
 namespace {
 
 // A program that looks once in a while, between computations, does not serve its peers well enough.
-constexpr uint64_t enough_offers = 8;
+constexpr uint64_t enough_attempts = 8;
 
 // Since Linux 6.12 a thread that asks for short time slices preempts others when it wakes, so a
 // PE that computes answers in microseconds. Older kernels ignore the wish.
@@ -104,7 +104,7 @@ void ProgressEngine::cancel(Task& task) {
 
 void ProgressEngine::take_scheduled_tasks() {
   if (scheduled_.load(std::memory_order_relaxed) == nullptr) return;
-  reminded_ = true;
+  poll_requested_ = true;
   for (Task* task = scheduled_.exchange(nullptr); task != nullptr; task = task->next_scheduled_) {
     tasks_.push_back(task);
   }
@@ -121,8 +121,8 @@ bool ProgressEngine::poll_everything(bool thorough) {
   return duties_->poll(thorough) || moved;
 }
 
-void ProgressEngine::remind() {
-  reminded_ = true;
+void ProgressEngine::request_poll() {
+  poll_requested_ = true;
   if (service_ == Service::watching) wake();
 }
 
@@ -139,13 +139,13 @@ bool ProgressEngine::sleep(std::chrono::nanoseconds time) {
 }
 
 bool ProgressEngine::poll_connections() {
-  offers_.store(offers_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  attempts_.store(attempts_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   if (queued_.load(std::memory_order_relaxed) != 0 || !try_lock()) return false;
   const std::lock_guard lock(*this, std::adopt_lock);
   polls_.store(polls() + 1, std::memory_order_relaxed);
   polling_.store(true, std::memory_order_relaxed);
   // In the progress thread's place, look at everything once a tick.
-  const bool moved = poll_everything(polls() % enough_offers == 0 && keep_pace());
+  const bool moved = poll_everything(polls() % enough_attempts == 0 && keep_pace());
   polling_.store(false, std::memory_order_relaxed);
   // Otherwise every message that we take would also wake it, for nothing. And if we took a NIC's
   // event, no other comes until it asks for one.
@@ -156,8 +156,9 @@ bool ProgressEngine::poll_connections() {
 // One poll may fill a tick with a large transfer, and a second thread would only be in its way.
 bool ProgressEngine::relieved() const {
   return polling_.load(std::memory_order_relaxed) ||
-         offers_.load(std::memory_order_relaxed) - offers_seen_.load(std::memory_order_relaxed) >=
-             enough_offers;
+         attempts_.load(std::memory_order_relaxed) -
+                 attempts_seen_.load(std::memory_order_relaxed) >=
+             enough_attempts;
 }
 
 void ProgressEngine::serve() {
@@ -176,14 +177,14 @@ void ProgressEngine::serve() {
 // Nor does this one wake to look, which takes a twentieth of that thread's core. The waiting thread
 // puts an alarm off for as long as it polls.
 void ProgressEngine::stand_by() {
-  forget_offers();
+  forget_attempts();
   set_alarm();
   standing_by_.store(true, std::memory_order_relaxed);
   std::array<pollfd, 2> sources{{{wakeup_.get(), POLLIN, 0}, {alarm_.get(), POLLIN, 0}}};
   const timespec time{0, std::chrono::nanoseconds(tick).count()};
   while (ppoll(sources.data(), sources.size(), has_deferred_ ? &time : nullptr, nullptr) > 0) {
     if (sources[1].revents != 0) {
-      forget_offers();
+      forget_attempts();
       break;
     }
     eventfd_t unused = 0;
@@ -198,15 +199,15 @@ void ProgressEngine::set_alarm() {
   timerfd_settime(alarm_.get(), 0, &time, nullptr);
 }
 
-void ProgressEngine::forget_offers() {
-  offers_seen_.store(offers_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+void ProgressEngine::forget_attempts() {
+  attempts_seen_.store(attempts_.load(std::memory_order_relaxed), std::memory_order_relaxed);
 }
 
-// After every enough_offers polls. Returns whether it has put the alarm off, which it does not
+// After every enough_attempts polls. Returns whether it has put the alarm off, which it does not
 // while actions are deferred: only the progress thread runs those.
 bool ProgressEngine::keep_pace() {
   const auto now = Clock::now();
-  if (now - std::exchange(paced_, now) > 2 * tick) forget_offers();
+  if (now - std::exchange(paced_, now) > 2 * tick) forget_attempts();
   if (now - postponed_ < tick || has_deferred_ || !standing_by_.load(std::memory_order_relaxed)) {
     return false;
   }
@@ -228,8 +229,9 @@ void ProgressEngine::watch() {
     if (moved) {
       served_.fetch_add(1, std::memory_order_relaxed);
       timeout = Clock::duration::zero();
-    } else if (sleeps_without_tick_ = true; std::exchange(reminded_, false) || has_deferred_ ||
-                                            !tasks_.empty() || scheduled_ != nullptr) {
+    } else if (sleeps_without_tick_ = true; std::exchange(poll_requested_, false) ||
+                                            has_deferred_ || !tasks_.empty() ||
+                                            scheduled_ != nullptr) {
       // Another task is likely to follow soon, and a tick is cheaper than being woken for each.
       sleeps_without_tick_ = false;
       service_ = Service::watching_and_ticking;

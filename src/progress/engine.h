@@ -77,7 +77,7 @@ class ProgressEngine final : public Progress {
   using Progress::start_polling;
 
   // Has the progress thread poll soon, for work that no descriptor will announce.
-  void remind();
+  void request_poll();
 
   // Runs `action` on the progress thread, without the lock.
   void defer(std::function<void()> action);
@@ -102,7 +102,7 @@ class ProgressEngine final : public Progress {
   void serve();
   void stand_by();
   void set_alarm();
-  void forget_offers();
+  void forget_attempts();
   bool keep_pace();
   void watch();
   void run_deferred();
@@ -120,7 +120,7 @@ class ProgressEngine final : public Progress {
   std::atomic<unsigned> queued_ = 0;
 
   Service service_ = Service::elsewhere;
-  bool reminded_ = false;
+  bool poll_requested_ = false;
   Clock::time_point paced_;
   Clock::time_point postponed_;
   std::vector<Task*> tasks_;
@@ -131,8 +131,8 @@ class ProgressEngine final : public Progress {
   std::atomic<bool> sleeps_without_tick_ = false;
   std::atomic<uint64_t> polls_ = 0;
   // These four only choose who drives, so they are relaxed, and a lost count does no harm.
-  std::atomic<uint64_t> offers_ = 0;       // polls, and tries that found the lock taken
-  std::atomic<uint64_t> offers_seen_ = 0;  // when the progress thread last stood by
+  std::atomic<uint64_t> attempts_ = 0;       // polls, and tries that found the lock taken
+  std::atomic<uint64_t> attempts_seen_ = 0;  // when the progress thread last stood by
   std::atomic<bool> polling_ = false;
   std::atomic<bool> standing_by_ = false;
   std::atomic<uint64_t> served_ = 0;

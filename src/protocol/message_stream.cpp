@@ -41,7 +41,7 @@ bool MessageStream::submit(Batch& batch, Sender& sender) {
     sender.last_source = send_buffer_.end();
   }
   batch.clear();
-  flush();
+  send_buffered();
   return true;
 }
 
@@ -65,7 +65,7 @@ Status MessageStream::take_refusal(Sender& sender) const {
 
 void MessageStream::send(Header header, std::span<const std::byte> payload) noexcept {
   guarded([&] { append(header, payload, small_payload); });
-  flush();
+  send_buffered();
 }
 
 void MessageStream::append(Header header, std::span<const std::byte> payload, size_t limit) {
@@ -91,7 +91,7 @@ void MessageStream::guarded(Work&& work) noexcept {
   }
 }
 
-void MessageStream::flush() noexcept {
+void MessageStream::send_buffered() noexcept {
   if (send_buffer_.empty() || blocked_) return;
   guarded([&] {
     send_buffer_.flush(*connection_);
@@ -102,7 +102,7 @@ void MessageStream::flush() noexcept {
 
 void MessageStream::writable() {
   blocked_ = false;
-  flush();
+  send_buffered();
 }
 
 void MessageStream::close() noexcept {
@@ -112,13 +112,13 @@ void MessageStream::close() noexcept {
 void MessageStream::receive(std::span<const std::byte> bytes) {
   ++heard_;
   guarded([&] { reader_.feed(bytes); });
-  flush();
+  send_buffered();
 }
 
 void MessageStream::landed(size_t size) {
   ++heard_;
   guarded([&] { reader_.landed(size); });
-  flush();
+  send_buffered();
 }
 
 void MessageStream::noticed(uint32_t notice) {
@@ -133,7 +133,8 @@ std::byte* MessageStream::destination(const Header& header) {
       return nullptr;
     }
     settle_gpu();
-    // The origin's fence is only the order of its frames. Pairs with the acquire load of a wait.
+    // The origin relies on the order of frames to fence two messages, so earlier stores must be
+    // visible first. Pairs with the acquire load of a wait.
     release_fence();
     return place;
   }
@@ -174,7 +175,7 @@ std::span<const std::byte> MessageStream::read_gpu(std::span<const std::byte> fr
 }
 
 bool MessageStream::take(const Header& header, std::span<const std::byte> payload) {
-  if (header.kind < Kind::reply) {
+  if (is_request(header.kind)) {
     serve(header, payload);
   } else if (header.kind == Kind::reply) {
     take_reply(header);
@@ -202,6 +203,7 @@ void MessageStream::take_reply(const Header& header) {
   answered_.store(header.subject, std::memory_order_release);
 }
 
+// The frame reader has already stored a put's data at destination().
 void MessageStream::serve(const Header& header, std::span<const std::byte> payload) {
   std::array<std::byte, small_payload> scratch;
   std::span<const std::byte> result;
@@ -218,7 +220,8 @@ void MessageStream::serve(const Header& header, std::span<const std::byte> paylo
   const bool from_gpu = header.segment == SegmentId::gpu;
   append({.kind = Kind::reply, .status = status, .subject = served_}, result,
          from_gpu ? max_gpu_get : small_payload);
-  if (from_gpu && result.size() == max_gpu_get) flush();  // it travels while the next is copied
+  if (from_gpu && result.size() == max_gpu_get)
+    send_buffered();  // it travels while the next is copied
 }
 
 std::span<const std::byte> MessageStream::serve_get(const Header& header, uint64_t size,

@@ -57,7 +57,6 @@ class MessageStream final : public Receiver, FrameSink {
   // It needs no lock.
   Connection& connection() const { return *connection_; }
 
-  bool has_room_for(const Batch& batch) const;
   // Sends the batch and empties it. Returns false if there is no room for it.
   bool submit(Batch& batch, Sender& sender);
 
@@ -70,7 +69,8 @@ class MessageStream final : public Receiver, FrameSink {
   // Why the peer refused one of the sender's requests, if it did since the last call.
   Status take_refusal(Sender& sender) const;
 
-  // These three need no lock. Acquire: pairs with take_reply() and flush(), which free buffers.
+  // These three need no lock. Acquire: pairs with take_reply() and send_buffered(), which free
+  // buffers.
   Ticket answered() const { return answered_.load(std::memory_order_acquire); }
   uint64_t sent() const { return sent_.load(std::memory_order_acquire); }
   bool may_have_refused(const Sender& sender) const {
@@ -78,7 +78,10 @@ class MessageStream final : public Receiver, FrameSink {
            refusal_count_.load(std::memory_order_relaxed) != sender.refusals_seen;
   }
 
-  bool has_unsent() const { return !closed_ && !send_buffer_.empty(); }
+  // Whether bytes are still to be sent, or results of that sender's to be received.
+  bool has_work_of(const Sender& sender) const {
+    return !closed_ && (!send_buffer_.empty() || answered() < sender.last_result);
+  }
   uint64_t end() const { return send_buffer_.end(); }
   // Grows whenever anything arrives.
   uint64_t heard() const { return heard_; }
@@ -100,7 +103,8 @@ class MessageStream final : public Receiver, FrameSink {
 
   template <class Work>
   void guarded(Work&& work) noexcept;
-  void flush() noexcept;
+  bool has_room_for(const Batch& batch) const;
+  void send_buffered() noexcept;
   void match_refusals(Sender& sender) const;
   std::byte* destination(const Header& header) override;
   void spill(std::span<const std::byte> bytes) override;

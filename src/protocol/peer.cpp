@@ -17,7 +17,9 @@ void Peer::adopt_socket(Worker& worker, Descriptor socket, bool carries_data) {
 }
 
 void Peer::adopt_private_socket(Worker& worker, Descriptor socket) {
+  const int descriptor = socket.get();
   private_ends_.emplace_back(*this, worker, std::move(socket));
+  private_sockets.push_back(descriptor);
 }
 
 Peer::PrivateEnd::PrivateEnd(Peer& peer, Worker& worker, Descriptor socket)
@@ -56,7 +58,7 @@ void Peer::close(const std::string& cause) noexcept {
 
 void Peer::take_rendezvous(const Header& header, std::span<const std::byte> payload) {
   if (!nic_stream_) fail("it asks for a rendezvous without an RDMA connection");
-  if (header.kind < Kind::rtr) {
+  if (is_offer(header.kind)) {
     owner_.rendezvous().target.take(*this, header, body_of<Offer>(payload));
   } else {
     owner_.rendezvous().origin.take(*this, header, payload);

@@ -72,10 +72,12 @@ class Peer final : MessageStream::Owner, Immovable {
 
   GpuStaging& gpu_staging() override { return owner_.gpu_staging(); }
 
-  bool said_goodbye = false;  // it will make no more requests
-  bool failing = false;       // it is being cut off, or has been
-  bool hung_up = false;       // it had closed its socket when it was found to have failed
-  unsigned offers_waiting = 0;
+  // Both ends of private sockets, for the failure detector. They stay open as long as the peer.
+  std::vector<int> private_sockets;
+  bool said_goodbye = false;    // it will make no more requests
+  bool failing = false;         // it is being cut off, or has been
+  bool hung_up = false;         // it had closed its socket when it was found to have failed
+  unsigned offers_waiting = 0;  // its fragments that wait for a slot here
 
  private:
   struct PrivateEnd final : RequestsOnly {

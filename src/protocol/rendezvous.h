@@ -1,4 +1,5 @@
-// A PE's two parts in transfers to memory that the target's NIC cannot reach.
+// A PE's two parts in transfers to memory that the target's NIC cannot reach, or for which
+// the origin's context has no queue pair.
 #pragma once
 
 #include "protocol/rendezvous_origin.h"

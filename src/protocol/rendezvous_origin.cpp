@@ -8,15 +8,15 @@ RendezvousOrigin::RendezvousOrigin(Transport& transport, const Registry& registr
                                    const Settings& settings, Counters& counters)
     : counters_(counters),
       registry_(registry),
-      // Pulling takes one message less, and a slot of the target's is never left to a slow origin.
+      // Pull saves a message, and the target holds no slot while it waits for the origin's CPU.
       put_kind_(settings.rendezvous == RendezvousScheme::push ? Kind::rts_push : Kind::rts_pull),
       pool_(transport, settings, Side::origin),
       fragments_(pool_.depth()),
       credits_(settings.queue_depth) {}
 
-void RendezvousOrigin::start(const Transfer& transfer) {
-  transfer.counts->holding_buffer += transfer.local.size();
-  transfer.counts->unfinished += transfer.local.size();
+void RendezvousOrigin::enqueue(const Transfer& transfer) {
+  transfer.counts->bytes_using_buffer += transfer.local.size();
+  transfer.counts->bytes_unfinished += transfer.local.size();
   ++transfer.counts->waiting;
   waiting_.push_back(transfer);
   counters_.add(Counter::rendezvous);
@@ -29,8 +29,7 @@ bool RendezvousOrigin::advance() {
   }
   moved |= 0 != copies_.remove_if([this](Copy& copy) {
     if (!advance(copy)) return false;
-    copy.part.counts->holding_buffer -= copy.part.local.size();
-    copy.part.counts->unfinished -= copy.part.local.size();
+    copy.part.counts->finish(copy.part.local.size());
     return true;
   });
   if (waiting_.empty()) return moved;
@@ -44,8 +43,7 @@ void RendezvousOrigin::cancel(const Peer& peer) {
   waiting_.remove_if([&](const Transfer& transfer) {
     if (transfer.peer != &peer) return false;
     --transfer.counts->waiting;
-    transfer.counts->holding_buffer -= transfer.local.size();
-    transfer.counts->unfinished -= transfer.local.size();
+    transfer.counts->finish(transfer.local.size());
     return true;
   });
 }
@@ -64,10 +62,14 @@ Transfer RendezvousOrigin::take_front(std::list<Transfer>::iterator transfer, si
 
 bool RendezvousOrigin::copy_around_slow_peers() {
   if (!pool_.is_stuck()) return false;
-  const auto transfer = std::ranges::find_if(
-      waiting_, [&](const Transfer& each) { return !pool_.serves(*each.peer); });
+  // One frame at a time for each peer, so that the rest can go back to the slots.
+  const auto transfer = std::ranges::find_if(waiting_, [&](const Transfer& each) {
+    return !pool_.serves(*each.peer) && std::ranges::none_of(copies_, [&](const Copy& copy) {
+      return copy.part.peer == each.peer;
+    });
+  });
   if (transfer == waiting_.end()) return false;
-  copies_.push_back({take_front(transfer, transfer->local.size())});
+  copies_.push_back({take_front(transfer, std::min(transfer->local.size(), max_payload))});
   return true;
 }
 
@@ -109,12 +111,12 @@ void RendezvousOrigin::launch() {
               .place = {.rail = next_rail_++ % limits.rails}};
   fragment.part = take_front(waiting_.begin(), size);
 
-  if (!region) stage(slot, fragment);
+  if (!region) use_slot_as_buffer(slot, fragment);
   if (fragment.kind != Kind::rts_push) lend(slot, fragment);
   advance(slot, fragment);
 }
 
-void RendezvousOrigin::stage(Slot& slot, Fragment& fragment) {
+void RendezvousOrigin::use_slot_as_buffer(Slot& slot, Fragment& fragment) {
   fragment.staged = true;
   fragment.exposed = slot.memory.first(fragment.part.local.size());
   fragment.region = pool_.region();
@@ -130,9 +132,9 @@ void RendezvousOrigin::lend(Slot& slot, Fragment& fragment) {
         slot.lease->grant(slot.connection(), fragment.place.rail, fragment.region, fragment.exposed,
                           fragment.part.put ? Right::read : Right::write);
   } catch (const Error& error) {
-    // The buffer may have needed a second registration, where a window will do for the slot.
+    // Lending the buffer may have failed to pin it again. The slot may need only a window.
     if (!fragment.staged) {
-      stage(slot, fragment);
+      use_slot_as_buffer(slot, fragment);
       return lend(slot, fragment);
     }
     fragment.part.counts->refuse(
@@ -157,9 +159,9 @@ bool RendezvousOrigin::advance(Slot& slot, Fragment& fragment) {
   if (fragment.stage == Stage::declined) {
     if (!advance(fragment.copy)) return false;
     fragment.stage = Stage::concluded;
-    fragment.succeeded = !slot.peer->health().failed();
+    fragment.data_arrived = !slot.peer->health().failed();
   }
-  if (fragment.succeeded && fragment.staged && !fragment.part.put) {
+  if (fragment.data_arrived && fragment.staged && !fragment.part.put) {
     std::memcpy(fragment.part.local.data(), fragment.exposed.data(), fragment.exposed.size());
     counters_.add(Counter::staged_bytes, fragment.exposed.size());
   }
@@ -167,13 +169,13 @@ bool RendezvousOrigin::advance(Slot& slot, Fragment& fragment) {
   release_buffer(fragment);
   if (fragment.stage != Stage::concluded) return false;
   pool_.release(slot);
-  fragment.part.counts->unfinished -= fragment.exposed.size();
+  fragment.part.counts->bytes_unfinished -= fragment.exposed.size();
   return true;
 }
 
 void RendezvousOrigin::release_buffer(Fragment& fragment) {
   if (std::exchange(fragment.holds_buffer, false)) {
-    fragment.part.counts->holding_buffer -= fragment.exposed.size();
+    fragment.part.counts->bytes_using_buffer -= fragment.exposed.size();
   }
 }
 
@@ -184,15 +186,15 @@ void RendezvousOrigin::take(Peer& peer, const Header& header, std::span<const st
   if (header.kind == Kind::rtr && offered && fragment.kind == Kind::rts_push) {
     const auto offer = body_of<Offer>(payload);
     if (offer.place.rail != fragment.place.rail) fail("it lends a place on the wrong rail");
-    fragment.stage = Stage::released;
+    fragment.stage = Stage::accessed;
     pool_[index].write(offer.place, fragment.exposed, *fragment.region, offer.id);
   } else if (header.kind == Kind::ats && offered && fragment.kind == Kind::rts_pull) {
-    fragment.stage = Stage::released;
+    fragment.stage = Stage::accessed;
   } else if (header.kind == Kind::done && offered && header.status == Status::no_slot) {
     fragment.stage = Stage::declined;
     fragment.copy = {fragment.part};
     fragment.copy.part.local = fragment.exposed;
-  } else if (header.kind == Kind::done && (offered || fragment.stage == Stage::released) &&
+  } else if (header.kind == Kind::done && (offered || fragment.stage == Stage::accessed) &&
              (fragment.part.put || header.status != Status::ok)) {
     fragment.stage = Stage::concluded;
     if (header.status != Status::ok)
@@ -208,7 +210,7 @@ void RendezvousOrigin::take_notice(Peer& peer, FragmentId id) {
     fail("it wrote a fragment that was not asked for");
   }
   fragment.stage = Stage::concluded;
-  fragment.succeeded = true;
+  fragment.data_arrived = true;
 }
 
 }  // namespace transom

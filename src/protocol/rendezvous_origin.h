@@ -12,8 +12,8 @@ namespace transom {
 // The bytes of one context's transfers to one peer that are still under way. Any thread may read
 // them; the release that lowers one follows the last use of the buffer.
 struct TransferCounts {
-  std::atomic<uint64_t> holding_buffer = 0;
-  std::atomic<uint64_t> unfinished = 0;
+  std::atomic<uint64_t> bytes_using_buffer = 0;
+  std::atomic<uint64_t> bytes_unfinished = 0;
 
   std::atomic<unsigned> waiting = 0;  // transfers that have bytes in no fragment yet
   // Whether one has failed while the peer lived. The cause is under the engine's lock.
@@ -21,6 +21,10 @@ struct TransferCounts {
   std::string cause;
 
   bool has_room() const { return waiting < 64; }
+  void finish(size_t bytes) {
+    bytes_using_buffer -= bytes;
+    bytes_unfinished -= bytes;
+  }
   void refuse(const std::string& why) {
     if (!refused.exchange(true)) cause = why;
   }
@@ -39,7 +43,8 @@ class RendezvousOrigin {
   RendezvousOrigin(Transport& transport, const Registry& registry, const Settings& settings,
                    Counters& counters);
 
-  void start(const Transfer& transfer);
+  // The next advance() sends it, which PeerTable::poll() calls.
+  void enqueue(const Transfer& transfer);
 
   // Drops what has not started. advance() winds up the fragments of a failed peer.
   void cancel(const Peer& peer);
@@ -59,7 +64,7 @@ class RendezvousOrigin {
   enum class Stage : uint8_t {
     lending,   // the key is not live yet
     offered,   // the target may touch our memory, or is to say where to write
-    released,  // it no longer does
+    accessed,  // the target has finished with it
     declined,  // the target has no slot for it
     concluded,
   };
@@ -75,7 +80,7 @@ class RendezvousOrigin {
     Transfer part;
     Kind kind{};
     Stage stage{};
-    bool succeeded = false;
+    bool data_arrived = false;  // matters only for a get
     bool staged = false;
     bool holds_buffer = false;
     std::span<std::byte> exposed;  // the buffer itself, or the slot in its place
@@ -88,7 +93,7 @@ class RendezvousOrigin {
   bool copy_around_slow_peers();
   bool advance(Copy& copy) const;
   Transfer take_front(std::list<Transfer>::iterator transfer, size_t size);
-  void stage(Slot& slot, Fragment& fragment);
+  void use_slot_as_buffer(Slot& slot, Fragment& fragment);
   void lend(Slot& slot, Fragment& fragment);
   bool advance(Slot& slot, Fragment& fragment);
   static void release_buffer(Fragment& fragment);

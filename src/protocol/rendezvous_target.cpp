@@ -92,6 +92,7 @@ bool RendezvousTarget::advance(Slot& slot, Fragment& fragment) {
     return true;
   }
   if (!slot.reclaim()) return false;
+  // A read that has failed has failed the peer too.
   if (!slot.peer->health().failed() && fragment.kind != Kind::rtr_req) {
     if (fragment.kind == Kind::rts_pull && fragment.wants_ats) answer(fragment, Kind::ats);
     const bool copied = copy(fragment, fragment.memory.data(), slot.memory.data());

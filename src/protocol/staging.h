@@ -8,7 +8,7 @@ namespace transom {
 
 enum class Side : uint8_t { origin, target };
 
-// Memory for one fragment, with the lease that opens it to the peer.
+// Pinned memory for one fragment, and a lease that opens either it or the caller's own buffer.
 struct Slot {
   FragmentId id{};
   std::span<std::byte> memory;

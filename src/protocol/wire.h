@@ -19,6 +19,9 @@ enum class Kind : uint8_t {
   reply,
 
   // Rendezvous, one fragment at a time. The origin's payload is an Offer.
+  //   put by pull: rts_pull, the target reads, ats if asked for, the target copies, done
+  //   put by push: rts_push, rtr, the origin writes, the target copies, done
+  //   get:         rtr_req, the target copies and writes
   rts_pull,  // ready to send: read it from this lease
   rts_push,  // ready to send: lease me a buffer to write to
   rtr_req,   // ready to receive: write it to this lease
@@ -29,6 +32,9 @@ enum class Kind : uint8_t {
 
   control,  // payload: a message of the control plane
 };
+
+inline bool is_request(Kind kind) { return kind < Kind::reply; }
+inline bool is_offer(Kind kind) { return kind >= Kind::rts_pull && kind <= Kind::rtr_req; }
 
 enum class Status : uint8_t {
   ok,
@@ -42,8 +48,8 @@ struct Header {
   Kind kind;
   Status status = Status::ok;
   SegmentId segment{};
-  uint8_t wants_reply = 0;
-  uint32_t size = 0;  // of the payload
+  uint8_t wants_reply = 0;  // in rts_pull: the origin wants an ats
+  uint32_t size = 0;        // of the payload
   // The offset in `segment`; in a reply, the request's number; in rtr, ats and done, the fragment.
   uint64_t subject = 0;
 

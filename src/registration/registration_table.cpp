@@ -41,7 +41,8 @@ Piece RegistrationTable::describe(Address address) const {
   const auto found = std::find_if(pieces_.begin(), pieces_.end(),
                                   [&](const Piece& piece) { return piece.contains(address); });
   if (found != pieces_.end()) return *found;
-  // Constants, or a bad address. A heap may still grow there, so its answer is an empty range.
+  // No piece holds it. A static segment is then unregistered as a whole. A heap may still grow
+  // there, so its answer is an empty range, which the peer does not cache.
   const bool fixed = address.segment >= SegmentId::first_static;
   return {
       .begin = fixed ? 0 : UINT64_MAX, .end = UINT64_MAX, .place = {}, .segment = address.segment};

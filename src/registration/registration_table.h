@@ -18,7 +18,7 @@ struct Piece {
   uint64_t end = 0;
   RemotePlace place;  // of `begin`
   SegmentId segment{};
-  uint8_t direct = 0;
+  uint8_t direct = 0;  // 1 if it is registered, so that RDMA reaches it
 
   bool contains(Address address) const {
     return address.segment == segment && address.offset >= begin && address.offset < end;

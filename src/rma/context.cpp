@@ -20,9 +20,9 @@ Context::Context(const Resources& resources, ContextUser user, bool shared)
 Context::~Context() {
   FirstError().attempt([&] { quiet(); });
   FirstError().attempt([&] { send_all(); });
-  resources_.routes.engine.cancel(*this);
-  if (worker_->worker) resources_.routes.workers.give_back(std::move(worker_->worker));
-  if (worker_->sockets) resources_.routes.workers.give_back(std::move(worker_->sockets));
+  resources_.services.engine.cancel(*this);
+  if (worker_->worker) resources_.services.workers.give_back(std::move(worker_->worker));
+  if (worker_->sockets) resources_.services.workers.give_back(std::move(worker_->sockets));
 }
 
 // Endpoints.
@@ -33,9 +33,9 @@ inline Endpoint& Context::endpoint(int pe) {
   }
   std::unique_ptr<Endpoint>& endpoint = endpoints_[pe];
   if (!endpoint) [[unlikely]] {
-    const Routes& routes = resources_.routes;
-    const std::lock_guard lock(routes.engine);
-    endpoint = std::make_unique<Endpoint>(routes, *worker_, routes.peers.find(pe));
+    const EndpointServices& services = resources_.services;
+    const std::lock_guard lock(services.engine);
+    endpoint = std::make_unique<Endpoint>(services, *worker_, services.peers.find(pe));
   }
   return *endpoint;
 }
@@ -44,14 +44,14 @@ Endpoint* Context::find_endpoint(int pe) const {
   return endpoints_.empty() ? nullptr : endpoints_[pe].get();
 }
 
-void Context::list(Endpoint& endpoint) {
+void Context::add_to_lists(Endpoint& endpoint) {
   if (endpoint.has_unsent() && !std::exchange(endpoint.listed.unsent, true)) {
     unsent_.push_back(&endpoint);
   }
-  if (!endpoint.is_owed()) return;
+  if (!endpoint.needs_quiet()) return;
   if (!std::exchange(endpoint.listed.unfenced, true)) unfenced_.push_back(&endpoint);
-  if (std::exchange(endpoint.listed.owed, true)) return;
-  owed_.push_back(&endpoint);
+  if (std::exchange(endpoint.listed.needs_quiet, true)) return;
+  need_quiet_.push_back(&endpoint);
   // Relaxed: a quiet that must cover this operation is ordered after it by the program.
   busy_.store(true, std::memory_order_relaxed);
 }
@@ -71,14 +71,14 @@ bool Context::advance_endpoints() {
 }
 
 // From here on another thread may advance the context, so this is the last thing that a guard does.
-void Context::park() {
+void Context::become_task() {
   for (Endpoint* endpoint : with_inline_put_) {
     endpoint->close_inline_put();
     endpoint->listed.with_inline_put = false;
   }
   with_inline_put_.clear();
   is_task_ = true;
-  resources_.routes.engine.schedule(*this);
+  resources_.services.engine.schedule(*this);
 }
 
 Task::Status Context::advance() noexcept {
@@ -88,7 +88,7 @@ Task::Status Context::advance() noexcept {
   try {
     moved = advance_endpoints();
   } catch (const std::exception& error) {
-    resources_.routes.peers.report(error.what());
+    resources_.services.peers.report(error.what());
   }
   if (!unsent_.empty()) return moved ? Status::moved : Status::waiting;
   is_task_ = false;
@@ -102,7 +102,7 @@ std::string Context::describe() const { return "a peer to take a message"; }
 // `done` runs under the guard.
 template <class Done, class Describe>
 void Context::wait(Done&& done, Describe&& describe) {
-  for (Backoff backoff(resources_.routes.engine);; backoff.pause(describe)) {
+  for (Backoff backoff(resources_.services.engine);; backoff.pause(describe)) {
     Guard guard(*this);
     if (advance_endpoints()) backoff.reset();
     if (done()) return;
@@ -129,17 +129,17 @@ auto Context::ask(int pe, Question&& question) {
   return *answer;
 }
 
-Stretch Context::stretch_at(Address address, size_t size, int pe) {
-  return ask(pe, [&](Endpoint& endpoint) { return endpoint.stretch_at(address, size); });
+RemoteRange Context::range_at(Address address, size_t size, int pe) {
+  return ask(pe, [&](Endpoint& endpoint) { return endpoint.range_at(address, size); });
 }
 
 bool Context::nic_executes(Address word, const Atomic& atomic, int pe) {
-  return resources_.routes.networks.nic_atomics() &&
+  return resources_.services.networks.nic_atomics() &&
          ask(pe, [&](Endpoint& endpoint) { return endpoint.nic_executes(word, atomic); });
 }
 
 void Context::wait(Request& request) {
-  if (request.is_pending()) wait_for(resources_.routes.engine, request);
+  if (request.is_pending()) wait_for(resources_.services.engine, request);
 }
 
 void Context::await(int pe, CompletionLevel level) {
@@ -161,7 +161,8 @@ void Context::note_error(const Endpoint& endpoint) {
 // Operations.
 
 // The operations go to one PE, with a fence before each but the first.
-void Context::run(int pe, std::span<const RemoteOperation> operations, Request* request) {
+void Context::start_operations(int pe, std::span<const RemoteOperation> operations,
+                               Request* request) {
   std::optional<Request> own;
   {
     Guard guard(*this);
@@ -171,7 +172,7 @@ void Context::run(int pe, std::span<const RemoteOperation> operations, Request* 
       if (&operation != operations.data()) target.fence();
       must_finish |= !target.start(operation) && operation.blocking;
     }
-    list(target);
+    add_to_lists(target);
     if (!must_finish && !target.is_full() && !target.has_error()) [[likely]] {
       return;
     }
@@ -184,14 +185,17 @@ void Context::run(int pe, std::span<const RemoteOperation> operations, Request* 
 
 // Errors of arguments never come this far.
 template <class Work>
-[[gnu::always_inline]] inline void Context::attempt(int pe, Work&& work) {
+[[gnu::always_inline]] inline void Context::attempt(int pe, Request* request, Work&& work) {
   try {
     resources_.membership.check(pe);
     work();
   } catch (const Error&) {
     // A caller may free its buffers next, as a collective that fails frees its scratch memory.
     if (!returns_errors_) {
-      FirstError().attempt([&] { finish(); });
+      FirstError().attempt([&] {
+        finish(request);
+        if (request != nullptr) wait(*request);
+      });
       throw;
     }
     FirstError().attempt([&] { await(pe, CompletionLevel::remote); });
@@ -237,7 +241,7 @@ inline bool Context::put_to_neighbour(Address to, const void* from, size_t size,
 
 void Context::move(const Move& move, size_t size, Mode mode, Urgency urgency, Request* request) {
   if (size == 0) return;
-  attempt(move.pe, [&] {
+  attempt(move.pe, request, [&] {
     const PrivateGlobals& globals = resources_.private_globals;
     if (involves_gpu(move.remote, move.local)) return gpu_route().move(move, size, mode);
     if (move.put) {
@@ -261,18 +265,18 @@ void Context::send(const Move& move, size_t size, Mode mode, Urgency urgency, Re
       .local = move.local,
       .size = size,
       .urgency = awaited ? Urgency::now : urgency_of(move.remote, urgency),
-      .owed = move.put  ? Owed::write
-              : awaited ? Owed::nothing
-                        : Owed::result,
+      .quiet_awaits = move.put  ? QuietAwaits::write
+                      : awaited ? QuietAwaits::nothing
+                                : QuietAwaits::result,
       .blocking = blocking};
-  run(move.pe, {&operation, 1}, request);
+  start_operations(move.pe, {&operation, 1}, request);
 }
 
 void Context::move_blocks(const Move& move, const Blocks& blocks) {
   if (blocks.contiguous()) {
     return this->move(move, blocks.size * blocks.count, Mode::blocking, Urgency::soon);
   }
-  attempt(move.pe, [&] {
+  attempt(move.pe, nullptr, [&] {
     const PrivateGlobals& globals = resources_.private_globals;
     if (involves_gpu(move.remote, move.local)) {
       if (gpu_route().move_blocks(move, blocks)) return;
@@ -296,7 +300,7 @@ void Context::move_blocks(const Move& move, const Blocks& blocks) {
 }
 
 void Context::atomic(Address word, const Atomic& atomic, void* old, int pe, Mode mode) {
-  attempt(pe, [&] {
+  attempt(pe, nullptr, [&] {
     std::byte* there = resources_.memory.mapped(word, pe);
     if (there != nullptr && !nic_executes(word, atomic, pe)) return execute(atomic, there, old);
     const bool awaited = old != nullptr && mode == Mode::blocking;
@@ -307,15 +311,15 @@ void Context::atomic(Address word, const Atomic& atomic, void* old, int pe, Mode
         .size = atomic.width,
         .atomic = atomic,
         .urgency = awaited ? Urgency::now : urgency_of(word, Urgency::soon),
-        .owed = awaited ? Owed::nothing : Owed::write,
+        .quiet_awaits = awaited ? QuietAwaits::nothing : QuietAwaits::write,
         .blocking = mode == Mode::blocking};
-    run(pe, {&operation, 1}, nullptr);
+    start_operations(pe, {&operation, 1}, nullptr);
   });
 }
 
 void Context::put_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
                          Mode mode, Request* request) {
-  attempt(pe, [&] {
+  attempt(pe, request, [&] {
     if (size == 0 || !involves_gpu(to, from))
       return send_signal(to, from, size, signal, pe, mode, request);
     // The signal would have to wait for the data in any case.
@@ -329,38 +333,38 @@ void Context::send_signal(Address to, const void* from, size_t size, const Signa
                           Mode mode, Request* request) {
   const bool adds = signal.op == SignalOp::add;
   const Atomic update{adds ? AtomicOp::add : AtomicOp::swap, sizeof signal.value, signal.value};
-  const Owed owed = signal.awaited ? Owed::nothing : Owed::write;
+  const QuietAwaits quiet_awaits = signal.awaited ? QuietAwaits::nothing : QuietAwaits::write;
   const std::array<RemoteOperation, 2> operations{
       {{.kind = RemoteOperation::Kind::put,
         .remote = to,
         .local = Move::of_put(to, from, pe).local,
         .size = size,
         .urgency = Urgency::later,
-        .owed = owed,
+        .quiet_awaits = quiet_awaits,
         .blocking = mode == Mode::blocking},
-       {.kind = adds ? RemoteOperation::Kind::atomic : RemoteOperation::Kind::put_word,
+       {.kind = adds ? RemoteOperation::Kind::atomic : RemoteOperation::Kind::set_signal,
         .remote = signal.address,
         .size = sizeof signal.value,
         .atomic = update,
         .urgency = urgency_of(signal.address, Urgency::now),
-        .owed = owed,
+        .quiet_awaits = quiet_awaits,
         .blocking = signal.awaited}}};
 
   const bool data_travels = size > 0 && !put_to_neighbour(to, from, size, pe);
   // Mapped data and earlier loads come before the acquire load of the wait for the signal.
   release_fence();
-  if (data_travels) return run(pe, operations, request);
+  if (data_travels) return start_operations(pe, operations, request);
   if (!adds && put_to_neighbour(signal.address, &signal.value, update.width, pe)) return;
   std::byte* word = adds ? resources_.memory.mapped(signal.address, pe) : nullptr;
   if (word != nullptr && !nic_executes(signal.address, update, pe)) {
     return execute(update, word, nullptr);
   }
-  run(pe, std::span(operations).last(1), request);
+  start_operations(pe, std::span(operations).last(1), request);
 }
 
 bool Context::has_inline_puts() const {
-  return resources_.routes.networks.transport() != nullptr && !shared_ && !returns_errors_ &&
-         !resources_.routes.settings.check;
+  return resources_.services.networks.transport() != nullptr && !shared_ && !returns_errors_ &&
+         !resources_.services.settings.check;
 }
 
 InlinePut* Context::open_inline_put(Address to, int pe) {
@@ -384,7 +388,7 @@ void Context::fence_endpoints() {
       each->fence();
       // A mapped store checks no fence, so the work that it could overtake is completed now. Such
       // an endpoint stays listed until then, for another thread's fence.
-      if (each->is_owed() && host_map.share_memory(host_map.pe(), each->peer().pe())) {
+      if (each->needs_quiet() && host_map.share_memory(host_map.pe(), each->peer().pe())) {
         neighbours.begin(*each, CompletionLevel::remote);
         neighbours.is_flush_ = true;
         return false;
@@ -415,12 +419,12 @@ void Context::update_busy(uint64_t gpu_copies_done) {
   const Guard guard(*this);
   gpu_copies_done_ = std::max(gpu_copies_done_, gpu_copies_done);
   // From the end only, so that a quiet of one PE does not take time for each of the others.
-  while (!owed_.empty() && !owed_.back()->is_owed()) {
-    owed_.back()->listed.owed = false;
-    owed_.pop_back();
+  while (!need_quiet_.empty() && !need_quiet_.back()->needs_quiet()) {
+    need_quiet_.back()->listed.needs_quiet = false;
+    need_quiet_.pop_back();
   }
   // Release: pairs with busy().
-  busy_.store(!owed_.empty() || gpu_copies_done_ != gpu_copies_, std::memory_order_release);
+  busy_.store(!need_quiet_.empty() || gpu_copies_done_ != gpu_copies_, std::memory_order_release);
 }
 
 void Context::stop_session() {

@@ -32,7 +32,7 @@ class Registry;
 class Request;
 struct InlinePut;
 struct LazyWorker;
-struct Routes;
+struct EndpointServices;
 
 struct ContextError {
   int pe;
@@ -49,7 +49,7 @@ class Context final : Task, Immovable {
     Buffers& buffers;
     Registry& registry;
     Membership& membership;
-    const Routes& routes;
+    const EndpointServices& services;
   };
 
   // A context that is not `shared` serves one thread at a time.
@@ -57,8 +57,8 @@ class Context final : Task, Immovable {
   // Completes what is outstanding, but cannot report a failure: call quiet() for that.
   ~Context();
 
-  // A call that is given a `request` waits for no peer. It leaves that to the request, which the
-  // caller must then advance if it is pending. Transfers of GPU memory still wait.
+  // With a `request`, a call returns without waiting for a peer, and the caller must advance the
+  // request while that is pending. Transfers of GPU memory still wait.
   void put(Address to, const void* from, size_t size, int pe, Mode mode,
            Request* request = nullptr) {
     move(Move::of_put(to, from, pe), size, mode, Urgency::soon, request);
@@ -133,20 +133,20 @@ class Context final : Task, Immovable {
   void send(const Move& move, size_t size, Mode mode, Urgency urgency, Request* request = nullptr);
   void send_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
                    Mode mode, Request* request);
-  void run(int pe, std::span<const RemoteOperation> operations, Request* request);
+  void start_operations(int pe, std::span<const RemoteOperation> operations, Request* request);
   void await(int pe, CompletionLevel level);
   void wait(Request& request);
   template <class Done, class Describe>
   void wait(Done&& done, Describe&& describe);
   template <class Question>
   auto ask(int pe, Question&& question);
-  Stretch stretch_at(Address address, size_t size, int pe);
+  RemoteRange range_at(Address address, size_t size, int pe);
   bool nic_executes(Address word, const Atomic& atomic, int pe);
   void fence_endpoints();
   void flush(CompletionLevel level, int pe, Request* request = nullptr);
   void update_busy(uint64_t gpu_copies_done);
   template <class Work>
-  void attempt(int pe, Work&& work);
+  void attempt(int pe, Request* request, Work&& work);
   void record_error(int pe);
   GpuRoute& gpu_route();
   void note_gpu_copy();
@@ -155,10 +155,10 @@ class Context final : Task, Immovable {
   // These need the guard.
   Endpoint& endpoint(int pe);
   Endpoint* find_endpoint(int pe) const;
-  void list(Endpoint& endpoint);
+  void add_to_lists(Endpoint& endpoint);
   void note_error(const Endpoint& endpoint);
   bool advance_endpoints();
-  void park();
+  void become_task();
 
   Status advance() noexcept override;
   std::string describe() const override;
@@ -180,7 +180,7 @@ class Context final : Task, Immovable {
 
   std::unique_ptr<LazyWorker> worker_;
   std::vector<std::unique_ptr<Endpoint>> endpoints_;  // by PE, on first use
-  std::vector<Endpoint*> owed_;                       // those that a quiet must flush
+  std::vector<Endpoint*> need_quiet_;                 // those that a quiet must flush
   std::vector<Endpoint*> unfenced_;                   // those used since the last fence
   std::vector<Endpoint*> unsent_;                     // those with a queue or a batch
   std::vector<Endpoint*> with_inline_put_;            // those that may have it open

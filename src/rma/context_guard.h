@@ -8,7 +8,8 @@
 
 namespace transom {
 
-// Gives one thread the endpoints. Nothing waits while it holds one.
+// Gives one thread the endpoints. Nothing waits while it holds one. If operations are still
+// unsent at its end, it schedules the context on the engine.
 class Context::Guard : transom::Immovable {
  public:
   explicit Guard(Context& context) : context_(context), locked_(context.needs_mutex_) {
@@ -23,7 +24,7 @@ class Context::Guard : transom::Immovable {
                                  ? std::ranges::any_of(context.unsent_, &Endpoint::needs_engine)
                                  : !context.unsent_.empty();
     if (!context.shared_) context.needs_mutex_ = context.is_task_ || leaves_work;
-    if (leaves_work && !context.is_task_) context.park();
+    if (leaves_work && !context.is_task_) context.become_task();
     if (locked_) context.mutex_.unlock();
   }
 

@@ -6,22 +6,22 @@ namespace transom {
 
 using OperationKind = RemoteOperation::Kind;
 
-Endpoint::Endpoint(const Routes& routes, LazyWorker& worker, Peer& peer)
-    : routes_(routes),
+Endpoint::Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& peer)
+    : services_(services),
       worker_(worker),
       peer_(peer),
-      verbs_(routes.networks.carrier(peer.pe()) == Carrier::verbs),
-      batch_(routes.settings.queue_depth) {}
+      verbs_(services.networks.carrier(peer.pe()) == Carrier::verbs),
+      batch_(services.settings.queue_depth) {}
 
 // The queue.
 
 bool Endpoint::start(RemoteOperation operation) {
   ++started_;
-  if (operation.owed == Owed::write) last_write_ = started_;
-  if (operation.owed == Owed::result) last_result_ = started_;
+  if (operation.quiet_awaits == QuietAwaits::write) last_write_ = started_;
+  if (operation.quiet_awaits == QuietAwaits::result) last_result_ = started_;
   operation.follows_fence = std::exchange(fence_is_due_, false);
   holds_buffer_ = false;
-  if (queue_.empty() && holds_.empty() && post(operation)) return !holds_buffer_;
+  if (queue_.empty() && queue_stops_.empty() && post(operation)) return !holds_buffer_;
   inline_put_.close();
   queue_.push_back(operation);
   return false;
@@ -33,17 +33,17 @@ bool Endpoint::advance() {
     return false;
   }
   const uint64_t before = posts_;
-  const uint64_t last = holds_.empty() ? started_ : holds_.front();
+  const uint64_t last = queue_stops_.empty() ? started_ : queue_stops_.front();
   while (started_ - queue_.size() < last && post(queue_.front())) queue_.pop_front();
   send_batch();
   return posts_ != before;
 }
 
-// Returns whether the operation is out of the queue's hands. Otherwise it is left with its rest.
+// Returns true if it has posted or dropped the whole operation, which otherwise describes the rest.
 bool Endpoint::post(RemoteOperation& operation) try {
   if (std::exchange(operation.follows_fence, false)) {
-    before_fence_ = outstanding_;
-    rdma_fence_is_due_ = (outstanding_ & rdma) != 0;
+    ways_before_fence_ = unfinished_ways_;
+    rdma_fence_is_due_ = (unfinished_ways_ & rdma) != 0;
   }
   while (operation.size > 0) {
     // An RDMA connection expects the rest of what it has begun.
@@ -51,12 +51,13 @@ bool Endpoint::post(RemoteOperation& operation) try {
     if (may_drop && has_error()) return true;
     const std::optional<Route> route = route_of(operation);
     if (!route || !passes_fence(route->way)) return false;
+    // passes_fence() may just have learnt that the peer refused the data before this operation.
     if (may_drop && has_error()) return true;
     const size_t size = route->way == message      ? post_message(operation, route->size)
                         : route->way == rendezvous ? post_rendezvous(operation, route->size)
                                                    : post_rdma(operation, *route);
     if (size == 0) return false;
-    outstanding_ |= route->way;
+    unfinished_ways_ |= route->way;
     ++posts_;
     if ((operation.size -= size) == 0) break;
     operation.local += size;
@@ -77,45 +78,45 @@ std::optional<Endpoint::Route> Endpoint::route_of(const RemoteOperation& operati
   if (!may_be_direct) return std::nullopt;
   if (!*may_be_direct) return Route{message, operation.size};
 
-  const std::optional<Stretch> stretch = stretch_of_piece(operation.remote, operation.size);
-  if (!stretch) return std::nullopt;
-  if (stretch->direct) {
-    const Capabilities& nic = routes_.networks.transport()->capabilities();
-    const bool striped = rdma_->limits().rails > 1 && stretch->size >= nic.smallest_striped;
-    return Route{striped || !nic.ordered_puts ? striped_rdma : rdma, stretch->size,
+  const std::optional<RemoteRange> range = range_in_piece(operation.remote, operation.size);
+  if (!range) return std::nullopt;
+  if (range->direct) {
+    const Capabilities& nic = services_.networks.transport()->capabilities();
+    const bool striped = rdma_->limits().rails > 1 && range->size >= nic.smallest_striped;
+    return Route{striped || !nic.ordered_puts ? striped_rdma : rdma, range->size,
                  latest_piece_.place + (operation.remote.offset - latest_piece_.begin)};
   }
   if (atomic) {
     fail("this context has no queue pair to ", peer_.name(), ", whose NIC executes the job's ",
          "64-bit atomics; raise ulimit -l, use fewer contexts, or set TRANSOM_ATOMICS=cpu");
   }
-  const Settings& settings = routes_.settings;
-  const bool large = operation.kind != OperationKind::put_word &&
+  const Settings& settings = services_.settings;
+  const bool large = operation.kind != OperationKind::set_signal &&
                      settings.rendezvous != RendezvousScheme::copy &&
-                     stretch->size >= settings.rendezvous_threshold;
-  return Route{large ? rendezvous : message, stretch->size};
+                     range->size >= settings.rendezvous_threshold;
+  return Route{large ? rendezvous : message, range->size};
 }
 
 std::optional<bool> Endpoint::nic_executes(Address word, const Atomic& atomic) {
-  if (atomic.width != sizeof(uint64_t) || !routes_.networks.nic_atomics()) return false;
+  if (atomic.width != sizeof(uint64_t) || !services_.networks.nic_atomics()) return false;
   const Piece* piece = piece_at(word);
   return piece != nullptr ? std::optional(piece->direct != 0) : std::nullopt;
 }
 
-std::optional<Stretch> Endpoint::stretch_at(Address address, size_t size) {
-  return verbs_ ? stretch_of_piece(address, size) : Stretch{size, false};
+std::optional<RemoteRange> Endpoint::range_at(Address address, size_t size) {
+  return verbs_ ? range_in_piece(address, size) : RemoteRange{size, false};
 }
 
-std::optional<Stretch> Endpoint::stretch_of_piece(Address address, size_t size) {
+std::optional<RemoteRange> Endpoint::range_in_piece(Address address, size_t size) {
   const Piece* piece = piece_at(address);
   if (piece == nullptr) return std::nullopt;
-  const std::optional<bool> direct = piece->direct != 0 ? has_rdma() : false;
+  const std::optional<bool> direct = piece->direct != 0 ? connect_rdma() : false;
   if (!direct) return std::nullopt;
-  return Stretch{std::min(size, piece->end - address.offset), *direct};
+  return RemoteRange{std::min(size, piece->end - address.offset), *direct};
 }
 
 const Piece* Endpoint::piece_at(Address address) {
-  if (const uint64_t generation = routes_.keys.generation(); generation != keys_generation_)
+  if (const uint64_t generation = services_.keys.generation(); generation != keys_generation_)
       [[unlikely]] {
     keys_generation_ = generation;
     inline_put_.close();
@@ -129,8 +130,8 @@ const Piece* Endpoint::piece_at(Address address) {
       std::ranges::find_if(pieces_, [&](const Piece& one) { return one.contains(address); });
   if (known == pieces_.end()) {
     peer_.health().check();
-    const ProgressEngine::Access access(routes_.engine, std::try_to_lock);
-    const std::optional<Piece> piece = access ? routes_.keys.find(peer_, address) : std::nullopt;
+    const ProgressEngine::Access access(services_.engine, std::try_to_lock);
+    const std::optional<Piece> piece = access ? services_.keys.find(peer_, address) : std::nullopt;
     if (!piece) return nullptr;
     known = pieces_.insert(known, *piece);
   }
@@ -138,35 +139,35 @@ const Piece* Endpoint::piece_at(Address address) {
 }
 
 // Workers and queue pairs are pinned, so a memlock limit can leave a context or a peer without.
-std::optional<bool> Endpoint::has_rdma() {
+std::optional<bool> Endpoint::connect_rdma() {
   if (rdma_ != nullptr || rdma_refused_) [[likely]] {
     return rdma_ != nullptr;
   }
   peer_.health().check();
   try {
-    if (!worker_.worker) worker_.worker = routes_.workers.take(worker_.user);
+    if (!worker_.worker) worker_.worker = services_.workers.take(worker_.user);
     rdma_ = worker_.worker->connect(peer_);
     return rdma_ != nullptr ? std::optional(true) : std::nullopt;
   } catch (const Error& error) {
     peer_.health().check();
     rdma_refused_ = true;
-    routes_.tell_of_missing_queues(error.what());
+    services_.tell_of_missing_queues(error.what());
     return false;
   }
 }
 
-bool Endpoint::has_stream() {
+bool Endpoint::connect_stream() {
   if (stream_ != nullptr) [[likely]] {
     return true;
   }
   // The lasting socket comes first in any case, since it tells of the peer's failure.
   MessageStream* shared = nullptr;
-  if (const ProgressEngine::Access access(routes_.engine, std::try_to_lock); access) {
-    shared = routes_.connections.data_stream(peer_);
+  if (const ProgressEngine::Access access(services_.engine, std::try_to_lock); access) {
+    shared = services_.connections.data_stream(peer_);
   }
   if (shared == nullptr) return false;
   if (worker_.user == ContextUser::one_thread && !verbs_) {
-    if (!worker_.sockets) worker_.sockets = routes_.workers.take_sockets();
+    if (!worker_.sockets) worker_.sockets = services_.workers.take_sockets();
     const std::optional<MessageStream*> own =
         worker_.sockets ? worker_.sockets->connect(peer_) : nullptr;
     if (!own) return false;
@@ -184,12 +185,13 @@ void Endpoint::fence() {
 }
 
 bool Endpoint::passes_fence(Way way) {
-  const bool keeps_order = before_fence_ == way && (way == message || way == rdma);
-  if (!fence_flush_ && (before_fence_ == 0 || keeps_order)) [[likely]] {
+  const bool keeps_order = ways_before_fence_ == way && (way == message || way == rdma);
+  if (!fence_flush_ && (ways_before_fence_ == 0 || keeps_order)) [[likely]] {
     return true;
   }
+  // It covers only what has been posted, so it waits for no queued operation.
   if (!fence_flush_) fence_flush_ = {this, CompletionLevel::remote, 0};
-  if (!has_completed(*fence_flush_)) return false;
+  if (!complete(*fence_flush_)) return false;
   fence_flush_.reset();
   return true;
 }
@@ -197,7 +199,7 @@ bool Endpoint::passes_fence(Way way) {
 InlinePut& Endpoint::open_inline_put(Address address, const std::byte* own_base) {
   const Piece& piece = latest_piece_;
   if (rdma_ == nullptr || !queue_.empty() || fence_is_due_ || rdma_fence_is_due_ ||
-      (outstanding_ & rdma) == 0 || (before_fence_ & ~rdma) != 0 ||
+      (unfinished_ways_ & rdma) == 0 || (ways_before_fence_ & ~rdma) != 0 ||
       last_write_ <= flushed_remotely_ || !piece.contains(address) || piece.direct == 0) {
     return inline_put_;
   }
@@ -211,7 +213,7 @@ InlinePut& Endpoint::open_inline_put(Address address, const std::byte* own_base)
 
 size_t Endpoint::post_rdma(RemoteOperation& operation, const Route& route) {
   const bool atomic = operation.kind == OperationKind::atomic;
-  const bool word = operation.kind == OperationKind::put_word;
+  const bool word = operation.kind == OperationKind::set_signal;
   std::byte* local = word ? writable_bytes_of(operation.atomic.operand).data() : operation.local;
   const Posted posted =
       rdma_->post({.kind = atomic                                 ? RdmaRequest::Kind::atomic
@@ -232,21 +234,21 @@ size_t Endpoint::post_rdma(RemoteOperation& operation, const Route& route) {
 }
 
 size_t Endpoint::post_rendezvous(const RemoteOperation& operation, size_t size) {
-  if (!has_stream() || !transfers_.has_room()) return 0;
-  const ProgressEngine::Access access(routes_.engine, std::try_to_lock);
+  if (!connect_stream() || !transfers_.has_room()) return 0;
+  const ProgressEngine::Access access(services_.engine, std::try_to_lock);
   if (!access || peer_.health().failed()) return 0;
-  routes_.peers.rendezvous().origin.start({&peer_,
-                                           &transfers_,
-                                           operation.kind == OperationKind::put,
-                                           {operation.local, size},
-                                           operation.remote});
-  routes_.engine.remind();
+  services_.peers.rendezvous().origin.enqueue({&peer_,
+                                               &transfers_,
+                                               operation.kind == OperationKind::put,
+                                               {operation.local, size},
+                                               operation.remote});
+  services_.engine.request_poll();
   holds_buffer_ = true;
   return size;
 }
 
-size_t Endpoint::post_message(RemoteOperation& operation, size_t size) {
-  if (!has_stream() || (batch_.full() && !send_batch())) return 0;
+size_t Endpoint::post_message(const RemoteOperation& operation, size_t size) {
+  if (!connect_stream() || (batch_.full() && !send_batch())) return 0;
   const bool joins_others = !batch_.empty();
   if (operation.kind == OperationKind::atomic) {
     batch_.atomic(operation.remote, operation.atomic, operation.local);
@@ -255,20 +257,20 @@ size_t Endpoint::post_message(RemoteOperation& operation, size_t size) {
     size = batch_.get({operation.local, size}, operation.remote);
     holds_buffer_ = true;
   } else {
-    const std::span<const std::byte> data = operation.kind == OperationKind::put_word
+    const std::span<const std::byte> data = operation.kind == OperationKind::set_signal
                                                 ? bytes_of(operation.atomic.operand)
                                                 : std::span<const std::byte>(operation.local, size);
     size = batch_.put(operation.remote, data, puts_since_flush_++ == 0 && flushes_each_put_);
     holds_buffer_ |= size > Batch::copy_limit;
   }
-  routes_.counters.add(Counter::messages);
+  services_.counters.add(Counter::messages);
 
   const Urgency urgency = operation.urgency;
   const bool may_stay =
       urgency == Urgency::later || (urgency == Urgency::soon && (joins_others || is_streaming()));
   if ((batch_.full() || !may_stay) && send_batch() && urgency == Urgency::soon) {
     last_send_ = Clock::now();
-    waits_at_last_send_ = routes_.engine.polls() + stream_->answered();
+    waits_at_last_send_ = services_.engine.polls() + stream_->answered();
   }
   return size;
 }
@@ -277,7 +279,7 @@ size_t Endpoint::post_message(RemoteOperation& operation, size_t size) {
 // polled, or the progress thread has taken its answer.
 bool Endpoint::is_streaming() const {
   constexpr std::chrono::microseconds gap{100};
-  return waits_at_last_send_ == routes_.engine.polls() + stream_->answered() &&
+  return waits_at_last_send_ == services_.engine.polls() + stream_->answered() &&
          Clock::now() - last_send_ < gap;
 }
 
@@ -285,7 +287,7 @@ bool Endpoint::is_streaming() const {
 bool Endpoint::send_batch() {
   if (batch_.empty()) return true;
   if (owns_stream_) return stream_->submit(batch_, sender_);
-  const ProgressEngine::Access access(routes_.engine, std::try_to_lock);
+  const ProgressEngine::Access access(services_.engine, std::try_to_lock);
   return access && stream_->submit(batch_, sender_);
 }
 
@@ -294,18 +296,18 @@ bool Endpoint::send_batch() {
 Endpoint::Flush Endpoint::begin_flush(CompletionLevel level) {
   inline_put_.close();
   const bool holds = level != CompletionLevel::posted;
-  if (holds) holds_.push_back(started_);
+  if (holds) queue_stops_.push_back(started_);
   return {this, level, started_, errors_reported_, holds};
 }
 
-void Endpoint::release_hold(Flush& flush) {
-  if (std::exchange(flush.holds_queue, false))
-    holds_.erase(std::ranges::find(holds_, flush.operations));
+void Endpoint::release_stop(Flush& flush) {
+  if (std::exchange(flush.stops_queue, false))
+    queue_stops_.erase(std::ranges::find(queue_stops_, flush.last_operation));
 }
 
 bool Endpoint::advance(Flush& flush) {
   const auto cover_everything = [&] {
-    release_hold(flush);
+    release_stop(flush);
     const uint64_t reported = flush.errors_reported;
     flush = begin_flush(CompletionLevel::remote);
     flush.errors_reported = reported;
@@ -313,10 +315,10 @@ bool Endpoint::advance(Flush& flush) {
   if (peer_.health().failed()) {
     if (!abandon()) return false;
     cover_everything();
-    release_hold(flush);
+    release_stop(flush);
   } else {
-    if (started_ - queue_.size() < flush.operations) return false;
-    if (flush.level != CompletionLevel::posted && !has_completed(flush)) return false;
+    if (started_ - queue_.size() < flush.last_operation) return false;
+    if (flush.level != CompletionLevel::posted && !complete(flush)) return false;
     // Whatever else was started must end before the caller hears of an error.
     if (errors_ > flush.errors_reported && flush.level != CompletionLevel::remote) {
       cover_everything();
@@ -324,25 +326,25 @@ bool Endpoint::advance(Flush& flush) {
     }
   }
   if (flush.level >= CompletionLevel::local) {
-    flushed_locally_ = std::max(flushed_locally_, flush.operations);
+    flushed_locally_ = std::max(flushed_locally_, flush.last_operation);
   }
   if (flush.level == CompletionLevel::remote) {
-    flushed_remotely_ = std::max(flushed_remotely_, flush.operations);
+    flushed_remotely_ = std::max(flushed_remotely_, flush.last_operation);
   }
   return flush.done = true;
 }
 
 // Asks each way that has work to say when that is done. Returns false if one has no room for that.
-bool Endpoint::request(Flush& flush) {
+bool Endpoint::ask_for_completion(Flush& flush) {
   const bool remote = flush.level == CompletionLevel::remote;
   if (remote && (!batch_.empty() || (stream_ != nullptr && sender_.last > sender_.last_asked &&
                                      sender_.last > stream_->answered()))) {
     if (batch_.full() && !batch_.ends_with_reply() && !send_batch()) return false;
-    if (!batch_.ends_with_reply()) routes_.counters.add(Counter::messages);
+    if (!batch_.ends_with_reply()) services_.counters.add(Counter::messages);
     batch_.ask_for_reply();
   }
   if (!send_batch()) return false;
-  if ((outstanding_ & rdma_ways) != 0 && !rdma_->flush(flush.level, flush.rdma)) return false;
+  if ((unfinished_ways_ & rdma_ways) != 0 && !rdma_->flush(flush.level, flush.rdma)) return false;
   if (remote) flushes_each_put_ = std::exchange(puts_since_flush_, 0) == 1;
   flush.posts = posts_;
   flush.reply = remote ? sender_.last : sender_.last_result;
@@ -350,13 +352,13 @@ bool Endpoint::request(Flush& flush) {
   return flush.requested = true;
 }
 
-bool Endpoint::has_completed(Flush& flush) {
-  if (!flush.requested && !request(flush)) return false;
+bool Endpoint::complete(Flush& flush) {
+  if (!flush.requested && !ask_for_completion(flush)) return false;
   const bool remote = flush.level == CompletionLevel::remote;
-  if (!flush.transfers_done) {
-    if ((remote ? transfers_.unfinished : transfers_.holding_buffer) != 0) return false;
-    flush.transfers_done = true;
-    release_hold(flush);
+  if (!flush.rendezvous_done) {
+    if ((remote ? transfers_.bytes_unfinished : transfers_.bytes_using_buffer) != 0) return false;
+    flush.rendezvous_done = true;
+    release_stop(flush);
   }
   if (flush.rdma.pending != 0 ||
       (stream_ != nullptr && (stream_->answered() < flush.reply || stream_->sent() < flush.sent))) {
@@ -365,7 +367,7 @@ bool Endpoint::has_completed(Flush& flush) {
   collect_refusals();
   // On a shared context another thread may have posted more meanwhile.
   if (remote && flush.posts == posts_) {
-    outstanding_ = before_fence_ = 0;
+    unfinished_ways_ = ways_before_fence_ = 0;
     rdma_fence_is_due_ = false;
   }
   return true;
@@ -376,7 +378,7 @@ void Endpoint::collect_refusals() {
       [[likely]] {
     return;
   }
-  const ProgressEngine::Access access(routes_.engine);
+  const ProgressEngine::Access access(services_.engine);
   const Status status = stream_->take_refusal(sender_);
   if (status != Status::ok) add_error(explain_refusal(peer_, status));
   if (transfers_.refused.exchange(false)) add_error(transfers_.cause);
@@ -390,10 +392,10 @@ bool Endpoint::abandon() {
   if (owns_stream_) stream_->close();
   fence_flush_.reset();
   queue_.clear();
-  batch_ = Batch(routes_.settings.queue_depth);
+  batch_ = Batch(services_.settings.queue_depth);
   // The thread that found the failure may still be using a buffer.
-  const ProgressEngine::Access access(routes_.engine);
-  return transfers_.unfinished == 0;
+  const ProgressEngine::Access access(services_.engine);
+  return transfers_.bytes_unfinished == 0;
 }
 
 void Endpoint::add_error(const std::string& cause) {

@@ -16,7 +16,7 @@
 namespace transom {
 
 // What the endpoints of all contexts use to reach a peer.
-struct Routes {
+struct EndpointServices {
   const Settings& settings;
   Counters& counters;
   const Networks& networks;
@@ -41,27 +41,28 @@ class Endpoint : Immovable {
   struct Flush {
     Endpoint* endpoint;
     CompletionLevel level;
-    uint64_t operations;
+    uint64_t last_operation;
     uint64_t errors_reported = 0;  // when it began, so that a later one is its own too
-    bool holds_queue = false;      // later operations would keep taking the room that it needs
-    bool requested = false;        // from every way, as of these:
+    bool stops_queue = false;      // no later operation is posted, so that this can finish
+    bool requested = false;        // ask_for_completion() has filled in the next four
     uint64_t posts = 0;
     Completion rdma{};
     MessageStream::Ticket reply = 0;
     uint64_t sent = 0;
-    bool transfers_done = false;  // its rendezvous
+    bool rendezvous_done = false;
     bool done = false;
   };
 
-  Endpoint(const Routes& routes, LazyWorker& worker, Peer& peer);
+  Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& peer);
 
   const Peer& peer() const { return peer_; }
 
-  // Returns whether it has been posted, and its buffer is free.
+  // Returns whether the caller may reuse the buffer: the data is copied, sent or dropped.
   bool start(RemoteOperation operation);
 
-  // Later operations take effect after earlier ones. That is free if all take one ordered way;
-  // otherwise the later ones stay in the queue until a flush has completed.
+  // Only marks the next operation. When post() reaches that, passes_fence() holds it in the queue
+  // until earlier work is complete at the peer, unless both take one ordered way. So a blocking
+  // call after the fence is the one that waits.
   void fence();
 
   // Posts what has become possible, and sends the batch. Returns whether an operation moved on.
@@ -71,15 +72,16 @@ class Endpoint : Immovable {
   // Returns whether it is done. After a failure that means that no buffer is touched any more.
   bool advance(Flush& flush);
 
+  // Whether it needs advance() or a poll of the context's own connections, with nobody waiting.
   bool has_unsent() const {
-    return !batch_.empty() || !queue_.empty() || (owns_stream_ && stream_->has_unsent());
+    return !batch_.empty() || !queue_.empty() || (owns_stream_ && stream_->has_work_of(sender_));
   }
   // Whether what is unsent may be waiting for the engine's lock.
   bool needs_engine() const {
     return !owns_stream_ && (!batch_.empty() || (!queue_.empty() && !rdma_is_full_));
   }
   bool is_full() const { return queue_.size() >= longest_queue; }
-  bool is_owed() const {
+  bool needs_quiet() const {
     return last_write_ > flushed_remotely_ || last_result_ > flushed_locally_;
   }
 
@@ -90,17 +92,17 @@ class Endpoint : Immovable {
   std::optional<std::string> error_of(const Flush& flush);
 
   // These return nothing until the peer has answered, and throw if it cannot.
-  std::optional<Stretch> stretch_at(Address address, size_t size);
+  std::optional<RemoteRange> range_at(Address address, size_t size);
   std::optional<bool> nic_executes(Address word, const Atomic& atomic);
 
-  // Right after a put to `address`, of which `own_base` is this PE's segment: opens it if more of
-  // the kind can skip this class. It closes at the next fence or flush.
+  // Call it right after a put to `address`. It opens if more small puts to that piece need only a
+  // work request, and closes at the next fence or flush. This PE's segment starts at `own_base`.
   InlinePut& open_inline_put(Address address, const std::byte* own_base);
   void close_inline_put() { inline_put_.close(); }
 
   // Which of the context's lists hold it.
   struct {
-    bool owed = false;
+    bool needs_quiet = false;
     bool unfenced = false;
     bool unsent = false;
     bool with_inline_put = false;
@@ -121,24 +123,24 @@ class Endpoint : Immovable {
 
   bool post(RemoteOperation& operation);
   std::optional<Route> route_of(const RemoteOperation& operation);
-  std::optional<Stretch> stretch_of_piece(Address address, size_t size);
+  std::optional<RemoteRange> range_in_piece(Address address, size_t size);
   const Piece* piece_at(Address address);
-  std::optional<bool> has_rdma();
-  bool has_stream();
+  std::optional<bool> connect_rdma();
+  bool connect_stream();
   bool passes_fence(Way way);
   size_t post_rdma(RemoteOperation& operation, const Route& route);
-  size_t post_message(RemoteOperation& operation, size_t size);
+  size_t post_message(const RemoteOperation& operation, size_t size);
   size_t post_rendezvous(const RemoteOperation& operation, size_t size);
   bool is_streaming() const;
   bool send_batch();
-  bool request(Flush& flush);
-  bool has_completed(Flush& flush);
-  void release_hold(Flush& flush);
+  bool ask_for_completion(Flush& flush);
+  bool complete(Flush& flush);
+  void release_stop(Flush& flush);
   void add_error(const std::string& cause);
   void collect_refusals();
   bool abandon();
 
-  const Routes& routes_;
+  const EndpointServices& services_;
   LazyWorker& worker_;
   Peer& peer_;
   bool verbs_;
@@ -150,16 +152,17 @@ class Endpoint : Immovable {
   uint64_t last_result_ = 0;
   uint64_t flushed_locally_ = 0;
   uint64_t flushed_remotely_ = 0;
-  bool holds_buffer_ = false;    // of the operation that is being started
-  std::vector<uint64_t> holds_;  // the `operations` of the flushes that hold the queue, ascending
+  bool holds_buffer_ = false;  // of the operation that is being started
+  std::vector<uint64_t>
+      queue_stops_;  // the last_operation of the flushes that hold the queue, ascending
   uint64_t errors_ = 0;
   uint64_t errors_reported_ = 0;
   std::string error_;
 
   // Ordering.
   uint64_t posts_ = 0;
-  uint8_t outstanding_ = 0;         // the ways with work that is not known to be done
-  uint8_t before_fence_ = 0;        // those of them that later work must follow
+  uint8_t unfinished_ways_ = 0;     // the ways with work that is not known to be done
+  uint8_t ways_before_fence_ = 0;   // those of them that later work must follow
   bool fence_is_due_ = false;       // for the next operation that starts
   bool rdma_fence_is_due_ = false;  // for the next RDMA request
   std::optional<Flush> fence_flush_;

@@ -113,7 +113,7 @@ void GpuRoute::send(Scratch& scratch, const Move& move, size_t size, Mode mode) 
   for (size_t done = 0, count = 0; done < size; done += count) {
     const Move part = move + done;
     const Registry::Extent ours = scratch.registry.find(part.local, size - done, !move.put);
-    const Stretch theirs = context_.stretch_at(part.remote, ours.size, move.pe);
+    const RemoteRange theirs = context_.range_at(part.remote, ours.size, move.pe);
     count = theirs.size;
     if (ours.region && theirs.direct && count >= least_in_place) {
       context_.send(part, count, mode, Urgency::soon);

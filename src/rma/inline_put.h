@@ -1,5 +1,5 @@
-// The way that a small put takes when the one before it went to the same piece by RDMA. All else
-// that a put asks and records would come out the same, so only the work request is left.
+// After a small put by RDMA the context keeps the piece and the connection here, so that further
+// small puts to that piece only post a work request.
 #pragma once
 
 #include "transport/transport.h"

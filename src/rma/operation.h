@@ -54,12 +54,12 @@ enum class Urgency : uint8_t {
 
 // What the next quiet must wait for on an operation's account. If its target dies later, the quiet
 // fails only for that.
-enum class Owed : uint8_t { nothing, result, write };
+enum class QuietAwaits : uint8_t { nothing, result, write };
 
 struct RemoteOperation {
   enum class Kind : uint8_t {
     put,
-    put_word,  // of atomic.operand, so that it needs no buffer
+    set_signal,  // a put of atomic.operand, which needs no buffer
     get,
     atomic,  // `local` takes the old value, unless it is null
   };
@@ -70,13 +70,13 @@ struct RemoteOperation {
   size_t size = 0;
   Atomic atomic{};
   Urgency urgency = Urgency::soon;
-  Owed owed = Owed::write;
+  QuietAwaits quiet_awaits = QuietAwaits::write;
   bool blocking = false;  // the caller will wait for it at once
   bool follows_fence = false;
 };
 
 // The front of a remote range, as far as one route serves it.
-struct Stretch {
+struct RemoteRange {
   size_t size;
   bool direct;  // by RDMA
 };

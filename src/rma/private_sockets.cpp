@@ -17,8 +17,11 @@ std::optional<MessageStream*> PrivateSockets::connect(Peer& peer) {
     std::optional<Answer> answer;
     if (entry.dialer && !(answer = entry.dialer->step())) return std::nullopt;
     if (answer && answer->verdict == Verdict::yes) {
+      const int descriptor = answer->socket.get();
       entry.stream.emplace(*worker_, ConnectionOptions{.socket = std::move(answer->socket)}, entry,
                            resources_.memory, resources_.credits);
+      const ProgressEngine::Access access(resources_.engine);
+      peer.private_sockets.push_back(descriptor);
     }
   } catch (const Error&) {
     // If that is the peer's fault, the pair's lasting socket will tell.

@@ -19,10 +19,10 @@ void Request::begin(Endpoint& endpoint, CompletionLevel level) {
 void Request::begin_flush(CompletionLevel level, int pe) {
   pending_ = is_flush_ = true;
   if (pe == Context::every_pe) {
-    for (Endpoint* each : context_.owed_) {
-      if (each->is_owed()) begin(*each, level);
+    for (Endpoint* each : context_.need_quiet_) {
+      if (each->needs_quiet() && (!covers_ || covers_(each->peer().pe()))) begin(*each, level);
     }
-  } else if (Endpoint* one = context_.find_endpoint(pe); one != nullptr && one->is_owed()) {
+  } else if (Endpoint* one = context_.find_endpoint(pe); one != nullptr && one->needs_quiet()) {
     begin(*one, level);
   }
   gpu_ = context_.gpu_route_.get();
@@ -62,14 +62,14 @@ bool Request::advance_flushes() {
   slowest_ = nullptr;
   for (Endpoint::Flush& flush : flushes_) {
     Endpoint& target = *flush.endpoint;
-    if (flush.done || (slowest_ != nullptr && !flush.holds_queue)) continue;
+    if (flush.done || (slowest_ != nullptr && !flush.stops_queue)) continue;
     if (!target.advance(flush)) {
       if (slowest_ == nullptr) slowest_ = &target;
     } else if (std::optional<std::string> error = target.error_of(flush)) {
       context_.note_error(target);
       failures_.emplace_back(target.peer().pe(), std::move(*error));
     }
-    context_.list(target);
+    context_.add_to_lists(target);
   }
   return slowest_ == nullptr;
 }

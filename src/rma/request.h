@@ -2,6 +2,7 @@
 // Once begun it must be advanced to its end, and may then be used again.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "rma/context.h"
@@ -11,7 +12,10 @@ namespace transom {
 
 class Request final : public Task, Immovable {
  public:
-  explicit Request(Context& context) : context_(context) {}
+  // What it does for every PE, it does only for those that it `covers`, if that is given.
+  using Filter = std::function<bool(int pe)>;
+  explicit Request(Context& context, Filter covers = {})
+      : context_(context), covers_(std::move(covers)) {}
 
   bool is_pending() const { return pending_; }
 
@@ -25,13 +29,14 @@ class Request final : public Task, Immovable {
 
   // These three need the context's guard.
   void begin(Endpoint& endpoint, CompletionLevel level);
-  // Of all that is owed to `pe`, or to every PE, and of the GPU's copies.
+  // Adds the endpoint of `pe`, or of every PE, if it has unfinished work; and the GPU's copies.
   void begin_flush(CompletionLevel level, int pe);
   bool advance_flushes();
 
   void finish_flush();
 
   Context& context_;
+  Filter covers_;
   bool pending_ = false;
   bool has_asked_ = false;
   // A quiet or fence, whose errors a context may return. Otherwise it is one operation's wait.

@@ -83,7 +83,7 @@ class Receiver : Immovable {
 // Counts work that Worker::poll() finishes later. The work always finishes, after a close too.
 struct Completion {
   unsigned pending = 0;
-  bool failed = false;
+  bool failed = false;  // only the message worker says so here
 };
 
 // One end of a connection, as the other end needs to know it. Only the transport looks inside.
@@ -164,6 +164,7 @@ class Connection : Immovable {
 struct ConnectionOptions {
   unsigned rails = 1;
   bool passive = false;  // the far end of a peer's RDMA connection, which itself posts nothing
+  bool probe = false;    // it fails within seconds where the path is silent
   // For a transport that runs over the socket which the control plane has authenticated.
   Descriptor socket{};
   bool carries_data = true;  // otherwise threads that wait need not poll it eagerly

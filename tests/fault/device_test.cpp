@@ -40,14 +40,14 @@ TEST(NicRetries, OutlastThePeerTimeoutButNotByMuch) {
   Settings settings;
   for (const uint8_t most : {6, 7}) {
     for (settings.peer_timeout = 1; settings.peer_timeout < 4000; ++settings.peer_timeout) {
-      const verbs::Retries retries(settings, most);
+      const auto retries = verbs::Retries::of(settings, most);
       ASSERT_LE(retries.count, most);
       ASSERT_GE(retries.count * retries.interval(), settings.peer_timeout);
       ASSERT_LT(retries.until_failure(), 1.7 * settings.peer_timeout);
     }
   }
-  settings.verbs_retry_time = 0.3;
-  EXPECT_NEAR(verbs::Retries(settings, 7).until_failure(), 8 * 0.268, 0.01);
+  settings.verbs_retry_time = 0.25;
+  EXPECT_NEAR(verbs::Retries::of(settings, 7).until_failure(), 8 * 0.268, 0.01);
 }
 
 TEST_F(Devices, OneThatCannotBeUsedIsAnErrorWithItsReason) {

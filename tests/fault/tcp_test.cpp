@@ -64,6 +64,31 @@ TEST_F(Tcp, SendsTheFirstPutAtOnceAndGathersAStream) {
   job.finish();
 }
 
+TEST_F(Tcp, AThreadsOwnSocketFailsWithItsPeer) {
+  Job job(2, with::tcp().configure);
+  const auto own = job[0].local().open_context(false, ContextUser::one_thread);
+  uint64_t word = 0;
+  const auto get = [&] { own->get(&word, in_heap(0), sizeof word, 1, Mode::blocking); };
+  get();
+  EXPECT_EQ(job[0].count(Counter::connections), 2U);
+  job.destroy(1);
+  EXPECT_TRUE(mentions(error_of(get), "lost PE 1"));
+}
+
+TEST_F(Tcp, ContextsBeyondTheBudgetOfSocketsShareOne) {
+  Job job(2, with::tcp().configure);
+  std::vector<std::unique_ptr<Context>> contexts;
+  for (uint64_t round = 1; round <= 150; ++round) {
+    contexts.push_back(job[0].local().open_context(false, ContextUser::one_thread));
+    contexts.back()->put(in_heap(0), &round, sizeof round, 1, Mode::blocking);
+    contexts.back()->quiet();
+    ASSERT_EQ(job[1].word(0), round);
+  }
+  EXPECT_LE(job[0].count(Counter::connections), 129U);
+  contexts.clear();
+  job.finish();
+}
+
 TEST_F(Tcp, MovesLargeTransfersWithoutStaging) {
   Job job(2, with::tcp().configure);
   std::vector<std::byte> buffer = pattern(MiB, 1);

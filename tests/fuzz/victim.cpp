@@ -139,15 +139,15 @@ void Victim::start_get(size_t size) {
 
 void Victim::start_rendezvous(bool put, size_t size) {
   if (!verdict().empty() || size == 0 || !counts_.has_room()) return;
-  rendezvous_->origin.start({&peer_, &counts_, put, buffers_.emplace_back(size), {}});
+  rendezvous_->origin.enqueue({&peer_, &counts_, put, buffers_.emplace_back(size), {}});
   settle();
 }
 
 bool Victim::wind_up() {
   peer_.close("the test is over");
   settle();
-  return counts_.unfinished == 0 && counts_.holding_buffer == 0 && nic_->trace.live_keys == 0 &&
-         peer_.offers_waiting == 0;
+  return counts_.bytes_unfinished == 0 && counts_.bytes_using_buffer == 0 &&
+         nic_->trace.live_keys == 0 && peer_.offers_waiting == 0;
 }
 
 std::vector<std::byte> Victim::take_output() { return std::exchange(nic_->trace.output, {}); }

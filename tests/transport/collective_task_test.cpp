@@ -6,6 +6,7 @@
 #include "collective/collective.h"
 #include "collective/kernels.h"
 #include "transport/contract.h"
+#include "transport/pause.h"
 
 namespace transom::test {
 namespace {
@@ -108,6 +109,24 @@ TEST_P(Contract, OneThreadCanAdvanceTheCollectivesOfAllPes) {
         [&](size_t, size_t index) { return source_word(index / count, index % count); });
   }
   all.clear();
+  job.finish();
+}
+
+TEST_P(Contract, AGroupDoesNotWaitForAPeOutsideIt) {
+  Job job = start(3);
+  const std::vector<std::byte> data = pattern(1000, 1);
+  const Members first_two(Triplet{0, 1, 2});
+  Transfers transfers(job[0].context(), first_two);
+  Progress& progress = job[0].local().progress();
+  {
+    const Pause outsider(job, 2);
+    job[0].context().put(in_heap(0), data.data(), data.size(), 2, Mode::nonblocking);
+    wait_for(progress, transfers.put(in_heap(0), data.data(), data.size(), 1, Mode::nonblocking));
+    wait_for(progress, transfers.quiet());
+    EXPECT_TRUE(same(job[1].heap(0, data.size()), data));
+  }
+  job[0].context().quiet();
+  EXPECT_TRUE(same(job[2].heap(0, data.size()), data));
   job.finish();
 }
 

@@ -27,7 +27,8 @@ TEST_P(Rendezvous, StartsAtItsThreshold) {
 }
 
 TEST_P(Rendezvous, APausedOriginKeepsNoOtherPeFromItsTarget) {
-  Job job = start(3, with::push());
+  // A shorter queue would leave some of the offers with the paused PE.
+  Job job = start(3, with::push() + with::depth(64));
   const Settings& settings = job[0].settings();
   const std::vector<std::byte> data = pattern(bulk, 1);
   std::vector<std::byte> back(bulk);

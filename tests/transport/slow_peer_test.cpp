@@ -72,7 +72,7 @@ TEST_P(Contract, AThreadsContextWorksWhileAnotherThreadHasTheEnginesLock) {
   job.finish();
 }
 
-TEST_P(Contract, AThreadsNonblockingPutsArriveWhileItComputes) {
+TEST_P(Contract, AThreadsNonblockingTransfersGoOnWhileItComputes) {
   Job job = start(2);
   const std::vector<std::byte> data = pattern(MiB, 1);
   for (uint64_t round = 1; round <= 3; ++round) {
@@ -86,6 +86,9 @@ TEST_P(Contract, AThreadsNonblockingPutsArriveWhileItComputes) {
     }
     ASSERT_TRUE(eventually([&] { return job[1].word(0) == round; }));
     EXPECT_TRUE(same(job[1].heap(8, MiB), data));
+    if (job[0].local().transport_to(1) != "tcp") continue;
+    own->get(job[0].heap(0, 8).data(), in_heap(0), 8, 1, Mode::nonblocking);
+    EXPECT_TRUE(eventually([&] { return job[0].word(0) == round; }));
   }
   // The lasting socket and one more: a context takes over those of the one before.
   EXPECT_LE(job[0].count(Counter::connections), 2U);

@@ -15,6 +15,7 @@ namespace {
 class Loop {
  public:
   explicit Loop(const Rail& rail) : completions_(rail, 1), pair_(rail, completions_, 1) {
+    pair_.give_up_soon();
     pair_.connect(pair_.address());
   }
 

@@ -16,17 +16,20 @@ constexpr uint8_t wait_for_receiver = 10;  // 0.32 ms
 
 }  // namespace
 
+Retries::Retries(double least_interval, uint8_t count) : count(count) {
+  constexpr uint8_t longest = 31;
+  while (timeout < longest && interval() < least_interval) ++timeout;
+}
+
 // The last retry must come after the longest outage that the job is to outlive. There are at most
 // seven, so that sets the time between them.
-Retries::Retries(const Settings& settings, uint8_t most) : count(most) {
-  constexpr uint8_t longest = 31;
-  if (settings.verbs_retry_time > 0) {
-    while (timeout < longest && 2 * interval() <= settings.verbs_retry_time) ++timeout;
-    return;
-  }
-  while (timeout < longest && most * interval() < settings.peer_timeout) ++timeout;
-  count =
-      static_cast<uint8_t>(std::min<double>(most, std::ceil(settings.peer_timeout / interval())));
+Retries Retries::of(const Settings& settings, uint8_t most) {
+  if (settings.verbs_retry_time > 0) return {settings.verbs_retry_time, most};
+  const double outage = settings.peer_timeout;
+  Retries retries(outage / most, most);
+  retries.count =
+      static_cast<uint8_t>(std::min<double>(most, std::ceil(outage / retries.interval())));
+  return retries;
 }
 
 CompletionQueue::CompletionQueue(const Rail& rail, unsigned entries, ibv_comp_channel* channel)
@@ -88,6 +91,10 @@ QueuePairAddress QueuePair::address() const {
           .lid = port.attributes.lid,
           .mtu = static_cast<uint8_t>(port.attributes.active_mtu),
           .max_reads = static_cast<uint8_t>(reads)};
+}
+
+void QueuePair::give_up_soon() {
+  retries_ = {std::min(1.0, rail_.settings().peer_timeout / 20.0), quirks_.max_retries};
 }
 
 void QueuePair::connect(const QueuePairAddress& peer) {

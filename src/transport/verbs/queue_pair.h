@@ -51,7 +51,8 @@ class CompletionQueue {
 
 // How the NIC repeats a packet that is not acknowledged.
 struct Retries {
-  Retries(const Settings& settings, uint8_t most);
+  Retries(double least_interval, uint8_t count);
+  static Retries of(const Settings& settings, uint8_t most);
 
   // Both in seconds.
   double interval() const { return 4.096e-6 * static_cast<double>(uint64_t{1} << timeout); }
@@ -84,6 +85,8 @@ class QueuePair {
   size_t next_write(size_t left) const;
 
   QueuePairAddress address() const;
+  // Before connect(), for a probe: it is to find a silent path, and need not outlive an outage.
+  void give_up_soon();
   void connect(const QueuePairAddress& peer);
 
   // Returns 0 or an errno. The caller knows that there is room for the whole chain.
@@ -114,7 +117,7 @@ class QueuePair {
 
   const Rail& rail_;
   Quirks quirks_ = rail_.quirks();
-  Retries retries_{rail_.settings(), quirks_.max_retries};
+  Retries retries_ = Retries::of(rail_.settings(), quirks_.max_retries);
   unsigned depth_;
   size_t max_inline_ = 0;
   size_t max_message_;

@@ -32,7 +32,7 @@ std::shared_ptr<const MemoryRegion> register_once(const Rails& rails, std::span<
 }  // namespace
 
 std::unique_ptr<Connection> RdmaWorker::open(Receiver& receiver, ConnectionOptions options) {
-  return std::make_unique<RdmaConnection>(*this, receiver, options.rails);
+  return std::make_unique<RdmaConnection>(*this, receiver, options);
 }
 
 RdmaConnection::RailQueue::RailQueue(RdmaConnection& connection, unsigned rail)
@@ -40,13 +40,16 @@ RdmaConnection::RailQueue::RailQueue(RdmaConnection& connection, unsigned rail)
             connection.receiver_),
       rail(rail) {}
 
-RdmaConnection::RdmaConnection(RdmaWorker& worker, Receiver& receiver, unsigned rails)
+RdmaConnection::RdmaConnection(RdmaWorker& worker, Receiver& receiver,
+                               const ConnectionOptions& options)
     : worker_(worker), receiver_(receiver) {
-  for (unsigned rail = 0; rail < rails; ++rail) {
-    set_address_on_rail(address_, rail, rails_.emplace_back(*this, rail).queue.pair().address());
+  for (unsigned rail = 0; rail < options.rails; ++rail) {
+    QueuePair& pair = rails_.emplace_back(*this, rail).queue.pair();
+    if (options.probe) pair.give_up_soon();
+    set_address_on_rail(address_, rail, pair.address());
   }
   first_ = &rails_.front();
-  limits_.rails = rails;
+  limits_.rails = options.rails;
 }
 
 void RdmaConnection::connect(const ConnectionAddress& peer, const RemotePlace& readable) {

@@ -13,7 +13,7 @@ inline constexpr size_t smallest_stripe = 32 * KiB;
 
 class RdmaConnection final : public Connection, Receiver {
  public:
-  RdmaConnection(RdmaWorker& worker, Receiver& receiver, unsigned rails);
+  RdmaConnection(RdmaWorker& worker, Receiver& receiver, const ConnectionOptions& options);
 
   void connect(const ConnectionAddress& peer, const RemotePlace& readable) override;
   void close(Closing closing) noexcept override;

@@ -102,15 +102,14 @@ void SendQueue::complete(const ibv_wc& completion) {
     const Landing& landing = landings_.front();
     std::copy_n(landing.from, landing.to.size(), landing.to.begin());
   }
-  release_waiters(false);
+  release_waiters();
 }
 
-void SendQueue::release_waiters(bool failed) {
+void SendQueue::release_waiters() {
   std::erase_if(waiters_, [&](const auto& waiter) {
     const auto [ticket, completion] = waiter;
     if (!reached(ticket)) return false;
     --completion->pending;
-    completion->failed |= failed;
     return true;
   });
 }
@@ -125,7 +124,7 @@ void SendQueue::close() noexcept {
   pool_.outstanding_ -= posted_ - completed_;
   completed_ = posted_;
   landings_.clear();
-  release_waiters(true);
+  release_waiters();
 }
 
 }  // namespace transom::verbs

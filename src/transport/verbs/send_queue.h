@@ -103,7 +103,7 @@ class SendQueue : Immovable {
   }
   [[gnu::cold]] void refuse(int error) noexcept;
   void complete(const ibv_wc& completion);
-  void release_waiters(bool failed);
+  void release_waiters();
 
   SendPool& pool_;
   Receiver& owner_;
