@@ -1,27 +1,25 @@
-# GPU memory. Each script runs from the top of the build tree, and `make cuda-tests` builds for all.
-#   on_double.sh   shared memory and TCP, on the double of the driver (see double/controls.h)
-#   on_gpu.sh      the same on a real GPU, and status 77 if there is none
-#   on_hosts.sh    the double inside contrib/lab/test-hosts; contrib/check runs it
-#   on_verbs.sh    the double with an RDMA device; contrib/check runs it
+# GPU memory; `make cuda-tests` builds cuda_test and all that it runs. It starts jobs on the double
+# of the driver (see double/controls.h), and on a real GPU if there is one.
 # gpudirect_test needs nothing: it has the doubles of the driver and of verbs.
-EXTRA_DIST += tests/cuda/on_double.sh
-EXTRA_DIST += tests/cuda/on_gpu.sh
-EXTRA_DIST += tests/cuda/on_hosts.sh
-EXTRA_DIST += tests/cuda/on_verbs.sh
 EXTRA_DIST += tests/cuda/run_bundle.sh
 EXTRA_DIST += tests/cuda/runtime/cuda_runtime.h
-EXTRA_DIST += tests/cuda/suite.sh
-EXTRA_DIST += tests/cuda/support.sh
 
 .PHONY: cuda-tests
 if HAVE_CUDA
-TESTS += tests/cuda/on_double.sh
-TESTS += tests/cuda/on_gpu.sh
+TESTS += tests/cuda/cuda_test
 cuda_double = tests/cuda/double/libcuda.so.1
 cuda_programs = $(cuda_double) tests/cuda/scenario tests/cuda/bench tests/cuda/jacobi_on_double
+cuda_programs += tests/cuda/cuda_test
 check_PROGRAMS += $(cuda_programs)
 
 cuda-tests: $(cuda_programs) $(cuda_example) tests/support/launch bin/transom-info
+
+tests_cuda_cuda_test_SOURCES = \
+	tests/cuda/any_driver_test.cpp \
+	tests/cuda/double_test.cpp \
+	tests/cuda/gpu_job.h \
+	tests/cuda/network_test.cpp
+tests_cuda_cuda_test_LDADD = $(job_libs)
 
 # Libtool makes no shared library that is not installed.
 shared_for_tests = $(CC) $(AM_CFLAGS) $(CFLAGS) -shared $(LDFLAGS) -o $@

@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
 # A bundle's `run`: the tests and the benchmarks on this machine's GPU. With --double, on the double.
+# GTEST_FILTER chooses other tests.
 set -uo pipefail
 cd "$(dirname "$(realpath "$0")")" || exit
 export LD_LIBRARY_PATH=$PWD/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 export HWLOC_PLUGINS_PATH=/nonexistent # this machine's may not suit the bundle's hwloc
-suite=tests/cuda/on_gpu.sh
+filter='On/AnyDriver.*/gpu'
 case ${1:-} in
   '') ;;
-  --double) suite=tests/cuda/on_double.sh LD_LIBRARY_PATH=$PWD/tests/cuda/double:$LD_LIBRARY_PATH ;;
+  --double) filter='On/AnyDriver.*/double:DriverDouble.*' LD_LIBRARY_PATH=$PWD/tests/cuda/double:$LD_LIBRARY_PATH ;;
   *) echo "usage: $0 [--double]" >&2 && exit 2 ;;
 esac
 
@@ -26,7 +27,8 @@ done
 TRANSOM_TRANSPORTS=tcp TRANSOM_TCP_INTERFACES=lo tests/support/launch -t 15 -n 2 tests/cuda/bench \
   --sizes 8,64K,16M {put,get}-latency D D || failed+=('benchmarks over TCP')
 echo
-timeout --kill-after 5 $((285 - SECONDS)) "$suite" || failed+=("the tests, with status $?")
+GTEST_FILTER=${GTEST_FILTER:-$filter} timeout --kill-after 5 $((285 - SECONDS)) tests/cuda/cuda_test ||
+  failed+=("the tests, with status $?")
 
 echo "That took $SECONDS s."
 ((${#failed[@]} > 0)) || { echo 'Everything passed.' && exit; }

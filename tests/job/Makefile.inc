@@ -1,27 +1,36 @@
 # tests/job/job_test starts whole jobs, each in namespaces of its own (contrib/lab/isolate). It needs
 # no arguments or device; `make job-tests` builds it and all that it runs. A sanitized build leaves
 # out what needs MPI or tight limits.
-job_programs = tests/job/failing_suite tests/job/job_test tests/job/scenario tests/job/threads
+scenario_programs = tests/job/scenario
+job_programs = $(scenario_programs) tests/job/failing_suite tests/job/job_test tests/job/threads
 check_PROGRAMS += $(job_programs)
 TESTS += tests/job/job_test
 
 .PHONY: job-tests
 job-tests: $(job_programs) $(wrappers) bin/transom-info tests/support/launch tests/api/collectives_test
 
-tests_job_job_test_SOURCES = \
-	tests/job/input_test.cpp \
+# The fixture and main() of every program that launches jobs, in this folder and in others.
+check_LIBRARIES += tests/job/libjobs.a
+tests_job_libjobs_a_SOURCES = \
 	tests/job/jobs.cpp \
 	tests/job/jobs.h \
+	tests/job/places.cpp \
+	tests/job/places.h
+job_libs = tests/job/libjobs.a tests/support/libcommand.a libinternal.la $(internal_libs) \
+	$(GTEST_LIBS)
+
+tests_job_job_test_SOURCES = \
+	tests/job/input_test.cpp \
 	tests/job/launcher_test.cpp \
 	tests/job/network_test.cpp \
 	tests/job/process_test.cpp
 tests_job_job_test_CPPFLAGS = $(AM_CPPFLAGS)
-tests_job_job_test_LDADD = tests/support/libcommand.a libinternal.la $(internal_libs) \
-	-lgtest_main $(GTEST_LIBS)
+tests_job_job_test_LDADD = $(job_libs)
 
 tests_job_failing_suite_SOURCES = tests/job/programs/failing_suite.cpp
 tests_job_failing_suite_LDADD = tests/support/libspmd.a $(launched_libs) $(GTEST_LIBS)
 
+# tests/failure adds to these.
 scenario_sources = \
 	tests/job/programs/bad_input.c \
 	tests/job/programs/check.h \
@@ -45,7 +54,8 @@ if SANITIZED
 tests_job_job_test_CPPFLAGS += -DSANITIZED
 else
 job_programs += tests/job/collectives tests/job/sparse
-job_programs += tests/job/loader tests/job/scenario_mpi tests/job/scenario_other tests/job/with_mpi
+scenario_programs += tests/job/scenario_mpi
+job_programs += tests/job/loader tests/job/scenario_other tests/job/with_mpi
 tests_job_job_test_SOURCES += \
 	tests/job/collectives_test.cpp \
 	tests/job/limits_test.cpp \

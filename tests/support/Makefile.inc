@@ -9,7 +9,6 @@
 #
 #   x_LDADD     = tests/support/libspmd.a $(launched_libs) $(GTEST_LIBS)
 #   x_mpi_LDADD = $(x_OBJECTS) tests/support/libspmd.a libtransom.la $(GTEST_LIBS)
-#   jobs_LDADD  = tests/support/libcommand.a libinternal.la $(internal_libs) $(GTEST_LIBS)
 launched_libs = libinternal.la tests/support/libbootstrap.a $(internal_libs)
 
 check_PROGRAMS += tests/support/launch
@@ -31,5 +30,13 @@ tests_support_libcommand_a_SOURCES += tests/support/command.h
 tests_support_libcommand_a_SOURCES += tests/support/scratch.cpp
 tests_support_libcommand_a_SOURCES += tests/support/scratch.h
 tests_support_libcommand_a_SOURCES += tests/support/text_checks.h
-tests_support_libcommand_a_CPPFLAGS = $(AM_CPPFLAGS) -DBUILD_DIRECTORY='"$(abs_builddir)"' \
-	-DSOURCE_DIRECTORY='"$(abs_srcdir)"'
+tests_support_libcommand_a_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIRECTORY='"$(abs_srcdir)"'
+
+# Every GoogleTest program links this, and so tells how to run a failed test with tests/run. It is
+# named as an object, because the linker would leave a library out if nothing refers to it.
+GTEST_LIBS = tests/support/librerun_a-rerun.$(OBJEXT) @GTEST_LIBS@
+check_LIBRARIES += tests/support/librerun.a
+tests_support_librerun_a_SOURCES = tests/support/rerun.cpp tests/support/rerun.h
+tests_support_librerun_a_CPPFLAGS = $(tests_support_libcommand_a_CPPFLAGS) \
+	-DBUILD_DIRECTORY='"$(abs_builddir)"'
+EXTRA_DIST += tests/run

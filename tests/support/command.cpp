@@ -2,16 +2,17 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <regex.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <array>
+#include <atomic>
 #include <csignal>
+#include <filesystem>
 #include <ostream>
 
 #include "base/error.h"
-#include "base/owned.h"
 #include "base/words.h"
 
 namespace transom::test {
@@ -30,7 +31,6 @@ struct Pipe {
 
   Descriptor reader;
   Descriptor writer;
-  std::string text;
 };
 
 std::vector<std::string> environment_with(std::vector<std::string> variables) {
@@ -75,30 +75,20 @@ pid_t spawn(const Command& command, int output, int errors) {
   return child;
 }
 
-// Leaves the child to be reaped, so that its number still names its group.
-bool has_ended(pid_t child) {
-  siginfo_t end{};
-  waitid(P_PID, static_cast<id_t>(child), &end, WEXITED | WNOHANG | WNOWAIT);
-  return end.si_pid != 0;
+// The process groups of the running commands, for the signal handler. A free slot holds 0.
+std::array<std::atomic<pid_t>, 32> running_groups;
+
+void replace_group(pid_t from, pid_t to) {
+  for (std::atomic<pid_t>& slot : running_groups) {
+    if (pid_t expected = from; slot.compare_exchange_strong(expected, to)) return;
+  }
 }
 
-// Until the child has ended and nobody can write any more. Returns false at the deadline.
-bool collect(pid_t child, std::array<Pipe, 2>& pipes, Clock::time_point deadline) {
-  for (bool open = true; open || !has_ended(child);) {
-    if (Clock::now() >= deadline) return false;
-    std::array<pollfd, 2> watched{
-        {{pipes[0].reader.get(), POLLIN, 0}, {pipes[1].reader.get(), POLLIN, 0}}};
-    poll(watched.data(), watched.size(), open ? 100 : 1);
-    for (size_t i = 0; i < pipes.size(); ++i) {
-      if (watched[i].revents == 0) continue;
-      std::array<char, 4096> block{};
-      const ssize_t got = read(watched[i].fd, block.data(), block.size());
-      if (got > 0) pipes[i].text.append(block.data(), static_cast<size_t>(got));
-      if (got == 0) pipes[i].reader = {};
-    }
-    open = pipes[0].reader || pipes[1].reader;
+void end_with_commands(int signal) {
+  for (const pid_t group : running_groups) {
+    if (group != 0) kill(-group, SIGTERM);
   }
-  return true;
+  _exit(128 + signal);
 }
 
 bool has_counters(std::string_view line) {
@@ -125,22 +115,82 @@ std::vector<std::string> Outcome::messages() const {
   return lines;
 }
 
-Outcome run_command(const Command& command) {
-  std::array<Pipe, 2> pipes;
-  const pid_t child = spawn(command, pipes[0].writer.get(), pipes[1].writer.get());
-  for (Pipe& pipe : pipes) pipe.writer = {};
-  const bool timed_out = !collect(child, pipes, Clock::now() + command.limit);
-  if (timed_out) {
-    // mpirun's processes have groups of their own, and it must be given time to end them.
-    kill(-child, SIGTERM);
-    collect(child, pipes, Clock::now() + 5s);
-    kill(-child, SIGKILL);
+std::vector<std::string> Outcome::lines(const std::string& pattern) const {
+  regex_t compiled;
+  if (regcomp(&compiled, pattern.c_str(), REG_EXTENDED) != 0) fail("a bad pattern: ", pattern);
+  std::vector<std::string> found;
+  for (const std::string* text : {&output, &errors}) {
+    for (const std::string_view piece : split(*text, "\r\n")) {
+      std::string line(piece);
+      if (regexec(&compiled, line.c_str(), 0, nullptr, 0) == 0) found.push_back(std::move(line));
+    }
   }
-  int how = 0;
-  waitpid(child, &how, 0);
-  const int status = WIFSIGNALED(how) ? 128 + WTERMSIG(how) : WEXITSTATUS(how);
-  return {timed_out ? 124 : status, timed_out, std::move(pipes[0].text), std::move(pipes[1].text)};
+  regfree(&compiled);
+  return found;
 }
+
+RunningCommand::RunningCommand(const Command& command) : deadline_(Clock::now() + command.limit) {
+  std::array<Pipe, 2> pipes;
+  process_ = spawn(command, pipes[0].writer.get(), pipes[1].writer.get());
+  replace_group(0, process_);
+  streams_ = {std::move(pipes[0].reader), std::move(pipes[1].reader)};
+}
+
+RunningCommand::~RunningCommand() {
+  if (!is_done()) terminate();
+  replace_group(process_, 0);
+  waitpid(process_, nullptr, 0);
+}
+
+bool RunningCommand::read_some(std::chrono::milliseconds patience) {
+  std::array<pollfd, 2> watched{{{streams_[0].get(), POLLIN, 0}, {streams_[1].get(), POLLIN, 0}}};
+  if (poll(watched.data(), watched.size(), static_cast<int>(patience.count())) <= 0) return false;
+  for (size_t i = 0; i < watched.size(); ++i) {
+    if (watched[i].revents == 0) continue;
+    std::array<char, 4096> block{};
+    const ssize_t got = read(watched[i].fd, block.data(), block.size());
+    std::string& text = i == 0 ? outcome_.output : outcome_.errors;
+    if (got > 0) text.append(block.data(), static_cast<size_t>(got));
+    if (got == 0) streams_[i] = {};
+  }
+  return true;
+}
+
+void RunningCommand::collect(std::chrono::milliseconds patience) {
+  // With both streams closed the end is near, and nothing would wake the wait for it.
+  read_some(ended_ || streams_[0] || streams_[1] ? patience : std::min(patience, 1ms));
+  // The destructor reaps the process, so that until then its number still names its group.
+  siginfo_t end{};
+  waitid(P_PID, static_cast<id_t>(process_), &end, WEXITED | WNOHANG | WNOWAIT);
+  ended_ = end.si_pid != 0;
+  if (ended_) outcome_.status = end.si_status + (end.si_code == CLD_EXITED ? 0 : 128);
+  // This empties full pipes, and yet returns if the command never stops printing.
+  for (int block = 0; block < 32 && read_some(0ms);) ++block;
+}
+
+void RunningCommand::terminate() {
+  // mpirun's processes have groups of their own, and it must be given time to end them.
+  kill(-process_, SIGTERM);
+  for (const auto limit = Clock::now() + 5s; !ended_ && Clock::now() < limit;) collect(100ms);
+  for (const auto limit = Clock::now() + 1s; !is_done() && Clock::now() < limit;) collect(100ms);
+  kill(-process_, SIGKILL);
+}
+
+const Outcome& RunningCommand::finish() {
+  while (!is_done() && !is_overdue()) collect(100ms);
+  if (!is_done()) {
+    terminate();
+    outcome_.status = 124;
+    outcome_.timed_out = true;
+  }
+  return outcome_;
+}
+
+void pass_signals_to_commands() {
+  for (const int number : {SIGINT, SIGTERM}) std::signal(number, end_with_commands);
+}
+
+Outcome run_command(const Command& command) { return RunningCommand(command).finish(); }
 
 std::ostream& operator<<(std::ostream& stream, const Outcome& outcome) {
   return stream << "status " << outcome.status << (outcome.timed_out ? " (timed out)" : "")
@@ -149,7 +199,10 @@ std::ostream& operator<<(std::ostream& stream, const Outcome& outcome) {
                 << outcome.errors;
 }
 
-std::string built_path(std::string_view path) { return concat(BUILD_DIRECTORY, "/", path); }
+std::string built_path(std::string_view path) {
+  const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  return folder.parent_path().parent_path() / path;
+}
 
 std::string source_path(std::string_view path) { return concat(SOURCE_DIRECTORY, "/", path); }
 

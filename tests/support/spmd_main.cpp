@@ -3,13 +3,40 @@
 // failed on any PE. A failed ASSERT ends the job, because its PE has left the others behind.
 #include <gtest/gtest.h>
 #include <shmem.h>
+#include <unistd.h>
 
+#include <array>
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+
+#include "support/rerun.h"
 
 namespace {
 
 int failed_pe = -1;  // on PE 0: another PE on which the current test failed
+
+std::array<char, 64> host;
+
+// The options with which tests/run starts a job like this one.
+std::string job_options() {
+  std::string hosts;
+  bool one_host = true;
+  for (int pe = 0; pe < shmem_n_pes(); ++pe) {
+    decltype(host) name{};
+    shmem_getmem(name.data(), host.data(), host.size(), pe);
+    one_host &= name == host;
+    hosts += (pe == 0 ? "" : ",") + std::string(name.data());
+  }
+  const bool mpi = std::string_view(program_invocation_name).ends_with("_mpi");
+  return (mpi ? "--mpi " : "") +
+         (one_host ? "-n " + std::to_string(shmem_n_pes()) : "-H " + hosts) + " ";
+}
+
+void advise(const std::string& test) {
+  std::fputs(transom::test::rerun_advice(test, job_options()).c_str(), stdout);
+  std::fflush(stdout);
+}
 
 class EveryPe : public testing::EmptyTestEventListener {
   void OnTestStart(const testing::TestInfo& test) override {
@@ -27,6 +54,7 @@ class EveryPe : public testing::EmptyTestEventListener {
     if (result.fatally_failed()) {
       std::printf("[  FAILED  ] %s on PE %d, which ends the job\n", name_.c_str(), pe_);
       std::fflush(stdout);
+      advise(name_);
       // GoogleTest holds a mutex here, and an exit that ran its destructor would abort.
       std::_Exit(EXIT_FAILURE);
     }
@@ -37,6 +65,7 @@ class EveryPe : public testing::EmptyTestEventListener {
     if (pe_ != 0 && test.result()->Failed()) shmem_int_p(&failed_pe, pe_, 0);
     shmem_barrier_all();
     if (failed_pe >= 0) ADD_FAILURE() << "failed on PE " << failed_pe;
+    if (pe_ == 0 && test.result()->Failed()) advise(name_);
     failed_pe = -1;
     shmem_barrier_all();
   }
@@ -48,6 +77,8 @@ class EveryPe : public testing::EmptyTestEventListener {
 }  // namespace
 
 int main(int argc, char** argv) {
+  gethostname(host.data(), host.size() - 1);
+  transom::test::omit_rerun_advice();
   int provided = SHMEM_THREAD_SINGLE;
   if (shmem_init_thread(SHMEM_THREAD_MULTIPLE, &provided) != 0 ||
       provided != SHMEM_THREAD_MULTIPLE) {

@@ -1,10 +1,11 @@
-# Runs each function named test_* in a scratch directory, and reports as GoogleTest does. A test
-# fails at its first failing command. Start the scripts from the top of a build tree. GTEST_FILTER
-# chooses tests, as it does for the compiled suites.
+# For the tests of what is installed. Runs each function named test_* in a scratch directory, and
+# reports as GoogleTest does. A test fails at its first failing command. Start the scripts from the
+# top of a build tree. GTEST_FILTER chooses tests, and GTEST_LIST_TESTS=1 only lists them.
 # shellcheck shell=bash disable=SC2034
 
 source_dir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 build_dir=$PWD
+script_arguments=("$@")
 PATH=$build_dir/bin:$PATH
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
 export PRTE_MCA_rmaps_default_mapping_policy=slot:oversubscribe # Open MPI 5's name for that
@@ -23,13 +24,6 @@ expect_status() {
 }
 
 succeeds() { expect_status 0 "$@"; }
-
-# For a job: the status of one that fails is the launcher's to choose.
-fails() {
-  local status=0
-  timeout 300 "$@" >output 2>&1 </dev/null || status=$?
-  ((status != 0 && status != 124)) || fail "$(<output)"$'\n'"status $status from: $*"
-}
 
 # expect_lines COUNT PATTERN: in ./output.
 expect_lines() {
@@ -53,48 +47,34 @@ is_chosen() {
   matches "$1" "${wanted:-*}" && ! matches "$1" "${unwanted%-}"
 }
 
-# run_test NAME FUNCTION [PLACE...]: leaves its report in $scratch.
-run_test() {
-  local started=$SECONDS status
-  {
-    echo "[ RUN      ] $1"
-    mkdir "$scratch/$2"
-    # Under `if` the shell would ignore set -e.
-    if (($# > 2)); then
-      "${@:3}" "IN_PLACE=$2 $(printf %q "$0")"
-    else
-      (set -euo pipefail; cd "$scratch/$2"; "$2")
-    fi
-    status=$?
-    ((status == 0)) || echo "To run it alone: GTEST_FILTER=$1 $0"
-    echo "$( ((status == 0)) && echo '[       OK ]' || echo '[  FAILED  ]') $1 ($((SECONDS - started)) s)"
-  } >"$scratch/$2.report" 2>&1
+advise() {
+  local command="$source_dir/tests/run $1"
+  ((${#script_arguments[@]} == 0)) || command="GTEST_FILTER=$1 $0 ${script_arguments[*]@Q}"
+  echo "To run it alone: cd $build_dir && $command"
 }
 
-# run_tests SUITE [PLACE...]: PLACE is a command that takes a shell line, and gives each test a
-# network of its own. Several then run at once, since they mostly wait. Functions named heavy_* run
-# last and alone.
+# run_tests SUITE
 run_tests() {
-  local test waiting=()
+  local test name started status failed=0
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
-  if [[ -n ${IN_PLACE:-} ]]; then
-    (set -euo pipefail; cd "$scratch"; "$IN_PLACE")
-    return
-  fi
-  for test in $(compgen -A function test_) $(compgen -A function heavy_); do
-    is_chosen "$1.${test#*_}" || continue
-    if (($# > 1)) && [[ $test == test_* ]]; then
-      while (($(jobs -pr | wc -l) >= 8)); do wait -n; done
-      run_test "$1.${test#*_}" "$test" "${@:2}" &
-      waiting+=("$scratch/$test.report")
+  [[ -z ${GTEST_LIST_TESTS:-} ]] || echo "$1."
+  for test in $(compgen -A function test_); do
+    name=$1.${test#test_} started=$SECONDS
+    is_chosen "$name" || continue
+    [[ -z ${GTEST_LIST_TESTS:-} ]] || { echo "  ${test#test_}" && continue; }
+    echo "[ RUN      ] $name"
+    mkdir "$scratch/$test"
+    # Under `if` the shell would ignore set -e.
+    (set -euo pipefail; cd "$scratch/$test"; "$test") 2>&1
+    status=$?
+    if ((status == 0)); then
+      echo "[       OK ] $name ($((SECONDS - started)) s)"
     else
-      wait
-      run_test "$1.${test#*_}" "$test" "${@:2}"
-      cat "$scratch/$test.report"
+      failed=1
+      advise "$name"
+      echo "[  FAILED  ] $name ($((SECONDS - started)) s)"
     fi
   done
-  wait
-  cat /dev/null "${waiting[@]}"
-  ! grep -qs '^\[  FAILED' "$scratch"/*.report
+  return $failed
 }

@@ -1,8 +1,8 @@
-/* Jobs that do not ask to survive, in which a script kills or stops a PE, or cuts its link. */
+/* Jobs that do not ask to survive, in which a test kills or stops a PE, or cuts its link. */
 #include <sys/prctl.h>
 #include <sys/time.h>
 
-#include "scenario.h"
+#include "failure.h"
 
 static long flag;
 static long lock;
@@ -15,14 +15,15 @@ static void leave_when_told(const char* how) {
 }
 
 /* stay ACTIVITY VICTIM [STATUS|_exit]: the victim idles, and the others do this for ever. */
-void stay(void) {
+static void stay(const char* unused) {
+  (void)unused;
   /* Without the signal that launch asks for, it is up to the library to notice a dead launcher. */
   if (given(0, "orphaned")) CHECK(prctl(PR_SET_PDEATHSIG, 0) == 0);
   alarm(200);
   shmem_init();
   const size_t block_size = bulk_size();
   CHECK((source = calloc(1, block_size)) != NULL);
-  const int victim = (int)number(1);
+  const int victim = (int)number(word(1));
   char* block = shmem_malloc(block_size);
   if (shmem_my_pe() == victim && given(0, "lock")) shmem_set_lock(&lock);
   shmem_barrier_all();
@@ -52,25 +53,26 @@ static void die_after(long microseconds) {
 }
 
 /* die_starting MICROSECONDS: with 0, this PE waits to be ended. */
-void die_starting(void) {
-  die_after(number(0));
+static void die_starting(const char* microseconds) {
+  die_after(number(microseconds));
   shmem_init();
   shmem_long_wait_until(&flag, SHMEM_CMP_NE, 0);
 }
 
 /* die_finalizing MICROSECONDS: PE 1 dies that long after it calls shmem_finalize. */
-void die_finalizing(void) {
+static void die_finalizing(const char* microseconds) {
   shmem_init();
   const int me = shmem_my_pe();
   for (int pe = 0; pe < shmem_n_pes(); ++pe) shmem_long_p(&flag, 1, pe);
   shmem_barrier_all();
-  if (me == 1) die_after(number(0));
+  if (me == 1) die_after(number(microseconds));
   shmem_finalize();
   if (me == 1) hold();
 }
 
-/* The script stops PE 1, and releases the others. They fill its sockets, and wait for it. */
-void outlast_a_stop(void) {
+/* The test stops PE 1, and releases the others. They fill its sockets, and wait for it. */
+static void outlast_a_stop(const char* unused) {
+  (void)unused;
   shmem_init();
   const int me = shmem_my_pe();
   const size_t block_size = bulk_size();
@@ -90,3 +92,9 @@ void outlast_a_stop(void) {
   CHECK(shmem_long_atomic_fetch(&flag, 1) == shmem_n_pes());
   shmem_finalize();
 }
+
+const struct scenario death_scenarios[] = {{"stay", stay},
+                                           {"die_starting", die_starting},
+                                           {"die_finalizing", die_finalizing},
+                                           {"outlast_a_stop", outlast_a_stop},
+                                           {NULL, NULL}};

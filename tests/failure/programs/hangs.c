@@ -1,5 +1,5 @@
-/* late KIND, on 4 PEs: some keep PE 0 waiting until the script releases them. Then all finish. */
-#include "scenario.h"
+/* late KIND, on 4 PEs: some keep PE 0 waiting until the test releases them. Then all finish. */
+#include "failure.h"
 
 enum { length = 1 << 16 };
 
@@ -38,8 +38,12 @@ static void reduce_in(shmem_team_t even) {
   CHECK(shmem_long_sum_reduce(even, &sum, &addend, 1) == 0 && sum == 2);
 }
 
-void be_late(void) {
-  if (given(0, "init")) sleep(2);
+static void be_late(const char* unused) {
+  (void)unused;
+  if (given(0, "init")) {
+    announce_as(3);
+    hold();
+  }
   shmem_init();
   const int me = shmem_my_pe();
   shmem_team_t even;
@@ -75,3 +79,5 @@ void be_late(void) {
   }
   shmem_finalize();
 }
+
+const struct scenario hang_scenarios[] = {{"late", be_late}, {NULL, NULL}};

@@ -2,7 +2,7 @@
  * "threads" it goes to each edge and stays within it. */
 #include <pthread.h>
 
-#include "scenario.h"
+#include "failure.h"
 
 enum { length = 13 };
 
@@ -130,7 +130,8 @@ static void pass_lock(void) {
   if (shmem_my_pe() == 0 && is("free_lock")) shmem_clear_lock(&lock);
 }
 
-void make_mistake(void) {
+static void make_mistake(const char* unused) {
+  (void)unused;
   int level;
   const bool crossing = is("threads") || is("no_threads");
   CHECK(shmem_init_thread(
@@ -155,3 +156,5 @@ void make_mistake(void) {
   }
   shmem_finalize();
 }
+
+const struct scenario mistake_scenarios[] = {{"mistake", make_mistake}, {NULL, NULL}};

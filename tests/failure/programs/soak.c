@@ -1,7 +1,7 @@
 /* soak OPERATIONS: the job does that many, of every kind, and no PE's resources may grow. */
 #include <dirent.h>
 
-#include "scenario.h"
+#include "failure.h"
 
 /* The operations of a round, not counting churn(), which comes twice in a cycle of rounds. */
 enum { small_puts = 64, round_operations = small_puts + 36, cycle = 16, large = 2048 };
@@ -84,11 +84,11 @@ static void run_round(long round) {
   if (round % cycle < 2 || round < cycle) churn(round, pe);
 }
 
-void soak(void) {
+static void soak(const char* operations) {
   shmem_init();
   shared = shmem_calloc(1, sizeof *shared);
   shared->one = 1;
-  const long rounds = number(0) / round_operations / shmem_n_pes();
+  const long rounds = number(operations) / round_operations / shmem_n_pes();
   const long warm = rounds / 10 > cycle ? rounds / 10 : cycle;
   CHECK(rounds >= 2 * warm && shmem_n_pes() > 1);
   shmem_barrier_all();
@@ -105,3 +105,5 @@ void soak(void) {
   CHECK(after.keys == 0);
   shmem_finalize();
 }
+
+const struct scenario soak_scenarios[] = {{"soak", soak}, {NULL, NULL}};

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-#include "scenario.h"
+#include "failure.h"
 
 static size_t block_size;
 static int me, victim, witness;
@@ -68,7 +68,7 @@ static void stop_victim(void) {
  */
 static void lose_a_get(bool kills) {
   stop_victim();
-  if (!kills) shmemx_ctx_set_deadline(context, (double)number(2));
+  if (!kills) shmemx_ctx_set_deadline(context, (double)number(word(2)));
   shmem_ctx_getmem_nbi(context, buffer, block, block_size, victim);
   if (kills) signal_victim(SIGKILL);
   shmem_ctx_quiet(context);
@@ -118,17 +118,18 @@ static void check_the_rest_works(int grant) {
   CHECK(live_keys() == 0);
 }
 
-/* survive HOW VICTIM [DEADLINE]. With "news", "collective" and "idle" the script strikes. */
-void survive(void) {
+/* survive HOW VICTIM [DEADLINE]. With "news", "collective" and "idle" the test strikes. */
+static void survive(const char* unused) {
+  (void)unused;
   shmem_init();
   shmem_init(); /* as a library that the program uses would */
-  start((int)number(1), true);
+  start((int)number(word(1)), true);
   const int grant = shmemx_query_grant(buffer);
   if (me == victim) hold();
   CHECK(me != victim);
   if (given(0, "collective")) CHECK(shmem_team_sync(SHMEM_TEAM_WORLD) == SHMEMX_ERR_PE_FAILED);
   if (me == witness) {
-    if (given(0, "idle")) shmemx_ctx_set_deadline(context, (double)number(2));
+    if (given(0, "idle")) shmemx_ctx_set_deadline(context, (double)number(word(2)));
     if (given(0, "midway") || given(0, "deadline")) lose_a_get(given(0, "midway"));
     if (given(0, "cut_off")) shmemx_pe_cut_off(victim);
   }
@@ -144,7 +145,8 @@ void survive(void) {
 }
 
 /* overreach WHAT: PE 0 does what cannot be done without the last PE, which dies. */
-void overreach(void) {
+static void overreach(const char* unused) {
+  (void)unused;
   shmem_init();
   const int last = shmem_n_pes() - 1;
   if (shmem_my_pe() == last) shmem_set_lock(&lock);
@@ -161,7 +163,8 @@ void overreach(void) {
 }
 
 /* starve, on 8 PEs: PE 0 has no descriptor left when it first calls a PE, which is not at fault. */
-void starve(void) {
+static void starve(const char* unused) {
+  (void)unused;
   shmem_init();
   CHECK(shmem_ctx_create(SHMEMX_CTX_RETURN_ERRORS, &context) == 0);
   shmem_team_sync(SHMEM_TEAM_WORLD);
@@ -178,3 +181,6 @@ void starve(void) {
   shmem_finalize();
   printf("PE %d survived\n", pe);
 }
+
+const struct scenario survival_scenarios[] = {
+    {"survive", survive}, {"overreach", overreach}, {"starve", starve}, {NULL, NULL}};

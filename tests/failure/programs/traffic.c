@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#include "scenario.h"
+#include "failure.h"
 
 enum { most_pes = 8, guard_words = 8 };
 static size_t most_words;
@@ -175,8 +175,9 @@ static void inspect(void) {
   report->leaked += live_keys();
 }
 
-void traffic(void) {
-  board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, (int)number(1), 0);
+static void traffic(const char* unused) {
+  (void)unused;
+  board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, (int)number(word(1)), 0);
   CHECK(board != MAP_FAILED);
   shmem_init();
   me = shmem_my_pe();
@@ -186,15 +187,15 @@ void traffic(void) {
   shmem_team_t teams[most_pes] = {SHMEM_TEAM_WORLD};
   int last = 0;
   for (int first = 0; *word(4 + last) != '\0';) {
-    first += number(4 + last++) == first;
+    first += number(word(4 + last++)) == first;
     CHECK(shmem_team_split_strided(teams[0], first, 1, pes - last, NULL, 0, &teams[last]) == 0);
   }
-  if (number(3) != 0) CHECK(shmem_ctx_create(SHMEMX_CTX_RETURN_ERRORS, &context) == 0);
+  if (number(word(3)) != 0) CHECK(shmem_ctx_create(SHMEMX_CTX_RETURN_ERRORS, &context) == 0);
   shmem_barrier_all();
-  if (number(3) != 0) shmemx_ctx_set_deadline(context, (double)number(3));
+  if (number(word(3)) != 0) shmemx_ctx_set_deadline(context, (double)number(word(3)));
   report->process = (uint64_t)getpid();
 
-  const uint64_t seed = (uint64_t)number(2);
+  const uint64_t seed = (uint64_t)number(word(2));
   if (given(0, "collective")) {
     for (int i = 0; i <= last && teams[i] != SHMEM_TEAM_INVALID; ++i) {
       if (collectives(teams[i], row(1 + pes + 2 * i), row(2 + pes + 2 * i), seed)) break;
@@ -207,3 +208,5 @@ void traffic(void) {
   inspect();
   shmem_finalize();
 }
+
+const struct scenario traffic_scenarios[] = {{"traffic", traffic}, {NULL, NULL}};

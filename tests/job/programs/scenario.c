@@ -51,6 +51,11 @@ static void heap_only(const char* unused) {
   shmem_finalize();
 }
 
+static char** arguments;
+static int argument_count;
+
+const char* scenario_argument(int index) { return index < argument_count ? arguments[index] : ""; }
+
 int main(int argc, char** argv) {
   static const struct scenario own[] = {{"hello", hello}, {"heap_only", heap_only}, {NULL, NULL}};
   const struct scenario* const tables[] = {own,
@@ -59,7 +64,15 @@ int main(int argc, char** argv) {
                                            memory_scenarios,
                                            process_scenarios,
                                            route_scenarios,
-                                           staging_scenarios};
+                                           staging_scenarios,
+                                           death_scenarios,
+                                           hang_scenarios,
+                                           mistake_scenarios,
+                                           soak_scenarios,
+                                           survival_scenarios,
+                                           traffic_scenarios};
   CHECK(argc > 1);
-  return run_scenario(tables, sizeof tables / sizeof(void*), argv[1], argc > 2 ? argv[2] : "");
+  arguments = argv + 2;
+  argument_count = argc - 2;
+  return run_scenario(tables, sizeof tables / sizeof(void*), argv[1], scenario_argument(0));
 }

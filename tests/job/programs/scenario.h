@@ -1,4 +1,4 @@
-/* One program with many behaviours: `scenario NAME [ARGUMENT]`. Each checks its own results. */
+/* One program with many behaviours: `scenario NAME [ARGUMENT]...`. Each checks its own results. */
 #pragma once
 
 #include <shmem.h>
@@ -19,6 +19,16 @@ extern const struct scenario memory_scenarios[];
 extern const struct scenario process_scenarios[];
 extern const struct scenario route_scenarios[];
 extern const struct scenario staging_scenarios[];
+/* These are in tests/failure/programs. */
+extern const struct scenario death_scenarios[];
+extern const struct scenario hang_scenarios[];
+extern const struct scenario mistake_scenarios[];
+extern const struct scenario soak_scenarios[];
+extern const struct scenario survival_scenarios[];
+extern const struct scenario traffic_scenarios[];
+
+/* For a scenario that takes more than one: the arguments after its name, from 0, or "". */
+const char* scenario_argument(int index);
 
 /* Returns the program's status. */
 static inline int run_scenario(const struct scenario* const* tables, size_t count, const char* name,

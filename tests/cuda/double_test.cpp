@@ -1,0 +1,157 @@
+// What only the double of the driver can arrange; double/controls.h lists its variables.
+#include <sched.h>
+
+#include <csignal>
+#include <sstream>
+
+#include "cuda/gpu_job.h"
+
+namespace transom::test {
+namespace {
+
+TEST_F(DriverDouble, IsStrict) {
+  constexpr int rule_broken = 86;
+  succeeds("$scenario strictness late");
+  exits_with(128 + SIGSEGV, "$launch $scenario strictness touch");
+  exits_with(rule_broken, "$scenario strictness free");
+  exits_with(rule_broken, "$scenario strictness context");
+}
+
+TEST_F(DriverDouble, PesSpreadOverTheGpus) {
+  set("CUDA_DOUBLE_GPUS=2");
+  passes(4, "choice");
+  expect_lines(2, "has GPU 0$");
+  expect_lines(2, "has GPU 1$");
+  passes(2, "choice 1");
+  expect_lines(2, "has GPU 1$");
+}
+
+// An object of hwloc's XML, whose masks have 32-bit words. The last of `cpus` is the highest.
+std::string xml_object(const char* type, int index, const std::vector<int>& cpus,
+                       const std::string& children = "") {
+  std::vector<unsigned> words(static_cast<size_t>(cpus.back() / 32 + 1));
+  for (const int cpu : cpus) words[static_cast<size_t>(cpu / 32)] |= 1U << cpu % 32;
+  std::ostringstream mask;
+  for (size_t i = words.size(); i-- > 0;)
+    mask << "0x" << std::hex << words[i] << (i > 0 ? "," : "");
+  return concat("<object type=\"", type, "\" os_index=\"", index, "\" cpuset=\"", mask.str(),
+                "\" complete_cpuset=\"", mask.str(), R"(" nodeset="0x1" complete_nodeset="0x1">)",
+                children, "</object>\n");
+}
+
+std::string xml_gpu(int index) {
+  return concat(R"(<object type="PCIDev" pci_busid="00db:0)", index,
+                R"(:00.0" pci_type="0302 [10de:0] [0:0] 0"/>)");
+}
+
+std::string xml_package(int index, int cpu) {
+  return xml_object("Package", index, {cpu},
+                    xml_object("PU", cpu, {cpu}) + xml_gpu(2 * index + 1) + xml_gpu(2 * index + 2));
+}
+
+// Ranks are dealt by package. Each of the two packages has two GPUs, and GPU 0 is in neither.
+TEST_F(DriverDouble, PesSpreadOverTheirNearestGpus) {
+  cpu_set_t allowed{};
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE && cpus.size() < 2; ++cpu) {
+    if (CPU_ISSET(static_cast<size_t>(cpu), &allowed)) cpus.push_back(cpu);
+  }
+  if (cpus.size() < 2) GTEST_SKIP() << "two packages with GPUs need two CPUs";
+  const std::string parts = xml_object("NUMANode", 0, cpus) + xml_package(0, cpus[0]) +
+                            xml_package(1, cpus[1]) + xml_gpu(0);
+  scratch.write("machine.xml", concat("<topology version=\"2.0\">\n",
+                                      xml_object("Machine", 0, cpus, parts), "</topology>\n"));
+  unsetenv("HWLOC_COMPONENTS");  // or hwloc would not read the file
+  const std::string two_pes = concat("taskset -c ", cpus[0], " $scenario choice : taskset -c ",
+                                     cpus[1], " $scenario choice");
+  succeeds("CUDA_DOUBLE_GPUS=5 HWLOC_XMLFILE=machine.xml $launch " + two_pes + " : " + two_pes);
+  expect_lines(4, "PE (0 has GPU 1|1 has GPU 3|2 has GPU 2|3 has GPU 4)$");
+}
+
+TEST_F(DriverDouble, TwoGpusMapEachOther) {
+  set("CUDA_DOUBLE_GPUS=2");
+  passes(2, "pointers mapped");
+  passes(2, "pairings", some(10));
+}
+
+TEST_F(DriverDouble, GpusWithoutPeerAccessUseMessages) {
+  set("CUDA_DOUBLE_GPUS=2");
+  set("CUDA_DOUBLE_LACKS=peer-access");
+  passes(2, "pointers apart");
+  passes(3, "pairings", some(20));
+  passes(3, "fences");
+  passes(3, "collectives", some(20));
+}
+
+TEST_F(DriverDouble, MemoryThatCannotBeSharedUsesMessages) {
+  passes(2, "pointers apart", "CUDA_DOUBLE_LACKS=descriptors");
+  passes(2, "pointers apart", "CUDA_DOUBLE_FAIL=cuMemImportFromShareableHandle");
+}
+
+TEST_F(DriverDouble, ADriverThatRefusesOddPitches) {
+  passes_on_each(2, "pairings", some(20) + " CUDA_DOUBLE_LACKS=odd-pitches");
+}
+
+TEST_F(DriverDouble, LargeCopiesUsePinnedMemory) { passes_on_each(2, "pinned_copies"); }
+
+TEST_F(DriverDouble, NoGpu) {
+  passes(2, "no_heap", "CUDA_DOUBLE_GPUS=0");
+  expect_lines(1, "^transom: .*no CUDA-capable device");
+  exits_with(77, "CUDA_DOUBLE_GPUS=0 $scenario");
+  passes(2, "no_heap", "CUDA_DOUBLE_LACKS=virtual-memory");
+  expect_lines(1, "^transom: .*virtual");
+}
+
+TEST_F(DriverDouble, OnePeCannotSetItsHeapUp) {
+  for (const char* function : {"cuInit", "cuDevicePrimaryCtxRetain", "cuMemAddressReserve",
+                               "cuMemCreate", "cuMemMap", "cuMemSetAccess"}) {
+    succeeds(
+        concat("$launch $scenario no_heap : -e CUDA_DOUBLE_FAIL=", function, " $scenario no_heap"));
+    expect_lines(1, "^transom: .*unknown error");
+  }
+}
+
+TEST_F(DriverDouble, OneGpuIsFull) {
+  succeeds("$launch $scenario exhaustion 100 : -e CUDA_DOUBLE_MEMORY=80 $scenario exhaustion 100");
+  expect_lines(1, "^transom: .*(GPU|out of memory)");
+}
+
+TEST_F(DriverDouble, ACancelledGrowthGivesItsMemoryBack) { passes(2, "cancelled_growth 1"); }
+
+Words failed_copies_on(int pe) {
+  Words scenarios;
+  for (const char* transfer : {"put,8", "put,2000000", "get,8", "get,2000000"}) {
+    for (const char* function : {"cuMemcpyAsync", "cuStreamSynchronize"}) {
+      scenarios.push_back(concat("failed_copy ", transfer, ",", pe, ",", function));
+    }
+  }
+  return scenarios;
+}
+
+TEST_F(DriverDouble, AFailedCopyEndsTheJob) {
+  over("shm,tcp", [&] {
+    for (const std::string& scenario : failed_copies_on(0)) ends("unknown error", scenario);
+  });
+}
+
+TEST_F(DriverDouble, AFailedCopyAtTheTargetComesBack) {
+  set("TRANSOM_TRANSPORTS=tcp");
+  for (const std::string& scenario : failed_copies_on(1)) ends("PE 0: .*PE 1", scenario);
+}
+
+TEST_F(DriverDouble, AContextCanReturnAFailedCopy) {
+  passes_on_each(2, "returned_failure 0");
+  passes(2, "returned_failure 1", "TRANSOM_TRANSPORTS=tcp");
+}
+
+TEST_F(DriverDouble, InfoListsGpusAndRoutes) {
+  succeeds("CUDA_DOUBLE_GPUS=2 transom-info gpus");
+  expect_lines(2, "Double of a GPU.*symmetric heap: yes; CUDA IPC: yes");
+  expect_lines(1, "GPUDirect RDMA on GPU 0.*: no, .*staged: .");
+  succeeds("CUDA_DOUBLE_LACKS=descriptors transom-info gpus");
+  expect_lines(1, "CUDA IPC: no, .");
+}
+
+}  // namespace
+}  // namespace transom::test
