@@ -14,6 +14,7 @@ tests_transport_libharness_a_SOURCES = \
 	tests/transport/job.cpp \
 	tests/transport/job.h \
 	tests/transport/main.cpp \
+	tests/transport/pause.h \
 	tests/transport/platform.h \
 	tests/transport/setup.cpp \
 	tests/transport/setup.h
@@ -21,6 +22,7 @@ tests_transport_libharness_a_SOURCES = \
 harness = tests/transport/libharness.a libinternal.la
 
 contract_tests = \
+	tests/transport/collective_task_test.cpp \
 	tests/transport/contract.h \
 	tests/transport/order_test.cpp \
 	tests/transport/slow_peer_test.cpp \
