@@ -22,14 +22,10 @@ check_PROGRAMS += tests/api/one_sided_test_mpi
 tests_api_one_sided_test_mpi_SOURCES = $(tests_api_one_sided_test_SOURCES)
 tests_api_one_sided_test_mpi_LDADD = tests/support/libspmd.a libtransom.la $(GTEST_LIBS)
 
-# These two run alone, and start what they need.
-check_PROGRAMS += tests/api/misuse tests/api/misuse_test
-tests_api_misuse_SOURCES = tests/api/misuse.c
-nodist_EXTRA_tests_api_misuse_SOURCES = linked_as.cpp
-tests_api_misuse_LDADD = $(launched_libs)
+# It launches jobs of misuse.c, which is part of tests/job/scenario.
+check_PROGRAMS += tests/api/misuse_test
 tests_api_misuse_test_SOURCES = tests/api/misuse_test.cpp
-tests_api_misuse_test_LDADD = tests/support/libcommand.a libinternal.la $(internal_libs) \
-	-lgtest_main $(GTEST_LIBS)
+tests_api_misuse_test_LDADD = $(job_libs)
 TESTS += tests/api/interface_test.sh
 TESTS += tests/api/misuse_test
 EXTRA_DIST += tests/api/interface_test.sh

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "job/programs/scenario.h"
+
 static const char* wanted;
 static long words[4];
 static uint64_t signals[2];
@@ -89,8 +91,8 @@ static void misbehave_at_exit(void) {
   if (is("exit, then block")) pause();
 }
 
-int main(int argc, char** argv) {
-  wanted = argc > 1 ? argv[1] : "";
+static void misuse(const char* name) {
+  wanted = name;
   shmem_init();
   long* heap = shmem_calloc(4, sizeof *heap);
   long* other = shmem_malloc(sizeof *other);
@@ -113,8 +115,9 @@ int main(int argc, char** argv) {
     misuse_waits_and_locks(heap);
     misuse_contexts(heap, alone);
     misuse_heap(heap);
-    if (!extensions_refuse()) return 2;
+    CHECK(extensions_refuse());
   }
   shmem_finalize();
-  return 0;
 }
+
+const struct scenario misuse_scenarios[] = {{"misuse", misuse}, {NULL, NULL}};

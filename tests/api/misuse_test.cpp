@@ -1,10 +1,8 @@
 // Each mistake of misuse.c gets one message, which names the call and the value.
-#include <gtest/gtest.h>
-
 #include <algorithm>
 #include <array>
 
-#include "support/command.h"
+#include "job/jobs.h"
 
 namespace transom::test {
 namespace {
@@ -62,35 +60,35 @@ constexpr std::array mistakes{
     Mistake{"unknown buffer", "shmemx_buffer_release", "0x", 0},
 };
 
-Outcome run_misuse(const char* name) {
-  return run_command({.words = {launcher_path(), "-n", "2", built_path("tests/api/misuse"), name}});
+class Misuse : public LaunchedJob {
+ protected:
+  void misuse(const char* name, int status) {
+    exits_with(status, concat("$launch -n 2 $scenario misuse '", name, "'"));
+  }
+};
+
+TEST_F(Misuse, TheProgramIsOtherwiseRight) {
+  misuse("none", 0);
+  EXPECT_EQ(job().errors, "");
 }
 
-TEST(Misuse, TheProgramIsOtherwiseRight) {
-  const Outcome job = run_misuse("none");
-  EXPECT_EQ(job.status, 0) << job;
-  EXPECT_EQ(job.errors, "");
-}
-
-TEST(Misuse, GlobalExitRunsTheCallersHandlersAndOutlastsThem) {
+TEST_F(Misuse, GlobalExitRunsTheCallersHandlersAndOutlastsThem) {
   for (const char* name : {"exit", "exit, then barrier", "exit, then block"}) {
-    const Outcome job = run_misuse(name);
-    EXPECT_EQ(job.status, 6) << job;
-    EXPECT_EQ(job.output, "the handler of PE 0 ran\n") << name;
-    EXPECT_TRUE(job.messages().empty()) << job;
+    misuse(name, 6);
+    EXPECT_EQ(job().output, "the handler of PE 0 ran\n") << name;
+    EXPECT_TRUE(job().messages().empty()) << job();
   }
 }
 
-class Misused : public testing::TestWithParam<size_t> {};
+class Misused : public Misuse, public testing::WithParamInterface<size_t> {};
 
 TEST_P(Misused, GetsOneMessage) {
   const Mistake& mistake = mistakes.at(GetParam());
-  const Outcome job = run_misuse(mistake.name);
-  EXPECT_EQ(job.status, mistake.status) << job;
-  ASSERT_EQ(job.messages().size(), 1) << job;
-  const std::string message = job.messages().front();
-  EXPECT_TRUE(message.starts_with(std::string("transom: PE 0: ") + mistake.call + ": ")) << job;
-  EXPECT_NE(message.find(mistake.text), std::string::npos) << job;
+  misuse(mistake.name, mistake.status);
+  ASSERT_EQ(job().messages().size(), 1) << job();
+  const std::string message = job().messages().front();
+  EXPECT_TRUE(message.starts_with(concat("transom: PE 0: ", mistake.call, ": "))) << job();
+  EXPECT_NE(message.find(mistake.text), std::string::npos) << job();
 }
 
 INSTANTIATE_TEST_SUITE_P(Call, Misused, testing::Range(size_t{0}, mistakes.size()),

@@ -32,6 +32,7 @@ tests_job_failing_suite_LDADD = tests/support/libspmd.a $(launched_libs) $(GTEST
 
 # tests/failure adds to these.
 scenario_sources = \
+	tests/api/misuse.c \
 	tests/job/programs/bad_input.c \
 	tests/job/programs/check.h \
 	tests/job/programs/endings.c \

@@ -65,6 +65,7 @@ int main(int argc, char** argv) {
                                            process_scenarios,
                                            route_scenarios,
                                            staging_scenarios,
+                                           misuse_scenarios,
                                            death_scenarios,
                                            hang_scenarios,
                                            mistake_scenarios,

@@ -19,7 +19,8 @@ extern const struct scenario memory_scenarios[];
 extern const struct scenario process_scenarios[];
 extern const struct scenario route_scenarios[];
 extern const struct scenario staging_scenarios[];
-/* These are in tests/failure/programs. */
+/* These are in tests/api and tests/failure/programs. */
+extern const struct scenario misuse_scenarios[];
 extern const struct scenario death_scenarios[];
 extern const struct scenario hang_scenarios[];
 extern const struct scenario mistake_scenarios[];
