@@ -119,6 +119,7 @@ void LaunchedJob::launch(const std::string& line) {
     if (variable.starts_with("TRANSOM_")) line_ += variable + " ";
   }
   line_ += line;
+  announced_.clear();
   job_.emplace(command("exec env " + line));
   mark_time();
 }
@@ -137,6 +138,7 @@ void LaunchedJob::fails(const std::string& line) {
 void LaunchedJob::start_line(size_t pes, const std::string& line) {
   launch(line);
   await(pes, "^PE [0-9]+ is process");
+  announced_ = processes("[0-9]+");
 }
 
 void LaunchedJob::start(size_t pes, const std::string& scenario, const std::string& settings) {
@@ -190,23 +192,26 @@ void LaunchedJob::mark_time() {
   load_samples_ = 0;
 }
 
-// Every wait goes through here, so that the job's output is read and the load is sampled.
+// Every wait goes through here, so that the job's output is read and the load is sampled. It does
+// little, because in a guest the time that it takes is taken from the job.
 void LaunchedJob::watch() {
   job_->collect(100ms);
-  if (Clock::now() < sampled_ + 100ms) return;
+  if (Clock::now() < sampled_ + 250ms) return;
   sampled_ = Clock::now();
-  load_sum_ += current_load(processes("[0-9]+"));
+  load_sum_ += current_load(announced_);
   ++load_samples_;
 }
 
 double LaunchedJob::slowdown() const { return load_samples_ == 0 ? 1 : load_sum_ / load_samples_; }
 
 void LaunchedJob::await(size_t count, const std::string& pattern) {
+  const auto printed = [&] { return job().output.size() + job().errors.size(); };
   while (job().lines(pattern).size() < count) {
-    if (job_->is_done() || job_->is_overdue()) {
-      fail("no ", count, " lines came that match: ", pattern, transcript());
+    for (const size_t seen = printed(); printed() == seen; watch()) {
+      if (job_->is_done() || job_->is_overdue()) {
+        fail("no ", count, " lines came that match: ", pattern, transcript());
+      }
     }
-    watch();
   }
 }
 

@@ -97,6 +97,7 @@ class LaunchedJob : public testing::Test {
   std::string undoing_;
   std::string line_;
   std::optional<RunningCommand> job_;
+  std::vector<pid_t> announced_;
   Clock::time_point marked_;
   Clock::time_point sampled_;
   double load_sum_ = 0;

@@ -1,5 +1,6 @@
 // The tests' own launcher and runner: a failure that they hid would make other tests pass.
 #include <csignal>
+#include <cstdlib>
 
 #include "job/jobs.h"
 
@@ -24,6 +25,29 @@ TEST(Runner, NoticesAProcessThatWasLeftBehind) {
   const Outcome job =
       run_command({.words = {"sh", "-c", "sleep 1000 &"}, .limit = std::chrono::seconds(1)});
   EXPECT_TRUE(job.timed_out) << job;
+}
+
+// These are for the test below.
+TEST(DISABLED_Faulty, Fails) { ADD_FAILURE() << "as it should"; }
+TEST(DISABLED_Faulty, IsKilled) { raise(SIGKILL); }
+TEST(DISABLED_Faulty, Leaves) { std::_Exit(EXIT_SUCCESS); }
+
+TEST(Runner, ATestThatEndsInAnyOtherWayThanWellFailsAndGetsItsCommand) {
+  const Outcome run =
+      run_command({.words = {built_path("tests/job/job_test"), "--gtest_filter=DISABLED_Faulty.*",
+                             "--gtest_also_run_disabled_tests"}});
+  EXPECT_EQ(run.status, 1) << run;
+  EXPECT_TRUE(mentions(run.output, {"as it should", "ended with status 137"}));
+  EXPECT_EQ(run.lines(R"(^\[  FAILED  \] .* ms\)$)").size(), 3U) << run;
+  EXPECT_EQ(run.lines("^To run it alone: .*tests/run'? DISABLED_Faulty").size(), 3U) << run;
+}
+
+TEST(Runner, FindsATestByItsName) {
+  const std::string start = "cd $build; $source/tests/run ";
+  const Outcome found = shell(start + "Launcher.KeepsItsTimeLimit");
+  EXPECT_TRUE(succeeded(found));
+  EXPECT_EQ(found.lines(R"(^\[       OK \] Launcher.Keeps)").size(), 1U) << found;
+  EXPECT_EQ(shell(start + "Launcher.Absent").status, 2);
 }
 
 TEST(SpmdMain, AFailureOnAnyPeIsShownAndFailsTheRun) {

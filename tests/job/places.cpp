@@ -61,8 +61,12 @@ Words on_hosts(int count, const Words& command) {
 }
 
 Words command_for(const std::string& name, const Place& place) {
-  Words test{std::filesystem::read_symlink("/proc/self/exe"), in_place_flag,
-             "--gtest_filter=" + name, "--gtest_repeat=1", "--gtest_color=no"};
+  Words test{std::filesystem::read_symlink("/proc/self/exe"),
+             in_place_flag,
+             "--gtest_filter=" + name,
+             "--gtest_repeat=1",
+             "--gtest_color=no",
+             "--gtest_also_run_disabled_tests"};
   if (place.part == "verbs") return has_active_device() ? test : in_guest("stable", 2, test);
   if (place.part == "verbs-hosts") {
     if (std::filesystem::exists("/sys/class/infiniband/rxe_h1")) return test;
@@ -135,7 +139,7 @@ class Dispatcher : public testing::EmptyTestEventListener {
   // Returns when fewer than `count` tests are running.
   void make_room(size_t count) {
     while (children_.size() >= count) {
-      children_.front().command.collect(100ms);
+      children_.front().command.collect(children_.size() > 1 ? 100ms : 1s);
       for (auto child = children_.begin(); child != children_.end();) {
         child->command.collect(0ms);
         const bool over = child->command.has_ended() || child->command.is_overdue();

@@ -2,6 +2,7 @@
 #include <err.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/resource.h>
 
 #include "scenario.h"
@@ -136,7 +137,11 @@ static void leave_after_finalize(const char* how) {
     if (strcmp(how, "failure") != 0) usleep(1500000);
     CHECK(result != NULL && fputs("complete\n", result) >= 0);
   } else if (strcmp(how, "failure") == 0) {
-    usleep(500000);
+    struct stat file = {0};
+    for (int tries = 0; tries < 1000 && file.st_size == 0; ++tries) {
+      usleep(10000);
+      stat("/run/result", &file);
+    }
     exit(3);
   } else if (strcmp(how, "exec") == 0) {
     execlp("true", "true", NULL);
