@@ -51,7 +51,6 @@ constexpr std::array mistakes{
     Mistake{"double free", "shmem_free", "freed already"},
     Mistake{"foreign realloc", "shmem_realloc", "is not in the symmetric heap"},
     Mistake{"different blocks", "shmem_free", "must pass the same block"},
-    Mistake{"different calls", "shmem_free", "but PE 1 calls shmem_malloc"},
     Mistake{"different alignments", "shmem_align", "from 64 on PE 0 to 128 on PE 1"},
     Mistake{"thread level", "shmem_init_thread", "the thread level is 4"},
     Mistake{"both flags", "shmemx_buffer_register", "choose one", 0},
@@ -78,6 +77,15 @@ TEST_F(Misuse, GlobalExitRunsTheCallersHandlersAndOutlastsThem) {
     EXPECT_EQ(job().output, "the handler of PE 0 ran\n") << name;
     EXPECT_TRUE(job().messages().empty()) << job();
   }
+}
+
+// Both PEs see it, and the quicker one reports.
+TEST_F(Misuse, DifferentCallsGetOneMessageThatNamesBoth) {
+  misuse("different calls", 1);
+  EXPECT_EQ(job().messages().size(), 1U) << job();
+  expect_lines(1,
+               "^transom: PE (0: shmem_free: .*but PE 1 calls shmem_malloc|"
+               "1: shmem_malloc: .*but PE 0 calls shmem_free)");
 }
 
 class Misused : public Misuse, public testing::WithParamInterface<size_t> {};
