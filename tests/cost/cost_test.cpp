@@ -39,14 +39,16 @@ class Costs : public LaunchedJob {
     ASSERT_GT(puts, 0U) << job();
     const std::string profile = read_file(scratch / "profile");
     uint64_t sum = 0;
-    std::string listing;
+    std::multimap<uint64_t, std::string_view, std::greater<>> by_cost;
     for (const auto& [function, cost] : own_costs(profile)) {
       sum += cost;
-      listing += concat(cost, " ", function.substr(0, function.find('\'')), "\n");
+      by_cost.emplace(cost, function.substr(0, function.find('\'')));
       for (const char* slow : {"malloc", "operator new", "mutex"}) {
         EXPECT_EQ(function.find(slow), function.npos) << function;
       }
     }
+    std::string listing;
+    for (const auto& [cost, function] : by_cost) listing += concat(cost, " ", function, "\n");
     const uint64_t each = (sum + puts - 1) / puts;
     std::cout << call << ": " << each << " instructions\n";
     EXPECT_TRUE(each > 0 && each <= allowed) << listing << allowed << " are allowed";

@@ -2,8 +2,8 @@
 #include <err.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/stat.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "scenario.h"
 
