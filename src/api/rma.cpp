@@ -19,6 +19,15 @@ CheckedBlocks check(const Strides& strides) {
           checked_extent("sst", source, block, count, width)};
 }
 
+void put_overflow(const void* from, size_t size, uint64_t offset,
+                  const InlineTarget& target) noexcept {
+  const auto& put = static_cast<const InlinePut&>(target);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  void* dest = reinterpret_cast<void*>(put.begin + offset);
+  put_bytes(current_call, static_cast<shmem_ctx_t>(put.context), dest, from, size, 1, put.pe,
+            Mode::blocking);
+}
+
 }  // namespace
 
 void put_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source, size_t count,
@@ -33,6 +42,9 @@ void put_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
     const ContextSlot& slot = slot_for(id_of(ctx));
     if (slot.inline_pes == 0) return;
     if (InlinePut* next = target.context().open_inline_put(to, target.pe())) {
+      next->overflow = put_overflow;
+      next->context = ctx;
+      next->pe = pe;
       slot.inline_puts[pe].store(next, std::memory_order_relaxed);
     }
   });

@@ -46,6 +46,8 @@ class Counters {
     values_[static_cast<size_t>(counter)].fetch_add(amount, std::memory_order_relaxed);
   }
 
+  void clear(Counter counter) { values_[static_cast<size_t>(counter)] = 0; }
+
   uint64_t operator[](Counter counter) const {
     return values_[static_cast<size_t>(counter)].load(std::memory_order_relaxed);
   }

@@ -39,6 +39,7 @@ Networks::Networks(Bootstrap& bootstrap, const JobInfo& job_info, const Settings
   read_info(allgather(bootstrap, own_info()));
   if (spans_hosts && !allowed.chosen && settings.atomics != AtomicsPolicy::nic) {
     drop_unconnected_nics(bootstrap);
+    counters.clear(Counter::verbs_bytes);  // a job that goes on with TCP is to show none
   }
   together(bootstrap, [&] {
     choose_executor();

@@ -97,7 +97,7 @@ void ProgressEngine::schedule(Task& task) {
 }
 
 void ProgressEngine::cancel(Task& task) {
-  const std::lock_guard lock(*this);
+  const Access access(*this);
   take_scheduled_tasks();
   std::erase(tasks_, &task);
 }

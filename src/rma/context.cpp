@@ -81,6 +81,16 @@ void Context::become_task() {
   resources_.services.engine.schedule(*this);
 }
 
+// The engine would find that out too, but until it does the context has no inline puts.
+void Context::stop_being_task() {
+  if (!is_task_ || shared_ || !unsent_.empty()) return;
+  ProgressEngine& engine = resources_.services.engine;
+  if (const ProgressEngine::Access access(engine, std::try_to_lock); access) {
+    engine.cancel(*this);
+    is_task_ = false;
+  }
+}
+
 Task::Status Context::advance() noexcept {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return Status::waiting;

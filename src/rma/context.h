@@ -159,6 +159,7 @@ class Context final : Task, Immovable {
   void note_error(const Endpoint& endpoint);
   bool advance_endpoints();
   void become_task();
+  void stop_being_task();
 
   Status advance() noexcept override;
   std::string describe() const override;

@@ -205,8 +205,12 @@ InlinePut& Endpoint::open_inline_put(Address address, const std::byte* own_base)
   }
   const size_t size = piece.end - piece.begin;
   const size_t most = std::min(rdma_->limits().max_inline, size);
-  return inline_put_ = {reinterpret_cast<uintptr_t>(own_base) + piece.begin, size - most + 1, most,
-                        rdma_, piece.place};
+  inline_put_.base = piece.place;
+  inline_put_.begin = reinterpret_cast<uintptr_t>(own_base) + piece.begin;
+  inline_put_.starts = size - most + 1;
+  inline_put_.most = most;
+  inline_put_.connection = rdma_;
+  return inline_put_;
 }
 
 // The three ways. Each returns how many bytes it has taken.

@@ -6,12 +6,14 @@
 
 namespace transom {
 
-struct InlinePut {
+// Whoever opens it sets `overflow`, and may leave `context` and `pe` for that.
+struct InlinePut : InlineTarget {
   uintptr_t begin = 0;  // of this PE's own copy of the piece
   size_t starts = 0;    // a put of up to `most` bytes may start at any offset below this
   size_t most = 0;
   Connection* connection = nullptr;
-  RemotePlace place;  // of the piece
+  void* context = nullptr;
+  int pe = 0;
 
   void close() { starts = 0; }
 
@@ -21,7 +23,8 @@ struct InlinePut {
     if (offset >= starts || size - 1 >= most) [[unlikely]] {
       return false;
     }
-    return connection->put_inline(from, size, offset, place);
+    connection->put_inline(from, size, offset, *this);
+    return true;
   }
 };
 

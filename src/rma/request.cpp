@@ -44,6 +44,7 @@ Task::Status Request::advance() {
       guard.return_to_wait();
       return moved ? Status::moved : Status::waiting;
     }
+    context_.stop_being_task();
   }
   flushes_.clear();
   pending_ = has_asked_ = false;

@@ -117,6 +117,14 @@ struct Posted {
   bool holds_buffer = false;  // until a flush
 };
 
+// Where inline puts go. The connection passes one that it has no room for to `overflow`: a result
+// to test would cost the caller a dozen instructions to keep its arguments.
+struct InlineTarget {
+  RemotePlace base;
+  void (*overflow)(const void* from, size_t size, uint64_t offset,
+                   const InlineTarget& target) noexcept = nullptr;
+};
+
 class Connection : Immovable {
  public:
   struct Limits {
@@ -146,11 +154,9 @@ class Connection : Immovable {
 
   virtual Posted post(const RdmaRequest& /*request*/) { return {}; }
 
-  // post() of a put within limits().max_inline, in a few instructions. Returns whether it took it.
-  virtual bool put_inline(const void* /*from*/, size_t /*size*/, uint64_t /*offset*/,
-                          const RemotePlace& /*base*/) noexcept {
-    return false;
-  }
+  // post() of a put within limits().max_inline, in a few instructions.
+  virtual void put_inline(const void* from, size_t size, uint64_t offset,
+                          const InlineTarget& target) noexcept;
 
   // Has `completion` count the earlier requests until they reach `level`. Returns false, with
   // nothing counted, if there is no room.

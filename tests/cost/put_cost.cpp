@@ -9,6 +9,7 @@
 #include "bootstrap/agreement.h"
 #include "double/double.h"
 #include "pe/local_pe.h"
+#include "rma/inline_put.h"
 #include "runtime/mapped.h"
 #include "runtime/process.h"
 #include "runtime/runtime.h"
@@ -73,7 +74,11 @@ int main() {
   const auto* arrived = reinterpret_cast<long*>(target->memory()[SegmentId::heap].base());
   shmem_ctx_t context = SHMEM_CTX_INVALID;
   if (shmem_ctx_create(SHMEM_CTX_PRIVATE, &context) != 0) return EXIT_FAILURE;
-  shmem_ctx_char_p(context, reinterpret_cast<char*>(words), 0, 1);  // connects
+  // The first puts connect, while other threads may still advance the context.
+  const ContextSlot& slot = slot_for(ContextId{reinterpret_cast<uintptr_t>(context)});
+  while (slot.inline_puts[1].load()->starts == 0) {
+    shmem_ctx_char_p(context, reinterpret_cast<char*>(words), 0, 1);
+  }
 
   const bool right =
       make_puts(context, words, arrived, 1,

@@ -52,6 +52,19 @@ const Placement over_verbs("Over/Links.*/verbs", {.part = "verbs-hosts"});
 
 TEST_P(Links, ASilentHostWithDataUnderWay) { is_silenced("put"); }
 
+TEST_P(Links, AnOutageWithDataUnderWayIsNoFailure) {
+  afterwards("ip link set port3 master bridge0 up");
+  start(3, "stay put 2", "TRANSOM_PEER_TIMEOUT=6");
+  pause(3s);  // so that the NICs are connected
+  silence(3);
+  pause(3s);
+  mend(3);
+  pause(6s);
+  expect_lines(0, "^transom: ");
+  signal(SIGKILL, "2");
+  fails_within(5s);
+}
+
 TEST_P(Links, AStoppedPeIsNotASilentHost) {
   start(3, "outlast_a_stop");
   signal(SIGSTOP, "1");

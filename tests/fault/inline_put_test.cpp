@@ -25,6 +25,12 @@ class InlinePuts : public CleanTest {
       job[0].context().put(in_heap(0), &zero, sizeof zero, 1, Mode::blocking);
       return (opened = job[0].context().open_inline_put(in_heap(0), 1)) != nullptr;
     }));
+    opened->context = &job;
+    opened->overflow = [](const void* from, size_t size, uint64_t offset,
+                          const InlineTarget& target) noexcept {
+      Job& its_job = *static_cast<Job*>(static_cast<const InlinePut&>(target).context);
+      its_job[0].context().put(in_heap(offset), from, size, 1, Mode::blocking);
+    };
     return *opened;
   }
 
@@ -35,10 +41,12 @@ class InlinePuts : public CleanTest {
 
 TEST_F(InlinePuts, CarryAStreamThatIsLongerThanTheQueue) {
   Job job = start();
-  InlinePut& inline_put = open(job);
-  for (uint64_t word = 0; word < 1000; ++word) {
-    // It takes nothing while the queue is full.
-    ASSERT_TRUE(eventually([&] { return put(job, inline_put, word); }));
+  InlinePut* inline_put = &open(job);
+  for (uint64_t word = 1; word < 1000; ++word) {
+    // A put that overflows the queue closes it.
+    if (!put(job, *inline_put, word)) {
+      ASSERT_TRUE(put(job, *(inline_put = &open(job)), word));
+    }
   }
   job[0].context().quiet();
   for (uint64_t word = 0; word < 1000; ++word) ASSERT_EQ(job[1].word(8 * word), word);

@@ -8,8 +8,8 @@
 #include <mutex>
 #include <string>
 
-#include "rma/context.h"
 #include "pe/local_pe.h"
+#include "rma/context.h"
 #include "transport/board.h"
 
 namespace transom::test {

@@ -92,15 +92,19 @@ inline SendQueue::Ticket RdmaConnection::post(RailQueue& rail, WorkRequest& requ
   return rail.last_fetch = rail.queue.post(request, signal);
 }
 
-bool RdmaConnection::put_inline(const void* from, size_t size, uint64_t offset,
-                                const RemotePlace& base) noexcept {
+void RdmaConnection::put_inline(const void* from, size_t size, uint64_t offset,
+                                const InlineTarget& target) noexcept {
   RailQueue& rail = *first_;
   if (!rail.queue.is_plain()) [[unlikely]] {
-    return post_inline(from, size, base + offset);
+    return put_inline_slowly(from, size, offset, target);
   }
   rail.unflushed = true;
-  rail.queue.post_inline(from, size, base.address + offset, base.keys[0]);
-  return true;
+  rail.queue.post_inline(from, size, target.base.address + offset, target.base.keys[0]);
+}
+
+void RdmaConnection::put_inline_slowly(const void* from, size_t size, uint64_t offset,
+                                       const InlineTarget& target) noexcept {
+  if (!post_inline(from, size, target.base + offset)) target.overflow(from, size, offset, target);
 }
 
 bool RdmaConnection::post_inline(const void* from, size_t size, const RemotePlace& to) noexcept {

@@ -18,8 +18,8 @@ class RdmaConnection final : public Connection, Receiver {
   void connect(const ConnectionAddress& peer, const RemotePlace& readable) override;
   void close(Closing closing) noexcept override;
   Posted post(const RdmaRequest& request) override;
-  bool put_inline(const void* from, size_t size, uint64_t offset,
-                  const RemotePlace& base) noexcept override;
+  void put_inline(const void* from, size_t size, uint64_t offset,
+                  const InlineTarget& target) noexcept override;
   bool flush(CompletionLevel level, Completion& completion) override;
 
  private:
@@ -64,7 +64,9 @@ class RdmaConnection final : public Connection, Receiver {
   void closed(const std::string& cause, Fault fault) override;
   WorkRequest read_of_a_byte(const RailQueue& rail, const RemotePlace& place) const;
   Ticket post(RailQueue& rail, WorkRequest& request, bool signal);
-  [[gnu::noinline]] bool post_inline(const void* from, size_t size, const RemotePlace& to) noexcept;
+  [[gnu::noinline]] void put_inline_slowly(const void* from, size_t size, uint64_t offset,
+                                           const InlineTarget& target) noexcept;
+  bool post_inline(const void* from, size_t size, const RemotePlace& to) noexcept;
   bool flush_by_reading(RailQueue& rail, const RemotePlace& place);
   bool apply_fence();
   Posted post_transfer(const RdmaRequest& request);
