@@ -79,6 +79,7 @@ int main() {
   while (slot.inline_puts[1].load()->starts == 0) {
     shmem_ctx_char_p(context, reinterpret_cast<char*>(words), 0, 1);
   }
+  shmem_ctx_quiet(context);
 
   const bool right =
       make_puts(context, words, arrived, 1,
