@@ -35,7 +35,8 @@ class Call {
     group_.begin({routine_});
     const size_t size = checked_size(count, width);
     const Address from = size == 0 ? Address{} : source(size);
-    const Share share = group_.wait(find_share(group_, size));
+    group_.wait(exchange_sizes(group_, size));
+    const Share share = find_share(group_, size);
     if (share.total != 0) gather(dest(share.total), from, share);
   }
 
@@ -91,7 +92,7 @@ class Call {
   size_t members() const { return static_cast<size_t>(group_.size()); }
 
   // Returns whether there is anything to do.
-  bool begin(const CollectiveCall& call) const {
+  [[gnu::always_inline]] bool begin(const CollectiveCall& call) const {
     group_.begin(call);
     if (call.count != 0) [[likely]] {
       return true;
@@ -109,15 +110,15 @@ class Call {
     group_.wait(start(group_, to, group_.own(from), share));
   }
 
-  Address dest(size_t size) const {
+  [[gnu::always_inline]] Address dest(size_t size) const {
     return symmetric_in(runtime_, group_, "dest", dest_, size, Use::write);
   }
 
-  Address source(size_t size) const {
+  [[gnu::always_inline]] Address source(size_t size) const {
     return symmetric_in(runtime_, group_, "source", source_, size, Use::read);
   }
 
-  std::pair<Address, Address> same_or_disjoint(size_t size) const {
+  [[gnu::always_inline]] std::pair<Address, Address> same_or_disjoint(size_t size) const {
     const Address to = dest(size);
     const Address from = source(size);
     if (dest_ != source_ && overlap(group_.own(to), size, group_.own(from), size)) {

@@ -3,8 +3,6 @@
 
 #include <shmemx.h>
 
-#include <optional>
-
 #include "api/arguments.h"
 #include "api/collectives.h"
 
@@ -30,29 +28,28 @@ int unless_member_fails(Group& group, Body&& body) {
   }
 }
 
-// The address of `size` bytes, if they lie in a heap or in writable static data.
-inline std::optional<Address> find_writable(std::span<const Segment* const> segments,
-                                            const void* pointer, size_t size) {
-  for (size_t index = 0; index < segments.size(); ++index) {
-    const Segment& segment = *segments[index];
-    const Address address{
-        static_cast<SegmentId>(index),
-        reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(segment.base())};
-    if (!segment.contains(address.offset, size)) continue;
-    if (segment.writable() && address.segment != SegmentId::control) return address;
-  }
-  return std::nullopt;
-}
-
 // symmetric(), for an array that all of `group` must have.
-inline Address symmetric_in(Runtime& runtime, const Group& group, const char* name,
-                            const void* pointer, size_t size, Use access) {
-  if (group.other_executable() == group.pe() && !group.checks()) [[likely]] {
-    if (const auto address = find_writable(group.segments(), pointer, size)) return *address;
+Address check_array(Runtime& runtime, const Group& group, const char* name, const void* pointer,
+                    size_t size, Use access);
+
+// The same, with the common cases inline: a few nanoseconds show in a small collective.
+[[gnu::always_inline]] inline Address symmetric_in(Runtime& runtime, const Group& group,
+                                                   const char* name, const void* pointer,
+                                                   size_t size, Use access) {
+  const auto within = [&](uintptr_t offset, const std::atomic<size_t>& limit) {
+    const size_t end = limit.load(std::memory_order_relaxed);
+    return offset < end && size <= end - offset;
+  };
+  const auto place = reinterpret_cast<uintptr_t>(pointer);
+  if (const uintptr_t offset = place - mapped_table.heap_base;
+      within(offset, mapped_table.for_values.heap)) [[likely]] {
+    return {SegmentId::heap, offset};
   }
-  const Address address = symmetric(runtime, name, pointer, size, access);
-  check_reachable(runtime, name, address, group.other_executable());
-  return address;
+  if (const uintptr_t offset = place - mapped_table.statics_base;
+      within(offset, mapped_table.for_values.statics) && group.other_executable() == group.pe()) {
+    return {SegmentId::first_static, offset};
+  }
+  return check_array(runtime, group, name, pointer, size, access);
 }
 
 }  // namespace transom::api

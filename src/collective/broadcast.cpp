@@ -80,8 +80,8 @@ class Broadcast {
   int root_host_;
 };
 
-Async<> broadcast_large(Group& group, Address dest, Address source, size_t size, int root,
-                        bool copies_own) {
+[[gnu::noinline]] Async<> broadcast_large(Group& group, Address dest, Address source, size_t size,
+                                          int root, bool copies_own) {
   std::byte* own_dest = group.own(dest);
   const std::byte* own_source = group.own(source);
   // The root copies while the others read, unless its copy would overwrite the source.

@@ -34,7 +34,21 @@ Async<> merge_at_leaders(Group& group, Address dest, Share share) {
   if (layout.leads()) co_await combine_leaders(group, dest, share.total, merge_bytes);
 }
 
-Async<> collect_across_hosts(Group& group, Address dest, Share share) {
+bool sizes_fit(Group& group) {
+  return static_cast<size_t>(group.size()) * sizeof(size_t) <= group.sync_buffer().capacity();
+}
+
+// Leaves this PE's Share in the sync buffer's value().
+Async<> sum_sizes(Group& group, size_t size) {
+  SyncBuffer& buffer = group.sync_buffer();
+  std::memcpy(buffer.value(), &size, sizeof size);
+  co_await buffer.round(sizeof size, kernel_for({ReduceOp::sum, element_of<size_t>()}), {});
+  Share share{.offset = 0, .size = size, .total = load_unaligned<size_t>(buffer.value())};
+  share.offset = co_await sum_before(group, size);
+  std::memcpy(buffer.value(), &share, sizeof share);
+}
+
+[[gnu::noinline]] Async<> collect_across_hosts(Group& group, Address dest, Share share) {
   const Layout& layout = group.layout();
   if (is_large(share.total, layout.hosts())) {
     co_await send_blocks(group, dest, share, layout.leaders);
@@ -52,25 +66,22 @@ Async<> send_blocks(Group& group, Address dest, Share share, std::span<const int
   co_await group.sync();
 }
 
-Async<Share> find_share(Group& group, size_t size) {
-  SyncBuffer& buffer = group.sync_buffer();
-  const auto members = static_cast<size_t>(group.size());
-  const auto rank = static_cast<size_t>(group.rank());
+Async<> exchange_sizes(Group& group, size_t size) {
+  if (!sizes_fit(group)) return sum_sizes(group, size);
+  const Slice own{static_cast<size_t>(group.rank()) * sizeof size, sizeof size};
+  return assemble(group, static_cast<size_t>(group.size()) * sizeof size, own,
+                  bytes_of(size).data(), {});
+}
+
+Share find_share(Group& group, size_t size) {
+  const std::byte* sizes = group.sync_buffer().value();
+  if (!sizes_fit(group)) return load_unaligned<Share>(sizes);
   Share share{.offset = 0, .size = size, .total = 0};
-  if (members * sizeof size > buffer.capacity()) {
-    std::memcpy(buffer.value(), &size, sizeof size);
-    co_await buffer.round(sizeof size, kernel_for({ReduceOp::sum, element_of<size_t>()}), {});
-    share.total = load_unaligned<size_t>(buffer.value());
-    share.offset = co_await sum_before(group, size);
-    co_return share;
+  for (int rank = 0; rank < group.size(); ++rank, sizes += sizeof size) {
+    if (rank == group.rank()) share.offset = share.total;
+    share.total += load_unaligned<size_t>(sizes);
   }
-  co_await assemble(group, members * sizeof size, {rank * sizeof size, sizeof size},
-                    bytes_of(size).data(), {});
-  for (size_t other = 0; other < members; ++other) {
-    if (other == rank) share.offset = share.total;
-    share.total += load_unaligned<size_t>(buffer.value() + other * sizeof size);
-  }
-  co_return share;
+  return share;
 }
 
 Async<> collect(Group& group, Address dest, const std::byte* source, Share share) {

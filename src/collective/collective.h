@@ -23,8 +23,9 @@ struct Share {
   size_t total;
 };
 
-// Collective. Computes this member's position from the block sizes, which may differ.
-Async<Share> find_share(Group& group, size_t size);
+// For blocks whose sizes differ. Right after the first, the second gives this member's position.
+Async<> exchange_sizes(Group& group, size_t size);
+Share find_share(Group& group, size_t size);
 
 Async<> collect(Group& group, Address dest, const std::byte* source, Share share);
 

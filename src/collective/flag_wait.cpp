@@ -2,6 +2,8 @@
 
 namespace transom {
 
+void FlagWait::end_long_wait() { long_wait_.reset(); }
+
 std::string FlagWait::describe() const {
   return monitor_.describe_wait(pe_, [this] { return arrived(); });
 }

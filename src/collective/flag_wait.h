@@ -32,12 +32,14 @@ class FlagWait final : public Task {
     flag_ = flag;
     value_ = value;
     pe_ = pe;
-    return arrived() ? nullptr : this;
+    return advance() == Status::finished ? nullptr : this;
   }
 
   Status advance() override {
     if (!arrived()) return Status::waiting;
-    long_wait_.reset();
+    if (long_wait_) [[unlikely]] {
+      end_long_wait();
+    }
     return Status::finished;
   }
 
@@ -45,6 +47,7 @@ class FlagWait final : public Task {
   void review(Clock::duration waited) override;
 
  private:
+  void end_long_wait();
   bool arrived() const { return load_flag(flag_) == value_; }
 
   const GroupMonitor& monitor_;

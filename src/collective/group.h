@@ -28,6 +28,9 @@ class Group : Immovable {
   // A blocking call starts a collective, and passes it to this.
   template <class Value>
   Value wait(const Async<Value>& collective) {
+    if constexpr (std::is_void_v<Value>) {
+      if (collective.task() == &sync_buffer_) return sync_buffer_.wait(progress_);
+    }
     return wait_for(progress_, collective);
   }
 
@@ -61,7 +64,6 @@ class Group : Immovable {
   Transfers& transfers() { return transfers_; }
   Context& context() const { return resources_.context; }
   const SymmetricMemory& memory() const { return memory_; }
-  std::span<const Segment* const> segments() const { return segments_; }
 
   std::byte* own(Address address) const {
     return segments_[static_cast<size_t>(address.segment)]->base() + address.offset;

@@ -52,7 +52,8 @@ Async<> combine_slices_of_leaders(Group& group, Address dest, size_t size, Combi
   co_await group.sync_buffer().sync_leaders();
 }
 
-Async<> reduce_large(Group& group, Address dest, Address source, size_t size, Combine combine) {
+[[gnu::noinline]] Async<> reduce_large(Group& group, Address dest, Address source, size_t size,
+                                       Combine combine) {
   const Layout& layout = group.layout();
   const std::span locals(layout.locals);
   const bool alone = layout.hosts() == 1;
@@ -72,7 +73,8 @@ Async<> reduce_large(Group& group, Address dest, Address source, size_t size, Co
 }
 
 // The CPU cannot read GPU memory in place, so there is no separate step within each host.
-Async<> reduce_on_gpu(Group& group, Address dest, Address source, size_t size, Combine combine) {
+[[gnu::noinline]] Async<> reduce_on_gpu(Group& group, Address dest, Address source, size_t size,
+                                        Combine combine) {
   const std::vector<int> pes = group.members().world_pes();
   co_await group.sync();
   co_await combine_slice(group, {dest, pes}, {source, pes},

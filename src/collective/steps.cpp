@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "collective/kernels.h"
-
 namespace transom {
 
 const std::byte* view(const Group& group, Address address, int pe) {
@@ -16,13 +14,6 @@ Async<> store(Group& group, Address to, const std::byte* from, size_t size, int 
     return group.transfers().put(to, from, size, pe, Mode::blocking);
   if (from != group.own(to)) std::memcpy(group.own(to), from, size);
   return {};
-}
-
-Async<> assemble(Group& group, size_t size, Slice part, const std::byte* source, const Kept& kept) {
-  SyncBuffer& buffer = group.sync_buffer();
-  std::memset(buffer.value(), 0, size);
-  copy_value(buffer.value() + part.offset, source, part.size);
-  return buffer.round(size, merge_bytes, kept);
 }
 
 Async<> combine_leaders(Group& group, Address place, size_t size, Combine combine) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "collective/group.h"
+#include "collective/kernels.h"
 #include "collective/schedule.h"
 
 namespace transom {
@@ -39,7 +40,14 @@ Hop between_pes(Hop hop, PeOf&& pe_of) {
 
 // In one round, fills `size` bytes of the sync buffer's value() with the parts of all members. This
 // PE supplies `part`, from `source`.
-Async<> assemble(Group& group, size_t size, Slice part, const std::byte* source, const Kept& kept);
+inline Async<> assemble(Group& group, size_t size, Slice part, const std::byte* source, Kept kept) {
+  SyncBuffer& buffer = group.sync_buffer();
+  // Most values are this small, and a constant size needs no call.
+  constexpr size_t small = 32;
+  size <= small ? std::memset(buffer.value(), 0, small) : std::memset(buffer.value(), 0, size);
+  copy_value(buffer.value() + part.offset, source, part.size);
+  return buffer.round(size, merge_bytes, kept);
+}
 
 // Combines the leaders' `size` bytes at `place`, in a logarithmic number of steps, and leaves the
 // result there. Only leaders call this, right after a round.

@@ -82,16 +82,13 @@ Level<SyncBuffer::Port> SyncBuffer::connect(const Level<SyncLink>& level, std::s
 
 void SyncBuffer::plan_up(Level<Port>& level, std::vector<Step>& steps) {
   using enum Step::Kind;
-  for (Port& child : level.children)
-    steps.insert(steps.end(), {{receive, &child}, {combine, &child}});
-  if (level.parent) {
-    Port* parent = &*level.parent;
-    steps.insert(steps.end(), {{send, parent}, {receive, parent}, {replace, parent}});
-  }
+  for (Port& child : level.children) steps.push_back({combine, &child});
+  if (level.parent) steps.insert(steps.end(), {{send, &*level.parent}, {replace, &*level.parent}});
   for (Exchange<Port>& each : level.exchanges) {
     for (Port& other : each.others) steps.push_back({send, &other});
-    for (Port& other : each.others) steps.push_back({receive, &other});
-    steps.push_back({exchange, nullptr, &each});
+    for (Port& other : each.others) {
+      steps.push_back({&other == &each.others.back() ? exchange : keep, &other, &each});
+    }
   }
 }
 
@@ -102,26 +99,10 @@ void SyncBuffer::plan_down(Level<Port>& level, std::vector<Step>& steps) {
   });
 }
 
-Async<> SyncBuffer::round(size_t size, Combine combine, const Kept& kept) {
-  monitor_.check_members();
-  monitor_.enter_round(++rounds_);
-  return start(all_steps_, size, combine, kept);
-}
-
 Async<> SyncBuffer::enter_host() {
   monitor_.check_members();
   monitor_.enter_round(rounds_ + 1);
   return sync_host();
-}
-
-Async<> SyncBuffer::start(std::span<const Step> steps, size_t size, Combine combine,
-                          const Kept& kept) {
-  steps_ = steps;
-  size_ = size;
-  combine_ = combine;
-  kept_ = kept;
-  awaited_ = resume();
-  return Async<>(awaited_ != nullptr ? static_cast<Task*>(this) : nullptr);
 }
 
 inline uint64_t SyncBuffer::flag_for(uint64_t sequence) const {
@@ -147,18 +128,13 @@ inline Task* SyncBuffer::send(Port& port) {
   return nullptr;
 }
 
-// Returns what the next step has to wait for, if anything.
-inline Task* SyncBuffer::take(const Step& step) {
-  if (step.kind == Step::Kind::send) return send(*step.port);
-  if (step.kind == Step::Kind::receive) {
-    Port& port = *step.port;
-    ++port.received;
-    return flag_wait_.until(latest_cell(port), flag_for(port.received), port.pe);
-  }
+inline void SyncBuffer::take_message(const Step& step) {
+  ++step.port->received;
+  if (step.kind == Step::Kind::keep || (size_ == 0 && !site_.borrowed)) return;
   if (step.kind == Step::Kind::exchange) {
     if (size_ != 0) combine_exchange(*step.exchange);
     for (const Port& other : step.exchange->others) discard(other);
-    return nullptr;
+    return;
   }
   const std::byte* theirs = latest_cell(*step.port) + word;
   if (step.kind == Step::Kind::replace) {
@@ -167,20 +143,47 @@ inline Task* SyncBuffer::take(const Step& step) {
     combine_(value(), value(), theirs, size_);
   }
   discard(*step.port);
-  return nullptr;
 }
 
-Task* SyncBuffer::resume() {
-  while (!steps_.empty()) {
-    const Step& step = steps_.front();
-    steps_ = steps_.subspan(1);
-    if (Task* awaited = take(step)) return awaited;
+Task::Status SyncBuffer::advance() {
+  for (Status status = Status::waiting;; status = Status::stepped) {
+    if (sending_ != nullptr) [[unlikely]] {
+      // Taken out, since it may throw.
+      Task* sending = std::exchange(sending_, nullptr);
+      if (const Status sent = sending->advance(); sent != Status::finished) {
+        sending_ = sending;
+        return std::max(sent, status);
+      }
+      status = Status::stepped;
+    }
+    if (next_ == end_) break;
+    Port& port = *next_->port;
+    if (next_->kind == Step::Kind::send) {
+      sending_ = send(port);
+    } else {
+      const uint64_t sequence = port.received + 1;
+      if (flag_wait_.until(port.inbox + cell_offset(sequence), flag_for(sequence), port.pe)) {
+        return status;
+      }
+      take_message(*next_);
+    }
+    ++next_;
   }
   for (size_t block = 0; block < kept_.count; ++block) {
     copy_value(kept_.to + block * kept_.size, value() + kept_.offset + block * kept_.stride,
                kept_.size);
   }
-  return nullptr;
+  return Status::finished;
+}
+
+[[gnu::flatten]] void SyncBuffer::wait(Progress& progress) { wait_for(progress, *this); }
+
+[[gnu::noinline]] std::string SyncBuffer::describe() const {
+  return sending_ != nullptr ? sending_->describe() : flag_wait_.describe();
+}
+
+void SyncBuffer::review(Clock::duration waited) {
+  if (sending_ == nullptr) flag_wait_.review(waited);
 }
 
 void SyncBuffer::combine_exchange(Exchange<Port>& exchange) {

@@ -66,7 +66,7 @@ struct Kept {
 
 // It is the task of the round that is under way. A round takes about 100 ns on one host, where a
 // coroutine's frame would show, so it follows a list of steps instead.
-class SyncBuffer final : Sequence, Immovable {
+class SyncBuffer final : public Task, Immovable {
  public:
   SyncBuffer(const SymmetricMemory& memory, const Layout& layout, int members, SyncSite site,
              GroupMonitor& monitor, Transfers& transfers);
@@ -74,7 +74,11 @@ class SyncBuffer final : Sequence, Immovable {
   // A round replaces the first `size` bytes of value() with the combination of all members' values,
   // in a fixed order. No member leaves before all have entered, and each then sees the others'
   // earlier stores.
-  Async<> round(size_t size, Combine combine, const Kept& kept);
+  Async<> round(size_t size, Combine combine, Kept kept) {
+    monitor_.check_members();
+    monitor_.enter_round(++rounds_);
+    return start(all_steps_, size, combine, kept);
+  }
   std::byte* value() { return value_.data(); }
   size_t capacity() const { return geometry_.capacity; }
 
@@ -98,6 +102,12 @@ class SyncBuffer final : Sequence, Immovable {
   // Zeroes the buffer for reuse by another group. Not collective: all messages to it have arrived.
   void erase();
 
+  Status advance() override;
+  std::string describe() const override;
+  void review(Clock::duration waited) override;
+  // wait_for() the round, compiled as one function with advance().
+  void wait(Progress& progress);
+
  private:
   // This PE's end of a SyncLink. The two ends send alternately or in pairs, so a sender's last
   // message but one has always been consumed, and two cells are enough.
@@ -111,16 +121,17 @@ class SyncBuffer final : Sequence, Immovable {
   };
 
   struct Step {
+    // All but the first wait for the port's next message, and then:
     enum class Kind : uint8_t {
       send,
-      receive,
-      combine,   // the value with the one that was received
-      replace,   // the value by that one
-      exchange,  // combines the value with all that the exchange has received
+      combine,   // combine the value with it
+      replace,   // replace the value by it
+      keep,      // leave it for the exchange's last step
+      exchange,  // combine the value with all that the exchange has received
     };
 
     Kind kind;
-    Port* port = nullptr;
+    Port* port;
     Exchange<Port>* exchange = nullptr;
   };
 
@@ -128,9 +139,15 @@ class SyncBuffer final : Sequence, Immovable {
   static void plan_up(Level<Port>& level, std::vector<Step>& steps);
   static void plan_down(Level<Port>& level, std::vector<Step>& steps);
 
-  Async<> start(std::span<const Step> steps, size_t size, Combine combine, const Kept& kept);
-  Task* resume() override;
-  Task* take(const Step& step);
+  Async<> start(std::span<const Step> steps, size_t size, Combine combine, Kept kept) {
+    next_ = steps.data();
+    end_ = next_ + steps.size();
+    size_ = size;
+    combine_ = combine;
+    kept_ = kept;
+    return Async<>(this);
+  }
+  void take_message(const Step& step);
   Task* send(Port& port);
   void combine_exchange(Exchange<Port>& exchange);
 
@@ -153,7 +170,9 @@ class SyncBuffer final : Sequence, Immovable {
   uint64_t rounds_ = 0;
 
   // The round that is under way.
-  std::span<const Step> steps_;  // that remain
+  const Step* next_ = nullptr;
+  const Step* end_ = nullptr;
+  Task* sending_ = nullptr;  // the step before, if that could not be finished at once
   size_t size_ = 0;
   Combine combine_ = nullptr;
   Kept kept_;

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <concepts>
 #include <functional>
 #include <string>
 
@@ -120,7 +121,8 @@ class Backoff {
   Clock::duration waited_{};
 };
 
-inline void wait_for(Progress& progress, Task& task) {
+template <std::derived_from<Task> SomeTask>
+void wait_for(Progress& progress, SomeTask& task) {
   for (Task::Status status = task.advance(); status != Task::Status::finished;) {
     Backoff backoff(progress);
     while ((status = task.advance()) < Task::Status::stepped) {

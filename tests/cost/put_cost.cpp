@@ -76,10 +76,10 @@ int main() {
   if (shmem_ctx_create(SHMEM_CTX_PRIVATE, &context) != 0) return EXIT_FAILURE;
   // The first puts connect, while other threads may still advance the context.
   const ContextSlot& slot = slot_for(ContextId{reinterpret_cast<uintptr_t>(context)});
-  while (slot.inline_puts[1].load()->starts == 0) {
+  for (bool opened = false; !opened; shmem_ctx_quiet(context)) {
     shmem_ctx_char_p(context, reinterpret_cast<char*>(words), 0, 1);
+    opened = slot.inline_puts[1].load()->starts != 0;
   }
-  shmem_ctx_quiet(context);
 
   const bool right =
       make_puts(context, words, arrived, 1,
