@@ -23,8 +23,11 @@ std::optional<std::string> error_of(Step&& step) {
 // The failure of the first PE that has an `error`.
 Async<std::optional<JobError>> first_failure(Team& world, const std::optional<std::string>& error) {
   const std::optional<int> first = co_await world.first_rank_with(error.has_value());
-  if (!first) co_return std::nullopt;
-  co_return JobError(error.value_or("another PE cannot have the memory"), *first == world.rank());
+  std::optional<JobError> failure;
+  if (first) {
+    failure.emplace(error.value_or("another PE cannot have the memory"), *first == world.rank());
+  }
+  co_return failure;
 }
 
 }  // namespace

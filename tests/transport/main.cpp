@@ -39,9 +39,7 @@ bool enter_private_network() {
 // ThreadSanitizer notes what a send has read only after the call has returned. By then the
 // receiving PE, being in the same process, may have seen the bytes and let the test overwrite their
 // source. And libudev, which hwloc calls, seeds a global when two PEs first start side by side.
-extern "C" const char* __tsan_default_suppressions() {
-  return "race:SocketConnection::send\nrace:libudev.so";
-}
+extern "C" const char* __tsan_default_suppressions() { return "race:^send$\nrace:libudev.so"; }
 
 int main(int argc, char** argv) {
   using namespace transom::test;

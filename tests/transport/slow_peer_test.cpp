@@ -74,18 +74,20 @@ TEST_P(Contract, AThreadsContextWorksWhileAnotherThreadHasTheEnginesLock) {
 
 TEST_P(Contract, AThreadsNonblockingTransfersGoOnWhileItComputes) {
   Job job = start(2);
-  const std::vector<std::byte> data = pattern(MiB, 1);
+  // Eight of them are more than a socket holds.
+  const size_t size = job[0].local().transport_to(1) == "tcp" ? MiB : 8 * KiB;
+  const std::vector<std::byte> data = pattern(size, 1);
   for (uint64_t round = 1; round <= 3; ++round) {
     const auto own = job[0].local().open_context(false, ContextUser::one_thread);
     own->put(in_heap(8), data.data(), 8, 1, Mode::blocking);
     {
       const Pause target(job, 1);
-      for (int i = 0; i < 8; ++i) own->put(in_heap(8), data.data(), MiB, 1, Mode::nonblocking);
-      own->put_signal(in_heap(8), data.data(), MiB, {in_heap(0), round, SignalOp::set}, 1,
+      for (int i = 0; i < 8; ++i) own->put(in_heap(8), data.data(), size, 1, Mode::nonblocking);
+      own->put_signal(in_heap(8), data.data(), size, {in_heap(0), round, SignalOp::set}, 1,
                       Mode::nonblocking);
     }
     ASSERT_TRUE(eventually([&] { return job[1].word(0) == round; }));
-    EXPECT_TRUE(same(job[1].heap(8, MiB), data));
+    EXPECT_TRUE(same(job[1].heap(8, size), data));
     if (job[0].local().transport_to(1) != "tcp") continue;
     own->get(job[0].heap(0, 8).data(), in_heap(0), 8, 1, Mode::nonblocking);
     EXPECT_TRUE(eventually([&] { return job[0].word(0) == round; }));
