@@ -131,17 +131,24 @@ class MpiBootstrap final : public Bootstrap {
     // If another process fails, the launcher may kill this one before exit() flushes.
     flush_output();
     if (status == 0) return finalize_idle_mpi();
-    if (launcher_ends_job_at_failure) return;
     // The other processes would wait in MPI_Finalize for ever.
-    usleep(200'000);  // lets the launcher forward our output, which an abort would drop
-    abort_job(status);
+    have_launcher_end_job(status);
   }
+
+  // MPICH's launcher would wait for that host for ever.
+  void lost_host() override { have_launcher_end_job(EXIT_FAILURE); }
 
   bool is_profiled() const override { return profiler_awaits_finalize(); }
 
   bool can_quit() const override { return !program_needs_mpi() && !pes_have_failed(); }
 
  private:
+  static void have_launcher_end_job(int status) {
+    if (launcher_ends_job_at_failure) return;
+    usleep(200'000);  // lets the launcher forward our output, which an abort would drop
+    abort_job(status);
+  }
+
   int rank_ = 0;
   int size_ = 0;
 };

@@ -35,6 +35,9 @@ class Bootstrap : Immovable {
   virtual void restarted() {}
   virtual void exits(int /*status*/) {}
 
+  // The job is ending because a host has fallen silent. This may end the process.
+  virtual void lost_host() {}
+
   // Whether a profiler must see MPI finalized, which must happen before its destructors run.
   virtual bool is_profiled() const { return false; }
 

@@ -1,4 +1,4 @@
-// What a peer says of the job's end.
+// News of the job's end.
 #pragma once
 
 #include <cstdint>
@@ -6,9 +6,15 @@
 
 namespace transom {
 
-enum class Ending : uint8_t { failure, exit, exit_confirmed };
+enum class Ending : uint8_t {
+  failure,
+  exit,
+  exit_confirmed,
+  silent_host,  // this PE has reported one, and nobody can tell that host's PEs to end
+};
 
-// It runs on the progress thread. For Ending::exit it returns whether this PE can end by itself.
+// A peer's news comes on the progress thread. For Ending::exit it returns whether this PE can end
+// by itself.
 using EndingHandler = std::function<bool(Ending ending)>;
 
 }  // namespace transom

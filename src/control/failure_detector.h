@@ -22,6 +22,7 @@ class FailureDetector final : Watcher {
 
   // The rest is under it. With zero, a PE that is slow or stopped is never taken for dead.
   void set_deadline(Clock::duration deadline);
+  bool found_any_silent() const { return !silent_hosts_.empty(); }
   bool found_silent(int host) const { return silent_hosts_.contains(host); }
 
  private:

@@ -175,10 +175,13 @@ void Reporter::abort_job(const std::string& cause) noexcept {
   while (!prints && job_.phase() != JobPhase::aborted && Clock::now() < report_due) {
     std::this_thread::sleep_for(10ms);
   }
+  bool leaves_a_host = false;
   {
     const std::lock_guard lock(engine_);
     announce_abort(prints);
+    leaves_a_host = prints && !membership_.active() && detector_.found_any_silent();
   }
+  if (leaves_a_host) on_ending_(Ending::silent_host);
   exit_after(prints ? Clock::duration(reporter_stays) : others_stay);
 }
 

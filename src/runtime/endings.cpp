@@ -208,6 +208,10 @@ void on_failure(LocalPe& local, const std::string& cause) {
 }
 
 bool on_ending(Ending ending) {
+  if (ending == Ending::silent_host) {
+    process.bootstrap->lost_host();
+    return true;
+  }
   if (ending == Ending::exit_confirmed) {
     if (process.exiting_thread != 0) return true;
     // The job's status is that of the PE that called shmem_global_exit.
