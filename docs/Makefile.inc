@@ -2,6 +2,7 @@
 nobase_dist_doc_DATA = README.md
 nobase_dist_doc_DATA += CHANGELOG.md
 nobase_dist_doc_DATA += docs/architecture.md
+nobase_dist_doc_DATA += docs/batching.md
 nobase_dist_doc_DATA += docs/benchmarks.md
 nobase_dist_doc_DATA += docs/cluster.md
 nobase_dist_doc_DATA += docs/collectives.md
@@ -26,6 +27,8 @@ dist_man3_MANS = docs/man/shmemx_buffer_register.3 docs/man/shmemx_buffer_releas
 dist_man3_MANS += docs/man/shmemx_ctx_set_deadline.3 docs/man/shmemx_ctx_take_error.3
 dist_man3_MANS += docs/man/shmemx_pe_cut_off.3 docs/man/shmemx_query_counter.3
 dist_man3_MANS += docs/man/shmemx_query_failed_pes.3 docs/man/shmemx_query_grant.3
+dist_man3_MANS += docs/man/shmemx_queue_create.3 docs/man/shmemx_queue_destroy.3
+dist_man3_MANS += docs/man/shmemx_queue_drain.3 docs/man/shmemx_queue_push.3
 dist_man3_MANS += docs/man/shmemx_short_waits.3
 dist_man7_MANS = docs/man/transom.7
 

@@ -4,7 +4,7 @@
 #ifndef TRANSOM_PSHMEM_H
 #define TRANSOM_PSHMEM_H
 
-#include "shmem.h"
+#include "shmemx.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -1853,6 +1853,10 @@ TRANSOM_API void pshmemx_ctx_set_deadline(shmem_ctx_t ctx, double seconds);
 TRANSOM_API int pshmemx_ctx_take_error(shmem_ctx_t ctx, int *pe);
 TRANSOM_API size_t pshmemx_query_failed_pes(int *pes, size_t room);
 TRANSOM_API void pshmemx_pe_cut_off(int pe);
+TRANSOM_API int pshmemx_queue_create(shmem_team_t team, size_t item_size, shmemx_queue_handler_t handler, void *arg, shmemx_queue_t *queue);
+TRANSOM_API void pshmemx_queue_push(shmemx_queue_t queue, const void *item, int pe);
+TRANSOM_API void pshmemx_queue_drain(shmemx_queue_t queue);
+TRANSOM_API void pshmemx_queue_destroy(shmemx_queue_t queue);
 
 #ifdef __cplusplus
 }

@@ -1,4 +1,5 @@
-/* Transom's extensions to OpenSHMEM. None is collective, and any thread may call them. */
+/* Transom's extensions to OpenSHMEM. Any thread may call them, and only those that say so are
+ * collective. */
 #ifndef TRANSOM_SHMEMX_H
 #define TRANSOM_SHMEMX_H
 
@@ -33,6 +34,32 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* A remote queue takes items of one size to a handler on the PE that they are pushed to. */
+typedef struct transom_queue* shmemx_queue_t;
+#define SHMEMX_QUEUE_INVALID ((shmemx_queue_t)0)
+
+/* Gets `count` items side by side, in the order in which the team's PE `from_pe` pushed them. They
+ * are aligned for any type, and last until it returns. Handlers run one at a time, inside their own
+ * PE's pushes and drains. They may push, to any queue, but make no collective call. */
+typedef void (*shmemx_queue_handler_t)(const void* items, size_t count, int from_pe, void* arg);
+
+/* Collective over `team`, with one `item_size` of at most 1 MiB. Returns 0; or on every PE nonzero,
+ * with the reason printed unless the team is SHMEM_TEAM_INVALID. */
+TRANSOM_API int shmemx_queue_create(shmem_team_t team, size_t item_size,
+                                    shmemx_queue_handler_t handler, void* arg,
+                                    shmemx_queue_t* queue);
+
+/* Copies the item for the team's `pe`. Outside a handler it may run handlers, and waits while that
+ * PE is far behind with its own. */
+TRANSOM_API void shmemx_queue_push(shmemx_queue_t queue, const void* item, int pe);
+
+/* Collective. Returns once every item of the team's queues has been handled, those that handlers
+ * pushed too. What a PE pushes after it returns is not handled in any PE's part of this call. */
+TRANSOM_API void shmemx_queue_drain(shmemx_queue_t queue);
+
+/* Collective. It is a drain, after which the queue is gone. */
+TRANSOM_API void shmemx_queue_destroy(shmemx_queue_t queue);
 
 /* Registers private memory, so that puts from it and gets into it need no copy. It must stay
  * mapped until it is released. Returns 0, or prints the reason and returns nonzero. */

@@ -163,7 +163,7 @@ def files() -> dict[str, list[str]]:
         "include/pshmem.h": header(
             "The profiling interface: a second name for every function.",
             "TRANSOM_PSHMEM_H",
-            ['#include "shmem.h"', "", *profiled],
+            ['#include "shmemx.h"', "", *profiled],
         ),
     }
     for chapter, families in CHAPTERS.items():

@@ -368,6 +368,11 @@ EXTENSIONS = _plain(
     "int shmemx_ctx_take_error(shmem_ctx_t ctx, int *pe)",
     "size_t shmemx_query_failed_pes(int *pes, size_t room)",
     "void shmemx_pe_cut_off(int pe)",
+    "int shmemx_queue_create(shmem_team_t team, size_t item_size, shmemx_queue_handler_t handler, "
+    "void *arg, shmemx_queue_t *queue)",
+    "void shmemx_queue_push(shmemx_queue_t queue, const void *item, int pe)",
+    "void shmemx_queue_drain(shmemx_queue_t queue)",
+    "void shmemx_queue_destroy(shmemx_queue_t queue)",
 )
 
 # Generic names that pick by their first argument alone: for a handle, the second function.

@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "api/boundary.h"
+#include "api/batches.h"
 #include "api/word.h"
 #include "base/atomic.h"
 #include "base/bytes.h"
@@ -19,15 +19,24 @@ void route_atomic(const char* call, shmem_ctx_t ctx, const void* word, const Ato
 // Prints a hang report if a loop has fetched the same `value` for too long. Returns `value`.
 uint64_t watch_fetches(const char* call, const void* word, int pe, uint64_t value) noexcept;
 
+// Whether the word is aligned, and a CPU is sure to be what executes its atomics.
+template <class Word>
+[[gnu::always_inline]] inline bool is_cpu_word(const void* word) {
+  const auto address = reinterpret_cast<uintptr_t>(word);
+  return address % sizeof(Word) == 0 &&
+         (sizeof(Word) != sizeof(uint64_t) ||
+          address - mapped_table.nic_words.load(std::memory_order_relaxed) >=
+              mapped_table.nic_words_size.load(std::memory_order_relaxed));
+}
+
 // Finds `pe`'s copy of a word, if this CPU may update it.
 template <class Word>
 [[gnu::always_inline]] inline bool find_word(shmem_ctx_t ctx, const void* word, int pe,
                                              Word*& there,
                                              const MappedLimits& limits = mapped_table.for_values) {
   std::byte* bytes = nullptr;
-  if (reinterpret_cast<uintptr_t>(word) % sizeof(Word) != 0 ||
-      (sizeof(Word) == sizeof(uint64_t) && !mapped_table.cpu_does_wide_atomics) ||
-      !find_mapped(id_of(ctx), word, sizeof(Word), pe, bytes, limits)) [[unlikely]] {
+  if (!is_cpu_word<Word>(word) || !find_mapped(id_of(ctx), word, sizeof(Word), pe, bytes, limits))
+      [[unlikely]] {
     return false;
   }
   there = reinterpret_cast<Word*>(bytes);
@@ -51,9 +60,38 @@ template <AtomicOp op, class Word>
 }
 
 template <AtomicOp op, class Word>
+[[gnu::noinline]] void post_slowly(void* word, Word operand, int pe, shmem_ctx_t ctx,
+                                   const char* call) noexcept {
+  route_atomic(call, ctx, word, {op, sizeof operand, operand}, nullptr, pe, Mode::blocking);
+}
+
+template <AtomicOp op, class Word>
 [[gnu::noinline]] void post_unmapped(void* word, Word operand, int pe, shmem_ctx_t ctx,
                                      const char* call) noexcept {
-  route_atomic(call, ctx, word, {op, sizeof operand, operand}, nullptr, pe, Mode::blocking);
+  Batch* batch = find_open_batch(ctx, pe);
+  Address place{};
+  if (batch == nullptr || !is_cpu_word<Word>(word) ||
+      !find_address(*batch, word, sizeof operand, place)) {
+    return post_slowly<op>(word, operand, pe, ctx, call);
+  }
+  if (!batch->append_word({op, sizeof operand, false}, place, operand)) {
+    continue_batch(call, ctx, pe);
+  }
+}
+
+template <AtomicOp op, class Word>
+[[gnu::noinline]] void fetch_nbi_unmapped(void* fetch, const void* word, Word operand, Word compare,
+                                          int pe, shmem_ctx_t ctx, const char* call) noexcept {
+  Batch* batch = find_open_batch(ctx, pe);
+  Address place{};
+  if (batch == nullptr || fetch == nullptr || !is_cpu_word<Word>(word) ||
+      !find_address(*batch, word, sizeof operand, place, mapped_table.for_buffers)) {
+    return route_atomic(call, ctx, word, {op, sizeof operand, operand, compare}, fetch, pe,
+                        Mode::nonblocking);
+  }
+  if (!batch->append_word({op, sizeof operand, true}, place, operand, compare, fetch)) {
+    continue_batch(call, ctx, pe);
+  }
 }
 
 template <AtomicOp op, class Type>
@@ -85,8 +123,7 @@ template <AtomicOp op, class Type>
     *fetch = std::bit_cast<Type>(execute(op, there, operand, compare));
     return;
   }
-  route_atomic(call, ctx, word, {op, sizeof operand, operand, compare}, fetch, pe,
-               Mode::nonblocking);
+  fetch_nbi_unmapped<op>(fetch, word, operand, compare, pe, ctx, call);
 }
 
 template <AtomicOp op, class Type>

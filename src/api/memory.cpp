@@ -55,6 +55,12 @@ void* pshmem_malloc_with_hints(size_t size, long hints) {
   if ((hints & ~standard) == SHMEMX_MALLOC_CUDA) {
     return allocate(call, size, any_type, false, SegmentId::gpu);
   }
+  // A table gains by batches, which need the CPU. A counter is fetched from, one call at a time,
+  // and the NIC answers that sooner than a PE that computes.
+  if (hints == SHMEM_MALLOC_ATOMICS_REMOTE && size > 0 && size <= cache_line) {
+    return guarded(
+        call, [](Runtime& runtime) { return runtime.heap(SegmentId::heap).allocate_counters(); });
+  }
   const bool contended = (hints & standard) != 0;
   if (!contended || size > SIZE_MAX - cache_line) return allocate(call, size, any_type);
   return allocate(call, round_up(size, cache_line), cache_line);

@@ -19,16 +19,14 @@ CheckedBlocks check(const Strides& strides) {
           checked_extent("sst", source, block, count, width)};
 }
 
-void put_overflow(const void* from, size_t size, uint64_t offset,
-                  const InlineTarget& target) noexcept {
-  const auto& put = static_cast<const InlinePut&>(target);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  void* dest = reinterpret_cast<void*>(put.begin + offset);
-  put_bytes(current_call, static_cast<shmem_ctx_t>(put.context), dest, from, size, 1, put.pe,
-            Mode::blocking);
-}
-
 }  // namespace
+
+void continue_batch(const char* call, shmem_ctx_t ctx, int pe) noexcept {
+  guarded(call, [&](Runtime& runtime) {
+    const Target target(runtime, ctx, pe);
+    target.context().continue_batch(target.pe());
+  });
+}
 
 void put_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source, size_t count,
                size_t width, int pe, Mode mode) noexcept {
@@ -39,14 +37,6 @@ void put_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
     const Address to = target.place("dest", dest, size, Use::write);
     check_local(runtime, "source", source, size);
     target.context().put(to, source, size, target.pe(), mode);
-    const ContextSlot& slot = slot_for(id_of(ctx));
-    if (slot.inline_pes == 0) return;
-    if (InlinePut* next = target.context().open_inline_put(to, target.pe())) {
-      next->overflow = put_overflow;
-      next->context = ctx;
-      next->pe = pe;
-      slot.inline_puts[pe].store(next, std::memory_order_relaxed);
-    }
   });
 }
 

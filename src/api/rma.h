@@ -1,14 +1,14 @@
-// Puts and gets. The mapped route is inlined into each generated function. Other routes and errors
-// are tail calls whose arguments fit in registers, so that no stack frame is needed.
+// Puts and gets. The mapped route is inlined into each generated function. An open batch is one
+// tail call away, and the slow path another. Their arguments fit in registers, so that no stack
+// frame is needed.
 #pragma once
 
 #include <bit>
 
-#include "api/boundary.h"
+#include "api/batches.h"
 #include "api/word.h"
 #include "base/bytes.h"
 #include "base/mode.h"
-#include "rma/inline_put.h"
 
 namespace transom::api {
 
@@ -18,16 +18,6 @@ void put_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
 void get_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source, size_t count,
                size_t width, int pe, Mode mode) noexcept;
 
-// `from` is host memory.
-[[gnu::always_inline]] inline bool put_inline(const char* call, shmem_ctx_t ctx, void* dest,
-                                              const void* from, size_t size, int pe) {
-  const ContextSlot& slot = slot_for(id_of(ctx));
-  const auto rank = static_cast<unsigned>(pe);
-  if (slot.id != id_of(ctx) || rank >= slot.inline_pes) return false;
-  current_call = call;
-  return slot.inline_puts[rank].load(std::memory_order_relaxed)->put(dest, from, size);
-}
-
 template <size_t width, Mode mode>
 [[gnu::noinline]] void call_put_bytes(void* dest, const void* source, size_t count, int pe,
                                       shmem_ctx_t ctx, const char* call) noexcept {
@@ -35,26 +25,52 @@ template <size_t width, Mode mode>
 }
 
 template <size_t width, Mode mode>
+[[gnu::noinline]] void call_get_bytes(void* dest, const void* source, size_t count, int pe,
+                                      shmem_ctx_t ctx, const char* call) noexcept {
+  get_bytes(call, ctx, dest, source, count, width, pe, mode);
+}
+
+template <size_t width, Mode mode>
 [[gnu::noinline]] void put_unmapped(void* dest, const void* source, size_t count, int pe,
                                     shmem_ctx_t ctx, const char* call) noexcept {
-  if (count > SIZE_MAX / width || source == nullptr ||
-      mapped_table.gpu_in_use.load(std::memory_order_relaxed) ||
-      !put_inline(call, ctx, dest, source, count * width, pe)) {
-    call_put_bytes<width, mode>(dest, source, count, pe, ctx, call);
+  Batch* batch = find_open_batch(ctx, pe);
+  Address to{};
+  if (batch == nullptr || !batch->takes_transfers || count - 1 >= small_payload / width ||
+      source == nullptr ||
+      !find_address(*batch, dest, count * width, to, mapped_table.for_buffers)) {
+    return call_put_bytes<width, mode>(dest, source, count, pe, ctx, call);
   }
+  if (!batch->append_put(to, source, count * width)) continue_batch(call, ctx, pe);
 }
 
 template <size_t width, Mode mode>
 [[gnu::noinline]] void get_unmapped(void* dest, const void* source, size_t count, int pe,
                                     shmem_ctx_t ctx, const char* call) noexcept {
-  get_bytes(call, ctx, dest, source, count, width, pe, mode);
+  Batch* batch = mode == Mode::nonblocking ? find_open_batch(ctx, pe) : nullptr;
+  Address from{};
+  if (batch == nullptr || !batch->takes_transfers || count - 1 >= Batch::max_appended_get / width ||
+      dest == nullptr ||
+      !find_address(*batch, source, count * width, from, mapped_table.for_buffers)) {
+    return call_get_bytes<width, mode>(dest, source, count, pe, ctx, call);
+  }
+  if (!batch->append_get(dest, from, count * width)) continue_batch(call, ctx, pe);
+}
+
+template <class Word>
+[[gnu::noinline]] void put_word(void* dest, Word word, int pe, shmem_ctx_t ctx,
+                                const char* call) noexcept {
+  put_bytes(call, ctx, dest, &word, 1, sizeof word, pe, Mode::blocking);
 }
 
 template <class Word>
 [[gnu::noinline]] void put_value_unmapped(void* dest, Word word, int pe, shmem_ctx_t ctx,
                                           const char* call) noexcept {
-  if (put_inline(call, ctx, dest, &word, sizeof word, pe)) return;
-  put_bytes(call, ctx, dest, &word, 1, sizeof word, pe, Mode::blocking);
+  Batch* batch = find_open_batch(ctx, pe);
+  Address to{};
+  if (batch == nullptr || !batch->takes_transfers || !find_address(*batch, dest, sizeof word, to)) {
+    return put_word(dest, word, pe, ctx, call);
+  }
+  if (!batch->append_put(to, &word, sizeof word)) continue_batch(call, ctx, pe);
 }
 
 template <class Type>

@@ -39,6 +39,25 @@ void route_signal(Runtime& runtime, shmem_ctx_t ctx, void* dest, const void* sou
   target.context().put_signal(to, source, size, {word, signal.value, op}, target.pe(), mode);
 }
 
+bool append_signal(const char* call, shmem_ctx_t ctx, void* dest, const void* source, size_t size,
+                   const SignalArguments& signal, int pe) {
+  Batch* batch = find_open_batch(ctx, pe);
+  Address to{};
+  Address word{};
+  if (batch == nullptr || !batch->takes_transfers || size > small_payload ||
+      !is_cpu_word<uint64_t>(signal.word) ||
+      !find_address(*batch, signal.word, sizeof signal.value, word) ||
+      (size != 0 &&
+       (source == nullptr || !find_address(*batch, dest, size, to, mapped_table.for_buffers)))) {
+    return false;
+  }
+  const AtomicOp op = signal.op == SHMEM_SIGNAL_SET ? AtomicOp::swap : AtomicOp::add;
+  if (!batch->append_put_signal(to, source, size, op, word, signal.value)) {
+    continue_batch(call, ctx, pe);
+  }
+  return true;
+}
+
 [[gnu::always_inline]] inline void send_signal(const char* call, shmem_ctx_t ctx, uint64_t* word,
                                                uint64_t value, int op, int pe) {
   uint64_t* there = nullptr;
@@ -55,13 +74,15 @@ void put_signal(const char* call, shmem_ctx_t ctx, void* dest, const void* sourc
   size_t size = 0;
   std::byte* data = nullptr;
   uint64_t* word = nullptr;
-  if (!__builtin_mul_overflow(count, width, &size) && source != nullptr &&
-      (signal.op == SHMEM_SIGNAL_SET || signal.op == SHMEM_SIGNAL_ADD) &&
+  const bool valid = !__builtin_mul_overflow(count, width, &size) &&
+                     (signal.op == SHMEM_SIGNAL_SET || signal.op == SHMEM_SIGNAL_ADD);
+  if (valid && source != nullptr &&
       find_mapped(id_of(ctx), dest, size, pe, data, mapped_table.for_buffers) &&
       find_word(ctx, signal.word, pe, word)) [[likely]] {
     store_bytes(data, source, size);
     return update(word, signal.value, signal.op);
   }
+  if (valid && append_signal(call, ctx, dest, source, size, signal, pe)) return;
   guarded(call, [&](Runtime& runtime) {
     route_signal(runtime, ctx, dest, source, checked_size(count, width), signal, pe, mode);
   });

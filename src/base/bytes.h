@@ -32,6 +32,11 @@ std::span<std::byte> writable_bytes_of(Value& value) {
   return std::as_writable_bytes(std::span(&value, 1));
 }
 
+// GCC 12 compiles std::ranges::copy of a span to a loop over single bytes.
+inline void copy_bytes(std::span<const std::byte> from, std::byte* to) {
+  if (!from.empty()) std::memcpy(to, from.data(), from.size());
+}
+
 inline bool overlap(const void* one, size_t one_size, const void* other, size_t other_size) {
   const auto first = reinterpret_cast<uintptr_t>(one);
   const auto second = reinterpret_cast<uintptr_t>(other);

@@ -56,6 +56,7 @@ struct Settings {
   Transports transports;
   AtomicsPolicy atomics = AtomicsPolicy::automatic;
   unsigned queue_depth = 256;
+  size_t batch_memory = 8 * MiB;
   unsigned peer_timeout = 60;  // seconds
   double hang_report = 300;    // seconds; 0: never
   bool check = false;

@@ -159,7 +159,8 @@ unsigned Networks::rails(int pe) const {
   return std::min(entries_[host_map_.pe()].nic.rails, entries_[pe].nic.rails);
 }
 
-// NIC atomics and CPU atomics are not atomic with each other, so all PEs use the NIC or none does.
+// NIC atomics and CPU atomics are not atomic with each other, so for each word all PEs use the NIC
+// or none does.
 void Networks::choose_executor() {
   int lacking = 0;
   while (lacking < host_map_.pes() && verbs_reaches(lacking) && entries_[lacking].nic.atomics) {
@@ -174,8 +175,8 @@ void Networks::choose_executor() {
   }
   const bool all_mapped =
       host_map_.hosts() == 1 && (settings_.transports.shm || host_map_.pes() == 1);
-  nic_atomics_ = settings_.atomics == AtomicsPolicy::nic ||
-                 (settings_.atomics == AtomicsPolicy::automatic && possible && !all_mapped);
+  nic_atomics_ = settings_.atomics == AtomicsPolicy::nic;
+  may_have_nic_words_ = settings_.atomics == AtomicsPolicy::automatic && possible && !all_mapped;
 }
 
 void Networks::check_reach() const {
@@ -216,7 +217,8 @@ std::string Networks::describe() const {
   }
   std::string text =
       concat("peers by shm: ", count[0], ", by verbs: ", count[1], ", by tcp: ", count[2],
-             "; 64-bit atomics by ", nic_atomics_ ? "the NIC" : "the CPU", "\n");
+             "; 64-bit atomics by ", nic_atomics_ ? "the NIC" : "the CPU",
+             may_have_nic_words_ ? ", or for counters with a hint by the NIC" : "", "\n");
   for (const Interface& interface : interfaces_) {
     text += concat("tcp: ", interface.name, " ", interface.address.text(), " port ",
                    entries_[host_map_.pe()].port, "\n");

@@ -1,6 +1,7 @@
 // Opens the transports that this job needs, and chooses the transport for each PE.
 #pragma once
 
+#include "base/interval.h"
 #include "control/job_info.h"
 #include "protocol/rendezvous.h"
 #include "transport/socket/sockets.h"
@@ -34,8 +35,19 @@ class Networks : Immovable {
   // The addresses of `pe`, best first. A `lasting` connection whose carrier is TCP uses TCP.
   std::vector<SocketAddress> addresses(int pe, bool lasting) const;
 
-  // Whether NICs execute the 64-bit atomics on the pieces that they reach. The same on every PE.
+  // Which words the NIC may execute atomics on, the same for all PEs: every one of 64 bits, or only
+  // those of the heap's `nic_words`. It does if it has their piece.
   bool nic_atomics() const { return nic_atomics_; }
+  bool may_have_nic_words() const { return may_have_nic_words_; }
+  void set_nic_words(Interval words) {
+    nic_words_begin_ = words.begin;
+    nic_words_end_ = words.end;
+  }
+  bool nic_may_execute(Address word, const Atomic& atomic) const {
+    return atomic.width == sizeof(uint64_t) &&
+           (nic_atomics_ || (word.segment == SegmentId::heap && word.offset < nic_words_end_ &&
+                             word.offset >= nic_words_begin_));
+  }
 
   // Whether any PE may have a verbs transport. The same on every PE.
   bool job_uses_verbs() const { return job_uses_verbs_; }
@@ -88,6 +100,9 @@ class Networks : Immovable {
   std::vector<Entry> entries_;                          // by PE
   std::vector<std::vector<IpAddress>> host_addresses_;  // by host
   bool nic_atomics_ = false;
+  bool may_have_nic_words_ = false;
+  std::atomic<size_t> nic_words_begin_ = 0;
+  std::atomic<size_t> nic_words_end_ = 0;  // set last, and read first
   bool job_uses_verbs_ = false;
 };
 

@@ -7,14 +7,13 @@
 namespace transom {
 
 PeerTable::PeerTable(const HostMap& host_map, Networks& networks, ProgressEngine& engine,
-                     ControlPlane& control, JobState& job, const SymmetricMemory& memory,
-                     const Settings& settings, Listeners listeners)
+                     ControlPlane& control, JobState& job, const StreamResources& streams,
+                     Listeners listeners)
     : host_map_(host_map),
       engine_(engine),
       control_(control),
       job_(job),
-      memory_(memory),
-      credits_(settings.queue_depth),
+      streams_(streams),
       listeners_(std::move(listeners)),
       socket_worker_(networks.socket_worker()),
       nic_worker_(networks.nic_worker()),
@@ -34,8 +33,7 @@ PeerTable::PeerTable(const HostMap& host_map, Networks& networks, ProgressEngine
 Peer& PeerTable::find(int pe) {
   const auto known = peers_.find(pe);
   if (known != peers_.end()) return known->second;
-  Peer& peer =
-      peers_.try_emplace(pe, *this, memory_, credits_, pe, host_map_.name_of(pe)).first->second;
+  Peer& peer = peers_.try_emplace(pe, *this, streams_, pe, host_map_.name_of(pe)).first->second;
   if (broken()) evict(peer, own_health_.cause());
   return peer;
 }

@@ -29,8 +29,8 @@ class PeerTable final : public ProgressEngine::Duties, public PeerOwner {
   };
 
   PeerTable(const HostMap& host_map, Networks& networks, ProgressEngine& engine,
-            ControlPlane& control, JobState& job, const SymmetricMemory& memory,
-            const Settings& settings, Listeners listeners);
+            ControlPlane& control, JobState& job, const StreamResources& streams,
+            Listeners listeners);
 
   // Whether or not it is connected. This PE is a peer too.
   Peer& find(int pe);
@@ -89,8 +89,7 @@ class PeerTable final : public ProgressEngine::Duties, public PeerOwner {
   ProgressEngine& engine_;
   ControlPlane& control_;
   JobState& job_;
-  const SymmetricMemory& memory_;
-  unsigned credits_;
+  const StreamResources& streams_;
   Listeners listeners_;
   Worker& socket_worker_;
   Worker* nic_worker_;

@@ -29,11 +29,18 @@ std::optional<Address> SymmetricMemory::locate(const void* pointer) const {
   return std::nullopt;
 }
 
+std::span<std::byte> SymmetricMemory::resolve(SegmentId id, bool write) const {
+  if (static_cast<size_t>(id) >= count()) return {};
+  const Segment& segment = (*this)[id];
+  if (write && !segment.writable()) return {};
+  const size_t size = segment.size();  // first, since it publishes the base
+  return {segment.base(), size};
+}
+
 std::byte* SymmetricMemory::resolve(Address address, uint64_t length, bool write) const {
-  if (static_cast<size_t>(address.segment) >= count()) return nullptr;
-  const Segment& segment = (*this)[address.segment];
-  if (!segment.contains(address.offset, length) || (write && !segment.writable())) return nullptr;
-  return segment.base() + address.offset;
+  const std::span bytes = resolve(address.segment, write);
+  if (address.offset > bytes.size() || length > bytes.size() - address.offset) return nullptr;
+  return bytes.data() + address.offset;
 }
 
 }  // namespace transom

@@ -74,6 +74,8 @@ class SymmetricMemory : Immovable {
 
   // The local pointer to a peer's request. Null if the range is out of bounds or forbids `write`.
   std::byte* resolve(Address address, uint64_t length, bool write) const;
+  // The same for a whole segment, with nothing for null.
+  std::span<std::byte> resolve(SegmentId id, bool write) const;
 
   // The pointer to a valid `address` on `pe`, or null if that segment is not mapped here.
   std::byte* mapped(Address address, int pe) const {

@@ -44,7 +44,7 @@ struct LocalPe::Parts : transom::Immovable {
         job_info(exchange_job_info(bootstrap, settings, statics.identity)),
         backing(bootstrap, host_map, settings, statics, control_size, memory),
         networks(bootstrap, job_info, settings, memory, counters, engine.poller()),
-        peers(host_map, networks, engine, control, job, memory, settings,
+        peers(host_map, networks, engine, control, job, streams,
               {.job_failed = std::move(on_failure),
                .peer_failed =
                    [this](Peer& peer) {
@@ -86,6 +86,9 @@ struct LocalPe::Parts : transom::Immovable {
   SymmetricMemory memory{host_map.pe(), host_map.pes()};
   Backing backing;
   GpuMemory gpus{host_map, job_info.earlier_cpus, memory, settings, counters};
+  BatchMemory batch_memory{settings.batch_memory};
+  Mailbox mailbox;
+  StreamResources streams{memory, batch_memory, mailbox, settings.queue_depth};
   ProgressEngine engine{job_info.oversubscribed};
   Networks networks;
   ControlPlane control{job_info, networks, engine, std::chrono::seconds(settings.peer_timeout)};
@@ -109,8 +112,7 @@ struct LocalPe::Parts : transom::Immovable {
   RegistrationTable registrations;
   Buffers buffers{registrar, networks.registry(), memory, gpus};
   KeyCache keys{control, connections, registrations};
-  WorkerPool workers{networks,    engine, control, peers,
-                     connections, job,    memory,  settings.queue_depth};
+  WorkerPool workers{networks, engine, control, peers, connections, job, streams};
   EndpointServices services{
       settings, counters, networks,
       engine,   peers,    connections,
@@ -247,6 +249,10 @@ Membership& LocalPe::membership() { return parts_->membership; }
 ControlPlane& LocalPe::control() { return parts_->control; }
 Reporter& LocalPe::reporter() { return parts_->reporter; }
 bool LocalPe::uses_nic_atomics() const { return parts_->networks.nic_atomics(); }
+bool LocalPe::may_have_nic_words() const { return parts_->networks.may_have_nic_words(); }
+void LocalPe::set_nic_words(Interval words) { parts_->networks.set_nic_words(words); }
+Mailbox& LocalPe::mailbox() { return parts_->mailbox; }
+const BatchMemory& LocalPe::batch_memory() const { return parts_->batch_memory; }
 
 std::string LocalPe::describe() const {
   std::string text = parts_->networks.describe();

@@ -24,7 +24,9 @@
 
 namespace transom {
 
+class BatchMemory;
 class Context;
+class Mailbox;
 class Reporter;
 
 class LocalPe : Immovable {
@@ -55,8 +57,14 @@ class LocalPe : Immovable {
   ControlPlane& control();
   Reporter& reporter();
 
-  // Whether the NIC executes any 64-bit atomics. If not, a CPU atomic on a mapped word is right.
+  // Whether the NIC executes all 64-bit atomics; and otherwise whether it can for some words of the
+  // heap, which every PE names once, before it uses them.
   bool uses_nic_atomics() const;
+  bool may_have_nic_words() const;
+  void set_nic_words(Interval words);
+
+  Mailbox& mailbox();
+  const BatchMemory& batch_memory() const;
 
   // The transports and devices in use, in lines for people.
   std::string describe() const;

@@ -2,9 +2,11 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 
@@ -52,6 +54,8 @@ void ProgressEngine::start(Duties& duties, const cpu_set_t& cpus) {
       pthread_setname_np(pthread_self(), "transom");
       sched_setaffinity(0, sizeof cpus, &cpus);
       ask_for_short_slices();
+      // By default each of its sleeps could last 50 us longer than it asks for.
+      prctl(PR_SET_TIMERSLACK, 5000);
       serve();
     });
   } catch (const std::system_error& error) {
@@ -112,6 +116,7 @@ void ProgressEngine::take_scheduled_tasks() {
 
 bool ProgressEngine::poll_everything(bool thorough) {
   take_scheduled_tasks();
+  next_poll_ = Clock::time_point::max();
   bool moved = false;
   std::erase_if(tasks_, [&](Task* task) {
     const Task::Status status = task->advance();
@@ -138,19 +143,72 @@ bool ProgressEngine::sleep(std::chrono::nanoseconds time) {
   return served_.load(std::memory_order_relaxed) != before;
 }
 
-bool ProgressEngine::poll_connections() {
-  attempts_.store(attempts_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+bool ProgressEngine::poll_connections(Poll poll) {
+  const bool in_place = poll == Poll::in_place;
+  if (!in_place) {
+    attempts_.store(attempts_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
   if (queued_.load(std::memory_order_relaxed) != 0 || !try_lock()) return false;
   const std::lock_guard lock(*this, std::adopt_lock);
-  polls_.store(polls() + 1, std::memory_order_relaxed);
+  caller_waits_ = poll != Poll::between_batches;
+  if (in_place) return poll_everything(false);
   polling_.store(true, std::memory_order_relaxed);
   // In the progress thread's place, look at everything once a tick.
-  const bool moved = poll_everything(polls() % enough_attempts == 0 && keep_pace());
+  const bool moved = poll_everything(++polls_ % enough_attempts == 0 && keep_pace());
   polling_.store(false, std::memory_order_relaxed);
   // Otherwise every message that we take would also wake it, for nothing. And if we took a NIC's
   // event, no other comes until it asks for one.
   if (service_ != Service::elsewhere && (moved || relieved())) wake();
   return moved;
+}
+
+// A program may leave the library and then poll its memory with plain loads. What it polls for lies
+// unread while the progress thread stands by. Once that has happened, for a while the thread stays
+// on watch, and each wait mutes it from start to end, at the price of three system calls.
+void ProgressEngine::note_late_service() {
+  constexpr Clock::duration shortest = 8 * tick;
+  const std::lock_guard lock(hand_over_mutex_);
+  const auto now = Clock::now();
+  const bool again = now - hands_over_until_ < 4 * hand_over_period_;
+  hand_over_period_ = again ? std::min(2 * hand_over_period_, 64 * shortest) : shortest;
+  hands_over_until_ = now + hand_over_period_;
+  hands_over_ = true;
+  sleeper_.allow_muting(true);
+}
+
+bool ProgressEngine::may_be_muted() {
+  const std::lock_guard lock(hand_over_mutex_);
+  if (hands_over_ && Clock::now() >= hands_over_until_) hands_over_ = false;
+  const bool may = hands_over_ || waits_in_place_ != 0;
+  sleeper_.allow_muting(may);
+  return may;
+}
+
+bool ProgressEngine::take_over() {
+  const std::lock_guard lock(hand_over_mutex_);
+  const auto now = Clock::now();
+  // A program that goes from one wait straight to the next leaves nothing unread.
+  constexpr std::chrono::microseconds short_gap{50};
+  waits_in_a_row_ = now - handed_back_ < short_gap ? waits_in_a_row_ + 1 : 0;
+  if (waits_in_a_row_ >= enough_attempts) hands_over_until_ = std::min(hands_over_until_, now);
+  if (now >= hands_over_until_) return hands_over_ = false;
+  if (waits_in_place_++ == 0) sleeper_.mute(true);
+  return true;
+}
+
+void ProgressEngine::hand_back() noexcept {
+  // The wait may have taken a NIC's event, or begun work that needs a poll later.
+  if (const Access access(*this, std::try_to_lock); access) {
+    const bool wants_poll = duties_->prepare_to_sleep().has_value();
+    caller_waits_ = false;
+    if (poll_everything(false) || wants_poll || !tasks_.empty()) request_poll();
+  } else {
+    const CancellationBlocked uncancelled;
+    eventfd_write(wakeup_.get(), 1);
+  }
+  const std::lock_guard lock(hand_over_mutex_);
+  handed_back_ = Clock::now();
+  if (--waits_in_place_ == 0) sleeper_.mute(false);
 }
 
 // One poll may fill a tick with a large transfer, and a second thread would only be in its way.
@@ -162,21 +220,22 @@ bool ProgressEngine::relieved() const {
 }
 
 void ProgressEngine::serve() {
-  for (;;) {
+  for (bool left_alone = false;;) {
     if (has_deferred_) run_deferred();
     if (stopping_) return;
     if (relieved()) {
-      stand_by();
+      left_alone = stand_by();
     } else {
-      watch();
+      if (watch() && left_alone) note_late_service();
+      left_alone = false;
     }
   }
 }
 
 // A waiting thread does not say when it leaves, which would cost it a system call per operation.
 // Nor does this one wake to look, which takes a twentieth of that thread's core. The waiting thread
-// puts an alarm off for as long as it polls.
-void ProgressEngine::stand_by() {
+// puts an alarm off for as long as it polls. Returns whether that has gone off.
+bool ProgressEngine::stand_by() {
   forget_attempts();
   set_alarm();
   standing_by_.store(true, std::memory_order_relaxed);
@@ -192,6 +251,7 @@ void ProgressEngine::stand_by() {
     if (stopping_ || has_deferred_) break;
   }
   standing_by_.store(false, std::memory_order_relaxed);
+  return sources[1].revents != 0;
 }
 
 void ProgressEngine::set_alarm() {
@@ -216,12 +276,15 @@ bool ProgressEngine::keep_pace() {
   return true;
 }
 
-void ProgressEngine::watch() {
+// Polls, and sleeps if nothing moved. Returns whether anything did.
+bool ProgressEngine::watch() {
   std::optional<Clock::duration> timeout;
+  bool moved = false;
   {
     const std::lock_guard lock(*this);
     service_ = Service::elsewhere;
-    bool moved = poll_everything(true);
+    caller_waits_ = false;
+    moved = poll_everything(true);
     if (!moved) {
       timeout = duties_->prepare_to_sleep();
       moved = poll_everything(true);  // what came just before that would wake nobody
@@ -235,18 +298,21 @@ void ProgressEngine::watch() {
       // Another task is likely to follow soon, and a tick is cheaper than being woken for each.
       sleeps_without_tick_ = false;
       service_ = Service::watching_and_ticking;
-      timeout = tick;
+      timeout = std::clamp<Clock::duration>(next_poll_ - Clock::now(), {}, tick);
     } else {
       service_ = Service::watching;
     }
   }
+  // A wait that has muted this thread may be held up, as by a queue's handler.
+  if (may_be_muted()) timeout = std::min<Clock::duration>(timeout.value_or(4 * tick), 4 * tick);
   if (timeout == Clock::duration::zero()) {
     while (queued_.load(std::memory_order_relaxed) != 0) sched_yield();
-  } else if (poller_.sleep(timeout, wakeup_.get())) {
+  } else if (sleeper_.sleep(timeout, wakeup_.get())) {
     eventfd_t unused = 0;
     eventfd_read(wakeup_.get(), &unused);
   }
   sleeps_without_tick_ = false;
+  return moved;
 }
 
 void ProgressEngine::run_deferred() {

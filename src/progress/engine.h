@@ -87,33 +87,47 @@ class ProgressEngine final : public Progress {
     defer([this] { stopping_ = true; });
   }
 
-  // How often threads that wait have polled.
-  uint64_t polls() const { return polls_.load(std::memory_order_relaxed); }
+  // For a task that is being advanced: whether that is by a thread that waits in the library; and
+  // a wish to be advanced again before the next tick.
+  bool caller_waits() const { return caller_waits_; }
+  void poll_by(Clock::time_point time) { next_poll_ = std::min(next_poll_, time); }
 
   bool sleep(std::chrono::nanoseconds time) override;
 
  private:
   enum class Service : uint8_t { elsewhere, watching, watching_and_ticking };
 
-  bool poll_connections() override;
+  bool poll_connections(Poll poll) override;
+  bool take_over() override;
+  void hand_back() noexcept override;
+  void note_late_service();
+  bool may_be_muted();
   bool poll_everything(bool thorough);
   void take_scheduled_tasks();
   bool relieved() const;
   void serve();
-  void stand_by();
+  bool stand_by();
   void set_alarm();
   void forget_attempts();
   bool keep_pace();
-  void watch();
+  bool watch();
   void run_deferred();
   void wake();
 
   [[gnu::tls_model("initial-exec")]] static constinit thread_local const ProgressEngine* held;
 
   Poller poller_;
+  Sleeper sleeper_{poller_};
   Descriptor wakeup_;
   Descriptor alarm_;
   Duties* duties_ = nullptr;
+
+  std::mutex hand_over_mutex_;  // for the next five, and the sleeper's muting
+  unsigned waits_in_place_ = 0;
+  unsigned waits_in_a_row_ = 0;
+  Clock::time_point handed_back_;
+  Clock::time_point hands_over_until_;
+  Clock::duration hand_over_period_{};
 
   std::mutex mutex_;
   // Threads that need the lock go before those that only poll, which would starve them.
@@ -121,6 +135,9 @@ class ProgressEngine final : public Progress {
 
   Service service_ = Service::elsewhere;
   bool poll_requested_ = false;
+  bool caller_waits_ = false;
+  uint64_t polls_ = 0;
+  Clock::time_point next_poll_;
   Clock::time_point paced_;
   Clock::time_point postponed_;
   std::vector<Task*> tasks_;
@@ -129,7 +146,6 @@ class ProgressEngine final : public Progress {
   // Sequentially consistent: either schedule() sees that the thread sleeps, or it sees the task.
   std::atomic<Task*> scheduled_ = nullptr;
   std::atomic<bool> sleeps_without_tick_ = false;
-  std::atomic<uint64_t> polls_ = 0;
   // These four only choose who drives, so they are relaxed, and a lost count does no harm.
   std::atomic<uint64_t> attempts_ = 0;       // polls, and tries that found the lock taken
   std::atomic<uint64_t> attempts_seen_ = 0;  // when the progress thread last stood by

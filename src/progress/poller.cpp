@@ -42,8 +42,24 @@ bool Poller::poll() {
   return count > 0;
 }
 
-bool Poller::sleep(std::optional<std::chrono::nanoseconds> longest, int also) const {
-  std::array<pollfd, 2> descriptors{{{epoll_.get(), POLLIN, 0}, {also, POLLIN, 0}}};
+Sleeper::Sleeper(const Poller& poller)
+    : poller_(poller.descriptor()), epoll_(epoll_create1(EPOLL_CLOEXEC)) {
+  if (!epoll_) fail("cannot create an epoll descriptor: ", Errno{errno}, "; raise ulimit -n");
+}
+
+bool Sleeper::control(int operation, bool muted) {
+  epoll_event event{muted ? 0 : uint32_t{EPOLLIN}, {}};
+  return epoll_ctl(epoll_.get(), operation, poller_, &event) == 0;
+}
+
+void Sleeper::allow_muting(bool allowed) {
+  if (allowed == allows_muting_) return;
+  allows_muting_ = control(allowed ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, false) && allowed;
+}
+
+bool Sleeper::sleep(std::optional<std::chrono::nanoseconds> longest, int also) const {
+  const int news = allows_muting_ ? epoll_.get() : poller_;
+  std::array<pollfd, 2> descriptors{{{news, POLLIN, 0}, {also, POLLIN, 0}}};
   const auto span = longest.value_or(std::chrono::nanoseconds{}).count();
   const timespec timeout{span / std::nano::den, span % std::nano::den};
   ppoll(descriptors.data(), descriptors.size(), longest ? &timeout : nullptr, nullptr);

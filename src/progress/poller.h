@@ -19,7 +19,7 @@ class Watcher : Immovable {
   ~Watcher() = default;
 };
 
-// Not thread-safe, except for sleep().
+// Not thread-safe.
 class Poller : Immovable {
  public:
   Poller();
@@ -27,15 +27,35 @@ class Poller : Immovable {
   // Calls the watchers that are ready, and returns whether there were any.
   bool poll();
 
-  // Returns once a watched descriptor or `also` is ready, or `longest` has passed. The result
-  // says whether `also` is ready.
-  bool sleep(std::optional<std::chrono::nanoseconds> longest, int also) const;
+  int descriptor() const { return epoll_.get(); }
 
  private:
   friend class Watch;
 
   Descriptor epoll_;
   std::array<epoll_event, 32> batch_{};
+};
+
+// Lets one thread sleep until a poller has news.
+class Sleeper : Immovable {
+ public:
+  explicit Sleeper(const Poller& poller);
+
+  // Returns once the poller or `also` is ready, or `longest` has passed. The result says whether
+  // `also` is ready.
+  bool sleep(std::optional<std::chrono::nanoseconds> longest, int also) const;
+
+  // Muting goes through a second epoll descriptor, which adds to the cost of every event.
+  void allow_muting(bool allowed);
+  // Any thread may call this. While it is muted, the poller's news does not end a sleep.
+  void mute(bool muted) { control(EPOLL_CTL_MOD, muted); }
+
+ private:
+  bool control(int operation, bool muted);
+
+  int poller_;
+  Descriptor epoll_;
+  bool allows_muting_ = false;
 };
 
 // Call this in a forked child, whose copies of a PE's sockets would hide that PE's death.

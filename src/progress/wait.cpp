@@ -16,6 +16,13 @@ constexpr auto yield_time = 5ms;
 constexpr auto longest_sleep = 500us;
 
 constinit thread_local const char* current_call = "shmem_init";
+constinit thread_local bool has_waited = false;
+
+void Progress::serve_between_batches() {
+  // A few batches' worth of reads, so that a peer cannot keep this thread from its own work.
+  constexpr int most_polls = 32;
+  for (int polls = 0; polls < most_polls && poll_connections(Poll::between_batches);) ++polls;
+}
 
 void Backoff::yield_or_sleep() {
   uncancelled_.block();
@@ -24,6 +31,7 @@ void Backoff::yield_or_sleep() {
   const auto idle = now - idle_since_;
   if (idle >= yield_time) {
     sleeps_ = true;
+    hand_back();
     if (progress_.sleep(std::min<std::chrono::nanoseconds>(idle / 64, longest_sleep))) reset();
   } else if (idle >= spin_time || progress_.oversubscribed()) {
     sched_yield();
@@ -35,6 +43,7 @@ void Backoff::yield_or_sleep() {
 // Returns whether a report is due.
 bool Backoff::review() {
   uncancelled_.block();
+  hand_back();  // what follows may ask other PEs, and does not poll meanwhile
   if (progress_.job_.failed()) progress_.end_(progress_.job_.cause());
   const auto now = Clock::now();
   if (first_review_ == Clock::time_point{}) first_review_ = now;

@@ -19,11 +19,18 @@ namespace transom {
 // The public name of the call that this thread made last, for reports.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local const char* current_call;
 
+// Set by every wait of this thread, and cleared by whoever wants to know of the next.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local bool has_waited;
+
 // The progress work that a waiting thread does for other PEs.
 class Progress : Immovable {
  public:
   // Handles arrivals and sends pending batches. Returns whether there was any work.
-  bool poll() { return connected_.load(std::memory_order_relaxed) && poll_connections(); }
+  bool poll() { return poll_as(Poll::waiting); }
+
+  // For a thread that makes operations one after another. If it serves its peers now and then, the
+  // progress thread need not take its core to do so.
+  void serve_between_batches();
 
   // Sleeps while the progress thread polls. Returns whether that thread had any work.
   virtual bool sleep(std::chrono::nanoseconds time) = 0;
@@ -50,6 +57,9 @@ class Progress : Immovable {
   void report(const Description& describe) const { report_(describe); }
 
  protected:
+  // `in_place` is a wait that has taken over from the progress thread.
+  enum class Poll : uint8_t { between_batches, waiting, in_place };
+
   explicit Progress(bool oversubscribed) : oversubscribed_(oversubscribed) {}
   ~Progress() = default;
 
@@ -57,10 +67,20 @@ class Progress : Immovable {
   // poll takes the lock.
   void start_polling() { connected_.store(true, std::memory_order_relaxed); }
 
+  // Whether each wait is to tell the progress thread of its start and its end.
+  std::atomic<bool> hands_over_ = false;
+
  private:
   friend class Backoff;
 
-  virtual bool poll_connections() = 0;
+  bool poll_as(Poll poll) {
+    has_waited = true;
+    return connected_.load(std::memory_order_relaxed) && poll_connections(poll);
+  }
+
+  virtual bool poll_connections(Poll poll) = 0;
+  virtual bool take_over() = 0;
+  virtual void hand_back() noexcept = 0;
 
   std::atomic<bool> connected_ = false;
   bool oversubscribed_;
@@ -70,9 +90,10 @@ class Progress : Immovable {
   Clock::duration report_time_ = Clock::duration::max();
 };
 
-class Backoff {
+class Backoff : Immovable {
  public:
   explicit Backoff(Progress& progress) : progress_(progress) {}
+  ~Backoff() { hand_back(); }
 
   // `describe` says what is awaited, if a hang report is due. Returns true now and then, after
   // updating waited(); the caller should then check for failures that end the wait.
@@ -101,9 +122,22 @@ class Backoff {
   static constexpr unsigned pauses_per_review = 1024;
 
   void rest() {
-    if (!sleeps_ && progress_.poll()) return reset();
+    if (!sleeps_ && poll()) return reset();
     if (++spins_ < spins_per_look && !progress_.oversubscribed()) return relax_cpu();
     yield_or_sleep();
+  }
+
+  bool poll() {
+    if (progress_.hands_over_.load(std::memory_order_relaxed) && !in_place_) [[unlikely]] {
+      in_place_ = progress_.take_over();
+    }
+    return progress_.poll_as(in_place_ ? Progress::Poll::in_place : Progress::Poll::waiting);
+  }
+
+  void hand_back() {
+    if (std::exchange(in_place_, false)) [[unlikely]] {
+      progress_.hand_back();
+    }
   }
 
   void yield_or_sleep();
@@ -113,6 +147,7 @@ class Backoff {
   CancellationBlocked uncancelled_{false};
   unsigned spins_ = 0;
   bool sleeps_ = false;
+  bool in_place_ = false;
   Clock::time_point idle_since_;
 
   unsigned pauses_ = 0;

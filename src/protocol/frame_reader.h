@@ -9,12 +9,17 @@ namespace transom {
 
 class FrameSink {
  public:
-  // Where to store the payload of a put or a reply. With null, spill() gets the payload in parts.
-  virtual std::byte* destination(const Header& header) = 0;
-  virtual void spill(std::span<const std::byte> bytes) = 0;
+  // `bytes` starts with a whole WordRequest. Handles that and any more, and returns their size.
+  virtual size_t take_words(std::span<const std::byte> bytes) = 0;
 
-  // Handles a complete frame. `payload` is empty for a put or a reply. False stops the reading.
+  // Handles a frame of up to small_payload. False stops the reading.
   virtual bool take(const Header& header, std::span<const std::byte> payload) = 0;
+
+  // Where to store a larger payload. With null, spill() gets it in parts.
+  virtual std::byte* destination(const Header& header) = 0;
+  virtual void spill(const Header& header, std::span<const std::byte> bytes) = 0;
+  // All of it has come. False stops the reading.
+  virtual bool finish(const Header& header) = 0;
 
  protected:
   ~FrameSink() = default;
@@ -36,17 +41,18 @@ class FrameReader {
   bool landed(size_t size);
 
  private:
-  bool gather(std::span<const std::byte>& bytes, size_t wanted);
-  bool take_small(const std::byte* payload);
+  bool take_payload(std::span<const std::byte>& bytes);
+  bool gather(std::span<const std::byte>& bytes);
+  bool take_front(std::span<const std::byte>& bytes);
 
   FrameSink& sink_;
-  Header header_{};
 
   // A small frame is buffered until it is complete, so that a word is stored in one piece.
   std::array<std::byte, sizeof(Header) + small_payload> partial_{};
   size_t gathered_ = 0;
 
   // A large payload is copied straight to its destination.
+  Header header_{};
   std::byte* to_ = nullptr;
   size_t remaining_ = 0;
 };

@@ -1,47 +1,41 @@
 #include "protocol/message_stream.h"
-#include "protocol/gpu_staging.h"
 
 namespace transom {
 
-// Requests wait while the send buffer holds more copies than this.
+// Batches wait while the send buffer holds more than this, which is how a slow peer pushes back.
 constexpr size_t request_room = 64 * KiB;
 
 MessageStream::MessageStream(Worker& worker, ConnectionOptions options, Owner& owner,
-                             const SymmetricMemory& memory, unsigned credits)
+                             const StreamResources& resources, int pe)
     : owner_(owner),
-      memory_(memory),
-      credits_(credits),
-      awaited_(credits),
+      credits_(resources.credits),
+      executor_(resources, pe, owner, send_buffer_),
       connection_(worker.open(*this, std::move(options))) {}
 
-bool MessageStream::has_room_for(const Batch& batch) const {
-  return !closed_ && awaited_.size() + batch.replies_.size() <= credits_ &&
-         send_buffer_.copied() < request_room && awaited_from_gpu_ < gpu_get_window;
-}
-
-bool MessageStream::submit(Batch& batch, Sender& sender) {
-  if (!has_room_for(batch)) return false;
+bool MessageStream::submit(const Batch::Part& batch, Sender& sender) {
+  const bool fetches = !batch.places.empty();
+  const bool wants_reply = fetches || batch.wants_reply;
+  if (closed_ || send_buffer_.held() >= request_room ||
+      (wants_reply && awaited_.count() >= credits_) ||
+      (fetches && awaited_.bytes_at_target() >= result_window)) {
+    return false;
+  }
   const bool all_answered = answered() >= sender.last;
-  const bool gpu_answered = batch.touches_gpu_ && answered() >= sender.last_to_gpu;
+  const bool gpu_answered = batch.touches_gpu && answered() >= sender.last_to_gpu;
   if (all_answered || gpu_answered) match_refusals(sender);
   if (all_answered) sender.first = requested_ + 1;
   if (gpu_answered) sender.first_to_gpu = requested_ + 1;
-  for (Batch::Reply reply : batch.replies_) {
-    sender.last_asked = reply.request += requested_;
-    if (!reply.result.empty()) sender.last_result = reply.request;
-    awaited_.push(reply);
-  }
-  awaited_from_gpu_ += batch.bytes_from_gpu_;
-  sender.last = requested_ += batch.requests_;
-  if (batch.touches_gpu_) sender.last_to_gpu = sender.last;
+  sender.last = ++requested_;
+  if (batch.touches_gpu) sender.last_to_gpu = requested_;
+  if (fetches) sender.last_result = requested_;
+  if (wants_reply) awaited_.add(sender.last_asked = requested_, batch);
 
-  send_buffer_.copy(batch.frames_);
-  if (!batch.large_data_.empty()) {
-    send_buffer_.refer(batch.large_data_);
+  send_buffer_.share(batch.requests, batch.buffer);
+  if (!batch.large_data.empty()) {
+    send_buffer_.refer(batch.large_data);
     sender.last_source = send_buffer_.end();
   }
-  batch.clear();
-  send_buffered();
+  send({.kind = Kind::end_of_batch, .wants_reply = static_cast<uint8_t>(wants_reply)});
   return true;
 }
 
@@ -64,18 +58,12 @@ Status MessageStream::take_refusal(Sender& sender) const {
 }
 
 void MessageStream::send(Header header, std::span<const std::byte> payload) noexcept {
-  guarded([&] { append(header, payload, small_payload); });
-  send_buffered();
-}
-
-void MessageStream::append(Header header, std::span<const std::byte> payload, size_t limit) {
   header.size = payload.size();
-  send_buffer_.copy(bytes_of(header));
-  if (payload.size() <= limit) {
+  guarded([&] {
+    send_buffer_.copy(bytes_of(header));
     send_buffer_.copy(payload);
-  } else {
-    send_buffer_.refer(payload);
-  }
+  });
+  send_buffered();
 }
 
 template <class Work>
@@ -106,12 +94,19 @@ void MessageStream::writable() {
 }
 
 void MessageStream::close() noexcept {
-  if (!std::exchange(closed_, true)) connection_->close(Connection::Closing::by_polling);
+  if (std::exchange(closed_, true)) return;
+  connection_->close(Connection::Closing::by_polling);
+  send_buffer_.discard();
+  awaited_.discard();
 }
 
 void MessageStream::receive(std::span<const std::byte> bytes) {
   ++heard_;
-  guarded([&] { reader_.feed(bytes); });
+  guarded([&] {
+    reader_.feed(bytes);
+    executor_.send_results();
+    check_backlog();
+  });
   send_buffered();
 }
 
@@ -125,58 +120,21 @@ void MessageStream::noticed(uint32_t notice) {
   guarded([&] { owner_.take_notice(FragmentId{notice}); });
 }
 
-std::byte* MessageStream::destination(const Header& header) {
-  if (header.kind == Kind::put) {
-    std::byte* place = resolve(header, header.size, true);
-    if (header.segment == SegmentId::gpu) {
-      gpu_destination_ = place;
-      return nullptr;
-    }
-    settle_gpu();
-    // The origin relies on the order of frames to fence two messages, so earlier stores must be
-    // visible first. Pairs with the acquire load of a wait.
-    release_fence();
-    return place;
-  }
-  if (awaited_.empty() || awaited_.front().request != header.subject) {
-    fail("it answered request ", header.subject, " out of turn");
-  }
-  const std::span<std::byte> result = awaited_.front().result;
-  if (header.size != result.size() && (header.size != 0 || header.status == Status::ok)) {
-    fail("it answered with ", header.size, " bytes where ", result.size(), " are due");
-  }
-  return result.data();
-}
-
-void MessageStream::spill(std::span<const std::byte> bytes) {
-  if (gpu_destination_ == nullptr) return;
-  if (!gpu_failures_) gpu_failures_ = owner_.gpu_staging().failures();
-  owner_.gpu_staging().write(gpu_destination_, bytes);
-  gpu_destination_ += bytes.size();
-}
-
-// Requests take effect in order, so whatever follows puts to the GPU waits for their copies.
-void MessageStream::settle_gpu() {
-  if (!gpu_failures_) [[likely]] {
-    return;
-  }
-  GpuStaging& staging = owner_.gpu_staging();
-  staging.settle();
-  if (staging.failures() != *gpu_failures_) refusal_ = Status::copy_failed;
-  gpu_failures_.reset();
-}
-
-std::span<const std::byte> MessageStream::read_gpu(std::span<const std::byte> from) {
-  if (from.size() > max_gpu_get) fail("it asked for ", from.size(), " bytes of GPU memory at once");
-  room_for_gpu_gets_ = gpu_get_window + 2 * max_gpu_get;
-  const std::span<const std::byte> data = owner_.gpu_staging().read(from);
-  if (data.size() != from.size()) refusal_ = Status::copy_failed;
-  return data;
+size_t MessageStream::take_words(std::span<const std::byte> bytes) {
+  return executor_.take_words(bytes);
 }
 
 bool MessageStream::take(const Header& header, std::span<const std::byte> payload) {
   if (is_request(header.kind)) {
-    serve(header, payload);
+    executor_.take(header, payload);
+    if (header.kind == Kind::end_of_batch && executor_.batches() == 1) owner_.expect_traffic();
+    if (header.kind == Kind::get && header.segment == SegmentId::gpu) {
+      check_backlog();
+      send_buffered();  // earlier results travel while the next are copied
+    }
+  } else if (header.kind == Kind::results) {
+    awaited_.store(payload);
+    if (header.status != Status::ok) awaited_.skip(header.subject);
   } else if (header.kind == Kind::reply) {
     take_reply(header);
   } else if (header.kind == Kind::control) {
@@ -184,18 +142,31 @@ bool MessageStream::take(const Header& header, std::span<const std::byte> payloa
   } else {
     owner_.take_rendezvous(header, payload);
   }
-  // A peer that keeps to its credits cannot make us hold more than this.
-  constexpr size_t frame = sizeof(Header) + small_payload;
-  if (send_buffer_.copied() > request_room + Batch::enough + 2 * Batch::copy_limit +
-                                  room_for_gpu_gets_ + frame * (credits_ + max_staging_depth)) {
-    fail("it makes requests faster than it reads the replies");
+  return !closed_;
+}
+
+std::byte* MessageStream::destination(const Header& header) {
+  if (header.kind != Kind::results) return executor_.destination(header);
+  std::byte* place = awaited_.place_for(header.size);
+  lands_results_ = place != nullptr;
+  return place;
+}
+
+void MessageStream::spill(const Header& header, std::span<const std::byte> bytes) {
+  header.kind == Kind::results ? awaited_.store(bytes) : executor_.spill(bytes);
+}
+
+bool MessageStream::finish(const Header& header) {
+  if (header.kind != Kind::results) {
+    executor_.finish(header);
+  } else if (lands_results_) {
+    awaited_.skip(header.size);
   }
   return !closed_;
 }
 
 void MessageStream::take_reply(const Header& header) {
-  if (awaited_.front().from_gpu) awaited_from_gpu_ -= awaited_.front().result.size();
-  awaited_.pop();
+  awaited_.take_reply(header.subject);
   if (header.status != Status::ok) {
     refusals_.push_back({answered() + 1, header.subject, header.status});
     refusal_count_.store(refusals_.size(), std::memory_order_relaxed);
@@ -203,56 +174,13 @@ void MessageStream::take_reply(const Header& header) {
   answered_.store(header.subject, std::memory_order_release);
 }
 
-// The frame reader has already stored a put's data at destination().
-void MessageStream::serve(const Header& header, std::span<const std::byte> payload) {
-  std::array<std::byte, small_payload> scratch;
-  std::span<const std::byte> result;
-  if (std::exchange(gpu_destination_, nullptr) != nullptr) owner_.gpu_staging().launch();
-  if (header.kind != Kind::put || header.wants_reply != 0) settle_gpu();
-  if (header.kind == Kind::get) {
-    result = serve_get(header, body_of<uint64_t>(payload), scratch.data());
-  } else if (header.kind == Kind::atomic) {
-    result = serve_atomic(header, body_of<AtomicBody>(payload), scratch.data());
+// A peer that keeps to its credits and its window cannot make us hold more than this.
+void MessageStream::check_backlog() const {
+  constexpr size_t frame = sizeof(Header) + small_payload;
+  if (send_buffer_.held() > request_room + BatchMemory::largest + result_window +
+                                Batch::max_results + frame * (credits_ + max_staging_depth)) {
+    fail("it makes requests faster than it reads the replies");
   }
-  if (served_++ == 0) owner_.expect_traffic();
-  if (header.wants_reply == 0) return;
-  const Status status = std::exchange(refusal_, Status::ok);
-  const bool from_gpu = header.segment == SegmentId::gpu;
-  append({.kind = Kind::reply, .status = status, .subject = served_}, result,
-         from_gpu ? max_gpu_get : small_payload);
-  if (from_gpu && result.size() == max_gpu_get)
-    send_buffered();  // it travels while the next is copied
-}
-
-std::span<const std::byte> MessageStream::serve_get(const Header& header, uint64_t size,
-                                                    std::byte* scratch) {
-  if (size > max_payload) fail("it asked for a frame of ", size, " bytes");
-  const std::byte* data = resolve(header, size, false);
-  if (data == nullptr) return {};
-  if (header.segment == SegmentId::gpu) return read_gpu({data, size});
-  if (size > small_payload) return {data, size};
-  load_bytes(scratch, data, size);
-  return {scratch, size};
-}
-
-std::span<const std::byte> MessageStream::serve_atomic(const Header& header, const AtomicBody& body,
-                                                       std::byte* scratch) {
-  if (body.op > static_cast<uint32_t>(AtomicOp::bit_xor) || (body.width != 4 && body.width != 8) ||
-      header.subject % body.width != 0 || header.segment == SegmentId::gpu) {
-    fail("it asked for an atomic operation that does not exist");
-  }
-  const Atomic atomic{static_cast<AtomicOp>(body.op), static_cast<uint8_t>(body.width),
-                      body.operand, body.compare};
-  std::byte* word = resolve(header, body.width, atomic.op != AtomicOp::fetch);
-  if (word == nullptr) return {};
-  execute(atomic, word, scratch);
-  return {scratch, body.width};
-}
-
-std::byte* MessageStream::resolve(const Header& header, uint64_t size, bool write) {
-  std::byte* place = memory_.resolve(header.address(), size, write);
-  if (place == nullptr) refusal_ = Status::bad_range;
-  return place;
 }
 
 }  // namespace transom

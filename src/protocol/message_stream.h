@@ -5,60 +5,54 @@
 #pragma once
 
 #include <atomic>
-#include <optional>
 #include <vector>
 
-#include "base/ring.h"
-#include "memory/segment.h"
-#include "protocol/batch.h"
+#include "protocol/awaited_replies.h"
+#include "protocol/executor.h"
 #include "protocol/frame_reader.h"
-#include "protocol/send_buffer.h"
 
 namespace transom {
-
-class GpuStaging;
 
 class MessageStream final : public Receiver, FrameSink {
  public:
   // What a stream leaves to others. Any but lost() may throw, which loses the stream.
-  class Owner {
+  class Owner : public GpuSource {
    public:
     virtual void take_control(std::span<const std::byte> message) = 0;
     virtual void take_rendezvous(const Header& header, std::span<const std::byte> payload) = 0;
     virtual void take_notice(FragmentId id) = 0;
     virtual void expect_traffic() = 0;
-    virtual GpuStaging& gpu_staging() = 0;  // once the GPU heap has a size
     virtual void lost(const std::string& cause, Fault fault) noexcept = 0;
 
    protected:
     ~Owner() = default;
   };
 
-  // Requests are numbered from 1.
+  // Batches are numbered from 1.
   using Ticket = uint64_t;
 
-  // Where one sender's requests lie among those of all. The sender may read it without the lock.
+  // Where one sender's batches lie among those of all. The sender may read it without the lock.
   struct Sender {
     Ticket first = 0;  // since all of its own were last answered
     Ticket last = 0;
     Ticket first_to_gpu = 0;  // the same two, among those for GPU memory
     Ticket last_to_gpu = 0;
     Ticket last_asked = 0;     // that will get a reply
-    Ticket last_result = 0;    // whose reply fills a buffer
+    Ticket last_result = 0;    // that has results
     uint64_t last_source = 0;  // that is sent from where it lies, as a position in the stream
     size_t refusals_seen = 0;
     Status refusal = Status::ok;
   };
 
-  // `credits` bounds the requests that await a reply, and is the same at both ends.
+  // `pe` is the peer.
   MessageStream(Worker& worker, ConnectionOptions options, Owner& owner,
-                const SymmetricMemory& memory, unsigned credits);
+                const StreamResources& resources, int pe);
 
   // It needs no lock.
   Connection& connection() const { return *connection_; }
 
-  // Sends the batch and empties it. Returns false if there is no room for it.
-  bool submit(Batch& batch, Sender& sender);
+  // Returns false if there is no room for it.
+  bool submit(const Batch::Part& batch, Sender& sender);
 
   // Sends a small frame that is not a request.
   void send(Header header, std::span<const std::byte> payload = {}) noexcept;
@@ -94,7 +88,7 @@ class MessageStream final : public Receiver, FrameSink {
   void closed(const std::string& cause, Fault fault) override { owner_.lost(cause, fault); }
 
  private:
-  // Most puts get no reply of their own, so the peer refused one of the requests in this range.
+  // Most batches get no reply of their own, so the peer refused a request of one in this range.
   struct Refusal {
     Ticket first;
     Ticket last;
@@ -103,47 +97,32 @@ class MessageStream final : public Receiver, FrameSink {
 
   template <class Work>
   void guarded(Work&& work) noexcept;
-  bool has_room_for(const Batch& batch) const;
   void send_buffered() noexcept;
   void match_refusals(Sender& sender) const;
-  std::byte* destination(const Header& header) override;
-  void spill(std::span<const std::byte> bytes) override;
-  void settle_gpu();
-  std::span<const std::byte> read_gpu(std::span<const std::byte> from);
+  size_t take_words(std::span<const std::byte> bytes) override;
   bool take(const Header& header, std::span<const std::byte> payload) override;
+  std::byte* destination(const Header& header) override;
+  void spill(const Header& header, std::span<const std::byte> bytes) override;
+  bool finish(const Header& header) override;
   void take_reply(const Header& header);
-  void serve(const Header& header, std::span<const std::byte> payload);
-  std::span<const std::byte> serve_get(const Header& header, uint64_t size, std::byte* scratch);
-  std::span<const std::byte> serve_atomic(const Header& header, const AtomicBody& body,
-                                          std::byte* scratch);
-  std::byte* resolve(const Header& header, uint64_t size, bool write);
-  void append(Header header, std::span<const std::byte> payload, size_t limit);
+  void check_backlog() const;
 
   Owner& owner_;
-  const SymmetricMemory& memory_;
   unsigned credits_;
   FrameReader reader_{*this};
   SendBuffer send_buffer_;
+  Executor executor_;
   bool closed_ = false;
   bool blocked_ = false;  // the connection will say when it takes more
   uint64_t heard_ = 0;
 
-  // As the origin.
   Ticket requested_ = 0;
-  Ring<Batch::Reply> awaited_;
-  size_t awaited_from_gpu_ = 0;
+  AwaitedReplies awaited_;
+  bool lands_results_ = false;  // the reader stores those of the current frame
   std::atomic<Ticket> answered_ = 0;
   std::atomic<uint64_t> sent_ = 0;
   std::vector<Refusal> refusals_;
   std::atomic<size_t> refusal_count_ = 0;  // answered_ publishes it
-
-  // As the target.
-  Ticket served_ = 0;
-  Status refusal_ = Status::ok;           // it waits here for the next reply
-  std::byte* gpu_destination_ = nullptr;  // of the next bytes of a put
-  // While GPU staging may hold our puts: its count of failures before the first of them.
-  std::optional<uint64_t> gpu_failures_;
-  size_t room_for_gpu_gets_ = 0;
 
   std::unique_ptr<Connection> connection_;
 };

@@ -4,15 +4,14 @@
 
 namespace transom {
 
-Peer::Peer(PeerOwner& owner, const SymmetricMemory& memory, unsigned credits, int pe,
-           std::string name)
-    : owner_(owner), memory_(memory), credits_(credits), pe_(pe), health_(std::move(name)) {}
+Peer::Peer(PeerOwner& owner, const StreamResources& resources, int pe, std::string name)
+    : owner_(owner), resources_(resources), pe_(pe), health_(std::move(name)) {}
 
 void Peer::adopt_socket(Worker& worker, Descriptor socket, bool carries_data) {
   const int descriptor = socket.get();
   socket_stream_.emplace(
       worker, ConnectionOptions{.socket = std::move(socket), .carries_data = carries_data},
-      static_cast<Owner&>(*this), memory_, credits_);
+      static_cast<Owner&>(*this), resources_, pe_);
   socket_ = descriptor;
 }
 
@@ -23,8 +22,7 @@ void Peer::adopt_private_socket(Worker& worker, Descriptor socket) {
 }
 
 Peer::PrivateEnd::PrivateEnd(Peer& peer, Worker& worker, Descriptor socket)
-    : peer(peer),
-      stream(worker, {.socket = std::move(socket)}, *this, peer.memory_, peer.credits_) {}
+    : peer(peer), stream(worker, {.socket = std::move(socket)}, *this, peer.resources_, peer.pe_) {}
 
 // If the peer has ended, its lasting socket tells whether that is a failure.
 void Peer::PrivateEnd::lost(const std::string& cause, Fault fault) noexcept {
@@ -36,7 +34,7 @@ MessageStream& Peer::open_nic_stream(Worker& worker, unsigned rails) {
   health_.check();
   if (nic_stream_) return *nic_stream_;
   return nic_stream_.emplace(worker, ConnectionOptions{.rails = rails}, static_cast<Owner&>(*this),
-                             memory_, credits_);
+                             resources_, pe_);
 }
 
 Connection& Peer::open_passive_end(Worker& worker, unsigned rails, uint64_t number) {

@@ -45,12 +45,13 @@ class RequestsOnly : public MessageStream::Owner {
 
 class Peer final : MessageStream::Owner, Immovable {
  public:
-  Peer(PeerOwner& owner, const SymmetricMemory& memory, unsigned credits, int pe, std::string name);
+  Peer(PeerOwner& owner, const StreamResources& resources, int pe, std::string name);
 
   // These need no lock.
   int pe() const { return pe_; }
   const std::string& name() const { return health_.name(); }
   const Health& health() const { return health_; }
+  BatchMemory& batch_memory() const { return resources_.batch_memory; }
 
   // The socket carries the control plane, and all else too unless the NICs carry that.
   MessageStream* socket_stream() { return socket_stream_ ? &*socket_stream_ : nullptr; }
@@ -100,8 +101,7 @@ class Peer final : MessageStream::Owner, Immovable {
   }
 
   PeerOwner& owner_;
-  const SymmetricMemory& memory_;
-  unsigned credits_;
+  const StreamResources& resources_;
   int pe_;
   Health health_;
   int socket_ = -1;  // its stream owns it

@@ -11,8 +11,7 @@ RendezvousOrigin::RendezvousOrigin(Transport& transport, const Registry& registr
       // Pull saves a message, and the target holds no slot while it waits for the origin's CPU.
       put_kind_(settings.rendezvous == RendezvousScheme::push ? Kind::rts_push : Kind::rts_pull),
       pool_(transport, settings, Side::origin),
-      fragments_(pool_.depth()),
-      credits_(settings.queue_depth) {}
+      fragments_(pool_.depth()) {}
 
 void RendezvousOrigin::enqueue(const Transfer& transfer) {
   transfer.counts->bytes_using_buffer += transfer.local.size();
@@ -78,11 +77,12 @@ bool RendezvousOrigin::advance(Copy& copy) const {
   const Transfer& part = copy.part;
   MessageStream& stream = *part.peer->nic_stream();
   while (copy.sent < part.local.size() && !part.peer->health().failed()) {
-    Batch batch(credits_);
+    Batch batch(part.peer->batch_memory());
     const std::span rest = part.local.subspan(copy.sent);
     const Address remote = part.remote + copy.sent;
-    const size_t size = part.put ? batch.put(remote, rest, true) : batch.get(rest, remote);
-    if (!stream.submit(batch, copy.sender)) return false;
+    const size_t size = part.put ? batch.put(remote, rest) : batch.get(rest, remote);
+    batch.ask_for_reply();
+    if (!stream.submit(batch.unsent(), copy.sender)) return false;
     copy.sent += size;
   }
   if (part.peer->health().failed()) return true;

@@ -105,7 +105,6 @@ class RendezvousOrigin {
   std::vector<Fragment> fragments_;  // by slot
   std::list<Transfer> waiting_;
   std::list<Copy> copies_;
-  unsigned credits_;
   unsigned next_rail_ = 0;
 };
 

@@ -18,6 +18,19 @@ void SendBuffer::refer(std::span<const std::byte> bytes) {
   end_ += bytes.size();
 }
 
+void SendBuffer::share(std::span<const std::byte> bytes, const BatchBuffer& buffer) {
+  // A send of one piece is a little quicker than one of several.
+  constexpr size_t worth_copying = 2 * KiB;
+  if (bytes.size() <= worth_copying) return copy(bytes);
+  refer(bytes);
+  pieces_.back().buffer = buffer.bytes;
+  shared_ += bytes.size();
+}
+
+void SendBuffer::discard() {
+  for (Piece& piece : pieces_) piece.buffer.reset();
+}
+
 void SendBuffer::flush(Connection& connection) {
   while (!empty()) {
     std::array<iovec, 32> parts;
@@ -47,11 +60,16 @@ void SendBuffer::consume(size_t size) {
     } else {
       piece.data += count;
     }
+    if (piece.buffer) shared_ -= count;
     size -= count;
     piece.size -= count;
     if (piece.size == 0) pieces_.pop_front();
   }
-  if (copies_sent_ >= copied()) {
+  constexpr size_t most_kept = 16 * KiB;
+  if (empty() && copies_.capacity() > most_kept) {
+    copies_ = std::vector<std::byte>();
+    copies_sent_ = 0;
+  } else if (2 * copies_sent_ >= copies_.size()) {
     copies_.erase(copies_.begin(), copies_.begin() + static_cast<ptrdiff_t>(copies_sent_));
     copies_sent_ = 0;
   }

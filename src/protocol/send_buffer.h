@@ -4,6 +4,7 @@
 #include <deque>
 #include <vector>
 
+#include "protocol/batch_memory.h"
 #include "transport/transport.h"
 
 namespace transom {
@@ -15,8 +16,14 @@ class SendBuffer {
   // `bytes` must stay unchanged until sent() reaches the value of end() after this call.
   void refer(std::span<const std::byte> bytes);
 
+  // For bytes that lie in `buffer`, which it shares until they are sent.
+  void share(std::span<const std::byte> bytes, const BatchBuffer& buffer);
+
   // Sends as many bytes as the connection accepts.
   void flush(Connection& connection);
+
+  // Lets go of everything, for a stream that is closed.
+  void discard();
 
   // Positions in the stream.
   uint64_t end() const { return end_; }
@@ -24,13 +31,14 @@ class SendBuffer {
 
   bool empty() const { return sent_ == end_; }
 
-  // The number of unsent bytes that were copied into this buffer.
-  size_t copied() const { return copies_.size() - copies_sent_; }
+  // The unsent bytes that it has copied or shares.
+  size_t held() const { return copies_.size() - copies_sent_ + shared_; }
 
  private:
   struct Piece {
     const std::byte* data;  // null: the next bytes of copies_
     size_t size;
+    std::shared_ptr<std::byte> buffer{};
   };
 
   void consume(size_t size);
@@ -38,6 +46,7 @@ class SendBuffer {
   std::deque<Piece> pieces_;
   std::vector<std::byte> copies_;
   size_t copies_sent_ = 0;
+  size_t shared_ = 0;
   uint64_t end_ = 0;
   uint64_t sent_ = 0;
 };

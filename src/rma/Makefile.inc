@@ -1,11 +1,13 @@
+internal_sources += src/rma/burst_detector.cpp
+internal_sources += src/rma/burst_detector.h
 internal_sources += src/rma/context.cpp
 internal_sources += src/rma/context.h
+internal_sources += src/rma/context_batching.cpp
 internal_sources += src/rma/context_guard.h
 internal_sources += src/rma/endpoint.cpp
 internal_sources += src/rma/endpoint.h
 internal_sources += src/rma/gpu_route.cpp
 internal_sources += src/rma/gpu_route.h
-internal_sources += src/rma/inline_put.h
 internal_sources += src/rma/operation.h
 internal_sources += src/rma/private_sockets.cpp
 internal_sources += src/rma/private_sockets.h

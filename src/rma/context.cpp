@@ -27,7 +27,7 @@ Context::~Context() {
 
 // Endpoints.
 
-inline Endpoint& Context::endpoint(int pe) {
+Endpoint& Context::endpoint(int pe) {
   if (endpoints_.empty()) [[unlikely]] {
     endpoints_.resize(resources_.host_map.pes());
   }
@@ -35,7 +35,9 @@ inline Endpoint& Context::endpoint(int pe) {
   if (!endpoint) [[unlikely]] {
     const EndpointServices& services = resources_.services;
     const std::lock_guard lock(services.engine);
-    endpoint = std::make_unique<Endpoint>(services, *worker_, services.peers.find(pe));
+    Batch** gate = open_batches_.empty() ? nullptr : &open_batches_[rank_of_(pe)];
+    endpoint = std::make_unique<Endpoint>(services, *worker_, services.peers.find(pe), gate,
+                                          resources_.host_map);
   }
   return *endpoint;
 }
@@ -72,16 +74,11 @@ bool Context::advance_endpoints() {
 
 // From here on another thread may advance the context, so this is the last thing that a guard does.
 void Context::become_task() {
-  for (Endpoint* endpoint : with_inline_put_) {
-    endpoint->close_inline_put();
-    endpoint->listed.with_inline_put = false;
-  }
-  with_inline_put_.clear();
   is_task_ = true;
   resources_.services.engine.schedule(*this);
 }
 
-// The engine would find that out too, but until it does the context has no inline puts.
+// The engine would find that out too, but until it does the context takes its mutex.
 void Context::stop_being_task() {
   if (!is_task_ || shared_ || !unsent_.empty()) return;
   ProgressEngine& engine = resources_.services.engine;
@@ -96,11 +93,13 @@ Task::Status Context::advance() noexcept {
   if (!lock) return Status::waiting;
   bool moved = false;
   try {
+    review_batches();
     moved = advance_endpoints();
   } catch (const std::exception& error) {
     resources_.services.peers.report(error.what());
   }
   if (!unsent_.empty()) return moved ? Status::moved : Status::waiting;
+  if (bursts_.is_holding()) bursts_.release(Clock::now());
   is_task_ = false;
   return Status::finished;
 }
@@ -114,6 +113,7 @@ template <class Done, class Describe>
 void Context::wait(Done&& done, Describe&& describe) {
   for (Backoff backoff(resources_.services.engine);; backoff.pause(describe)) {
     Guard guard(*this);
+    release_batches();
     if (advance_endpoints()) backoff.reset();
     if (done()) return;
     guard.return_to_wait();
@@ -144,12 +144,14 @@ RemoteRange Context::range_at(Address address, size_t size, int pe) {
 }
 
 bool Context::nic_executes(Address word, const Atomic& atomic, int pe) {
-  return resources_.services.networks.nic_atomics() &&
+  return resources_.services.networks.nic_may_execute(word, atomic) &&
          ask(pe, [&](Endpoint& endpoint) { return endpoint.nic_executes(word, atomic); });
 }
 
 void Context::wait(Request& request) {
-  if (request.is_pending()) wait_for(resources_.services.engine, request);
+  if (!request.is_pending()) return;
+  has_waited = true;
+  wait_for(resources_.services.engine, request);
 }
 
 void Context::await(int pe, CompletionLevel level) {
@@ -169,29 +171,6 @@ void Context::note_error(const Endpoint& endpoint) {
 }
 
 // Operations.
-
-// The operations go to one PE, with a fence before each but the first.
-void Context::start_operations(int pe, std::span<const RemoteOperation> operations,
-                               Request* request) {
-  std::optional<Request> own;
-  {
-    Guard guard(*this);
-    Endpoint& target = endpoint(pe);
-    bool must_finish = false;
-    for (const RemoteOperation& operation : operations) {
-      if (&operation != operations.data()) target.fence();
-      must_finish |= !target.start(operation) && operation.blocking;
-    }
-    add_to_lists(target);
-    if (!must_finish && !target.is_full() && !target.has_error()) [[likely]] {
-      return;
-    }
-    if (request == nullptr) request = &own.emplace(*this);
-    request->begin(target, must_finish ? CompletionLevel::local : CompletionLevel::posted);
-    guard.return_to_wait();
-  }
-  if (own) wait(*own);
-}
 
 // Errors of arguments never come this far.
 template <class Work>
@@ -222,12 +201,6 @@ void Context::record_error(int pe) {
 std::optional<ContextError> Context::take_error() {
   const Guard guard(*this);
   return std::exchange(error_, std::nullopt);
-}
-
-inline Urgency Context::urgency_of(Address address, Urgency wish) const {
-  if (in_session_.load(std::memory_order_relaxed)) return Urgency::later;
-  // Some PE is waiting for whatever is written there.
-  return address.segment == SegmentId::control ? Urgency::now : wish;
 }
 
 inline bool Context::involves_gpu(Address remote, const void* local) const {
@@ -269,12 +242,12 @@ void Context::move(const Move& move, size_t size, Mode mode, Urgency urgency, Re
 void Context::send(const Move& move, size_t size, Mode mode, Urgency urgency, Request* request) {
   const bool blocking = mode == Mode::blocking;
   const bool awaited = blocking && !move.put;
-  const RemoteOperation operation{
+  RemoteOperation operation{
       .kind = move.put ? RemoteOperation::Kind::put : RemoteOperation::Kind::get,
       .remote = move.remote,
       .local = move.local,
       .size = size,
-      .urgency = awaited ? Urgency::now : urgency_of(move.remote, urgency),
+      .urgency = awaited ? Urgency::now : urgency,
       .quiet_awaits = move.put  ? QuietAwaits::write
                       : awaited ? QuietAwaits::nothing
                                 : QuietAwaits::result,
@@ -298,15 +271,44 @@ void Context::move_blocks(const Move& move, const Blocks& blocks) {
                          : globals.get(move.local, move.remote, blocks, move.pe))) {
       return;
     }
-    const size_t local_stride = move.put ? blocks.from_stride : blocks.to_stride;
-    const size_t remote_stride = move.put ? blocks.to_stride : blocks.from_stride;
-    for (size_t i = 0; i < blocks.count; ++i) {
-      this->move(
-          {move.put, move.local + i * local_stride, move.remote + i * remote_stride, move.pe},
-          blocks.size, Mode::nonblocking, Urgency::later);
-    }
-    flush(CompletionLevel::local, move.pe);
+    send_blocks(move, blocks);
   });
+}
+
+void Context::send_blocks(const Move& move, const Blocks& blocks) {
+  // A few RDMA requests take less time than the target's CPU may take to answer.
+  constexpr size_t few = 4;
+  if (blocks.count > few && blocks.size <= Batch::max_packed_block &&
+      !involves_gpu(move.remote, move.local)) {
+    RemoteOperation operation{
+        .kind = move.put ? RemoteOperation::Kind::put_blocks : RemoteOperation::Kind::get_blocks,
+        .remote = move.remote,
+        .local = move.local,
+        .size = blocks.count,
+        .blocks = blocks,
+        .urgency = move.put ? Urgency::soon : Urgency::now,
+        .quiet_awaits = move.put ? QuietAwaits::write : QuietAwaits::nothing,
+        .blocking = true};
+    return start_operations(move.pe, {&operation, 1}, nullptr);
+  }
+  const size_t local_stride = move.put ? blocks.from_stride : blocks.to_stride;
+  const size_t remote_stride = move.put ? blocks.to_stride : blocks.from_stride;
+  const bool many = blocks.count > BurstDetector::longest_short_burst;
+  for (size_t i = 0; i < blocks.count; ++i) {
+    this->move({move.put, move.local + i * local_stride, move.remote + i * remote_stride, move.pe},
+               blocks.size, Mode::nonblocking, many ? Urgency::bulk : Urgency::later);
+  }
+  flush(CompletionLevel::local, move.pe);
+}
+
+void Context::send_items(uint64_t tag, std::span<std::byte> items, int pe) {
+  RemoteOperation operation{.kind = RemoteOperation::Kind::items,
+                            .remote = {{}, tag},
+                            .local = items.data(),
+                            .size = items.size(),
+                            .urgency = Urgency::now,
+                            .quiet_awaits = QuietAwaits::result};
+  attempt(pe, nullptr, [&] { start_operations(pe, {&operation, 1}, nullptr); });
 }
 
 void Context::atomic(Address word, const Atomic& atomic, void* old, int pe, Mode mode) {
@@ -314,15 +316,14 @@ void Context::atomic(Address word, const Atomic& atomic, void* old, int pe, Mode
     std::byte* there = resources_.memory.mapped(word, pe);
     if (there != nullptr && !nic_executes(word, atomic, pe)) return execute(atomic, there, old);
     const bool awaited = old != nullptr && mode == Mode::blocking;
-    const RemoteOperation operation{
-        .kind = RemoteOperation::Kind::atomic,
-        .remote = word,
-        .local = static_cast<std::byte*>(old),
-        .size = atomic.width,
-        .atomic = atomic,
-        .urgency = awaited ? Urgency::now : urgency_of(word, Urgency::soon),
-        .quiet_awaits = awaited ? QuietAwaits::nothing : QuietAwaits::write,
-        .blocking = mode == Mode::blocking};
+    RemoteOperation operation{.kind = RemoteOperation::Kind::atomic,
+                              .remote = word,
+                              .local = static_cast<std::byte*>(old),
+                              .size = atomic.width,
+                              .atomic = atomic,
+                              .urgency = awaited ? Urgency::now : Urgency::soon,
+                              .quiet_awaits = awaited ? QuietAwaits::nothing : QuietAwaits::write,
+                              .blocking = mode == Mode::blocking};
     start_operations(pe, {&operation, 1}, nullptr);
   });
 }
@@ -344,7 +345,7 @@ void Context::send_signal(Address to, const void* from, size_t size, const Signa
   const bool adds = signal.op == SignalOp::add;
   const Atomic update{adds ? AtomicOp::add : AtomicOp::swap, sizeof signal.value, signal.value};
   const QuietAwaits quiet_awaits = signal.awaited ? QuietAwaits::nothing : QuietAwaits::write;
-  const std::array<RemoteOperation, 2> operations{
+  std::array<RemoteOperation, 2> operations{
       {{.kind = RemoteOperation::Kind::put,
         .remote = to,
         .local = Move::of_put(to, from, pe).local,
@@ -356,7 +357,7 @@ void Context::send_signal(Address to, const void* from, size_t size, const Signa
         .remote = signal.address,
         .size = sizeof signal.value,
         .atomic = update,
-        .urgency = urgency_of(signal.address, Urgency::now),
+        .urgency = signal.awaited ? Urgency::now : Urgency::soon,
         .quiet_awaits = quiet_awaits,
         .blocking = signal.awaited}}};
 
@@ -370,20 +371,6 @@ void Context::send_signal(Address to, const void* from, size_t size, const Signa
     return execute(update, word, nullptr);
   }
   start_operations(pe, std::span(operations).last(1), request);
-}
-
-bool Context::has_inline_puts() const {
-  return resources_.services.networks.transport() != nullptr && !shared_ && !returns_errors_ &&
-         !resources_.services.settings.check;
-}
-
-InlinePut* Context::open_inline_put(Address to, int pe) {
-  // An inline put takes no mutex.
-  if (needs_mutex_ || find_endpoint(pe) == nullptr || to.segment == SegmentId::gpu) return nullptr;
-  Endpoint& target = *endpoints_[pe];
-  if (!target.listed.unfenced) return nullptr;  // a fence would not close it
-  if (!std::exchange(target.listed.with_inline_put, true)) with_inline_put_.push_back(&target);
-  return &target.open_inline_put(to, resources_.memory[to.segment].base());
 }
 
 // Fence and quiet.
@@ -440,6 +427,7 @@ void Context::update_busy(uint64_t gpu_copies_done) {
 void Context::stop_session() {
   if (!in_session_.exchange(false, std::memory_order_relaxed)) return;
   const Guard guard(*this);
+  release_batches();
   advance_endpoints();
 }
 

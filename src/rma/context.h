@@ -17,10 +17,12 @@
 #include "base/mode.h"
 #include "base/owned.h"
 #include "progress/task.h"
+#include "rma/burst_detector.h"
 #include "rma/operation.h"
 
 namespace transom {
 
+class Batch;
 class Buffers;
 class Endpoint;
 class GpuMemory;
@@ -30,7 +32,6 @@ class Membership;
 class PrivateGlobals;
 class Registry;
 class Request;
-struct InlinePut;
 struct LazyWorker;
 struct EndpointServices;
 
@@ -73,15 +74,19 @@ class Context final : Task, Immovable {
   // The old value goes to `old` unless that is null; then nothing is waited for.
   void atomic(Address word, const Atomic& atomic, void* old, int pe, Mode mode);
 
-  // The signal lands after the data, and outside a session leaves at once. `size` may be 0.
+  // The signal lands after the data. `size` may be 0.
   void put_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
                   Mode mode, Request* request = nullptr);
 
-  // Whether open_inline_put() can ever give one.
-  bool has_inline_puts() const;
-  // Right after a put: a way for more small puts to that piece, or null. It lives as long as the
-  // context, and is closed whenever they need more than a work request.
-  InlinePut* open_inline_put(Address to, int pe);
+  // Sends items to a queue of `pe`'s, or with none a credit. They must stay until that PE has them.
+  void send_items(uint64_t tag, std::span<std::byte> items, int pe);
+
+  // Before the first operation: lets the program's thread append to batches by itself. The result
+  // has an entry for each of `ranks`, which is null unless that PE's batch is open. It is empty if
+  // this context cannot allow that.
+  std::span<Batch* const> allow_appends(int ranks, std::function<int(int pe)> rank_of);
+  // After an append that has returned false.
+  void continue_batch(int pe);
 
   // Acquire: pairs with flush(), so a thread that finds nothing to wait for sees its results.
   bool busy() const { return busy_.load(std::memory_order_acquire); }
@@ -111,7 +116,7 @@ class Context final : Task, Immovable {
     }
   }
 
-  // In a session every small operation that travels in a batch waits for that to fill.
+  // In a session even a lone operation that travels in a batch waits for others.
   void start_session() { in_session_.store(true, std::memory_order_relaxed); }
   void stop_session();
 
@@ -133,7 +138,8 @@ class Context final : Task, Immovable {
   void send(const Move& move, size_t size, Mode mode, Urgency urgency, Request* request = nullptr);
   void send_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
                    Mode mode, Request* request);
-  void start_operations(int pe, std::span<const RemoteOperation> operations, Request* request);
+  void start_operations(int pe, std::span<RemoteOperation> operations, Request* request);
+  void send_blocks(const Move& move, const Blocks& blocks);
   void await(int pe, CompletionLevel level);
   void wait(Request& request);
   template <class Done, class Describe>
@@ -157,6 +163,11 @@ class Context final : Task, Immovable {
   Endpoint* find_endpoint(int pe) const;
   void add_to_lists(Endpoint& endpoint);
   void note_error(const Endpoint& endpoint);
+  std::optional<BurstVerdict> choose_urgency(Endpoint& target,
+                                             std::span<RemoteOperation> operations);
+  void hold_batch(Endpoint& target, Urgency urgency);
+  void release_batches();
+  void review_batches();
   bool advance_endpoints();
   void become_task();
   void stop_being_task();
@@ -165,7 +176,6 @@ class Context final : Task, Immovable {
   std::string describe() const override;
   bool put_to_neighbour(Address to, const void* from, size_t size, int pe) const;
   bool involves_gpu(Address remote, const void* local) const;
-  Urgency urgency_of(Address address, Urgency wish) const;
 
   std::atomic<bool> busy_ = false;  // a quiet has something to wait for
   bool shared_;
@@ -184,11 +194,15 @@ class Context final : Task, Immovable {
   std::vector<Endpoint*> need_quiet_;                 // those that a quiet must flush
   std::vector<Endpoint*> unfenced_;                   // those used since the last fence
   std::vector<Endpoint*> unsent_;                     // those with a queue or a batch
-  std::vector<Endpoint*> with_inline_put_;            // those that may have it open
   std::unique_ptr<GpuRoute> gpu_route_;               // on first use
   uint64_t gpu_copies_ = 0;                           // nonblocking ones that have been started
   uint64_t gpu_copies_done_ = 0;
   std::optional<ContextError> error_;
+
+  BurstDetector bursts_;
+  std::vector<Batch*> open_batches_;
+  std::function<int(int pe)> rank_of_;
+  std::optional<Clock::time_point> watch_until_;  // of batches that were interrupted
 };
 
 }  // namespace transom

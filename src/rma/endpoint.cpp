@@ -6,23 +6,30 @@ namespace transom {
 
 using OperationKind = RemoteOperation::Kind;
 
-Endpoint::Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& peer)
+Endpoint::Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& peer, Batch** gate,
+                   const HostMap& host_map)
     : services_(services),
       worker_(worker),
       peer_(peer),
       verbs_(services.networks.carrier(peer.pe()) == Carrier::verbs),
-      batch_(services.settings.queue_depth) {}
+      batch_(peer.batch_memory()),
+      gate_(gate) {
+  // A neighbour's private globals need its CPU only for atomics.
+  batch_.takes_transfers = !host_map.share_memory(host_map.pe(), peer.pe());
+  batch_.takes_globals = host_map.same_executable(peer.pe());
+}
 
 // The queue.
 
 bool Endpoint::start(RemoteOperation operation) {
+  close_batch();
   ++started_;
   if (operation.quiet_awaits == QuietAwaits::write) last_write_ = started_;
   if (operation.quiet_awaits == QuietAwaits::result) last_result_ = started_;
   operation.follows_fence = std::exchange(fence_is_due_, false);
-  holds_buffer_ = false;
+  operation.by_message = diverts(operation);
+  holds_buffer_ = last_was_batched_ = false;
   if (queue_.empty() && queue_stops_.empty() && post(operation)) return !holds_buffer_;
-  inline_put_.close();
   queue_.push_back(operation);
   return false;
 }
@@ -35,7 +42,7 @@ bool Endpoint::advance() {
   const uint64_t before = posts_;
   const uint64_t last = queue_stops_.empty() ? started_ : queue_stops_.front();
   while (started_ - queue_.size() < last && post(queue_.front())) queue_.pop_front();
-  send_batch();
+  if (batch_is_due_ || posts_ != before) send_batch();
   return posts_ != before;
 }
 
@@ -45,7 +52,7 @@ bool Endpoint::post(RemoteOperation& operation) try {
     ways_before_fence_ = unfinished_ways_;
     rdma_fence_is_due_ = (unfinished_ways_ & rdma) != 0;
   }
-  while (operation.size > 0) {
+  for (;;) {
     // An RDMA connection expects the rest of what it has begun.
     const bool may_drop = !std::exchange(rdma_is_full_, false) || peer_.health().failed();
     if (may_drop && has_error()) return true;
@@ -53,17 +60,20 @@ bool Endpoint::post(RemoteOperation& operation) try {
     if (!route || !passes_fence(route->way)) return false;
     // passes_fence() may just have learnt that the peer refused the data before this operation.
     if (may_drop && has_error()) return true;
-    const size_t size = route->way == message      ? post_message(operation, route->size)
-                        : route->way == rendezvous ? post_rendezvous(operation, route->size)
-                                                   : post_rdma(operation, *route);
-    if (size == 0) return false;
+    const std::optional<size_t> size = route->way == message ? post_message(operation, route->size)
+                                       : route->way == rendezvous
+                                           ? post_rendezvous(operation, route->size)
+                                           : post_rdma(operation, *route);
+    if (!size) return false;
     unfinished_ways_ |= route->way;
     ++posts_;
-    if ((operation.size -= size) == 0) break;
-    operation.local += size;
-    operation.remote.offset += size;
+    if ((operation.size -= *size) == 0) return true;
+    const Blocks& blocks = operation.blocks;
+    const bool put = operation.kind == OperationKind::put_blocks;
+    const bool strided = put || operation.kind == OperationKind::get_blocks;
+    operation.local += *size * (!strided ? 1 : put ? blocks.from_stride : blocks.to_stride);
+    operation.remote.offset += *size * (!strided ? 1 : put ? blocks.to_stride : blocks.from_stride);
   }
-  return true;
 } catch (const Error& error) {
   add_error(error.what());
   return true;
@@ -71,7 +81,35 @@ bool Endpoint::post(RemoteOperation& operation) try {
 
 // Choosing a way.
 
+// Whether it travels in a message although RDMA may reach its place.
+bool Endpoint::diverts(const RemoteOperation& operation) {
+  if (operation.kind >= OperationKind::put_blocks) return diverted_ = verbs_;
+  if (!verbs_ || operation.kind == OperationKind::atomic || operation.size > small_payload ||
+      operation.remote.segment == SegmentId::gpu ||
+      operation.remote.segment == SegmentId::control) {
+    return false;
+  }
+  if (operation.kind == OperationKind::set_signal &&
+      services_.networks.nic_may_execute(operation.remote, operation.atomic)) {
+    return false;
+  }
+  if (operation.urgency == Urgency::bulk) return diverted_ = true;
+  // The specification lets it overtake diverted ones, but programs that store to one place again
+  // and again count on the last store. A fence behind other ways flushes them all in any case.
+  if (!diverted_ || (operation.follows_fence && unfinished_ways_ != message)) return false;
+  return diverted_ = !queue_.empty() || !batch_.empty() ||
+                     (stream_ != nullptr && stream_->answered() < sender_.last);
+}
+
+bool Endpoint::joins_burst(uint64_t number) {
+  constexpr unsigned enough = 5;
+  if (std::exchange(burst_, number) != number) operations_in_burst_ = 0;
+  operations_in_burst_ = std::min(operations_in_burst_ + 1, enough);
+  return operations_in_burst_ == enough;
+}
+
 std::optional<Endpoint::Route> Endpoint::route_of(const RemoteOperation& operation) {
+  if (operation.by_message) return Route{message, operation.size};
   const bool atomic = operation.kind == OperationKind::atomic;
   const std::optional<bool> may_be_direct =
       atomic ? nic_executes(operation.remote, operation.atomic) : verbs_;
@@ -87,8 +125,8 @@ std::optional<Endpoint::Route> Endpoint::route_of(const RemoteOperation& operati
                  latest_piece_.place + (operation.remote.offset - latest_piece_.begin)};
   }
   if (atomic) {
-    fail("this context has no queue pair to ", peer_.name(), ", whose NIC executes the job's ",
-         "64-bit atomics; raise ulimit -l, use fewer contexts, or set TRANSOM_ATOMICS=cpu");
+    fail("this context has no queue pair to ", peer_.name(), ", whose NIC executes this word's ",
+         "atomics; raise ulimit -l, use fewer contexts, or set TRANSOM_ATOMICS=cpu");
   }
   const Settings& settings = services_.settings;
   const bool large = operation.kind != OperationKind::set_signal &&
@@ -98,7 +136,7 @@ std::optional<Endpoint::Route> Endpoint::route_of(const RemoteOperation& operati
 }
 
 std::optional<bool> Endpoint::nic_executes(Address word, const Atomic& atomic) {
-  if (atomic.width != sizeof(uint64_t) || !services_.networks.nic_atomics()) return false;
+  if (!services_.networks.nic_may_execute(word, atomic)) return false;
   const Piece* piece = piece_at(word);
   return piece != nullptr ? std::optional(piece->direct != 0) : std::nullopt;
 }
@@ -119,7 +157,6 @@ const Piece* Endpoint::piece_at(Address address) {
   if (const uint64_t generation = services_.keys.generation(); generation != keys_generation_)
       [[unlikely]] {
     keys_generation_ = generation;
-    inline_put_.close();
     latest_piece_ = {};
     pieces_.clear();
   }
@@ -180,7 +217,7 @@ bool Endpoint::connect_stream() {
 // Ordering.
 
 void Endpoint::fence() {
-  inline_put_.close();
+  close_batch();
   fence_is_due_ = true;
 }
 
@@ -196,26 +233,9 @@ bool Endpoint::passes_fence(Way way) {
   return true;
 }
 
-InlinePut& Endpoint::open_inline_put(Address address, const std::byte* own_base) {
-  const Piece& piece = latest_piece_;
-  if (rdma_ == nullptr || !queue_.empty() || fence_is_due_ || rdma_fence_is_due_ ||
-      (unfinished_ways_ & rdma) == 0 || (ways_before_fence_ & ~rdma) != 0 ||
-      last_write_ <= flushed_remotely_ || !piece.contains(address) || piece.direct == 0) {
-    return inline_put_;
-  }
-  const size_t size = piece.end - piece.begin;
-  const size_t most = std::min(rdma_->limits().max_inline, size);
-  inline_put_.base = piece.place;
-  inline_put_.begin = reinterpret_cast<uintptr_t>(own_base) + piece.begin;
-  inline_put_.starts = size - most + 1;
-  inline_put_.most = most;
-  inline_put_.connection = rdma_;
-  return inline_put_;
-}
+// The three ways. Each returns how many bytes or blocks it has taken, or nothing if it has no room.
 
-// The three ways. Each returns how many bytes it has taken.
-
-size_t Endpoint::post_rdma(RemoteOperation& operation, const Route& route) {
+std::optional<size_t> Endpoint::post_rdma(RemoteOperation& operation, const Route& route) {
   const bool atomic = operation.kind == OperationKind::atomic;
   const bool word = operation.kind == OperationKind::set_signal;
   std::byte* local = word ? writable_bytes_of(operation.atomic.operand).data() : operation.local;
@@ -232,15 +252,16 @@ size_t Endpoint::post_rdma(RemoteOperation& operation, const Route& route) {
                    .copied = atomic || word,
                    .to_gpu = operation.remote.segment == SegmentId::gpu});
   rdma_is_full_ = posted.size < route.size;
-  if (posted.size > 0) rdma_fence_is_due_ = false;
+  if (posted.size == 0) return std::nullopt;
+  rdma_fence_is_due_ = false;
   holds_buffer_ |= posted.holds_buffer;
   return posted.size;
 }
 
-size_t Endpoint::post_rendezvous(const RemoteOperation& operation, size_t size) {
-  if (!connect_stream() || !transfers_.has_room()) return 0;
+std::optional<size_t> Endpoint::post_rendezvous(const RemoteOperation& operation, size_t size) {
+  if (!connect_stream() || !transfers_.has_room()) return std::nullopt;
   const ProgressEngine::Access access(services_.engine, std::try_to_lock);
-  if (!access || peer_.health().failed()) return 0;
+  if (!access || peer_.health().failed()) return std::nullopt;
   services_.peers.rendezvous().origin.enqueue({&peer_,
                                                &transfers_,
                                                operation.kind == OperationKind::put,
@@ -251,54 +272,95 @@ size_t Endpoint::post_rendezvous(const RemoteOperation& operation, size_t size) 
   return size;
 }
 
-size_t Endpoint::post_message(const RemoteOperation& operation, size_t size) {
-  if (!connect_stream() || (batch_.full() && !send_batch())) return 0;
-  const bool joins_others = !batch_.empty();
-  if (operation.kind == OperationKind::atomic) {
-    batch_.atomic(operation.remote, operation.atomic, operation.local);
-    holds_buffer_ |= operation.local != nullptr;
-  } else if (operation.kind == OperationKind::get) {
-    size = batch_.get({operation.local, size}, operation.remote);
-    holds_buffer_ = true;
-  } else {
-    const std::span<const std::byte> data = operation.kind == OperationKind::set_signal
-                                                ? bytes_of(operation.atomic.operand)
-                                                : std::span<const std::byte>(operation.local, size);
-    size = batch_.put(operation.remote, data, puts_since_flush_++ == 0 && flushes_each_put_);
-    holds_buffer_ |= size > Batch::copy_limit;
-  }
-  services_.counters.add(Counter::messages);
+std::optional<size_t> Endpoint::post_message(const RemoteOperation& operation, size_t size) {
+  if (!connect_stream()) return std::nullopt;
+  std::optional<size_t> taken = add_to_batch(operation, size);
+  if (!taken && send_batch()) taken = add_to_batch(operation, size);
+  if (!taken) return std::nullopt;
+  last_was_batched_ = operation.size <= Batch::copy_limit;
+  if (batch_.full() || (operation.urgency == Urgency::now && *taken == operation.size))
+    send_batch();
+  return taken;
+}
 
-  const Urgency urgency = operation.urgency;
-  const bool may_stay =
-      urgency == Urgency::later || (urgency == Urgency::soon && (joins_others || is_streaming()));
-  if ((batch_.full() || !may_stay) && send_batch() && urgency == Urgency::soon) {
-    last_send_ = Clock::now();
-    waits_at_last_send_ = services_.engine.polls() + stream_->answered();
+std::optional<size_t> Endpoint::add_to_batch(const RemoteOperation& operation, size_t size) {
+  const Address remote = operation.remote;
+  const std::span local(operation.local, operation.local != nullptr ? size : 0);
+  Blocks blocks = operation.blocks;
+  blocks.count = size;
+  bool holds_buffer = operation.local != nullptr;
+  switch (operation.kind) {
+    case OperationKind::put:
+      size = batch_.put(remote, local);
+      holds_buffer = size > Batch::copy_limit;
+      break;
+    case OperationKind::set_signal:
+      size = batch_.put(remote, bytes_of(operation.atomic.operand));
+      break;
+    case OperationKind::get: size = batch_.get(local, remote); break;
+    case OperationKind::atomic:
+      size = batch_.atomic(remote, operation.atomic, operation.local);
+      break;
+    case OperationKind::put_blocks:
+      size = batch_.put_blocks(remote, operation.local, blocks);
+      holds_buffer = false;
+      break;
+    case OperationKind::get_blocks:
+      size = batch_.get_blocks(operation.local, remote, blocks);
+      break;
+    case OperationKind::items:
+      return batch_.items(remote.offset, local) ? std::optional(size) : std::nullopt;
   }
+  if (size == 0) return std::nullopt;
+  holds_buffer_ |= holds_buffer;
   return size;
 }
 
-// Whether this operation follows the last send closely, with no wait between. A wait has either
-// polled, or the progress thread has taken its answer.
-bool Endpoint::is_streaming() const {
-  constexpr std::chrono::microseconds gap{100};
-  return waits_at_last_send_ == services_.engine.polls() + stream_->answered() &&
-         Clock::now() - last_send_ < gap;
+// The batch.
+
+// Returns whether all that it held has gone.
+bool Endpoint::send_batch() {
+  if (!(batch_is_due_ = !batch_.empty())) return true;
+  if (diverted_ || (flushes_each_batch_ && batches_sent_ == batches_at_flush_)) {
+    batch_.ask_for_reply();
+  }
+  std::optional<ProgressEngine::Access> access;
+  if (!owns_stream_ && !access.emplace(services_.engine, std::try_to_lock)) return false;
+  const Batch::Part part = batch_.unsent();
+  if (!stream_->submit(part, sender_)) return false;
+  access.reset();
+  if (services_.counters.enabled()) {
+    services_.counters.add(Counter::messages, std::max<size_t>(part.count_requests(), 1));
+  }
+  batch_.mark_sent(part);
+  ++batches_sent_;
+  batch_is_due_ = false;
+  if (gate_ == nullptr || *gate_ == nullptr) batch_.release_if_memory_is_short();
+  return true;
 }
 
-// Returns whether the batch is empty afterwards.
-bool Endpoint::send_batch() {
-  if (batch_.empty()) return true;
-  if (owns_stream_) return stream_->submit(batch_, sender_);
-  const ProgressEngine::Access access(services_.engine, std::try_to_lock);
-  return access && stream_->submit(batch_, sender_);
+bool Endpoint::open_batch() {
+  close_batch();
+  if (gate_ == nullptr || !last_was_batched_ || !queue_.empty() || !queue_stops_.empty() ||
+      has_error() || (!batch_.open() && !(send_batch() && batch_.open()))) {
+    return false;
+  }
+  last_write_ = started_;
+  diverted_ = verbs_;
+  *gate_ = &batch_;
+  return watches_batch_ = true;
+}
+
+void Endpoint::close_batch() {
+  if (gate_ == nullptr || std::exchange(*gate_, nullptr) == nullptr) return;
+  watches_batch_ = false;
+  if (batch_.empty()) batch_.release_if_memory_is_short();
 }
 
 // Completion.
 
 Endpoint::Flush Endpoint::begin_flush(CompletionLevel level) {
-  inline_put_.close();
+  close_batch();
   const bool holds = level != CompletionLevel::posted;
   if (holds) queue_stops_.push_back(started_);
   return {this, level, started_, errors_reported_, holds};
@@ -341,15 +403,16 @@ bool Endpoint::advance(Flush& flush) {
 // Asks each way that has work to say when that is done. Returns false if one has no room for that.
 bool Endpoint::ask_for_completion(Flush& flush) {
   const bool remote = flush.level == CompletionLevel::remote;
-  if (remote && (!batch_.empty() || (stream_ != nullptr && sender_.last > sender_.last_asked &&
-                                     sender_.last > stream_->answered()))) {
-    if (batch_.full() && !batch_.ends_with_reply() && !send_batch()) return false;
-    if (!batch_.ends_with_reply()) services_.counters.add(Counter::messages);
-    batch_.ask_for_reply();
+  if (remote) {
+    flushes_each_batch_ = batch_.empty() && batches_sent_ == batches_at_flush_ + 1;
+    if (!batch_.empty() || (stream_ != nullptr && sender_.last > sender_.last_asked &&
+                            sender_.last > stream_->answered())) {
+      batch_.ask_for_reply();
+    }
   }
   if (!send_batch()) return false;
   if ((unfinished_ways_ & rdma_ways) != 0 && !rdma_->flush(flush.level, flush.rdma)) return false;
-  if (remote) flushes_each_put_ = std::exchange(puts_since_flush_, 0) == 1;
+  if (remote) batches_at_flush_ = batches_sent_;
   flush.posts = posts_;
   flush.reply = remote ? sender_.last : sender_.last_result;
   flush.sent = sender_.last_source;
@@ -391,12 +454,12 @@ void Endpoint::collect_refusals() {
 // Drops all work for a peer that has failed. Returns whether every key that was lent for it is
 // dead.
 bool Endpoint::abandon() {
-  inline_put_.close();
+  batch_.interrupt();
   if (rdma_ != nullptr) rdma_->close(Connection::Closing::at_once);
   if (owns_stream_) stream_->close();
   fence_flush_.reset();
   queue_.clear();
-  batch_ = Batch(services_.settings.queue_depth);
+  batch_.mark_sent(batch_.unsent());
   // The thread that found the failure may still be using a buffer.
   const ProgressEngine::Access access(services_.engine);
   return transfers_.bytes_unfinished == 0;

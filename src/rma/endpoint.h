@@ -9,7 +9,6 @@
 
 #include "protocol/batch.h"
 #include "registration/key_cache.h"
-#include "rma/inline_put.h"
 #include "rma/operation.h"
 #include "rma/worker_pool.h"
 
@@ -53,7 +52,9 @@ class Endpoint : Immovable {
     bool done = false;
   };
 
-  Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& peer);
+  // `gate`, unless it is null, points to the batch while that is open, and is null otherwise.
+  Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& peer, Batch** gate,
+           const HostMap& host_map);
 
   const Peer& peer() const { return peer_; }
 
@@ -65,8 +66,33 @@ class Endpoint : Immovable {
   // call after the fence is the one that waits.
   void fence();
 
-  // Posts what has become possible, and sends the batch. Returns whether an operation moved on.
+  // Posts what has become possible, and sends the batch if that is due. Returns whether an
+  // operation moved on.
   bool advance();
+
+  // Whether RDMA may carry operations to the peer.
+  bool has_rdma() const { return verbs_; }
+  // Counts an operation of that burst. Returns whether enough of them go to this peer to gain by a
+  // batch: a put to each of many PEs does not.
+  bool joins_burst(uint64_t number);
+
+  bool holds_batch() const { return !batch_.empty(); }
+  bool batch_has_grown() {
+    const uint64_t before = std::exchange(seen_fill_, batch_.fill());
+    return seen_fill_ != before;
+  }
+  void release_batch() { batch_is_due_ = true; }
+  uint64_t batches_sent() const { return batches_sent_; }
+
+  // The program's thread appends to an open batch by itself, and those operations count as part of
+  // the one before. Only that thread opens and closes it, as start(), fence() and begin_flush() do.
+  // It opens only behind an operation that went into it, and is sent first if it is full.
+  bool open_batch();
+  void close_batch();
+  // Any thread may have the next append go to the context. One that is under way may miss that, so
+  // the batch counts as unsent until stop_watching_batch(), a moment later.
+  void interrupt_batch() { batch_.interrupt(); }
+  void stop_watching_batch() { watches_batch_ = false; }
 
   Flush begin_flush(CompletionLevel level);
   // Returns whether it is done. After a failure that means that no buffer is touched any more.
@@ -74,7 +100,8 @@ class Endpoint : Immovable {
 
   // Whether it needs advance() or a poll of the context's own connections, with nobody waiting.
   bool has_unsent() const {
-    return !batch_.empty() || !queue_.empty() || (owns_stream_ && stream_->has_work_of(sender_));
+    return watches_batch_ || !batch_.empty() || !queue_.empty() ||
+           (owns_stream_ && stream_->has_work_of(sender_));
   }
   // Whether what is unsent may be waiting for the engine's lock.
   bool needs_engine() const {
@@ -95,17 +122,11 @@ class Endpoint : Immovable {
   std::optional<RemoteRange> range_at(Address address, size_t size);
   std::optional<bool> nic_executes(Address word, const Atomic& atomic);
 
-  // Call it right after a put to `address`. It opens if more small puts to that piece need only a
-  // work request, and closes at the next fence or flush. This PE's segment starts at `own_base`.
-  InlinePut& open_inline_put(Address address, const std::byte* own_base);
-  void close_inline_put() { inline_put_.close(); }
-
   // Which of the context's lists hold it.
   struct {
     bool needs_quiet = false;
     bool unfenced = false;
     bool unsent = false;
-    bool with_inline_put = false;
   } listed;
 
  private:
@@ -128,10 +149,11 @@ class Endpoint : Immovable {
   std::optional<bool> connect_rdma();
   bool connect_stream();
   bool passes_fence(Way way);
-  size_t post_rdma(RemoteOperation& operation, const Route& route);
-  size_t post_message(const RemoteOperation& operation, size_t size);
-  size_t post_rendezvous(const RemoteOperation& operation, size_t size);
-  bool is_streaming() const;
+  std::optional<size_t> post_rdma(RemoteOperation& operation, const Route& route);
+  std::optional<size_t> post_message(const RemoteOperation& operation, size_t size);
+  std::optional<size_t> post_rendezvous(const RemoteOperation& operation, size_t size);
+  std::optional<size_t> add_to_batch(const RemoteOperation& operation, size_t size);
+  bool diverts(const RemoteOperation& operation);
   bool send_batch();
   bool ask_for_completion(Flush& flush);
   bool complete(Flush& flush);
@@ -171,7 +193,6 @@ class Endpoint : Immovable {
   Connection* rdma_ = nullptr;
   bool rdma_refused_ = false;
   bool rdma_is_full_ = false;  // it took only a part of the last request
-  InlinePut inline_put_;
   Piece latest_piece_;
   std::vector<Piece> pieces_;
   uint64_t keys_generation_ = 0;
@@ -181,11 +202,19 @@ class Endpoint : Immovable {
   bool owns_stream_ = false;  // then it needs no lock
   MessageStream::Sender sender_;
   Batch batch_;
-  Clock::time_point last_send_;
-  uint64_t waits_at_last_send_ = 0;
-  // A program that follows each put with a quiet is spared a request: its put asks for the reply.
-  unsigned puts_since_flush_ = 0;
-  bool flushes_each_put_ = false;
+  Batch** gate_;
+  bool last_was_batched_ = false;
+  bool watches_batch_ = false;
+  bool batch_is_due_ = false;
+  bool diverted_ = false;  // messages that RDMA could have carried may still be on their way
+  uint64_t seen_fill_ = 0;
+  uint64_t burst_ = 0;
+  unsigned operations_in_burst_ = 0;
+  // A program that follows each batch with a quiet is spared a message: the batch asks for the
+  // reply.
+  uint64_t batches_sent_ = 0;
+  uint64_t batches_at_flush_ = 0;
+  bool flushes_each_batch_ = false;
   TransferCounts transfers_;
 };
 

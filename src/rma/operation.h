@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "base/atomic.h"
+#include "base/blocks.h"
 #include "memory/segment.h"
 
 namespace transom {
@@ -48,8 +49,9 @@ struct Move {
 // When an operation that travels in a batch leaves.
 enum class Urgency : uint8_t {
   now,
-  soon,   // now, unless it is part of a stream of operations
-  later,  // when the batch is full, at the next wait, or within a millisecond
+  soon,   // as the BurstDetector says; the context makes it one of the others
+  later,  // with what follows it
+  bulk,   // likewise, and if it is small it travels in a batch even where RDMA would reach
 };
 
 // What the next quiet must wait for on an operation's account. If its target dies later, the quiet
@@ -62,6 +64,9 @@ struct RemoteOperation {
     set_signal,  // a put of atomic.operand, which needs no buffer
     get,
     atomic,  // `local` takes the old value, unless it is null
+    put_blocks,
+    get_blocks,
+    items,  // for the queue whose tag is remote.offset; `size` may be 0
   };
 
   Kind kind;
@@ -69,10 +74,12 @@ struct RemoteOperation {
   std::byte* local = nullptr;
   size_t size = 0;
   Atomic atomic{};
+  Blocks blocks{};  // `size` counts them
   Urgency urgency = Urgency::soon;
   QuietAwaits quiet_awaits = QuietAwaits::write;
   bool blocking = false;  // the caller will wait for it at once
   bool follows_fence = false;
+  bool by_message = false;  // even where RDMA would reach
 };
 
 // The front of a remote range, as far as one route serves it.

@@ -19,7 +19,7 @@ std::optional<MessageStream*> PrivateSockets::connect(Peer& peer) {
     if (answer && answer->verdict == Verdict::yes) {
       const int descriptor = answer->socket.get();
       entry.stream.emplace(*worker_, ConnectionOptions{.socket = std::move(answer->socket)}, entry,
-                           resources_.memory, resources_.credits);
+                           resources_.streams, peer.pe());
       const ProgressEngine::Access access(resources_.engine);
       peer.private_sockets.push_back(descriptor);
     }

@@ -16,8 +16,7 @@ class PrivateSockets : Immovable {
     ProgressEngine& engine;
     const ControlPlane& control;
     PeerTable& peers;
-    const SymmetricMemory& memory;
-    unsigned credits;
+    const StreamResources& streams;
     std::atomic<long> sockets_left = most_private_sockets();  // for all contexts
   };
 

@@ -33,6 +33,7 @@ Task::Status Request::advance() {
   {
     Context::Guard guard(context_);
     // The flushes go first, so that a batch takes the request for a reply with it.
+    context_.release_batches();
     const bool moved = std::exchange(has_asked_, true) && context_.advance_endpoints();
     bool done = advance_flushes();
     if (done && !failures_.empty() && !is_flush_ && !context_.returns_errors_) {

@@ -54,13 +54,13 @@ class WorkerPool : Immovable {
  public:
   WorkerPool(Networks& networks, ProgressEngine& engine, const ControlPlane& control,
              PeerTable& peers, ConnectionManager& connections, const JobState& job,
-             const SymmetricMemory& memory, unsigned credits)
+             const StreamResources& streams)
       : networks_(networks),
         engine_(engine),
         peers_(peers),
         connections_(connections),
         job_(job),
-        for_sockets_{networks, engine, control, peers, memory, credits} {}
+        for_sockets_{networks, engine, control, peers, streams} {}
 
   // Call it before the heap can take all that may be pinned. It is for the default context.
   void open_first();

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "pe/local_pe.h"
 #include "rma/context.h"
-#include "rma/inline_put.h"
 #include "runtime/team.h"
 
 namespace transom {
@@ -15,27 +14,17 @@ namespace {
 // Never reset, so that a handle from before a finalize stays invalid after a restart.
 uintptr_t next_serial = 1;
 
-constinit InlinePut closed_inline_put;
-
-void close_all(ContextTable::InlinePuts& inline_puts) {
-  for (auto& inline_put : inline_puts)
-    inline_put.store(&closed_inline_put, std::memory_order_relaxed);
-}
-
-void occupy(ContextId id, Team& team, Context& context, const std::vector<PeerBases>& peers,
-            ContextTable::InlinePuts& inline_puts) {
-  // An inline put may make a system call without blocking cancellation.
-  if (context.has_inline_puts() && !mapped_table.program_cancels)
-    inline_puts = ContextTable::InlinePuts(peers.size());
-  close_all(inline_puts);
+void occupy(ContextId id, Team& team, Context& context, const std::vector<PeerBases>& peers) {
+  const std::span open_batches =
+      context.allow_appends(team.size(), [&team](int pe) { return team.rank_of(pe); });
   slot_for(id) = {.id = id,
                   .pes = static_cast<unsigned>(peers.size()),
                   .peers = peers.data(),
                   .context = &context,
                   .team = &team,
                   .owner = 0,
-                  .inline_pes = static_cast<unsigned>(inline_puts.size()),
-                  .inline_puts = inline_puts.data()};
+                  .batch_pes = static_cast<unsigned>(open_batches.size()),
+                  .open_batches = open_batches.data()};
 }
 
 // The segment with .data and .bss, if the executable has one.
@@ -54,8 +43,9 @@ ContextTable::ContextTable(LocalPe& local, Team& world, Context& standard)
     mapped_table.statics_base = reinterpret_cast<uintptr_t>(variables->base());
   }
   publish_limits(local);
-  mapped_table.cpu_does_wide_atomics = !local.uses_nic_atomics();
-  occupy(ContextId::standard, world, standard, world_peers_, standard_inline_puts_);
+  mapped_table.nic_words = 0;
+  mapped_table.nic_words_size = local.uses_nic_atomics() ? SIZE_MAX : 0;
+  occupy(ContextId::standard, world, standard, world_peers_);
 }
 
 ContextTable::~ContextTable() { disable(); }
@@ -79,8 +69,7 @@ ContextId ContextTable::create(Team& team, Options options) {
     made.peers = bases_of(team);
   }
   Entry& entry = entries_[id] = std::move(made);
-  occupy(id, team, *entry.context, entry.peers.empty() ? world_peers_ : entry.peers,
-         entry.inline_puts);
+  occupy(id, team, *entry.context, entry.peers.empty() ? world_peers_ : entry.peers);
   if (options.of_one_thread && local_.settings().check) slot_for(id).owner = gettid();
   return id;
 }
@@ -140,13 +129,6 @@ void ContextTable::publish_limits(const LocalPe& local) {
   };
   set(mapped_table.for_values, !local.settings().check);
   set(mapped_table.for_buffers, !local.settings().check && !local.gpus().in_use());
-  mapped_table.gpu_in_use = local.gpus().in_use();
-}
-
-void ContextTable::close_inline_puts() {
-  const std::lock_guard lock(mutex_);
-  close_all(standard_inline_puts_);
-  for (auto& [id, entry] : entries_) close_all(entry.inline_puts);
 }
 
 void ContextTable::disable() noexcept {

@@ -21,8 +21,6 @@ class ContextTable : Immovable {
   ContextTable(LocalPe& local, Team& world, Context& standard);
   ~ContextTable();
 
-  using InlinePuts = std::vector<std::atomic<InlinePut*>>;
-
   struct Options {
     bool shared;  // used by several threads; otherwise the context takes no lock
     bool of_one_thread;
@@ -47,9 +45,6 @@ class ContextTable : Immovable {
   // Updates the mapped route's limits. Call this when the heap grows or the GPU comes into use.
   static void publish_limits(const LocalPe& local);
 
-  // Call this when the heap has released memory, because an inline put may hold a key for it.
-  void close_inline_puts();
-
   // Invalidates every handle. It writes only mapped_table, so a forked child may call it.
   static void disable() noexcept;
 
@@ -57,7 +52,6 @@ class ContextTable : Immovable {
   struct Entry {
     std::unique_ptr<Context> context;
     std::vector<PeerBases> peers;  // empty if the context uses world_peers_
-    InlinePuts inline_puts{};
     Clock::duration deadline{};
   };
 
@@ -69,7 +63,6 @@ class ContextTable : Immovable {
   LocalPe& local_;
   Team& world_;
   std::vector<PeerBases> world_peers_;
-  InlinePuts standard_inline_puts_;
   std::mutex mutex_;
   std::map<ContextId, Entry> entries_;
 };

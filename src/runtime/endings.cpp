@@ -97,6 +97,7 @@ void on_fork_in_child() {
   if (process.runtime.exchange(nullptr) == nullptr && !process.bootstrap->has_launcher()) return;
   process.forked = true;
   ContextTable::disable();
+  Queues::disable();
   close_watched_descriptors();
 }
 

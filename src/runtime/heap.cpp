@@ -22,11 +22,10 @@ constexpr size_t base_alignment = 1 * GiB;
 
 }  // namespace
 
-Heap::Heap(LocalPe& local, Team& world, Context& context, ContextTable& contexts, SegmentId segment)
+Heap::Heap(LocalPe& local, Team& world, Context& context, SegmentId segment)
     : local_(local),
       world_(world),
       context_(context),
-      contexts_(contexts),
       segment_(segment),
       capacity_(segment == SegmentId::gpu ? 0 : local.heap_limits().capacity),
       allocator_(capacity_),
@@ -43,8 +42,40 @@ void* Heap::allocate(size_t size, size_t alignment, bool zeroed) {
   return block ? base() + block->begin : nullptr;
 }
 
+// These lines lie together, so that the mapped route tells their words from others by one range.
+void* Heap::allocate_counters() {
+  constexpr size_t size = 64 * KiB;
+  if (nic_words_.size() == 0 && local_.may_have_nic_words()) {
+    auto* words = static_cast<std::byte*>(allocate(size, cache_line, false));
+    if (words == nullptr) return nullptr;
+    const auto begin = static_cast<size_t>(words - base());
+    changing([&] {
+      nic_words_ = {begin, begin + size};
+      nic_lines_ = Allocator(size);
+    });
+    local_.set_nic_words(nic_words_);
+    mapped_table.nic_words = reinterpret_cast<uintptr_t>(words);
+    mapped_table.nic_words_size = size;
+  }
+  const auto line = changing([&] { return nic_lines_.allocate(cache_line, cache_line); });
+  if (!line) return allocate(cache_line, cache_line, false);
+  agree(Request::allocate_counters, cache_line, cache_line);
+  return base() + nic_words_.begin + *line;
+}
+
+bool Heap::is_among_nic_words(const void* block) const {
+  return overlap(block, 1, base() + nic_words_.begin, nic_words_.size());
+}
+
 void* Heap::reallocate(void* pointer, size_t size) {
   const Interval old = find(pointer);
+  if (is_among_nic_words(pointer)) {
+    void* block = allocate(size, alignof(std::max_align_t), false);
+    if (block == nullptr) return nullptr;
+    std::memcpy(block, pointer, std::min(size, old.size()));
+    release(pointer);
+    return block;
+  }
   agree(Request::reallocate, size, old.begin);
   // A shrunken block would keep all of its large piece committed, so move the block if possible.
   const bool wasteful = pages_.whole_pieces() && size < old.size() &&
@@ -71,6 +102,9 @@ void* Heap::reallocate(void* pointer, size_t size) {
 void Heap::release(void* pointer) {
   const Interval block = find(pointer);
   agree(Request::release, 0, block.begin);
+  if (is_among_nic_words(pointer)) {
+    return changing([&] { nic_lines_.release(block.begin - nic_words_.begin); });
+  }
   changing([&] { allocator_.release(block.begin); });
   vacate(block);
 }
@@ -218,7 +252,6 @@ void Heap::give_back(const std::vector<Interval>& pieces) {
   if (pieces.empty()) return;
   const CancellationBlocked uncancelled;
   for (const Interval piece : pieces) local_.release(segment_, piece);
-  contexts_.close_inline_puts();
 }
 
 void Heap::explain(size_t size, const JobError& failure) {
@@ -231,9 +264,11 @@ void Heap::explain(size_t size, const JobError& failure) {
 
 std::span<const std::byte> Heap::block_holding(size_t offset) const {
   const std::lock_guard lock(mutex_);
-  const auto block = allocator_.block_before(offset);
-  if (!block || offset - block->first >= block->second) return {};
-  return {base() + block->first, block->second};
+  const bool is_line = is_among_nic_words(base() + offset);
+  const size_t origin = is_line ? nic_words_.begin : 0;
+  const auto block = (is_line ? nic_lines_ : allocator_).block_before(offset - origin);
+  if (!block || offset - origin - block->first >= block->second) return {};
+  return {base() + origin + block->first, block->second};
 }
 
 Interval Heap::find(const void* block) const {
@@ -241,7 +276,9 @@ Interval Heap::find(const void* block) const {
   if (offset >= local_.memory()[segment_].size()) {
     fail(block, " is not in the symmetric heap; pass what shmem_malloc or its like returned");
   }
-  const std::optional<size_t> size = allocator_.block_size(offset);
+  const std::optional<size_t> size = is_among_nic_words(block)
+                                         ? nic_lines_.block_size(offset - nic_words_.begin)
+                                         : allocator_.block_size(offset);
   if (!size) {
     fail(block, " is not the start of a live block; it was freed already, or points inside one");
   }

@@ -16,17 +16,18 @@
 namespace transom {
 
 class Context;
-class ContextTable;
 class LocalPe;
 class Team;
 
 class Heap : Immovable {
  public:
-  Heap(LocalPe& local, Team& world, Context& context, ContextTable& contexts, SegmentId segment);
+  Heap(LocalPe& local, Team& world, Context& context, SegmentId segment);
 
   // These return null on every PE when the memory cannot be had. No size is 0.
   void* allocate(size_t size, size_t alignment, bool zeroed);
   void* reallocate(void* pointer, size_t size);
+  // A cache line for words that many PEs update. If it can, the NIC executes their atomics.
+  void* allocate_counters();
 
   void release(void* pointer);
 
@@ -34,7 +35,13 @@ class Heap : Immovable {
   std::span<const std::byte> block_holding(size_t offset) const;
 
  private:
-  enum class Request : uint8_t { allocate, allocate_zeroed, reallocate, release };
+  enum class Request : uint8_t {
+    allocate,
+    allocate_zeroed,
+    allocate_counters,
+    reallocate,
+    release
+  };
 
   template <class Change>
   auto changing(Change&& change) {
@@ -58,16 +65,19 @@ class Heap : Immovable {
   Interval find(const void* block) const;
   size_t least_alignment() const;
   std::byte* base() const;
+  bool is_among_nic_words(const void* block) const;
 
   LocalPe& local_;
   Team& world_;
   Context& context_;
-  ContextTable& contexts_;
   SegmentId segment_;
   size_t capacity_;           // 0 until a GPU heap is open
   mutable std::mutex mutex_;  // guards allocator_ against concurrent block_holding()
   Allocator allocator_;
   HeapPages pages_;
+  // One block of the heap, from the first allocate_counters() on, and the lines within it.
+  Interval nic_words_{};
+  Allocator nic_lines_{0};
   bool verbose_;  // explain every failed allocation, not only the first
   bool explained_ = false;
 };

@@ -13,9 +13,9 @@
 
 namespace transom {
 
+class Batch;
 class Context;
 class Team;
-struct InlinePut;
 
 // The value of a shmem_ctx_t: a slot's index, and above it a serial number, so that a handle that
 // was destroyed never matches its slot again.
@@ -35,10 +35,9 @@ struct alignas(cache_line) ContextSlot {
   const PeerBases* peers;  // by rank in the team
   Context* context;
   Team* team;
-  pid_t owner;          // with TRANSOM_CHECK, the thread of a private context; otherwise 0
-  unsigned inline_pes;  // `pes`, or 0 if the context has no inline puts
-  // By rank in the team; never null. Relaxed: other threads only store the closed inline put.
-  std::atomic<InlinePut*>* inline_puts;
+  pid_t owner;                 // with TRANSOM_CHECK, the thread of a private context; otherwise 0
+  unsigned batch_pes;          // `pes`, or 0 if nothing may be appended to the context's batches
+  Batch* const* open_batches;  // by rank in the team; null for one that is not open
 };
 
 // How many bytes of each segment the mapped route serves; 0 sends every call to the slow path.
@@ -53,9 +52,10 @@ struct MappedTable {
   uintptr_t statics_base;
   MappedLimits for_values;
   MappedLimits for_buffers;  // 0 once a local buffer may be GPU memory
-  bool cpu_does_wide_atomics;
-  bool program_cancels;          // the program imports pthread_cancel
-  std::atomic<bool> gpu_in_use;  // relaxed, as the limits are
+  // The addresses of the 64-bit words whose atomics the NIC may execute. Relaxed, as the limits.
+  std::atomic<uintptr_t> nic_words;
+  std::atomic<size_t> nic_words_size;
+  bool program_cancels;  // the program imports pthread_cancel
   std::array<ContextSlot, context_slots> slots;
 };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <exception>
 
+#include <utility>
 #include "base/owned.h"
 
 namespace transom {
@@ -26,8 +27,11 @@ void initialize_once(const char* call);
 
 class InsideCall : Immovable {
  public:
-  InsideCall() { inside_call = true; }
-  ~InsideCall() { inside_call = false; }
+  InsideCall() = default;
+  ~InsideCall() { inside_call = outer_; }
+
+ private:
+  bool outer_ = std::exchange(inside_call, true);  // a queue's handler makes calls within a call
 };
 
 // Call this when a finalized process is about to end, so that restarting PEs do not wait for it.

@@ -18,8 +18,9 @@ Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job,
       teams_context_(local_.open_context(concurrent, ContextUser::teams)),
       teams_(local_, *teams_context_, concurrent),
       contexts_(local_, teams_.world(), *context_),
-      heap_(local_, teams_.world(), *context_, contexts_, SegmentId::heap),
-      gpu_heap_(local_, teams_.world(), *context_, contexts_, SegmentId::gpu),
+      queues_(local_, concurrent),
+      heap_(local_, teams_.world(), *context_, SegmentId::heap),
+      gpu_heap_(local_, teams_.world(), *context_, SegmentId::gpu),
       lock_turns_(concurrent ? std::make_unique<LockTurns>() : nullptr) {
   print_info();
 }
@@ -64,6 +65,7 @@ bool Runtime::leave() {
 }
 
 void Runtime::agree_to_leave() {
+  queues_.check_drained(nullptr);
   teams_.world().monitor().mark_finalizing();
   barrier("shmem_finalize");
   teams_context_->send_all();

@@ -9,6 +9,7 @@
 #include "runtime/contexts.h"
 #include "runtime/heap.h"
 #include "runtime/lock.h"
+#include "runtime/queues.h"
 #include "runtime/team.h"
 
 namespace transom {
@@ -24,6 +25,7 @@ class Runtime : Immovable {
   Context& context() { return *context_; }  // the default one
   Teams& teams() { return teams_; }
   ContextTable& contexts() { return contexts_; }
+  Queues& queues() { return queues_; }
   Heap& heap(SegmentId segment) { return segment == SegmentId::gpu ? gpu_heap_ : heap_; }
   // The GPU heap if it holds `block`, or else the host heap.
   Heap& heap_of(const void* block);
@@ -57,6 +59,7 @@ class Runtime : Immovable {
   std::unique_ptr<Context> teams_context_;
   Teams teams_;
   ContextTable contexts_;
+  Queues queues_;
   Heap heap_;
   Heap gpu_heap_;
   std::unique_ptr<LockTurns> lock_turns_;

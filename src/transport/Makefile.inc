@@ -13,7 +13,6 @@ internal_sources += src/transport/socket/socket_transport.cpp
 internal_sources += src/transport/socket/socket_transport.h
 internal_sources += src/transport/socket/sockets.cpp
 internal_sources += src/transport/socket/sockets.h
-internal_sources += src/transport/transport.cpp
 internal_sources += src/transport/transport.h
 
 if HAVE_VERBS

@@ -117,19 +117,10 @@ struct Posted {
   bool holds_buffer = false;  // until a flush
 };
 
-// Where inline puts go. The connection passes one that it has no room for to `overflow`: a result
-// to test would cost the caller a dozen instructions to keep its arguments.
-struct InlineTarget {
-  RemotePlace base;
-  void (*overflow)(const void* from, size_t size, uint64_t offset,
-                   const InlineTarget& target) noexcept = nullptr;
-};
-
 class Connection : Immovable {
  public:
   struct Limits {
     unsigned rails = 1;
-    size_t max_inline = 0;
     size_t max_transfer = SIZE_MAX;  // of one request on the message worker
   };
 
@@ -153,10 +144,6 @@ class Connection : Immovable {
   virtual size_t send(std::span<const iovec> /*parts*/) { return 0; }
 
   virtual Posted post(const RdmaRequest& /*request*/) { return {}; }
-
-  // post() of a put within limits().max_inline, in a few instructions.
-  virtual void put_inline(const void* from, size_t size, uint64_t offset,
-                          const InlineTarget& target) noexcept;
 
   // Has `completion` count the earlier requests until they reach `level`. Returns false, with
   // nothing counted, if there is no room.

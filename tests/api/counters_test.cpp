@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 
+#include <iostream>
 #include "api/spmd.h"
 
 namespace transom::test {
@@ -38,6 +39,7 @@ constexpr size_t large = 512 * KiB;
 struct Buffers {
   uint8_t* there;
   uint8_t* here;  // in the heap too
+  long* counter;  // with SHMEM_MALLOC_ATOMICS_REMOTE
   int pe;
 };
 
@@ -58,17 +60,61 @@ void bytes_travel_by_the_chosen_route(const Buffers& b) {
   EXPECT_EQ(untouched, 7);
 }
 
-void a_small_put_is_one_work_request(const Buffers& b) {
-  constexpr uint64_t puts = 1024;
-  Counts cost = cost_of([&] {
-    for (uint64_t i = 0; i < puts; ++i)
-      shmem_uint64_p(reinterpret_cast<uint64_t*>(b.there) + 2 * i, i, b.pe);
-  });
-  // The quiet adds one read.
-  EXPECT_GE(cost["work_requests"], puts);
-  EXPECT_LE(cost["work_requests"], puts + 1);
-  EXPECT_LE(cost["completions"], puts / 32 + 1);
+void a_lone_put_is_one_work_request(const Buffers& b) {
+  Counts cost = cost_of([&] { shmem_uint8_p(b.there, 1, b.pe); });
+  EXPECT_EQ(cost["work_requests"], 2);  // the quiet adds one read
   EXPECT_EQ(cost["messages"] + cost["bounce_bytes"], 0);
+}
+
+// A pause of the machine ends a stream, but not on every try.
+bool ever_costs_at_most(uint64_t most, const char* counter, const std::function<void()>& work) {
+  uint64_t fewest = UINT64_MAX;
+  for (int attempt = 0; attempt < 100 && fewest > most; ++attempt) {
+    fewest = std::min(fewest, cost_of(work)[counter]);
+  }
+  std::cout << counter << ": " << fewest << "\n";
+  return fewest <= most;
+}
+
+void small_operations_travel_in_batches(const Buffers& b) {
+  constexpr size_t count = 4096;
+  const char* counter = variable("TRANSOM_TRANSPORTS") == "tcp" ? "socket_sends" : "work_requests";
+  auto* there = reinterpret_cast<uint64_t*>(b.there);
+  auto* here = reinterpret_cast<uint64_t*>(b.here);
+  shmem_ctx_t ctx = SHMEM_CTX_INVALID;
+  ASSERT_EQ(shmem_ctx_create(SHMEM_CTX_PRIVATE, &ctx), 0);
+  const auto batches = [&](size_t calls, auto call) {
+    return ever_costs_at_most(64, counter, [&] {
+      for (size_t i = 0; i < calls; ++i) call(i);
+      shmem_ctx_quiet(ctx);
+    });
+  };
+  EXPECT_TRUE(batches(count, [&](size_t i) { shmem_p(ctx, there + 2 * i, i, b.pe); }));
+  EXPECT_TRUE(batches(count, [&](size_t i) { shmem_atomic_add(ctx, there + i, i, b.pe); }));
+  EXPECT_TRUE(batches(count, [&](size_t i) { shmem_atomic_xor(ctx, there + i, i, b.pe); }));
+  EXPECT_TRUE(batches(count, [&](size_t i) { shmem_get_nbi(ctx, here + i, there + i, 1, b.pe); }));
+  EXPECT_TRUE(batches(1, [&](size_t) { shmem_iput(ctx, there, here, 2, 3, count, b.pe); }));
+  EXPECT_TRUE(batches(1, [&](size_t) { shmem_iget(ctx, here, there, 2, 3, count, b.pe); }));
+  shmem_ctx_destroy(ctx);
+}
+
+void a_put_a_fence_and_a_flag_are_one_packet(const Buffers& b) {
+  constexpr uint64_t steps = 20;
+  // Each step has a get as well, and the first few show the pattern.
+  EXPECT_TRUE(ever_costs_at_most(2 * steps + 5, "socket_sends", [&] {
+    for (uint64_t step = 0; step < steps; ++step) {
+      shmem_putmem(b.there + 8, b.here, 64, b.pe);
+      shmem_fence();
+      shmem_uint8_p(b.there, 1, b.pe);
+      shmem_uint8_g(b.there, b.pe);
+    }
+  }));
+}
+
+void a_hint_gives_a_counter_to_the_nic(const Buffers& b) {
+  EXPECT_EQ(cost_of([&] { shmem_long_atomic_fetch_inc(b.counter, b.pe); })["messages"], 0);
+  auto* word = reinterpret_cast<long*>(b.there);
+  EXPECT_EQ(cost_of([&] { shmem_long_atomic_fetch_inc(word, b.pe); })["messages"], 1);
 }
 
 void expect_zero_copy(const Buffers& b, uint8_t* local) {
@@ -93,13 +139,6 @@ void a_registered_buffer_needs_none_either(const Buffers& b) {
   ASSERT_EQ(shmemx_buffer_release(buffer.data()), 0);
   EXPECT_GT(cost_of([&] { shmem_putmem(b.there, buffer.data(), large, b.pe); })["registrations"],
             0);
-}
-
-void a_strided_get_does_not_wait_for_each_element(const Buffers& b) {
-  constexpr size_t count = 512;
-  Counts cost = cost_of([&] { shmem_iget64(b.here, b.there, 2, 3, count, b.pe); });
-  EXPECT_GT(cost["work_requests"], 0);
-  EXPECT_LE(cost["completions"], count / 8);
 }
 
 // A deadline may send a batch early on any one try, but not on all.
@@ -127,7 +166,9 @@ class OnFirstPe : public testing::Test {
   void TestBody() override {
     const Symmetric<uint8_t> there(large);
     const Symmetric<uint8_t> here(large);
-    if (me() == 0) check_({there.data(), here.data(), pes() - 1});
+    void* counter = shmem_malloc_with_hints(sizeof(long), SHMEM_MALLOC_ATOMICS_REMOTE);
+    if (me() == 0) check_({there.data(), here.data(), static_cast<long*>(counter), pes() - 1});
+    shmem_free(counter);
   }
 
  private:
@@ -144,15 +185,18 @@ const bool added = [] {
   add("BytesTravelByTheChosenRoute", bytes_travel_by_the_chosen_route);
   if (variable("TRANSOM_TRANSPORTS") == "tcp" && variable("TRANSOM_QUEUE_DEPTH").empty()) {
     add("ASessionGathersPutsThatWouldLeaveAtOnce", a_session_gathers_puts_that_would_leave_at_once);
+    add("SmallOperationsTravelInBatches", small_operations_travel_in_batches);
+    add("APutAFenceAndAFlagAreOnePacket", a_put_a_fence_and_a_flag_are_one_packet);
   }
   if (variable("TRANSOM_TRANSPORTS") != "verbs" || variable("TRANSOM_REGISTRATION") == "staged" ||
       !variable("TRANSOM_QUEUE_DEPTH").empty()) {
     return true;
   }
-  add("ASmallPutIsOneWorkRequest", a_small_put_is_one_work_request);
+  add("ALonePutIsOneWorkRequest", a_lone_put_is_one_work_request);
   add("HeapToHeapNeedsNoRegistrationOrCopy", heap_to_heap_needs_no_registration_or_copy);
   add("ARegisteredBufferNeedsNoneEither", a_registered_buffer_needs_none_either);
-  add("AStridedGetDoesNotWaitForEachElement", a_strided_get_does_not_wait_for_each_element);
+  add("SmallOperationsTravelInBatches", small_operations_travel_in_batches);
+  add("AHintGivesACounterToTheNic", a_hint_gives_a_counter_to_the_nic);
   return true;
 }();
 

@@ -73,6 +73,34 @@ static void misuse_heap(long* heap) {
   if (is("foreign realloc")) shmem_realloc(words, 8);
 }
 
+static shmemx_queue_t queue;
+
+static void handle(const void* items, size_t count, int from_pe, void* arg) {
+  (void)items, (void)count, (void)from_pe, (void)arg;
+  if (is("drain in handler")) shmemx_queue_drain(queue);
+}
+
+static void misuse_queues(void) {
+  shmem_team_t alone = SHMEM_TEAM_INVALID;
+  shmemx_queue_t other = SHMEMX_QUEUE_INVALID;
+  const size_t size = is("item sizes") ? 8 + shmem_my_pe() : 8;
+  CHECK((shmemx_queue_create(SHMEM_TEAM_WORLD, size, handle, NULL, &other) != 0) ==
+        is("item sizes"));
+  shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 1, NULL, 0, &alone);
+  if (alone == SHMEM_TEAM_INVALID) return;
+  if (is("item size")) CHECK(shmemx_queue_create(alone, 0, handle, NULL, &queue) != 0);
+  if (is("null handler")) CHECK(shmemx_queue_create(alone, 8, NULL, NULL, &queue) != 0);
+  if (is("invalid queue")) shmemx_queue_push(queue, words, 0);
+  if (is("undrained at finalize")) shmemx_queue_push(other, words, 1);
+  CHECK(shmemx_queue_create(alone, 8, handle, NULL, &queue) == 0);
+  shmemx_queue_push(queue, words, 0);
+  if (is("queue pe")) shmemx_queue_push(queue, words, 1);
+  if (is("null item")) shmemx_queue_push(queue, NULL, 0);
+  if (!is("undrained team")) shmemx_queue_drain(queue);
+  shmem_team_destroy(alone);
+  if (is("dead queue")) shmemx_queue_push(queue, words, 0);
+}
+
 /* These return a code. The program goes on only if that was a refusal. */
 static int extensions_refuse(void) {
   static const long both = SHMEMX_REGISTER_PINNED | SHMEMX_REGISTER_ON_DEMAND;
@@ -105,6 +133,7 @@ static void misuse(const char* name) {
   if (is("different blocks")) shmem_free(shmem_my_pe() == 0 ? heap : other);
   if (is("different calls")) shmem_my_pe() == 0 ? shmem_free(heap) : (void)shmem_malloc(8);
   if (is("different alignments")) shmem_align((size_t)64 << shmem_my_pe(), 8);
+  misuse_queues();
 
   if (shmem_my_pe() == 0) {
     int level = 0;

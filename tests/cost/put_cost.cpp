@@ -9,7 +9,6 @@
 #include "bootstrap/agreement.h"
 #include "double/double.h"
 #include "pe/local_pe.h"
-#include "rma/inline_put.h"
 #include "runtime/mapped.h"
 #include "runtime/process.h"
 #include "runtime/runtime.h"
@@ -18,7 +17,7 @@
 namespace transom {
 namespace {
 
-// A burst fits the send queue, so no put waits for the device.
+// Appended to a batch that is open, which has room for that many.
 constexpr long bursts = 20;
 constexpr long burst = 250;
 
@@ -40,6 +39,11 @@ std::unique_ptr<LocalPe> start_target() {
 template <class Put>
 bool make_puts(shmem_ctx_t context, long* words, const long* arrived, long tag, Put put) {
   for (long round = tag; round < tag + bursts; ++round) {
+    const ContextSlot& slot = slot_for(ContextId{reinterpret_cast<uintptr_t>(context)});
+    // Under callgrind only a session makes a stream. These puts are of another function.
+    while (slot.open_batches[1] == nullptr) {
+      shmem_ctx_int_p(context, reinterpret_cast<int*>(words + burst), 0, 1);
+    }
     for (long i = 0; i < burst; ++i) put(words + i, round * burst + i);
     shmem_ctx_quiet(context);
     for (long i = 0; i < burst; ++i) {
@@ -74,12 +78,7 @@ int main() {
   const auto* arrived = reinterpret_cast<long*>(target->memory()[SegmentId::heap].base());
   shmem_ctx_t context = SHMEM_CTX_INVALID;
   if (shmem_ctx_create(SHMEM_CTX_PRIVATE, &context) != 0) return EXIT_FAILURE;
-  // The first puts connect, while other threads may still advance the context.
-  const ContextSlot& slot = slot_for(ContextId{reinterpret_cast<uintptr_t>(context)});
-  for (bool opened = false; !opened; shmem_ctx_quiet(context)) {
-    shmem_ctx_char_p(context, reinterpret_cast<char*>(words), 0, 1);
-    opened = slot.inline_puts[1].load()->starts != 0;
-  }
+  shmem_ctx_session_start(context, SHMEM_CTX_SESSION_BATCH, nullptr, 0);
 
   const bool right =
       make_puts(context, words, arrived, 1,

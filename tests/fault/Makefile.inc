@@ -4,6 +4,7 @@
 check_PROGRAMS += tests/fault/sockets
 TESTS += tests/fault/sockets
 tests_fault_sockets_SOURCES = \
+	tests/fault/budget_test.cpp \
 	tests/fault/caller.cpp \
 	tests/fault/caller.h \
 	tests/fault/frame_test.cpp \
@@ -19,7 +20,6 @@ check_PROGRAMS += tests/fault/verbs
 TESTS += tests/fault/verbs
 tests_fault_verbs_SOURCES = \
 	tests/fault/device_test.cpp \
-	tests/fault/inline_put_test.cpp \
 	tests/fault/verbs_fault_test.cpp \
 	tests/transport/on_double.cpp
 tests_fault_verbs_LDADD = $(harness) tests/double/libdouble.a \

@@ -105,6 +105,7 @@ Victim::Victim(RendezvousScheme scheme)
   memory_.add({}, true);
   memory_.add({}, true);
   memory_.add(constants_, false);
+  mailbox_.open(queue, fragment_size, credits);
   peer_.open_nic_stream(*nic_, 2);
 }
 
@@ -131,10 +132,10 @@ void Victim::set_reading(bool reading) {
   if (reading) stream().writable();
 }
 
-void Victim::start_get(size_t size) {
-  Batch batch(credits);
-  batch.get(buffers_.emplace_back(size), {});
-  stream().submit(batch, sender_);
+void Victim::start_get(size_t size, size_t count) {
+  Batch batch(batch_memory_);
+  for (size_t i = 0; i < count; ++i) batch.get(buffers_.emplace_back(size), {});
+  stream().submit(batch.unsent(), sender_);
 }
 
 void Victim::start_rendezvous(bool put, size_t size) {

@@ -15,6 +15,7 @@ class Victim final : public PeerOwner {
   static constexpr size_t fragment_size = 512;
   static constexpr unsigned credits = 4;
   static constexpr unsigned staging_depth = 2;
+  static constexpr uint64_t queue = 1;  // with buffers of fragment_size
 
   explicit Victim(RendezvousScheme scheme = RendezvousScheme::pull);
   ~Victim();
@@ -25,7 +26,7 @@ class Victim final : public PeerOwner {
   void set_reading(bool reading);
 
   // What the PE's own program does; nothing where there is no room.
-  void start_get(size_t size);
+  void start_get(size_t size, size_t count = 1);  // in one batch
   void start_rendezvous(bool put, size_t size);
 
   // Gives up on the peer, and returns whether every buffer and key then came back.
@@ -63,9 +64,12 @@ class Victim final : public PeerOwner {
   Counters counters_{true};
   SymmetricMemory memory_{0, 2};
   Registry registry_;
+  BatchMemory batch_memory_{4 * KiB};
+  Mailbox mailbox_;
+  StreamResources resources_{memory_, batch_memory_, mailbox_, credits};
   MessageStream::Sender sender_;
   std::unique_ptr<Nic> nic_;
-  Peer peer_{*this, memory_, credits, 1, "PE 1"};
+  Peer peer_{*this, resources_, 1, "PE 1"};
   std::optional<Rendezvous> rendezvous_;
 };
 

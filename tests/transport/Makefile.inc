@@ -5,6 +5,7 @@
 #                                run it on both kernels with LAB_DEVICES=2.
 check_LIBRARIES += tests/transport/libharness.a
 tests_transport_libharness_a_SOURCES = \
+	tests/transport/appender.h \
 	tests/transport/board.cpp \
 	tests/transport/board.h \
 	tests/transport/checks.cpp \
@@ -22,6 +23,7 @@ tests_transport_libharness_a_SOURCES = \
 harness = tests/transport/libharness.a libinternal.la
 
 contract_tests = \
+	tests/transport/batch_test.cpp \
 	tests/transport/collective_task_test.cpp \
 	tests/transport/contract.h \
 	tests/transport/order_test.cpp \

@@ -70,8 +70,8 @@ std::vector<Variant> rendezvous_variants() {
 
 std::vector<Variant> contract_variants() {
   std::vector<Variant> all = rendezvous_variants();
-  all.insert(all.end(), {verbs() + pinned() + all_rails(), verbs() + on_demand() + depth(1),
-                         verbs() + staged() + copy() + depth(1)});
+  all.insert(all.end(), {verbs() + nic_atomics() + pinned() + all_rails(),
+                         verbs() + on_demand() + depth(1), verbs() + staged() + copy() + depth(1)});
   return all;
 }
 

@@ -97,18 +97,19 @@ std::vector<Variant> rendezvous_variants() {
     const Variant base = verbs() + staged() + scheme;
     all.insert(all.end(), {base + windows(), base + registration_leases(), base + on::both_rails(),
                            base + depth(1) + tiny_pool(), base + on::small_limits(),
-                           verbs() + odd_pes_staged() + scheme + on::infiniband()});
+                           verbs() + nic_atomics() + odd_pes_staged() + scheme + on::infiniband()});
   }
   return all;
 }
 
 std::vector<Variant> contract_variants() {
   std::vector<Variant> all = rendezvous_variants();
+  const Variant nic = verbs() + nic_atomics();
   all.insert(
       all.end(),
-      {verbs() + pinned(), verbs() + default_sizes() + on::infiniband(), verbs() + on_demand(),
-       verbs() + cpu_atomics(), verbs() + depth(1), verbs() + depth(2), verbs() + on::both_rails(),
-       verbs() + on::small_limits(), verbs() + on::no_atomics(), verbs() + on::unequal_devices(),
+      {verbs() + pinned(), nic + default_sizes() + on::infiniband(), verbs() + on_demand(), nic,
+       nic + depth(1), verbs() + depth(2), nic + on::both_rails(), nic + on::small_limits(),
+       verbs() + on::no_atomics(), verbs() + on::unequal_devices(),
        verbs() + staged() + on::unequal_devices(), verbs() + staged() + default_sizes(),
        verbs() + staged() + depth(2), verbs() + staged() + copy(),
        verbs() + staged() + copy() + depth(1) + tiny_pool(), verbs() + staged() + on::no_windows(),

@@ -164,17 +164,17 @@ TEST_F(Registration, ARendezvousRegistersNothingButItsFallbackLeases) {
   }
 }
 
-TEST_F(Registration, ASmallPutIsOneWorkRequestAndFewAreSignalled) {
+TEST_F(Registration, APutThatIsTooLargeForABatchIsOneWorkRequestAndFewAreSignalled) {
   Job job = start({});
   move_through(job, job[0].heap(0, 8), 0);
   constexpr uint64_t puts = 1024;
   const uint64_t requests = job[0].count(Counter::work_requests);
   const uint64_t completions = job[0].count(Counter::completions);
   for (uint64_t i = 0; i < puts; ++i)
-    job[0].context().put(in_heap(8 * i), &i, 8, 1, Mode::blocking);
-  EXPECT_EQ(job[0].count(Counter::work_requests) - requests, puts);
+    job[0].context().put(in_heap(8 * i), job[0].heap(0, 300).data(), 300, 1, Mode::nonblocking);
   job[0].context().quiet();
   // The quiet has one of its own.
+  EXPECT_EQ(job[0].count(Counter::work_requests) - requests, puts + 1);
   EXPECT_LE(job[0].count(Counter::completions) - completions, puts / 32 + 1);
   job.finish();
 }

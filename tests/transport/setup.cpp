@@ -76,7 +76,7 @@ Variant depth(unsigned depth) {
   return setting(concat("depth", depth), &Settings::queue_depth, depth);
 }
 Variant rails(unsigned rails) { return setting(concat("rails", rails), &Settings::rails, rails); }
-Variant cpu_atomics() { return setting("cpu_atomics", &Settings::atomics, AtomicsPolicy::cpu); }
+Variant nic_atomics() { return setting("nic_atomics", &Settings::atomics, AtomicsPolicy::nic); }
 Variant pinned() { return setting("pinned", &Settings::registration, RegistrationPolicy::pinned); }
 Variant staged() { return setting("staged", &Settings::registration, RegistrationPolicy::staged); }
 Variant on_demand() {

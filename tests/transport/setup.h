@@ -31,7 +31,7 @@ Variant default_sizes();
 Variant depth(unsigned depth);
 Variant tiny_pool();
 Variant rails(unsigned rails);
-Variant cpu_atomics();
+Variant nic_atomics();
 Variant pinned();
 Variant on_demand();
 Variant staged();

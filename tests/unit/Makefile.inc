@@ -5,6 +5,7 @@ tests_unit_unit_test_SOURCES = \
 	tests/unit/allocator_test.cpp \
 	tests/unit/arena_test.cpp \
 	tests/unit/base_test.cpp \
+	tests/unit/burst_detector_test.cpp \
 	tests/unit/child.h \
 	tests/unit/collective_parts_test.cpp \
 	tests/unit/descriptor_test.cpp \

@@ -16,6 +16,8 @@ std::string explain(int error) {
   return concat("its connection failed: ", Errno{error}, "; check its host and the network");
 }
 
+constexpr size_t buffer_size = 32 * KiB;
+
 class SocketConnection;
 
 struct SocketWorker final : Worker {
@@ -32,7 +34,7 @@ struct SocketWorker final : Worker {
   SocketConnection* latest = nullptr;
   unsigned busy_connections = 0;  // those that have carried data
   unsigned turn = 0;
-  std::array<std::byte, 32 * KiB> buffer{};
+  std::array<std::byte, buffer_size> buffer{};
 };
 
 class SocketConnection final : public Connection, Watcher {
@@ -82,12 +84,13 @@ class SocketConnection final : public Connection, Watcher {
  private:
   bool read() {
     const CancellationBlocked uncancelled;
-    // For less, one call that also takes the frames behind it is worth the copy.
+    // For less, the simpler call makes up for the copy.
     constexpr size_t worth_landing = 4 * KiB;
     const std::span<std::byte> landing = receiver_.landing();
-    const bool direct = landing.size() >= worth_landing;
-    const std::span<std::byte> into = direct ? landing : std::span(worker_.buffer);
-    const ssize_t count = recv(socket_.get(), into.data(), into.size(), 0);
+    const size_t direct = landing.size() >= worth_landing ? landing.size() : 0;
+    std::array<iovec, 2> parts{{{landing.data(), direct}, {worker_.buffer.data(), buffer_size}}};
+    const ssize_t count = direct != 0 ? readv(socket_.get(), parts.data(), parts.size())
+                                      : recv(socket_.get(), worker_.buffer.data(), buffer_size, 0);
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return false;
     if (count <= 0) {
       const int error = count == 0 ? ECONNRESET : errno;
@@ -101,10 +104,10 @@ class SocketConnection final : public Connection, Watcher {
     }
     note_traffic();
     if (carries_data_) worker_.latest = this;
-    if (direct) {
-      receiver_.landed(count);
-    } else {
-      receiver_.receive(into.first(count));
+    const size_t landed = std::min<size_t>(count, direct);
+    if (landed != 0) receiver_.landed(landed);
+    if (landed != static_cast<size_t>(count)) {
+      receiver_.receive(std::span(worker_.buffer).first(count - landed));
     }
     return true;
   }

@@ -59,7 +59,7 @@ void RdmaConnection::connect(const ConnectionAddress& peer, const RemotePlace& r
     if (each.quirks.signal_with_read) each.queue.solicit_with(read_of_a_byte(each, readable_));
     max_message_ = std::min(max_message_, each.queue.pair().max_message());
   }
-  limits_.max_inline = std::min(first_->queue.pair().max_inline(), max_message_);
+  max_inline_ = std::min(first_->queue.pair().max_inline(), max_message_);
 }
 
 void RdmaConnection::close(Closing /*closing*/) noexcept {
@@ -90,21 +90,6 @@ inline SendQueue::Ticket RdmaConnection::post(RailQueue& rail, WorkRequest& requ
   if (opcode == IBV_WR_RDMA_READ) rail.unflushed = false;
   rail.write_before_fetch = rail.last_write();
   return rail.last_fetch = rail.queue.post(request, signal);
-}
-
-void RdmaConnection::put_inline(const void* from, size_t size, uint64_t offset,
-                                const InlineTarget& target) noexcept {
-  RailQueue& rail = *first_;
-  if (!rail.queue.is_plain()) [[unlikely]] {
-    return put_inline_slowly(from, size, offset, target);
-  }
-  rail.unflushed = true;
-  rail.queue.post_inline(from, size, target.base.address + offset, target.base.keys[0]);
-}
-
-void RdmaConnection::put_inline_slowly(const void* from, size_t size, uint64_t offset,
-                                       const InlineTarget& target) noexcept {
-  if (!post_inline(from, size, target.base + offset)) target.overflow(from, size, offset, target);
 }
 
 bool RdmaConnection::post_inline(const void* from, size_t size, const RemotePlace& to) noexcept {
@@ -145,7 +130,7 @@ bool RdmaConnection::apply_fence() {
 Posted RdmaConnection::post_transfer(const RdmaRequest& request) {
   const size_t size = request.local.size();
   // The CPU copies what is inline, so the short rest of a transfer from a GPU must not be.
-  if (!is_get(request) && size <= limits_.max_inline && !part_) {
+  if (!is_get(request) && size <= max_inline_ && !part_) {
     return {post_inline(request.local.data(), size, request.remote) ? size : 0, false};
   }
   if (!part_) part_ = plan_part(request);
@@ -207,7 +192,7 @@ size_t RdmaConnection::post_bounced(const RdmaRequest& request, size_t done) {
   std::byte* room = ring.borrow(queue, size);
   if (room == nullptr) return 0;
   const std::span local = request.local.subspan(done, size);
-  if (!reading) std::ranges::copy(local, room);
+  if (!reading) copy_bytes(local, room);
   WorkRequest work(opcode_of(request), room, size, ring.key());
   work.at(request.remote.address + done, request.remote.keys[0]);
   const Ticket ticket = post(*first_, work, ring.wants_signal() || (reading && request.awaited));

@@ -18,8 +18,6 @@ class RdmaConnection final : public Connection, Receiver {
   void connect(const ConnectionAddress& peer, const RemotePlace& readable) override;
   void close(Closing closing) noexcept override;
   Posted post(const RdmaRequest& request) override;
-  void put_inline(const void* from, size_t size, uint64_t offset,
-                  const InlineTarget& target) noexcept override;
   bool flush(CompletionLevel level, Completion& completion) override;
 
  private:
@@ -64,8 +62,6 @@ class RdmaConnection final : public Connection, Receiver {
   void closed(const std::string& cause, Fault fault) override;
   WorkRequest read_of_a_byte(const RailQueue& rail, const RemotePlace& place) const;
   Ticket post(RailQueue& rail, WorkRequest& request, bool signal);
-  [[gnu::noinline]] void put_inline_slowly(const void* from, size_t size, uint64_t offset,
-                                           const InlineTarget& target) noexcept;
   bool post_inline(const void* from, size_t size, const RemotePlace& to) noexcept;
   bool flush_by_reading(RailQueue& rail, const RemotePlace& place);
   bool apply_fence();
@@ -85,6 +81,7 @@ class RdmaConnection final : public Connection, Receiver {
   RemotePlace readable_;
   RemotePlace on_gpu_;
   size_t max_message_ = SIZE_MAX;
+  size_t max_inline_ = 0;
   std::optional<Part> part_;
   SwapLoop swap_loop_;
 };

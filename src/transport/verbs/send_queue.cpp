@@ -41,12 +41,12 @@ SendQueue::SendQueue(SendPool& pool, const Rail& rail, unsigned rail_index, Rece
       depth_(pair_->depth()),
       signal_interval_(std::max(depth_ / 4, 1U)) {
   pool.queues_.push_back(this);
-  inline_write_.linked().send_flags = IBV_SEND_INLINE;
-  inline_write_.send.wr_id = first_id_;  // it completes only by failing, which needs no ticket
 }
 
 SendQueue::Ticket SendQueue::post(WorkRequest& request, bool signal) {
-  take_ticket();
+  ++posted_;
+  ++pool_.outstanding_;
+  monitored_->posted();
   request.send.wr_id = first_id_ | static_cast<uint32_t>(posted_);
   // Unsignalled requests hold their room until a later one on the same queue completes. These two
   // rules keep them from filling either a queue or the pool.
@@ -55,19 +55,12 @@ SendQueue::Ticket SendQueue::post(WorkRequest& request, bool signal) {
     request.send.send_flags |= IBV_SEND_SIGNALED;
     signalled_ = posted_;
   }
-  if (!counters_.enabled()) {
-    plain_until_ = std::min(signalled_ + signal_interval_ - 1, completed_ + depth_);
-  }
   counters_.add(Counter::work_requests);
   counters_.add(Counter::verbs_bytes, request.buffer.length);
   if (const int error = pair_->post(request.linked())) [[unlikely]] {
-    refuse(error);
+    owner_.closed(pair_->explain_refusal(error), Fault::local);
   }
   return posted_;
-}
-
-void SendQueue::refuse(int error) noexcept {
-  owner_.closed(pair_->explain_refusal(error), Fault::local);
 }
 
 void SendQueue::on_completion(Landing landing) {
@@ -118,7 +111,7 @@ void SendQueue::close() noexcept {
   if (!pair_) return;
   monitored_.reset();
   pair_.reset();
-  plain_until_ = depth_ = 0;
+  depth_ = 0;
   pool_.queues_[first_id_ >> 32] = nullptr;
   pool_.has_leftovers_ |= posted_ != completed_;
   pool_.outstanding_ -= posted_ - completed_;

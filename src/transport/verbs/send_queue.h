@@ -64,22 +64,6 @@ class SendQueue : Immovable {
   // It needs room. A caller that will wait for the request asks for a `signal`.
   Ticket post(WorkRequest& request, bool signal);
 
-  // Whether post_inline() may be called: the next request has room, and needs no signal or count.
-  bool is_plain() const {
-    return posted_ < plain_until_ && pool_.outstanding_ < pool_.signal_all_from_;
-  }
-
-  // post() of an inline WRITE, in a request that is kept filled in.
-  void post_inline(const void* from, size_t size, uint64_t address, RemoteKey key) noexcept {
-    inline_write_.buffer.addr = reinterpret_cast<uintptr_t>(from);
-    inline_write_.buffer.length = static_cast<uint32_t>(size);
-    inline_write_.at(address, key);
-    take_ticket();
-    if (const int error = pair_->post(inline_write_.send)) [[unlikely]] {
-      refuse(error);
-    }
-  }
-
   void on_completion(Landing landing);
 
   // Makes sure that a completion will tell of `ticket`. Returns false if that needs room first.
@@ -96,12 +80,6 @@ class SendQueue : Immovable {
  private:
   friend class SendPool;
 
-  void take_ticket() {
-    ++posted_;
-    ++pool_.outstanding_;
-    monitored_->posted();
-  }
-  [[gnu::cold]] void refuse(int error) noexcept;
   void complete(const ibv_wc& completion);
   void release_waiters();
 
@@ -116,9 +94,7 @@ class SendQueue : Immovable {
   Ticket posted_ = 0;
   Ticket signalled_ = 0;
   Ticket completed_ = 0;
-  Ticket plain_until_ = 0;
   WorkRequest solicitation_{IBV_WR_RDMA_WRITE, nullptr, 0, {}};  // an empty write needs no key
-  WorkRequest inline_write_{IBV_WR_RDMA_WRITE, nullptr, 1, {}};
   std::deque<Landing> landings_;
   std::vector<std::pair<Ticket, Completion*>> waiters_;
 };

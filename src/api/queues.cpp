@@ -1,0 +1,84 @@
+// The remote queues of shmemx.h.
+#include "runtime/queues.h"
+
+#include <shmemx.h>
+
+#include "api/arguments.h"
+#include "base/log.h"
+
+using namespace transom;
+using namespace transom::api;
+
+namespace {
+
+QueueId id_of(shmemx_queue_t queue) { return QueueId{reinterpret_cast<uintptr_t>(queue)}; }
+
+[[gnu::noinline]] void push_slowly(shmemx_queue_t queue, const void* item, int pe) noexcept {
+  guarded("shmemx_queue_push", [&](Runtime& runtime) {
+    checked_pe(runtime.queues().team_of(id_of(queue)), pe);
+    check_not_null("item", item);
+    if (runtime.gpus().holds(item)) fail("item (", item, ") is GPU memory; push host memory");
+    runtime.queues().push(id_of(queue), item, pe);
+  });
+}
+
+}  // namespace
+
+int pshmemx_queue_create(shmem_team_t team, size_t item_size, shmemx_queue_handler_t handler,
+                         void* arg, shmemx_queue_t* queue) {
+  return guarded("shmemx_queue_create", [&](Runtime& runtime) {
+    check_not_null("queue", queue);
+    *queue = SHMEMX_QUEUE_INVALID;
+    Team* members = team_of(runtime, team);
+    if (members == nullptr) return 1;
+    try {
+      const QueueId id = runtime.queues().create(
+          *members, item_size,
+          [=](const std::byte* items, size_t count, int from) { handler(items, count, from, arg); },
+          handler == nullptr ? "handler is NULL; pass the function that is to get the items" : "");
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      *queue = reinterpret_cast<shmemx_queue_t>(id);
+      return 0;
+    } catch (const Queues::Refusal& refusal) {
+      if (refusal.reports())
+        log_line(runtime.local().pe(), concat(current_call, ": ", refusal.what()));
+      return 1;
+    }
+  });
+}
+TRANSOM_ALIAS(shmemx_queue_create);
+
+void pshmemx_queue_push(shmemx_queue_t queue, const void* item, int pe) {
+  const QueueTable::Slot& slot = queue_table.slot_for(id_of(queue));
+  const auto rank = static_cast<unsigned>(pe);
+  if (slot.id != id_of(queue) || rank >= slot.pes || item == nullptr) [[unlikely]] {
+    return push_slowly(queue, item, pe);
+  }
+  Queue::Room& room = slot.rooms[rank];
+  std::byte* place = room.next;
+  if (place == room.end || queue_table.has_work->load(std::memory_order_relaxed)) [[unlikely]] {
+    return push_slowly(queue, item, pe);
+  }
+  const size_t size = slot.item_size;
+  room.next = place + size;
+  if (size == 8) [[likely]] {
+    std::memcpy(place, item, 8);
+  } else if (size == 16) {
+    std::memcpy(place, item, 16);
+  } else {
+    std::memcpy(place, item, size);
+  }
+}
+TRANSOM_ALIAS(shmemx_queue_push);
+
+void pshmemx_queue_drain(shmemx_queue_t queue) {
+  guarded("shmemx_queue_drain", [&](Runtime& runtime) { runtime.queues().drain(id_of(queue)); });
+}
+TRANSOM_ALIAS(shmemx_queue_drain);
+
+void pshmemx_queue_destroy(shmemx_queue_t queue) {
+  guarded("shmemx_queue_destroy", [&](Runtime& runtime) {
+    if (queue != SHMEMX_QUEUE_INVALID) runtime.queues().destroy(id_of(queue));
+  });
+}
+TRANSOM_ALIAS(shmemx_queue_destroy);
