@@ -1,8 +1,10 @@
+nobase_dist_doc_DATA += examples/bfs.c
 nobase_dist_doc_DATA += examples/halo.c
 nobase_dist_doc_DATA += examples/hash_table.c
 nobase_dist_doc_DATA += examples/hello.c
 nobase_dist_doc_DATA += examples/jacobi.cu
 nobase_dist_doc_DATA += examples/key_value.c
+nobase_dist_doc_DATA += examples/kmers.c
 nobase_dist_doc_DATA += examples/profiler.c
 nobase_dist_doc_DATA += examples/put_get.c
 nobase_dist_doc_DATA += examples/ring.c

@@ -24,6 +24,10 @@ static void fetch_add(Trial* trial, long count) {
   }
 }
 
+static void busy_fetch_add(Trial* trial, long count) {
+  against_busy_target(fetch_add, trial, count);
+}
+
 static void swap(Trial* trial, long count) {
   const Trial t = *trial;
   if (t.me != 0) return;
@@ -50,6 +54,8 @@ static const size_t widths[] = {sizeof(int), sizeof(long), 0};
 const Benchmark atomic_benchmarks[] = {
     {"add", "a stream of atomic adds, then quiet", ATOMIC, add, check_total, 0, widths, HOST_ONLY},
     {"fetch-add", "atomic fetch and add", ATOMIC, fetch_add, check_total, 0, widths, HOST_ONLY},
+    {"busy-fetch-add", "the same while the target computes", ATOMIC, busy_fetch_add, check_total, 0,
+     widths, HOST_ONLY},
     {"swap", "atomic swap", ATOMIC, swap, check_total, 0, widths, HOST_ONLY},
     {"compare-swap", "atomic compare and swap", ATOMIC, compare_swap, check_total, 0, widths,
      HOST_ONLY},

@@ -84,6 +84,7 @@ void run_tables(const Benchmark* benchmark, const Options* options);
 // rma.c
 extern const size_t one_word[];
 void release_context(void);
+void against_busy_target(void (*operations)(Trial*, long), Trial* trial, long count);
 bool check_ping_pong(const Trial* trial);
 
 // gpu.c

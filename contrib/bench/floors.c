@@ -37,6 +37,27 @@ static void bounce_lines(Trial* trial, long count) {
   }
 }
 
+// A quiet must keep later loads behind the store, which on x86 only a locked instruction does.
+static void store_and_fence(Trial* trial, long count) {
+  const Trial t = *trial;
+  const long word = *(long*)t.source;
+  for (long i = 0; t.me == 0 && i < count; i++) {
+    __atomic_store_n((long*)t.dest, word, __ATOMIC_RELEASE);
+    __atomic_fetch_add((long*)t.source, 0, __ATOMIC_SEQ_CST);
+  }
+}
+
+static void add_locked(Trial* trial, long count) {
+  const Trial t = *trial;
+  for (long i = 0; t.me == 0 && i < count; i++) {
+    trial->wrong += __atomic_fetch_add((long*)t.dest, 1, __ATOMIC_SEQ_CST) != t.done + i;
+  }
+}
+
+static bool check_adds(const Trial* trial) {
+  return trial->me != 0 || *(long*)trial->dest == trial->done;
+}
+
 static int checked(int result, const char* call) {
   if (result < 0) die("socket: %s over loopback failed: %s", call, strerror(errno));
   return result;
@@ -117,6 +138,9 @@ const Benchmark floor_benchmarks[] = {
     {"memcpy", "a copy inside one PE", LATENCY, copy, check_copy, 0, NULL, HOST_ONLY},
     {"cache-line", "round trip of a bare store and load", LATENCY, bounce_lines, check_ping_pong, 0,
      one_word, HOST_ONLY},
+    {"store-fence", "a bare store and a locked instruction", LATENCY, store_and_fence, check_copy,
+     0, one_word, HOST_ONLY},
+    {"locked-add", "a bare fetch-add", LATENCY, add_locked, check_adds, 0, one_word, HOST_ONLY},
     {"socket", "bare TCP over loopback, answered by 8 bytes", LATENCY, exchange, check_exchange, 0,
      NULL, HOST_ONLY},
     {0},

@@ -137,7 +137,7 @@ bool check_ping_pong(const Trial* trial) {
 
 // The target stays out of the library until it is told to stop. A library that needs its target's
 // help would never tell it, so it also stops at a deadline, which then shows as the latency.
-static void against_busy_target(void (*operations)(Trial*, long), Trial* trial, long count) {
+void against_busy_target(void (*operations)(Trial*, long), Trial* trial, long count) {
   long* stop = (long*)trial->source + (trial->size + sizeof(long) - 1) / sizeof(long);
   const long token = -(trial->done + count);  // new for each sample, and unlike the pattern
   if (trial->me == 0) {

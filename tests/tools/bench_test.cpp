@@ -35,6 +35,13 @@ TEST_F(Bench, NoticesALostByte) {
   expect_lines(1, "put-latency of 1000 bytes gave wrong data");
 }
 
+// Its PEs have one thread, so their streams are appended on the default context.
+TEST_F(Bench, TheTwinsGetTheSameAnswers) {
+  succeeds("oshcc -O2 $source/contrib/bench/comparison/twins.c -o twins");
+  succeeds("TRANSOM_TRANSPORTS=tcp oshrun -n 2 ./twins add get p queue");
+  expect_lines(4 * 14, "^[a-z]+,heap,8,[0-9.e-]+$");
+}
+
 TEST_F(Bench, RefusesBadInputOnce) {
   for (const std::string_view argument :
        {"--sizes=8x", "--sizes=4:2", "--memory=gpu", "--time=0", "put-latnecy"}) {

@@ -40,6 +40,16 @@ test_hash_table() {
   expect_lines 3 '500 keys, 0 wrong$'
 }
 
+test_bfs() {
+  run_example bfs 3
+  expect_lines 3 'of the [0-9]{6} vertices in [0-9]+ levels, 0 wrong$'
+}
+
+test_kmers() {
+  run_example kmers 3
+  expect_lines 3 'counted [0-9]{5} distinct 21-mers, 0 wrong$'
+}
+
 test_teams() {
   run_example teams 5
   expect_lines 1 '^PE 3 is at \(1, 1\); its row sums to 5 and its column to 4$'

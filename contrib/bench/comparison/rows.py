@@ -39,13 +39,13 @@ TABLES = {
     "shm": (
         Place("shm"),
         [
-            Row("8-byte put + quiet", "put-latency", times_peer=5),
+            Row("8-byte put + quiet", "put-latency", floor="store-fence", times_peer=5),
             Row("8-byte get", "get-latency", times_peer=5),
             Row("`shmem_long_p` stream, each", "p-rate", times_peer=5),
             Row("put + quiet on a context", "ctx-put-latency", times_peer=5),
             Row("get on a context", "ctx-get-latency", times_peer=5),
             Row("stream on a context, each", "ctx-p-rate", times_peer=5),
-            Row("fetch-add", "fetch-add", times_peer=4),
+            Row("fetch-add", "fetch-add", floor="locked-add", times_peer=4),
             Row("put and wait, round trip", "ping-pong", floor="cache-line", times_floor=1.2),
             Row("8-byte reduce", "reduce", times_peer=2),
             Row("8-byte broadcast", "broadcast", times_peer=2),

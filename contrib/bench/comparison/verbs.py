@@ -97,6 +97,24 @@ def compare_verbs(contest: Contest) -> None:
     print_table([["verbs", "Transom", "perftest", "Ratio"], put, get])
 
 
+def compare_executors(contest: Contest) -> None:
+    titles = {
+        "add": "stream of adds, each",
+        "fetch-add": "fetch-add",
+        "busy-fetch-add": "fetch-add on a PE that computes",
+    }
+    jobs = (
+        contest.ours.bench(PLACE, "--time", 50, *titles, TRANSOM_ATOMICS=executor).times
+        for executor in ("cpu", "nic")
+    )
+    results = [medians(rounds) for rounds in take_turns(jobs, contest.rounds)]
+    rows = (
+        [title, *(duration(times[name, "heap", 8]) for times in results)]
+        for name, title in titles.items()
+    )
+    print_table([["executor of atomics", "CPU", "NIC"], *rows])
+
+
 def compare_registration(contest: Contest) -> None:
     heading = ["registration", "Measured", "Against", "Ratio"]
     print_table([heading, *leases(contest), *staging(contest)])
