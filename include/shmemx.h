@@ -55,7 +55,8 @@ TRANSOM_API int shmemx_queue_create(shmem_team_t team, size_t item_size,
 TRANSOM_API void shmemx_queue_push(shmemx_queue_t queue, const void* item, int pe);
 
 /* Collective. Returns once every item of the team's queues has been handled, those that handlers
- * pushed too. What a PE pushes after it returns is not handled in any PE's part of this call. */
+ * pushed too. What a PE pushes to them after it returns is not handled in any PE's part of this
+ * call. */
 TRANSOM_API void shmemx_queue_drain(shmemx_queue_t queue);
 
 /* Collective. It is a drain, after which the queue is gone. */

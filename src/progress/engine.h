@@ -87,9 +87,10 @@ class ProgressEngine final : public Progress {
     defer([this] { stopping_ = true; });
   }
 
-  // For a task that is being advanced: whether that is by a thread that waits in the library; and
-  // a wish to be advanced again before the next tick.
+  // These two are for a task that is being advanced.
+  // Whether the thread that advances it is waiting in the library.
   bool caller_waits() const { return caller_waits_; }
+  // Has it advanced again by `time`, if that is before the next tick.
   void poll_by(Clock::time_point time) { next_poll_ = std::min(next_poll_, time); }
 
   bool sleep(std::chrono::nanoseconds time) override;

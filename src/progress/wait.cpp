@@ -24,6 +24,11 @@ void Progress::serve_between_batches() {
   for (int polls = 0; polls < most_polls && poll_connections(Poll::between_batches);) ++polls;
 }
 
+void Backoff::leave() {
+  hand_back();
+  if (is_long_) progress_.long_waits_.fetch_sub(1, std::memory_order_relaxed);
+}
+
 void Backoff::yield_or_sleep() {
   uncancelled_.block();
   const auto now = Clock::now();
@@ -43,6 +48,7 @@ void Backoff::yield_or_sleep() {
 // Returns whether a report is due.
 bool Backoff::review() {
   uncancelled_.block();
+  if (!std::exchange(is_long_, true)) progress_.long_waits_.fetch_add(1, std::memory_order_relaxed);
   hand_back();  // what follows may ask other PEs, and does not poll meanwhile
   if (progress_.job_.failed()) progress_.end_(progress_.job_.cause());
   const auto now = Clock::now();

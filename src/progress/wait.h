@@ -46,6 +46,9 @@ class Progress : Immovable {
     job_.set_failed(cause);
   }
 
+  // Whether a thread is in a wait that will notice interrupt() as soon as it gets a core.
+  bool has_long_wait() const { return long_waits_.load(std::memory_order_relaxed) != 0; }
+
   // Waits that last `time` call `report` with their description. Set this before any wait.
   using Description = std::function<std::string()>;
   void report_waits(Clock::duration time, std::function<void(const Description&)> report) {
@@ -83,6 +86,7 @@ class Progress : Immovable {
   virtual void hand_back() noexcept = 0;
 
   std::atomic<bool> connected_ = false;
+  std::atomic<unsigned> long_waits_ = 0;
   bool oversubscribed_;
   Health job_;
   End end_ = nullptr;
@@ -93,7 +97,11 @@ class Progress : Immovable {
 class Backoff : Immovable {
  public:
   explicit Backoff(Progress& progress) : progress_(progress) {}
-  ~Backoff() { hand_back(); }
+  ~Backoff() {
+    if (in_place_ || is_long_) [[unlikely]] {
+      leave();
+    }
+  }
 
   // `describe` says what is awaited, if a hang report is due. Returns true now and then, after
   // updating waited(); the caller should then check for failures that end the wait.
@@ -140,6 +148,7 @@ class Backoff : Immovable {
     }
   }
 
+  void leave();
   void yield_or_sleep();
   bool review();
 
@@ -148,6 +157,7 @@ class Backoff : Immovable {
   unsigned spins_ = 0;
   bool sleeps_ = false;
   bool in_place_ = false;
+  bool is_long_ = false;
   Clock::time_point idle_since_;
 
   unsigned pauses_ = 0;

@@ -15,10 +15,13 @@ void Mailbox::close(uint64_t queue) {
 }
 
 ItemBuffer Mailbox::buffer_of(Inbox& inbox) {
-  // NOLINTNEXTLINE(*-avoid-c-arrays)
-  if (inbox.spares.empty()) return {std::make_unique_for_overwrite<std::byte[]>(inbox.room)};
-  ItemBuffer buffer{std::move(inbox.spares.back().bytes)};
-  inbox.spares.pop_back();
+  ItemBuffer buffer;
+  if (inbox.spares.empty()) {
+    buffer.bytes.reset(new std::byte[inbox.room]);
+  } else {
+    buffer.bytes = std::move(inbox.spares.back().bytes);
+    inbox.spares.pop_back();
+  }
   return buffer;
 }
 
@@ -32,7 +35,9 @@ ItemBuffer Mailbox::reserve(uint64_t tag, size_t size) {
   if (size > inbox.room || ++inbox.deliveries > inbox.most) {
     fail("it sent more items than was agreed");
   }
-  return {size == 0 ? nullptr : buffer_of(inbox).bytes, size};
+  ItemBuffer buffer = size == 0 ? ItemBuffer{} : buffer_of(inbox);
+  buffer.size = size;
+  return buffer;
 }
 
 void Mailbox::deliver(Delivery delivery) {

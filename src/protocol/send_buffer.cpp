@@ -21,7 +21,7 @@ void SendBuffer::refer(std::span<const std::byte> bytes) {
 void SendBuffer::share(std::span<const std::byte> bytes, const BatchBuffer& buffer) {
   // A send of one piece is a little quicker than one of several.
   constexpr size_t worth_copying = 2 * KiB;
-  if (bytes.size() <= worth_copying) return copy(bytes);
+  if (bytes.size() <= worth_copying || buffer.over_budget) return copy(bytes);
   refer(bytes);
   pieces_.back().buffer = buffer.bytes;
   shared_ += bytes.size();

@@ -1,9 +1,9 @@
 // The frames that PEs exchange. All PEs of a job have one byte order.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
-#include <bit>
 #include "base/bytes.h"
 #include "memory/segment.h"
 #include "transport/transport.h"

@@ -13,7 +13,7 @@ BurstVerdict BurstDetector::begin(Clock::time_point now, bool waited, bool in_se
   const Clock::duration gap = now - ended_;
   begun_ = now;
   waited |= std::exchange(interrupted_, false);
-  // A round trip holds a send of the peer's, so no dependent operation follows as closely as this.
+  // An operation that had to await a peer's answer comes later than this: the peer too must send.
   if (waited || (!in_session && gap > std::max<Clock::duration>(1us, send_time_ / 2))) {
     repeats_ = length_ == last_length_ && gap < 1ms ? repeats_ + 1 : 0;
     last_length_ = std::exchange(length_, 0);

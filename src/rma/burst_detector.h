@@ -1,7 +1,7 @@
 // Decides when a context's batches leave. A lone operation should leave at once, and one of many
 // should wait for the others, but a program does not say which it is making. So this goes by the
-// times of the operations so far. A burst is a run of them with less between two than a send takes,
-// and no wait; a stream is a long burst.
+// times of the operations so far. A burst is a run of them with no wait, and less than half a
+// send's time between two; a stream is a long burst.
 #pragma once
 
 #include <cstddef>
@@ -26,7 +26,7 @@ class BurstDetector {
 
   // Before an operation, unless is_streaming(). In a session the program has asked for batches.
   BurstVerdict begin(Clock::time_point now, bool waited, bool in_session);
-  // After that operation and any wait of its own, which so does not end the burst.
+  // After that operation. Time that it spent waiting for room is thus no gap in the burst.
   void end(Clock::time_point now);
   // Has the next operation begin a new burst.
   void interrupt() { interrupted_ = true; }

@@ -277,7 +277,7 @@ void Context::move_blocks(const Move& move, const Blocks& blocks) {
 
 void Context::send_blocks(const Move& move, const Blocks& blocks) {
   // A few RDMA requests take less time than the target's CPU may take to answer.
-  constexpr size_t few = 4;
+  const size_t few = resources_.services.networks.carrier(move.pe) == Carrier::verbs ? 4 : 0;
   if (blocks.count > few && blocks.size <= Batch::max_packed_block &&
       !involves_gpu(move.remote, move.local)) {
     RemoteOperation operation{

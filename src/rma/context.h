@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <thread>
 #include <vector>
 
 #include "base/blocks.h"
@@ -200,6 +201,7 @@ class Context final : Task, Immovable {
   std::optional<ContextError> error_;
 
   BurstDetector bursts_;
+  std::thread::id holder_;  // whose operation was held last
   std::vector<Batch*> open_batches_;
   std::function<int(int pe)> rank_of_;
   std::optional<Clock::time_point> watch_until_;  // of batches that were interrupted

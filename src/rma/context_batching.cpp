@@ -87,6 +87,7 @@ void Context::hold_batch(Endpoint& target, Urgency urgency) {
   const bool is_bulk = urgency == Urgency::bulk;
   if ((is_bulk && target.open_batch()) || (urgency != Urgency::now && target.holds_batch())) {
     bursts_.hold(is_bulk);
+    holder_ = std::this_thread::get_id();
   }
 }
 
@@ -141,17 +142,20 @@ void Context::review_batches() {
   }
   const auto now = Clock::now();
   Review review = Review::keep;
-  if (engine.caller_waits()) {
+  // One thread's wait says nothing about the stream of another.
+  const bool by_holder = holder_ == std::this_thread::get_id();
+  if (engine.caller_waits() && (shared_ || by_holder)) {
     bursts_.release(now);
     review = Review::release;
   } else if (now >= bursts_.next_review()) {
     const bool grown = std::ranges::count_if(unsent_, &Endpoint::batch_has_grown) != 0;
-    review = bursts_.review(now, grown, unsent_.size());
+    // If the holder polls and does not wait, it is between two batches of its stream.
+    review = bursts_.review(now, grown || by_holder, unsent_.size());
   }
   if (review != Review::keep) std::ranges::for_each(unsent_, &Endpoint::release_batch);
   if (review != Review::release) return engine.poll_by(bursts_.next_review());
   std::ranges::for_each(unsent_, &Endpoint::interrupt_batch);
-  // No store stays in a core's buffer for nearly so long.
+  // An append that has just missed the interrupt becomes visible to this thread long before then.
   watch_until_ = Clock::now() + BurstDetector::pause;
 }
 

@@ -27,7 +27,11 @@ bool Endpoint::start(RemoteOperation operation) {
   if (operation.quiet_awaits == QuietAwaits::write) last_write_ = started_;
   if (operation.quiet_awaits == QuietAwaits::result) last_result_ = started_;
   operation.follows_fence = std::exchange(fence_is_due_, false);
+  // The specification lets operations to one place overtake each other. But a loop that stores to
+  // one place counts on its last store, so a change of way in either direction keeps the order.
+  const bool was_diverted = diverted_;
   operation.by_message = diverts(operation);
+  operation.follows_fence |= diverted_ && !was_diverted;
   holds_buffer_ = last_was_batched_ = false;
   if (queue_.empty() && queue_stops_.empty() && post(operation)) return !holds_buffer_;
   queue_.push_back(operation);
@@ -81,22 +85,23 @@ bool Endpoint::post(RemoteOperation& operation) try {
 
 // Choosing a way.
 
-// Whether it travels in a message although RDMA may reach its place.
+// Whether it travels in a message even if RDMA reaches its place.
 bool Endpoint::diverts(const RemoteOperation& operation) {
   if (operation.kind >= OperationKind::put_blocks) return diverted_ = verbs_;
-  if (!verbs_ || operation.kind == OperationKind::atomic || operation.size > small_payload ||
-      operation.remote.segment == SegmentId::gpu ||
+  if (!verbs_ || operation.size > small_payload || operation.remote.segment == SegmentId::gpu ||
       operation.remote.segment == SegmentId::control) {
     return false;
   }
-  if (operation.kind == OperationKind::set_signal &&
+  if (operation.kind != OperationKind::put && operation.kind != OperationKind::get &&
       services_.networks.nic_may_execute(operation.remote, operation.atomic)) {
     return false;
   }
   if (operation.urgency == Urgency::bulk) return diverted_ = true;
-  // The specification lets it overtake diverted ones, but programs that store to one place again
-  // and again count on the last store. A fence behind other ways flushes them all in any case.
-  if (!diverted_ || (operation.follows_fence && unfinished_ways_ != message)) return false;
+  if (operation.kind == OperationKind::atomic) return true;
+  // It follows diverted ones until those have arrived, unless a fence flushes all ways in any case.
+  if (!diverted_ || (operation.follows_fence && unfinished_ways_ != message)) {
+    return diverted_ = false;
+  }
   return diverted_ = !queue_.empty() || !batch_.empty() ||
                      (stream_ != nullptr && stream_->answered() < sender_.last);
 }
@@ -341,12 +346,12 @@ bool Endpoint::send_batch() {
 
 bool Endpoint::open_batch() {
   close_batch();
-  if (gate_ == nullptr || !last_was_batched_ || !queue_.empty() || !queue_stops_.empty() ||
-      has_error() || (!batch_.open() && !(send_batch() && batch_.open()))) {
+  if (gate_ == nullptr || !last_was_batched_ || diverted_ != verbs_ || !queue_.empty() ||
+      !queue_stops_.empty() || has_error() ||
+      (!batch_.open() && !(send_batch() && batch_.open()))) {
     return false;
   }
   last_write_ = started_;
-  diverted_ = verbs_;
   *gate_ = &batch_;
   return watches_batch_ = true;
 }

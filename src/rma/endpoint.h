@@ -84,9 +84,10 @@ class Endpoint : Immovable {
   void release_batch() { batch_is_due_ = true; }
   uint64_t batches_sent() const { return batches_sent_; }
 
-  // The program's thread appends to an open batch by itself, and those operations count as part of
-  // the one before. Only that thread opens and closes it, as start(), fence() and begin_flush() do.
-  // It opens only behind an operation that went into it, and is sent first if it is full.
+  // While the batch is open, the program's thread appends to it without calling this class. A flush
+  // covers those operations as if they were the last that was started. Only that thread opens and
+  // closes the batch; start(), fence() and begin_flush() close it. Opening fails unless the last
+  // operation went into the batch, and sends the batch first if it is full.
   bool open_batch();
   void close_batch();
   // Any thread may have the next append go to the context. One that is under way may miss that, so

@@ -201,6 +201,10 @@ void on_failure(LocalPe& local, const std::string& cause) {
                              [](const std::string& why) { fail_job(current_call, Error(why)); });
   on_own_thread([&local, cause] {
     std::this_thread::sleep_for(naming_time);
+    // On a loaded host the thread that waits may need longer, and it can name its call.
+    for (int turn = 0; turn < 10 && local.progress().has_long_wait(); ++turn) {
+      std::this_thread::sleep_for(naming_time);
+    }
     if (!process.job.apply(JobEvent::claim_report)) return;
     flush_output();
     local.reporter().abort_job(

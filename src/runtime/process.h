@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <exception>
-
 #include <utility>
+
 #include "base/owned.h"
 
 namespace transom {

@@ -26,7 +26,6 @@ class Queue : Immovable {
   // `number` is the same on all members, and no other queue's.
   Queue(Team& team, Context& context, Mailbox& mailbox, uint64_t number, size_t item_size,
         Handler handler);
-  ~Queue() { mailbox_.close(number_); }
 
   Team& team() const { return team_; }
   uint64_t number() const { return number_; }

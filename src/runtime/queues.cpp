@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "pe/local_pe.h"
 #include "rma/context.h"
 
@@ -75,6 +76,10 @@ void Queues::disable() noexcept {
   }
 }
 
+void Queues::check_outside_handler() const {
+  if (in_handler_) fail("a queue's handler made this collective call; make it after the drain");
+}
+
 // Takes a slot, or returns the invalid id.
 QueueId Queues::free_id() {
   for (size_t index = 0; index < QueueTable::slot_count; ++index) {
@@ -88,7 +93,7 @@ QueueId Queues::free_id() {
 
 QueueId Queues::create(Team& team, size_t item_size, Queue::Handler handler, std::string mistake) {
   Lock guard = lock();
-  if (in_handler_) fail("a queue's handler made this collective call; handlers may only push");
+  check_outside_handler();
   if (!context_) context_ = local_.open_context(false);
   queue_table.has_work = &local_.mailbox().has_mail();
   const QueueId id = free_id();
@@ -138,7 +143,7 @@ Queue& Queues::find(QueueId id) {
 
 Queue& Queues::find_for_collective(QueueId id) {
   const Lock guard = lock();
-  if (in_handler_) fail("a queue's handler made this collective call; handlers may only push");
+  check_outside_handler();
   return find(id);
 }
 
@@ -172,7 +177,8 @@ void Queues::push(QueueId id, const void* item, int rank) {
 bool Queues::serve(const Team* drained) {
   std::vector<Delivery> mail = local_.mailbox().take();
   for (Delivery& delivery : mail) {
-    by_number_.at(QueueTag::queue(delivery.tag))->take(std::move(delivery));
+    const auto queue = by_number_.find(QueueTag::queue(delivery.tag));
+    if (queue != by_number_.end()) queue->second->take(std::move(delivery));
   }
   const char* call = current_call;
   const std::atomic<bool>* has_work = std::exchange(queue_table.has_work, &no_work);
@@ -233,20 +239,34 @@ void Queues::destroy(QueueId id) {
 }
 
 void Queues::erase(QueueId id) {
-  if (const Queue* queue = queues_[id].get()) by_number_.erase(queue->number());
+  if (const Queue* queue = queues_[id].get()) {
+    by_number_.erase(queue->number());
+    // After a failure it may not have been drained, and what still comes for it is dropped.
+    if (!local_.membership().any_failed()) local_.mailbox().close(queue->number());
+  }
   queue_table.slot_for(id) = {};
   queues_.erase(id);
 }
 
 void Queues::check_drained(const Team* team) {
   const Lock guard = lock();
-  // A PE that outlives its peers goes on to free the buffers, which must have been sent by then.
-  if (context_ && team == nullptr) FirstError().attempt([&] { context_->quiet(); });
-  if (!std::ranges::all_of(queues_of(team), &Queue::is_settled)) {
+  check_outside_handler();
+  if (std::ranges::all_of(queues_of(team), &Queue::is_settled)) return;
+  if (!local_.membership().any_failed()) {
     fail(
         "this PE has pushed items to a queue that are not handled yet, and would be lost; call "
         "shmemx_queue_drain or shmemx_queue_destroy first");
   }
+  FirstError().attempt([&] { context_->finish(); });  // the buffers are about to be freed
+  log_line(local_.pe(), concat(current_call,
+                               ": a PE has failed, and items that this PE has pushed "
+                               "to a queue are lost"));
+}
+
+void Queues::leave() {
+  check_drained(nullptr);
+  // Afterwards no peer answers.
+  if (context_) FirstError().attempt([&] { context_->quiet(); });
 }
 
 void Queues::destroy_all_of(const Team& team) {

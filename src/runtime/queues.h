@@ -25,7 +25,8 @@ struct QueueTable {
 
   Slot& slot_for(QueueId id) { return slots[static_cast<uintptr_t>(id) % slot_count]; }
 
-  const std::atomic<bool>* has_work;  // for handlers, outside of one
+  // Whether items have arrived. While a handler runs it is false, since no other may run then.
+  const std::atomic<bool>* has_work;
   std::array<Slot, slot_count> slots;
 };
 
@@ -55,9 +56,10 @@ class Queues : Immovable {
   // Collective. It drains first.
   void destroy(QueueId id);
 
-  // For the end of a team, or with null of the PE. These throw if items would be lost.
-  void check_drained(const Team* team);
+  // For the end of a team, and of the PE. These throw if items would be lost; once a PE
+  // has failed there may be no way to drain them, so then they only say so.
   void destroy_all_of(const Team& team);
+  void leave();
 
   // Invalidates every handle. It writes only queue_table, so a forked child may call it.
   static void disable() noexcept;
@@ -69,6 +71,8 @@ class Queues : Immovable {
   Lock lock() { return concurrent_ ? Lock(mutex_) : Lock(); }
   Queue& find(QueueId id);
   Queue& find_for_collective(QueueId id);
+  void check_outside_handler() const;
+  void check_drained(const Team* team);
   QueueId free_id();
   bool serve(const Team* drained);
   void drain(Team& team);

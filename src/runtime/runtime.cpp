@@ -46,6 +46,7 @@ void Runtime::leave_nested() {
 
 bool Runtime::leave() {
   Membership& membership = local_.membership();
+  queues_.leave();
   bool whole = true;
   try {
     agree_to_leave();
@@ -65,7 +66,6 @@ bool Runtime::leave() {
 }
 
 void Runtime::agree_to_leave() {
-  queues_.check_drained(nullptr);
   teams_.world().monitor().mark_finalizing();
   barrier("shmem_finalize");
   teams_context_->send_all();

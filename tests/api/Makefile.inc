@@ -2,6 +2,7 @@
 #   tests/support/launch -n 3 tests/api/one_sided_test     or     oshrun -n 3 ..._test_mpi
 # API_TEST_PERCENT=2 cuts its repetitions, for a guest or a sanitizer. TRANSOM_STATS=1 adds tests of
 # the counters; with TRANSOM_TRANSPORTS=verbs those need 2 PEs or more, and a pinned heap.
+# API_TEST_THREADS=single asks for SHMEM_THREAD_SINGLE, for the tests that start no thread.
 check_PROGRAMS += tests/api/one_sided_test
 tests_api_one_sided_test_SOURCES = tests/api/contention_test.cpp
 tests_api_one_sided_test_SOURCES += tests/api/counters_test.cpp

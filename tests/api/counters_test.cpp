@@ -5,7 +5,6 @@
 #include <functional>
 #include <map>
 
-#include <iostream>
 #include "api/spmd.h"
 
 namespace transom::test {
@@ -67,13 +66,14 @@ void a_lone_put_is_one_work_request(const Buffers& b) {
 }
 
 // A pause of the machine ends a stream, but not on every try.
-bool ever_costs_at_most(uint64_t most, const char* counter, const std::function<void()>& work) {
+testing::AssertionResult ever_costs_at_most(uint64_t most, const char* counter,
+                                            const std::function<void()>& work) {
   uint64_t fewest = UINT64_MAX;
-  for (int attempt = 0; attempt < 100 && fewest > most; ++attempt) {
-    fewest = std::min(fewest, cost_of(work)[counter]);
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    if ((fewest = std::min(fewest, cost_of(work)[counter])) <= most)
+      return testing::AssertionSuccess();
   }
-  std::cout << counter << ": " << fewest << "\n";
-  return fewest <= most;
+  return testing::AssertionFailure() << counter << " is at least " << fewest;
 }
 
 void small_operations_travel_in_batches(const Buffers& b) {
@@ -100,13 +100,13 @@ void small_operations_travel_in_batches(const Buffers& b) {
 
 void a_put_a_fence_and_a_flag_are_one_packet(const Buffers& b) {
   constexpr uint64_t steps = 20;
-  // Each step has a get as well, and the first few show the pattern.
-  EXPECT_TRUE(ever_costs_at_most(2 * steps + 5, "socket_sends", [&] {
+  // The first few steps show the pattern.
+  EXPECT_TRUE(ever_costs_at_most(steps + 5, "socket_sends", [&] {
     for (uint64_t step = 0; step < steps; ++step) {
       shmem_putmem(b.there + 8, b.here, 64, b.pe);
       shmem_fence();
       shmem_uint8_p(b.there, 1, b.pe);
-      shmem_uint8_g(b.there, b.pe);
+      shmem_long_test(reinterpret_cast<long*>(b.here), SHMEM_CMP_NE, 0);  // it fails, as a wait
     }
   }));
 }

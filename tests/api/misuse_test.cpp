@@ -57,7 +57,7 @@ constexpr std::array mistakes{
     Mistake{"dead queue", "shmemx_queue_push", "was destroyed"},
     Mistake{"queue pe", "shmemx_queue_push", "PE 1 is out of range"},
     Mistake{"null item", "shmemx_queue_push", "item is NULL"},
-    Mistake{"drain in handler", "shmemx_queue_drain", "handlers may only push"},
+    Mistake{"drain in handler", "shmemx_queue_drain", "make it after the drain"},
     Mistake{"undrained team", "shmem_team_destroy", "would be lost"},
     Mistake{"undrained at finalize", "shmem_finalize", "would be lost"},
     Mistake{"item sizes", "shmemx_queue_create", "differs between PEs, from 8 to 9", 0},

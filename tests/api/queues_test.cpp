@@ -126,7 +126,7 @@ TEST(Queues, PesThatFillDifferentQueuesDoNotDeadlock) {
   EXPECT_EQ(handled, count);
 }
 
-TEST(Queues, APushWaitsForAnOwnerThatIsFarBehindWhoseHandlersWaitForItsOwnCalls) {
+TEST(Queues, APushWaitsWhileTheOwnerMakesOtherCalls) {
   constexpr long count = 64;
   const Symmetric<long> pushed;
   long handled = 0;

@@ -1,11 +1,11 @@
 // A seeded random program against a serial model. Each PE has a region of its own on every PE, and
 // orders two operations only where they overlap, with the weakest call that the specification
 // allows. --gtest_random_seed chooses another program.
+#include <array>
 #include <deque>
 #include <functional>
 #include <random>
 
-#include <array>
 #include "api/spmd.h"
 
 namespace transom::test {
@@ -22,14 +22,17 @@ class RandomProgram {
         model_(static_cast<size_t>(pes()), Data(region.size())) {}
 
   void run(int steps) {
-    constexpr int at_once = 200;
+    constexpr int at_once = 100;
     for (int done = 0; done < steps && !testing::Test::HasFailure(); done += at_once) {
       collides_ = done / at_once % 2 == 1;
+      const bool session = below(4) == 0;
+      if (session) shmem_ctx_session_start(ctx_, SHMEM_CTX_SESSION_BATCH, nullptr, 0);
       // Like requests in a row take the target's tight loop.
       const size_t favourite = below(2) == 0 ? below(96) : SIZE_MAX;
       for (int i = 0; i < at_once; ++i)
         step(favourite < 96 && below(8) != 0 ? favourite : below(100));
       make_calls();
+      if (session) shmem_ctx_session_stop(ctx_);
     }
     quiet();
     make_calls();
@@ -147,9 +150,13 @@ class RandomProgram {
         value + (op == SHMEM_SIGNAL_ADD ? load_unaligned<uint64_t>(modelled(range)) : 0);
     std::memcpy(modelled(range), data, range.size);
     std::memcpy(modelled(range), &now, sizeof now);
+    auto* signal = reinterpret_cast<uint64_t*>(remote(range));
+    const auto put = below(2) == 0 ? shmem_ctx_putmem_signal : shmem_ctx_putmem_signal_nbi;
     calls_.emplace_back([=, this] {
-      shmem_ctx_putmem_signal_nbi(ctx_, remote(range) + 8, data + 8, range.size - 8,
-                                  reinterpret_cast<uint64_t*>(remote(range)), value, op, pe);
+      if (range.size > 8)
+        return put(ctx_, signal + 1, data + 8, range.size - 8, signal, value, op, pe);
+      (op == SHMEM_SIGNAL_SET ? shmem_ctx_signal_set : shmem_ctx_signal_add)(ctx_, signal, value,
+                                                                             pe);
     });
   }
 
@@ -231,7 +238,7 @@ class RandomProgram {
       return reinterpret_cast<Word*>(loan_for(range).buffer.data());
     };
     shmem_ctx_t ctx = ctx_;
-    switch (collides_ ? below(13) : choice % 11) {
+    switch (collides_ ? below(14) : choice % 11) {
       case 0: return plan(value, [=] { shmem_atomic_set(ctx, word, value, pe); });
       case 1: return plan(old + 1, [=] { shmem_atomic_inc(ctx, word, pe); });
       case 2: return plan(old + value, [=] { shmem_atomic_add(ctx, word, value, pe); });
@@ -242,6 +249,9 @@ class RandomProgram {
       case 7:
         return plan(value,
                     [=, to = fetched()] { shmem_atomic_swap_nbi(ctx, to, word, value, pe); });
+      case 12:
+        return plan(old ^ value,
+                    [=, to = fetched()] { shmem_atomic_fetch_xor_nbi(ctx, to, word, value, pe); });
       case 8: return plan(old, [=, to = fetched()] { shmem_atomic_fetch_nbi(ctx, to, word, pe); });
       case 9:
         return plan(old + value,
@@ -267,8 +277,9 @@ class RandomProgram {
   }
 
   void quiet() {
-    calls_.emplace_back([this, first = returned_, end = loans_.size()] {
-      shmem_ctx_quiet(ctx_);
+    calls_.emplace_back([this, first = returned_, end = loans_.size(), by_pe = below(4) == 0] {
+      for (int pe = 0; by_pe && pe < pes(); ++pe) shmem_ctx_pe_quiet(ctx_, &pe, 1);
+      if (!by_pe) shmem_ctx_quiet(ctx_);
       for (size_t i = first; i < end; ++i)
         EXPECT_TRUE(holds(loans_[i].buffer.data(), loans_[i].expected));
     });

@@ -9,7 +9,8 @@
 namespace transom::test {
 namespace {
 
-// The instructions of each "FUNCTION'CALLER'..." of a callgrind profile, less those of the double.
+// The instructions of each "FUNCTION'CALLER'..." of a callgrind profile, less those of sending a
+// batch, which thousands of puts share.
 std::map<std::string_view, uint64_t> own_costs(const std::string& profile) {
   std::map<std::string_view, uint64_t> costs;
   std::string_view function;
@@ -17,7 +18,7 @@ std::map<std::string_view, uint64_t> own_costs(const std::string& profile) {
   for (const std::string_view line : split(profile, "\n")) {
     if (std::exchange(is_callees, line.starts_with("calls="))) continue;
     if (line.starts_with("fn=")) function = line.substr(3);
-    if (line[0] < '0' || line[0] > '9' || function.find("verbs_double") != line.npos) continue;
+    if (line[0] < '0' || line[0] > '9' || function.find("continue_batch") != line.npos) continue;
     const auto fields = split(line, " ");
     const uint64_t cost = fields.size() > 1 ? leading_number(fields[1]).value_or(0) : 0;
     if (cost != 0) costs[function] += cost;

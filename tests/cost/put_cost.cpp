@@ -17,8 +17,7 @@
 namespace transom {
 namespace {
 
-// Appended to a batch that is open, which has room for that many.
-constexpr long bursts = 20;
+constexpr long bursts = 4;
 constexpr long burst = 250;
 
 test::Board& board() {
@@ -40,11 +39,14 @@ template <class Put>
 bool make_puts(shmem_ctx_t context, long* words, const long* arrived, long tag, Put put) {
   for (long round = tag; round < tag + bursts; ++round) {
     const ContextSlot& slot = slot_for(ContextId{reinterpret_cast<uintptr_t>(context)});
-    // Under callgrind only a session makes a stream. These puts are of another function.
-    while (slot.open_batches[1] == nullptr) {
-      shmem_ctx_int_p(context, reinterpret_cast<int*>(words + burst), 0, 1);
+    for (long i = 0; i < burst; ++i) {
+      // Under callgrind a stream needs a session, and the progress thread often ends it. These puts
+      // are of another function.
+      while (slot.open_batches[1] == nullptr) {
+        shmem_ctx_int_p(context, reinterpret_cast<int*>(words + burst), 0, 1);
+      }
+      put(words + i, round * burst + i);
     }
-    for (long i = 0; i < burst; ++i) put(words + i, round * burst + i);
     shmem_ctx_quiet(context);
     for (long i = 0; i < burst; ++i) {
       if (arrived[i] != round * burst + i) return false;

@@ -56,7 +56,7 @@ TEST_F(BatchBudget, APausedTargetPushesBackAndHoldsUpNoOther) {
       }
     });
     EXPECT_EQ(held.wait_for(std::chrono::milliseconds(200)), std::future_status::timeout);
-    EXPECT_LE(job[0].local().batch_memory().used(), 2 * budget);
+    EXPECT_LE(job[0].local().batch_memory().used(), budget + 2 * Batch::copy_limit);
     Appender other(job[0]);
     for (int i = 0; i < 1000; ++i) other.add(0, 2);
     other.context().quiet();

@@ -80,9 +80,11 @@ int main(int argc, char** argv) {
   gethostname(host.data(), host.size() - 1);
   transom::test::omit_rerun_advice();
   int provided = SHMEM_THREAD_SINGLE;
-  if (shmem_init_thread(SHMEM_THREAD_MULTIPLE, &provided) != 0 ||
-      provided != SHMEM_THREAD_MULTIPLE) {
-    std::fputs("shmem_init_thread did not provide SHMEM_THREAD_MULTIPLE\n", stderr);
+  const char* threads = std::getenv("API_TEST_THREADS");
+  const bool single = threads != nullptr && std::string_view(threads) == "single";
+  const int level = single ? SHMEM_THREAD_SINGLE : SHMEM_THREAD_MULTIPLE;
+  if (shmem_init_thread(level, &provided) != 0 || provided < level) {
+    std::fputs("shmem_init_thread did not provide the level that was asked for\n", stderr);
     return EXIT_FAILURE;
   }
   testing::InitGoogleTest(&argc, argv);

@@ -9,6 +9,7 @@ tests_unit_unit_test_SOURCES = \
 	tests/unit/child.h \
 	tests/unit/collective_parts_test.cpp \
 	tests/unit/descriptor_test.cpp \
+	tests/unit/engine_test.cpp \
 	tests/unit/fork_copy_test.cpp \
 	tests/unit/heap_pages_test.cpp \
 	tests/unit/job_state_test.cpp \
