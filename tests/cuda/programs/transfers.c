@@ -165,8 +165,10 @@ static void reused_address(const char* unused) {
   shmem_init();
   char* const remote = gpu_heap(room);
   uintptr_t previous = 0;
-  unsigned reuses = 0;
-  for (unsigned round = 0; round < 5; ++round) {
+  static unsigned reuses, fewest_reuses;
+  /* Any other mapping of the process may take the address that was freed. */
+  for (unsigned round = 0; round < 5 || fewest_reuses == 0; ++round) {
+    CHECK(round < 90);
     const size_t size = round == 0 ? 2 * MiB : 300 * KiB;
     char* const local = cuda_malloc(size);
     reuses += (uintptr_t)local == previous;
@@ -187,9 +189,8 @@ static void reused_address(const char* unused) {
     shmem_getmem(host, remote, size, next_pe());
     CHECK(memcmp(host, pattern(round), size) == 0);
     munmap(host, size);
-    shmem_barrier_all();
+    shmem_uint_min_reduce(SHMEM_TEAM_WORLD, &fewest_reuses, &reuses, 1);
   }
-  CHECK(reuses > 0);
   finish();
 }
 
