@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from comparison.jobs import KIB, MIB, Times, medians, take_turns
-from comparison.libraries import Contest, Place
+from comparison.libraries import Contest, Peer, Place
 from comparison.report import duration, print_table, size_name, verdict
 
 
@@ -80,11 +80,11 @@ TABLES = {
 }
 
 
-def cells_of(row: Row, our_rounds: list[Times], peers: list[Times]) -> list[str]:
+def cells_of(row: Row, our_rounds: list[Times], peers: list[Times], rivals: int) -> list[str]:
     key = (row.benchmark, row.memory, row.size)
     ours = medians(our_rounds)[key]
     theirs = [times[key] for times in peers]
-    lead = min(theirs) / ours
+    lead = min(theirs[:rivals]) / ours
     against_peers = f"{lead:.2f}"
     if row.times_peer:
         against_peers += f" (≥ {row.times_peer}: {verdict(lead >= row.times_peer)})"
@@ -103,6 +103,8 @@ def cells_of(row: Row, our_rounds: list[Times], peers: list[Times]) -> list[str]
 def measure(contest: Contest, title: str, place: Place, rows: list[Row]) -> Iterator[list[str]]:
     names = [library.name for library in contest.libraries]
     yield [title, *names, "Best peer / Transom", "Floor", "Transom / floor"]
+    # A baseline comes last, and is the one to beat only if there is no other.
+    rivals = sum(isinstance(peer, Peer) for peer in contest.peers) or 1
     for (size, memory, short), each in groupby(rows, lambda r: (r.size, r.memory, r.short_samples)):
         alike = list(each)
         # A shared machine changes speed within a second, so a job's rows take turns too.
@@ -113,7 +115,7 @@ def measure(contest: Contest, title: str, place: Place, rows: list[Row]) -> Iter
         jobs = [contest.ours.bench(place, *options, *[*benchmarks, *floors] * repeats)]
         jobs += (peer.bench(place, *options, *benchmarks * repeats) for peer in contest.peers)
         ours, *peers = take_turns((job.times for job in jobs), contest.rounds)
-        yield from (cells_of(row, ours, list(map(medians, peers))) for row in alike)
+        yield from (cells_of(row, ours, list(map(medians, peers)), rivals) for row in alike)
 
 
 def compare_rows(contest: Contest, title: str, place: Place, rows: list[Row]) -> None:

@@ -1,4 +1,4 @@
-"""Natural OpenSHMEM loops beside their twins in hand-written MPI, which twins.c times in one job."""
+"""Natural OpenSHMEM loops beside their twins in hand-written MPI. twins.c times both."""
 
 import statistics
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from comparison.report import duration, print_table, verdict
 
 ONE_HOST = Place("shm")
 TWO_HOSTS = Place("tcp", hosts=2)
+LONGEST_SPIN = 100  # microseconds
 
 # The title, the row of twins.c, and the target: at most so many times MPI's time.
 ROWS: dict[Place, list[tuple[str, str, float | None]]] = {
@@ -38,10 +39,12 @@ def measure(contest: Contest, title: str, place: Place) -> Iterator[list[str]]:
     yield [title, "Transom", "Hand-written MPI", "Transom / MPI"]
     for heading, name, target in ROWS[place]:
         pairs = [(times[name, "heap", 8], times[name, "mpi", 8]) for times in rounds]
-        ratio = statistics.median(ours / theirs for ours, theirs in pairs)
+        ratio = statistics.median(pair[0] / pair[1] for pair in pairs)
         goal = f" (≤ {target}: {verdict(ratio <= target)})" if target else ""
-        times = (duration(statistics.median(each)) for each in zip(*pairs, strict=True))
-        yield [heading, *times, f"{ratio:.2f}{goal}"]
+        ours, theirs = (statistics.median(each) for each in zip(*pairs, strict=True))
+        if name == "spin":
+            goal = f" (≤ {duration(LONGEST_SPIN)}: {verdict(ours <= LONGEST_SPIN)})"
+        yield [heading, duration(ours), duration(theirs), f"{ratio:.2f}{goal}"]
 
 
 def compare_twins(contest: Contest) -> None:

@@ -1,7 +1,9 @@
 """On an RDMA device: beside the peers and perftest, and staging and leases beside their twins."""
 
+import shutil
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 
@@ -91,6 +93,8 @@ def staging(contest: Contest) -> list[list[str]]:
 
 
 def compare_verbs(contest: Contest) -> None:
+    if not shutil.which("ib_write_bw"):
+        sys.exit("compare: the verbs part needs ib_write_bw; install perftest")
     compare_rows(contest, "verbs", PLACE, ROWS)
     put = beside_perftest(contest, "put-bandwidth", "ib_write_bw")
     get = beside_perftest(contest, "get-bandwidth", "ib_read_bw")
