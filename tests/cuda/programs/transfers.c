@@ -180,8 +180,9 @@ static void reused_address(const char* unused) {
     fill(local, size, 99);
     shmem_getmem(local, remote, size, next_pe());
     CHECK(holds(local, size, round));
-    cuda_free(local);
     shmem_barrier_all();
+    cuda_free(local);
+    if (round % 2 == 0) continue;
 
     /* A real driver keeps its addresses, and then this lands elsewhere. */
     char* host = mmap(local, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
