@@ -79,6 +79,7 @@ include src/control/Makefile.inc
 include src/registration/Makefile.inc
 include src/rma/Makefile.inc
 include src/pe/Makefile.inc
+include src/channel/Makefile.inc
 include src/collective/Makefile.inc
 include src/runtime/Makefile.inc
 include src/api/Makefile.inc

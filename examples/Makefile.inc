@@ -1,4 +1,5 @@
 nobase_dist_doc_DATA += examples/bfs.c
+nobase_dist_doc_DATA += examples/cg.c
 nobase_dist_doc_DATA += examples/halo.c
 nobase_dist_doc_DATA += examples/hash_table.c
 nobase_dist_doc_DATA += examples/hello.c

@@ -5,4 +5,4 @@ mppinclude_HEADERS = include/mpp/pshmem.h include/mpp/shmem.h include/mpp/shmemx
 
 transomincludedir = $(includedir)/transom
 transominclude_HEADERS = include/transom/functions.h include/transom/generics.h \
-	include/transom/overloads.h
+	include/transom/nonblocking.h include/transom/overloads.h

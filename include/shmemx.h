@@ -35,9 +35,19 @@
 extern "C" {
 #endif
 
+/* Each team collective has a nonblocking form, such as shmemx_long_sum_reduce_nb, whose last
+ * parameter takes a request. Its arrays are in use until one of these two has completed that. */
+typedef struct transom_request* shmemx_req_h;
+#define SHMEMX_REQ_INVALID TRANSOM_HANDLE(shmemx_req_h, 0)
+
+/* They return 0 once the collective is complete on this PE, or SHMEMX_ERR_PE_FAILED, and then set
+ * the request to SHMEMX_REQ_INVALID. For that value they return -1. Until then a test returns 1. */
+TRANSOM_API int shmemx_req_test(shmemx_req_h* request);
+TRANSOM_API int shmemx_req_wait(shmemx_req_h* request);
+
 /* A remote queue takes items of one size to a handler on the PE that they are pushed to. */
 typedef struct transom_queue* shmemx_queue_t;
-#define SHMEMX_QUEUE_INVALID ((shmemx_queue_t)0)
+#define SHMEMX_QUEUE_INVALID TRANSOM_HANDLE(shmemx_queue_t, 0)
 
 /* Gets `count` items side by side, in the order in which the team's PE `from_pe` pushed them. They
  * are aligned for any type, and last until it returns. Handlers run one at a time, inside their own
@@ -95,6 +105,8 @@ TRANSOM_API void shmemx_pe_cut_off(int pe);
 #ifdef __cplusplus
 }
 #endif
+
+#include "transom/nonblocking.h"
 
 /* NOLINTEND */
 

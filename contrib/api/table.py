@@ -1,6 +1,6 @@
 """Every function of OpenSHMEM 1.6, and Transom's extensions. generate.py expands it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -229,7 +229,8 @@ def _waits() -> list[Family]:
 
 
 _ACTIVE_SET = "int PE_start, int logPE_stride, int PE_size"
-_SET = "ActiveSet{PE_start, logPE_stride, PE_size, pSync}"
+_SET = "Form(ActiveSet{PE_start, logPE_stride, PE_size, pSync})"
+_TEAM = "Form(team)"
 _BUFFERS = "TYPE *dest, const TYPE *source"
 _COUNT = ("size_t nelems", "nelems, WIDTH")
 
@@ -250,7 +251,7 @@ def _collectives() -> list[Family]:
         ("fcollect", _COUNT),
     ):
         on_team = f"(shmem_team_t team, {_BUFFERS}, {parameters})"
-        body = f"{name}(CALL, team, dest, source, {arguments})"
+        body = f"{name}(CALL, {_TEAM}, dest, source, {arguments})"
         families += [
             Family(f"int shmem_NAME_{name}{on_team}", RMA, body, generic=True),
             Family(f"int shmem_{name}NAME{on_team}", MEM, body),
@@ -271,7 +272,8 @@ def _collectives() -> list[Family]:
     ):
         arguments = f"dest, source, nreduce, {{ReduceOp::{op}, element_of<TYPE>()}}"
         signature = f"int shmem_NAME_{name}_reduce(shmem_team_t team, {_BUFFERS}, size_t nreduce)"
-        families.append(Family(signature, types, f"reduce(CALL, team, {arguments})", generic=True))
+        body = f"reduce(CALL, {_TEAM}, {arguments})"
+        families.append(Family(signature, types, body, generic=True))
         signature = (
             f"void shmem_NAME_{name}_to_all({_BUFFERS}, int nreduce, {_ACTIVE_SET}, TYPE *pWrk, "
             "long *pSync)"
@@ -279,10 +281,24 @@ def _collectives() -> list[Family]:
         families.append(Family(signature, old_types, f"reduce(CALL, {_SET}, {arguments})"))
     for name in ("inscan", "exscan"):
         signature = f"int shmem_NAME_sum_{name}(shmem_team_t team, {_BUFFERS}, size_t nelems)"
-        body = f"{name}(CALL, team, dest, source, nelems, element_of<TYPE>())"
+        body = f"{name}(CALL, {_TEAM}, dest, source, nelems, element_of<TYPE>())"
         families.append(Family(signature, RMA + COMPLEX, body, generic=True))
     return families
 
+
+def _nonblocking(family: Family) -> Family:
+    signature = family.signature.replace("shmem_", "shmemx_", 1).replace("(", "_nb(", 1)
+    return replace(
+        family,
+        signature=signature.removesuffix(")") + ", shmemx_req_h *request)",
+        body=family.body.replace(_TEAM, "Form(team, request)"),
+    )
+
+
+_TEAM_SYNC = Family("int shmem_team_sync(shmem_team_t team)", body=f"sync(CALL, {_TEAM})")
+
+# The nonblocking form of each team collective, for shmemx.h.
+NONBLOCKING = [_nonblocking(each) for each in (_TEAM_SYNC, *_collectives()) if _TEAM in each.body]
 
 # A chapter with bodies becomes src/api/generated/<key>.cpp, which includes api/<key>.h.
 CHAPTERS = {
@@ -368,6 +384,8 @@ EXTENSIONS = _plain(
     "int shmemx_ctx_take_error(shmem_ctx_t ctx, int *pe)",
     "size_t shmemx_query_failed_pes(int *pes, size_t room)",
     "void shmemx_pe_cut_off(int pe)",
+    "int shmemx_req_test(shmemx_req_h *request)",
+    "int shmemx_req_wait(shmemx_req_h *request)",
     "int shmemx_queue_create(shmem_team_t team, size_t item_size, shmemx_queue_handler_t handler, "
     "void *arg, shmemx_queue_t *queue)",
     "void shmemx_queue_push(shmemx_queue_t queue, const void *item, int pe)",

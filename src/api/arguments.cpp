@@ -40,15 +40,6 @@ int checked_pe(const Team& team, int pe) {
   return team.world_pe(pe);
 }
 
-size_t checked_size(size_t count, size_t width) {
-  size_t size = 0;
-  if (__builtin_mul_overflow(count, width, &size)) {
-    fail(count, " elements of ", width,
-         " bytes are more than memory holds; is the count negative?");
-  }
-  return size;
-}
-
 size_t checked_extent(const char* name, ptrdiff_t stride, size_t block, size_t count,
                       size_t width) {
   if (stride < 1 || static_cast<size_t>(stride) < block) {

@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include "api/boundary.h"
+#include "base/error.h"
 #include "runtime/runtime.h"
 
 namespace transom::api {
@@ -23,7 +24,14 @@ const ContextSlot& context_of(shmem_ctx_t ctx);
 int checked_pe(const Team& team, int pe);
 
 // Returns count * width. Throws on overflow.
-size_t checked_size(size_t count, size_t width);
+inline size_t checked_size(size_t count, size_t width) {
+  size_t size = 0;
+  if (__builtin_mul_overflow(count, width, &size)) {
+    fail(count, " elements of ", width,
+         " bytes are more than memory holds; is the count negative?");
+  }
+  return size;
+}
 
 // The bytes from the start of the first of `count` blocks to the end of the last. `stride` and
 // `block` are in elements, and neither `block` nor `count` is 0.

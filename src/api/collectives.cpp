@@ -6,108 +6,127 @@
 #include "base/error.h"
 #include "collective/collective.h"
 #include "collective/kernels.h"
-#include "collective/on_gpu.h"
-#include "collective/steps.h"
 
 namespace transom::api {
 namespace {
 
-// The checks of a collective, which are the same for a team and for an active set.
+// The checks of a collective, which are the same for all its forms.
 class Call {
  public:
-  Call(Runtime& runtime, Routine routine, Group& group, void* dest, const void* source)
-      : runtime_(runtime), routine_(routine.hash), group_(group), dest_(dest), source_(source) {}
+  Call(Runtime& runtime, Routine routine, const Form& form, Group& group, void* dest,
+       const void* source)
+      : runtime_(runtime),
+        routine_(routine.hash),
+        form_(form),
+        group_(group),
+        dest_(dest),
+        source_(source) {}
 
-  void broadcast(size_t count, size_t width, int root, RootDest root_dest) const {
+  void sync() const {
+    run({routine_}, 0, [](Group& group) { return group.sync(); });
+  }
+
+  [[gnu::always_inline]] void broadcast(size_t count, size_t width, int root) const {
     if (root < 0 || root >= group_.size()) {
       fail("PE_root is ", root, ", and ", group_.size(), " PEs take part; pass its number among ",
            "them, from 0 to ", group_.size() - 1);
     }
-    if (!begin({routine_, count, root})) return;
+    const CollectiveCall call{routine_, count, root};
+    if (count == 0) return skip(call);
     const size_t size = checked_size(count, width);
-    const Address to = dest(size);
-    const Address from = source(size);
-    const auto start = on_gpu(to) || on_gpu(from) ? broadcast_on_gpu : transom::broadcast;
-    group_.wait(start(group_, to, from, size, root, root_dest));
+    const RootDest root_dest = form_.set != nullptr ? RootDest::untouched : RootDest::written;
+    run(call, size, [=, to = dest(size), from = source(size)](Group& group) {
+      return transom::broadcast(group, to, from, size, root, root_dest);
+    });
   }
 
   void collect(size_t count, size_t width) const {
-    group_.begin({routine_});
     const size_t size = checked_size(count, width);
     const Address from = size == 0 ? Address{} : source(size);
-    group_.wait(exchange_sizes(group_, size));
-    const Share share = find_share(group_, size);
-    if (share.total != 0) gather(dest(share.total), from, share);
+    run({routine_}, size * members(), [=, dest = dest_](Group& group) {
+      const auto find_dest = [&group, dest](size_t total) {
+        return symmetric_in(runtime(), group, "dest", dest, total, Use::write);
+      };
+      return transom::collect(group, find_dest, from, size);
+    });
   }
 
-  void fcollect(size_t count, size_t width) const {
-    if (!begin({routine_, count})) return;
+  [[gnu::always_inline]] void fcollect(size_t count, size_t width) const {
+    const CollectiveCall call{routine_, count};
+    if (count == 0) return skip(call);
     const size_t size = checked_size(count, width);
-    const Share share{.offset = size * static_cast<size_t>(group_.rank()),
-                      .size = size,
-                      .total = checked_size(size, members())};
-    const Address to = dest(share.total);
-    gather(to, source(size), share);
+    const size_t total = checked_size(size, members());
+    run(call, total, [=, to = dest(total), from = source(size)](Group& group) {
+      return transom::fcollect(group, to, from, size);
+    });
   }
 
-  void alltoall(size_t count, size_t width) const {
-    if (!begin({routine_, count})) return;
+  [[gnu::always_inline]] void alltoall(size_t count, size_t width) const {
+    const CollectiveCall call{routine_, count};
+    if (count == 0) return skip(call);
     const size_t block = checked_size(count, width);
     const size_t size = checked_size(block, members());
-    const Address to = dest(size);
-    const Address from = source(size);
-    group_.wait(on_gpu(to) || on_gpu(from)
-                    ? alltoall_on_gpu(group_, to, from, {1, block, block, block})
-                    : transom::alltoall(group_, to, group_.own(from), block));
+    run(call, size, [=, to = dest(size), from = source(size)](Group& group) {
+      return transom::alltoall(group, to, from, Spacing::dense(block));
+    });
   }
 
   void alltoalls(ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t width) const {
-    if (!begin({mix_in(mix_in(routine_, dest_stride), source_stride), count})) return;
+    const CollectiveCall call{mix_in(mix_in(routine_, dest_stride), source_stride), count};
+    if (count == 0) return skip(call);
     const size_t elements = checked_size(count, members());
     const Address to = dest(checked_extent("dst", dest_stride, 1, elements, width));
     const Address from = source(checked_extent("sst", source_stride, 1, elements, width));
-    const auto start = on_gpu(to) || on_gpu(from) ? alltoall_on_gpu : alltoall_strided;
-    group_.wait(start(group_, to, from,
-                      {.count = count,
-                       .width = width,
-                       .dest_stride = static_cast<size_t>(dest_stride) * width,
-                       .source_stride = static_cast<size_t>(source_stride) * width}));
+    const Spacing spacing{.count = count,
+                          .width = width,
+                          .dest_stride = static_cast<size_t>(dest_stride) * width,
+                          .source_stride = static_cast<size_t>(source_stride) * width};
+    run(call, elements * width,
+        [=](Group& group) { return transom::alltoall(group, to, from, spacing); });
   }
 
-  void reduce(size_t count, Operation operation) const {
-    if (!begin({routine_, count})) return;
+  [[gnu::always_inline]] void reduce(size_t count, Operation operation) const {
+    const CollectiveCall call{routine_, count};
+    if (count == 0) return skip(call);
     const size_t size = checked_size(count, width_of(operation.element));
-    const auto [to, from] = same_or_disjoint(size);
-    group_.wait(transom::reduce(group_, to, from, size, kernel_for(operation)));
+    run(call, size, [=, arrays = same_or_disjoint(size)](Group& group) {
+      return transom::reduce(group, arrays.first, arrays.second, size, kernel_for(operation));
+    });
   }
 
-  void scan(size_t count, Element element, ScanKind kind) const {
-    if (!begin({routine_, count})) return;
+  [[gnu::always_inline]] void scan(size_t count, Element element, ScanKind kind) const {
+    const CollectiveCall call{routine_, count};
+    if (count == 0) return skip(call);
     const size_t size = checked_size(count, width_of(element));
-    const auto [to, from] = same_or_disjoint(size);
-    group_.wait(transom::scan(group_, to, from, size, kernel_for({ReduceOp::sum, element}), kind));
+    run(call, size, [=, arrays = same_or_disjoint(size)](Group& group) {
+      return transom::scan(group, arrays.first, arrays.second, size,
+                           kernel_for({ReduceOp::sum, element}), kind);
+    });
   }
 
  private:
   size_t members() const { return static_cast<size_t>(group_.size()); }
 
-  // Returns whether there is anything to do.
-  [[gnu::always_inline]] bool begin(const CollectiveCall& call) const {
+  // start(Group&) returns the collective. `size` is about how many bytes that moves.
+  template <class Start>
+  [[gnu::always_inline]] void run(CollectiveCall call, size_t size, const Start& start) const {
+    call.size = size;
+    if (form_.is_nonblocking) [[unlikely]] {
+      return queue(call, start);
+    }
     group_.begin(call);
-    if (call.count != 0) [[likely]] {
-      return true;
-    }
-    if (group_.checks()) {
-      group_.wait(group_.sync());
-    } else {
-      group_.monitor().skip_call();
-    }
-    return false;
+    group_.wait(start(group_));
   }
 
-  void gather(Address to, Address from, Share share) const {
-    const auto start = on_gpu(to) || on_gpu(from) ? collect_on_gpu : transom::collect;
-    group_.wait(start(group_, to, group_.own(from), share));
+  [[gnu::noinline]] void queue(const CollectiveCall& call, Requests::Start start) const {
+    check_not_null("request", static_cast<const void*>(form_.request));
+    const RequestId id = runtime_.requests().start(group_, call, std::move(start));
+    *form_.request = reinterpret_cast<shmemx_req_h>(id);  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  // A call with nothing to do sends nothing, but later signatures cover it.
+  void skip(const CollectiveCall& call) const {
+    run(call, 0, [](Group& group) { return group.checks() ? group.sync() : Async<>(); });
   }
 
   [[gnu::always_inline]] Address dest(size_t size) const {
@@ -130,109 +149,84 @@ class Call {
 
   Runtime& runtime_;
   uint64_t routine_;
+  const Form& form_;
   Group& group_;
   void* dest_;
   const void* source_;
 };
 
+// The deprecated forms return nothing, so a failed member ends the job.
 template <class Body>
-int run(Routine call, shmem_team_t team, void* dest, const void* source, Body&& body) noexcept {
+int run(Routine call, const Form& form, void* dest, const void* source, Body&& body) noexcept {
   return receiving(call.name, [&](Runtime& runtime) {
-    Group& group = group_of(runtime, team);
-    return unless_member_fails(group, [&] {
-      body(Call(runtime, call, group, dest, source));
+    Group& group = form.set != nullptr             ? group_of(runtime, *form.set)
+                   : form.team == SHMEM_TEAM_WORLD ? runtime.teams().world()
+                                                   : group_of(runtime, form.team);
+    try {
+      body(Call(runtime, call, form, group, dest, source));
       return 0;
-    });
-  });
-}
-
-template <class Body>
-void run(Routine call, const ActiveSet& set, void* dest, const void* source, Body&& body) noexcept {
-  receiving(call.name, [&](Runtime& runtime) {
-    body(Call(runtime, call, group_of(runtime, set), dest, source));
+    } catch (const Error&) {
+      if (form.set != nullptr || form.is_nonblocking || !group.monitor().failed_member()) throw;
+      return SHMEMX_ERR_PE_FAILED;
+    }
   });
 }
 
 }  // namespace
 
-int broadcast(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
+int sync(Routine call, const Form& form) noexcept {
+  return run(call, form, nullptr, nullptr, [&](const Call& it) { it.sync(); });
+}
+
+int broadcast(Routine call, const Form& form, void* dest, const void* source, size_t count,
               size_t width, int root) noexcept {
-  return run(call, team, dest, source,
-             [&](const Call& it) { it.broadcast(count, width, root, RootDest::written); });
+  return run(call, form, dest, source, [&](const Call& it) { it.broadcast(count, width, root); });
 }
 
-int collect(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
+int collect(Routine call, const Form& form, void* dest, const void* source, size_t count,
             size_t width) noexcept {
-  return run(call, team, dest, source, [&](const Call& it) { it.collect(count, width); });
+  return run(call, form, dest, source, [&](const Call& it) { it.collect(count, width); });
 }
 
-int fcollect(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
+int fcollect(Routine call, const Form& form, void* dest, const void* source, size_t count,
              size_t width) noexcept {
-  return run(call, team, dest, source, [&](const Call& it) { it.fcollect(count, width); });
+  return run(call, form, dest, source, [&](const Call& it) { it.fcollect(count, width); });
 }
 
-int alltoall(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
+int alltoall(Routine call, const Form& form, void* dest, const void* source, size_t count,
              size_t width) noexcept {
-  return run(call, team, dest, source, [&](const Call& it) { it.alltoall(count, width); });
+  return run(call, form, dest, source, [&](const Call& it) { it.alltoall(count, width); });
 }
 
-int alltoalls(Routine call, shmem_team_t team, void* dest, const void* source,
-              ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t width) noexcept {
-  return run(call, team, dest, source,
+int alltoalls(Routine call, const Form& form, void* dest, const void* source, ptrdiff_t dest_stride,
+              ptrdiff_t source_stride, size_t count, size_t width) noexcept {
+  return run(call, form, dest, source,
              [&](const Call& it) { it.alltoalls(dest_stride, source_stride, count, width); });
 }
 
-int reduce(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
+int reduce(Routine call, const Form& form, void* dest, const void* source, size_t count,
            Operation operation) noexcept {
-  return run(call, team, dest, source, [&](const Call& it) { it.reduce(count, operation); });
+  return run(call, form, dest, source, [&](const Call& it) { it.reduce(count, operation); });
 }
 
-int inscan(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
-           Element element) noexcept {
-  return run(call, team, dest, source,
-             [&](const Call& it) { it.scan(count, element, ScanKind::inclusive); });
-}
-
-int exscan(Routine call, shmem_team_t team, void* dest, const void* source, size_t count,
-           Element element) noexcept {
-  return run(call, team, dest, source,
-             [&](const Call& it) { it.scan(count, element, ScanKind::exclusive); });
-}
-
-void broadcast(Routine call, const ActiveSet& set, void* dest, const void* source, size_t count,
-               size_t width, int root) noexcept {
-  run(call, set, dest, source,
-      [&](const Call& it) { it.broadcast(count, width, root, RootDest::untouched); });
-}
-
-void collect(Routine call, const ActiveSet& set, void* dest, const void* source, size_t count,
-             size_t width) noexcept {
-  run(call, set, dest, source, [&](const Call& it) { it.collect(count, width); });
-}
-
-void fcollect(Routine call, const ActiveSet& set, void* dest, const void* source, size_t count,
-              size_t width) noexcept {
-  run(call, set, dest, source, [&](const Call& it) { it.fcollect(count, width); });
-}
-
-void alltoall(Routine call, const ActiveSet& set, void* dest, const void* source, size_t count,
-              size_t width) noexcept {
-  run(call, set, dest, source, [&](const Call& it) { it.alltoall(count, width); });
-}
-
-void alltoalls(Routine call, const ActiveSet& set, void* dest, const void* source,
-               ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count,
-               size_t width) noexcept {
-  run(call, set, dest, source,
-      [&](const Call& it) { it.alltoalls(dest_stride, source_stride, count, width); });
-}
-
-void reduce(Routine call, const ActiveSet& set, void* dest, const void* source, int count,
-            Operation operation) noexcept {
-  run(call, set, dest, source, [&](const Call& it) {
+int reduce(Routine call, const Form& form, void* dest, const void* source, int count,
+           Operation operation) noexcept {
+  return run(call, form, dest, source, [&](const Call& it) {
     if (count < 0) fail("nreduce is ", count, "; pass the number of elements, 0 or more");
     it.reduce(static_cast<size_t>(count), operation);
   });
+}
+
+int inscan(Routine call, const Form& form, void* dest, const void* source, size_t count,
+           Element element) noexcept {
+  return run(call, form, dest, source,
+             [&](const Call& it) { it.scan(count, element, ScanKind::inclusive); });
+}
+
+int exscan(Routine call, const Form& form, void* dest, const void* source, size_t count,
+           Element element) noexcept {
+  return run(call, form, dest, source,
+             [&](const Call& it) { it.scan(count, element, ScanKind::exclusive); });
 }
 
 }  // namespace transom::api

@@ -8,7 +8,7 @@
 namespace transom::api {
 namespace {
 
-static_assert(SHMEM_SYNC_SIZE * sizeof(long) == small_sync_size);
+static_assert(SHMEM_SYNC_SIZE * sizeof(long) == ActiveSets::sync_size);
 static_assert(SHMEM_SYNC_VALUE == 0);
 
 [[noreturn]] void refuse(const ActiveSet& set, const std::string& cause) {
@@ -46,9 +46,9 @@ Group& group_of(Runtime& runtime, const ActiveSet& set) {
     return *known;
   }
   const Triplet pes = pes_of(set, runtime.local());
-  const Address sync = symmetric(runtime, "pSync", set.sync, small_sync_size, Use::write);
+  const Address sync = symmetric(runtime, "pSync", set.sync, ActiveSets::sync_size, Use::write);
   check_word(runtime, "pSync", set.sync, sizeof(long));
-  // Check only the first element, since other PEs may already have written the rest.
+  // Transom never writes it, but other libraries need this.
   if (runtime.settings().check && set.sync[0] != SHMEM_SYNC_VALUE) {
     fail("pSync[0] is ", set.sync[0],
          "; set every element to SHMEM_SYNC_VALUE before its first use");

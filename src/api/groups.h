@@ -22,8 +22,6 @@ int unless_member_fails(Group& group, Body&& body) {
     return body();
   } catch (const Error&) {
     if (!group.monitor().failed_member()) throw;
-    // The caller may free its arrays next, which puts to the living members may still use.
-    FirstError().attempt([&] { group.wait(group.transfers().quiet()); });
     return SHMEMX_ERR_PE_FAILED;
   }
 }

@@ -117,6 +117,7 @@ void pshmem_team_destroy(shmem_team_t team) {
     }
     Team* found = team_of(runtime, team);
     if (found == nullptr) return;
+    runtime.requests().check_none_open(found);
     runtime.queues().destroy_all_of(*found);
     runtime.contexts().destroy_all_of(*found);
     runtime.teams().destroy(*found);

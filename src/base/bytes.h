@@ -37,6 +37,17 @@ inline void copy_bytes(std::span<const std::byte> from, std::byte* to) {
   if (!from.empty()) std::memcpy(to, from.data(), from.size());
 }
 
+// memcpy, inlined for the most common sizes. `size` may be 0, with any pointers.
+inline void copy_value(std::byte* to, const std::byte* from, size_t size) {
+  if (size == sizeof(uint64_t)) {
+    std::memcpy(to, from, sizeof(uint64_t));
+  } else if (size == sizeof(uint32_t)) {
+    std::memcpy(to, from, sizeof(uint32_t));
+  } else if (size != 0) {
+    std::memcpy(to, from, size);
+  }
+}
+
 inline bool overlap(const void* one, size_t one_size, const void* other, size_t other_size) {
   const auto first = reinterpret_cast<uintptr_t>(one);
   const auto second = reinterpret_cast<uintptr_t>(other);

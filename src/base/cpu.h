@@ -9,6 +9,9 @@ namespace transom {
 
 inline void relax_cpu() { __builtin_ia32_pause(); }
 
+// The builtin emits this instruction only for a chosen CPU. One that lacks it skips it.
+inline void prefetch_for_store(const void* line) { asm("prefetchw (%0)" ::"r"(line)); }
+
 // A sequentially consistent fence. Some compilers emit mfence for one, which takes ten times as
 // long as this locked instruction and orders nothing more in ordinary memory.
 inline void full_fence() { asm volatile("lock orq $0, -64(%%rsp)" ::: "memory", "cc"); }
@@ -22,6 +25,7 @@ inline void acquire_fence() { std::atomic_signal_fence(std::memory_order_acquire
 #else
 
 inline void relax_cpu() { std::atomic_signal_fence(std::memory_order_seq_cst); }
+inline void prefetch_for_store(const void* line) { __builtin_prefetch(line, 1); }
 inline void acquire_fence() { std::atomic_thread_fence(std::memory_order_acquire); }
 inline void full_fence() { std::atomic_thread_fence(std::memory_order_seq_cst); }
 inline void release_fence() { std::atomic_thread_fence(std::memory_order_release); }

@@ -1,6 +1,6 @@
-// The groups of the deprecated collectives. They signal through the program's pSync, so creating
-// one needs no communication or symmetric memory. Groups are never destroyed: their members keep
-// matching sequence numbers, which makes it safe to reuse a pSync at once.
+// The groups of the deprecated collectives. Creating one needs no communication. A pSync only tells
+// the groups of one set of PEs apart, and is never written. Groups are never destroyed, so their
+// members keep matching call numbers.
 #pragma once
 
 #include <array>
@@ -17,6 +17,8 @@ class ActiveSets : Immovable {
  public:
   explicit ActiveSets(const GroupResources& resources) : resources_(resources) {}
 
+  static constexpr size_t sync_size = 1280;  // of a pSync
+
   // As the program passes it: start, logarithm of the stride, size and pSync.
   using Name = std::tuple<int, int, int, const long*>;
 
@@ -27,15 +29,14 @@ class ActiveSets : Immovable {
     return entry != nullptr && entry->first == name ? &entry->second : nullptr;
   }
 
-  // Not collective. `name` means `pes`, which include this PE, and small_sync_size bytes at `sync`.
+  // Not collective. `name` means `pes`, which include this PE, and the pSync at `sync`.
   Group& find(const Name& name, Triplet pes, Address sync);
 
  private:
   using Groups = std::map<Name, Group>;
 
   size_t index_of(const Name& name) const {
-    return reinterpret_cast<uintptr_t>(std::get<const long*>(name)) / small_sync_size %
-           recent_.size();
+    return reinterpret_cast<uintptr_t>(std::get<const long*>(name)) / sync_size % recent_.size();
   }
 
   const GroupResources& resources_;

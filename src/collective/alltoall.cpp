@@ -1,192 +1,253 @@
 #include <algorithm>
-#include <cstring>
 
 #include "collective/collective.h"
+#include "collective/on_gpu.h"
 #include "collective/steps.h"
 
 namespace transom {
 namespace {
 
-// Forwarding moves each block about log2(members) / 2 times. That pays when it saves many messages.
-constexpr size_t largest_forwarded_block = 256;
-constexpr int fewest_forwarding_members = 32;
+struct Alltoall {
+  Group& group;
+  Address dest;
+  Address source;
+  Spacing spacing;
 
-// Many elements with a small stride are cheaper to fetch with their gaps than one by one.
-constexpr size_t widest_fetched_stride = 256;
-constexpr size_t fewest_fetched_together = 16;
-constexpr size_t fetch_size = 128 * KiB;
+  size_t members() const { return static_cast<size_t>(group.size()); }
+  size_t block() const { return spacing.count * spacing.width; }
 
-struct Strided {
-  std::byte* start;
-  size_t stride;
+  // The block for or from a rank.
+  Address source_of(int rank) const {
+    return source + rank * spacing.count * spacing.source_stride;
+  }
+  Address dest_of(int rank) const { return dest + rank * spacing.count * spacing.dest_stride; }
 
-  Strided operator+(size_t elements) const { return {start + elements * stride, stride}; }
+  // So many blocks: out of a source, into a dest, and from the one to the other.
+  Blocks packing(size_t blocks = 1) const {
+    return {spacing.width, spacing.source_stride, spacing.width, blocks * spacing.count};
+  }
+  Blocks unpacking(size_t blocks = 1) const {
+    return {spacing.dest_stride, spacing.width, spacing.width, blocks * spacing.count};
+  }
+  Blocks moving() const {
+    return {spacing.dest_stride, spacing.source_stride, spacing.width, spacing.count};
+  }
+
+  bool is_in_place() const {
+    const size_t last = members() * spacing.count - 1;
+    return overlap(group.own(dest), last * spacing.dest_stride + spacing.width, group.own(source),
+                   last * spacing.source_stride + spacing.width);
+  }
 };
 
-void copy_elements(Strided to, const std::byte* from, size_t from_stride, size_t count,
-                   size_t width) {
-  for (size_t i = 0; i < count; ++i) copy_value((to + i).start, from + i * from_stride, width);
+// For a flat group, and blocks that lie side by side.
+[[gnu::always_inline]] inline Async<> exchange_in_round(const Alltoall& it, std::byte* dest,
+                                                        const std::byte* source) {
+  const size_t own = static_cast<size_t>(it.group.rank()) * it.block();
+  copy_value(dest + own, source + own, it.block());
+  return it.group.rounds().exchange({dest, source, it.block()}, it.block());
 }
 
-size_t members_of(const Group& group) { return static_cast<size_t>(group.size()); }
-
-bool fits_sync_buffer(Group& group, size_t block) {
-  return members_of(group) * block <= group.sync_buffer().capacity() / members_of(group);
+Async<> exchange_packed(const Alltoall& it) {
+  const size_t size = it.members() * it.block();
+  std::byte* packed = it.group.rounds().room_for(size);
+  copy_blocks(packed, it.group.own(it.source), it.packing(it.members()));
+  Async<> round = exchange_in_round(it, packed + size, packed);
+  it.group.rounds().keep({it.group.own(it.dest), packed + size, it.unpacking(it.members())});
+  return round;
 }
 
 // Every member receives the whole matrix of blocks in one round, and keeps its own column.
-Async<> transpose_in_round(Group& group, std::byte* dest, const std::byte* source, size_t block) {
-  const size_t row = members_of(group) * block;
-  const auto rank = static_cast<size_t>(group.rank());
-  return assemble(group, members_of(group) * row, {rank * row, row}, source,
-                  {dest, block, members_of(group), rank * block, row});
+Async<> transpose(Alltoall it) {
+  const size_t row = it.members() * it.block();
+  const auto rank = static_cast<size_t>(it.group.rank());
+  const Scratch packed(row);
+  copy_blocks(packed.data(), it.group.own(it.source), it.packing(it.members()));
+  const Blocks column{it.block(), row, it.block(), it.members()};
+  co_await assemble(it.group, it.members() * row, {rank * row, row}, packed.data(), packed.data(),
+                    rank * it.block(), column);
+  copy_blocks(it.group.own(it.dest), packed.data(), it.unpacking(it.members()));
 }
 
-// Bruck's algorithm. Blocks are stored by distance to their target; dest is the receive buffer.
-Async<> forward_blocks(Group& group, Address dest, const std::byte* source, size_t block) {
-  const size_t members = members_of(group);
+// Bruck's algorithm. Blocks are held by their distance to their target.
+Async<> forward_blocks(Alltoall it) {
+  Group& group = it.group;
+  const size_t members = it.members();
+  const size_t block = it.block();
   const auto rank = static_cast<size_t>(group.rank());
-  const Scratch held(members * block);
-  const Scratch packed(members * block);
-  std::rotate_copy(source, source + rank * block, source + members * block, held.data());
+  const Scratch scratch(3 * members * block);
+  std::byte* held = scratch.data();
+  std::byte* sent = held + members * block;
+  std::byte* received = sent + members * block;
+  copy_blocks(sent, group.own(it.source), it.packing(members));
+  std::rotate_copy(sent, sent + rank * block, sent + members * block, held);
   const auto each_moving = [&](int step, auto&& visit) {
     size_t size = 0;
     for (size_t distance = 1; distance < members; ++distance) {
       if ((distance >> step & 1) == 0) continue;
-      visit(held.data() + distance * block, size);
+      visit(held + distance * block, size);
       size += block;
     }
     return size;
   };
-
-  co_await group.sync();
+  const auto pe_of = [&](int other) { return group.world_pe(other); };
   for (int step = 0; step < doubling_steps(group.size()); ++step) {
-    const size_t size = each_moving(
-        step, [&](std::byte* mine, size_t at) { std::memcpy(packed.data() + at, mine, block); });
-    const Hop hop = between_pes(rotation_hop(group.rank(), group.size(), step),
-                                [&](int other) { return group.world_pe(other); });
-    co_await group.sync_buffer().relay(step, hop, {packed.data(), size}, dest);
-    each_moving(
-        step, [&](std::byte* mine, size_t at) { std::memcpy(mine, group.own(dest + at), block); });
+    const size_t size =
+        each_moving(step, [&](std::byte* mine, size_t at) { copy_value(sent + at, mine, block); });
+    const Exchange rotation{between_pes(rotation_hop(group.rank(), group.size(), step), pe_of),
+                            Ranges::of(sent, size), Ranges::of(received, size)};
+    co_await perform(group, {&rotation, 1}, SentFrom::anywhere);
+    each_moving(step, [&](std::byte* mine, size_t at) { copy_value(mine, received + at, block); });
   }
   for (size_t distance = 0; distance < members; ++distance) {
-    const size_t origin = (rank + members - distance) % members;
-    std::memcpy(group.own(dest + origin * block), held.data() + distance * block, block);
+    const auto origin = static_cast<int>((rank + members - distance) % members);
+    copy_blocks(group.own(it.dest_of(origin)), held + distance * block, it.unpacking());
   }
 }
 
-// Each PE starts with its successor, so that the PEs do not all write to the same target at once.
-Async<> put_blocks_to_all(Group& group, Address dest, const std::byte* source, size_t block) {
-  const Address mine = dest + static_cast<size_t>(group.rank()) * block;
-  const size_t size = members_of(group) * block;
-  std::optional<Scratch> copy;
-  if (overlap(group.own(dest), size, source, size)) {
-    std::memcpy(copy.emplace(size).data(), source, size);
-    source = copy->data();
+// Sends all that this host has for another in one message, and stores what that host sends back.
+Async<> exchange_for_host(const Alltoall& it, std::span<const int> theirs, int agent) {
+  Group& group = it.group;
+  const Parties locals = group.layout().locals();
+  const size_t size = locals.pes.size() * theirs.size() * it.block();
+  const Scratch scratch(2 * size);
+  std::byte* next = scratch.data();
+  for (const int rank : theirs) {
+    for (const int pe : locals.pes) {
+      co_await load(group, next, it.source_of(rank), it.packing(), pe);
+      next += it.block();
+    }
   }
-  co_await group.sync();
-  for (int distance = 1; distance <= group.size(); ++distance) {
-    const int rank = (group.rank() + distance) % group.size();
-    const std::byte* theirs = source + static_cast<size_t>(rank) * block;
-    if (rank == group.rank()) {
-      std::memcpy(group.own(mine), theirs, block);
-    } else {
-      co_await group.transfers().put(mine, theirs, block, group.world_pe(rank), Mode::nonblocking);
+  const Exchange step{{agent, agent}, Ranges::of(scratch.data(), size), Ranges::of(next, size)};
+  co_await perform(group, {&step, 1}, SentFrom::anywhere);
+  for (const int pe : locals.pes) {
+    for (const int rank : theirs) {
+      co_await store(group, it.dest_of(rank), next, it.unpacking(), pe);
+      next += it.block();
     }
   }
   co_await group.transfers().quiet();
-  co_await group.sync();
 }
 
-// Some elements may arrive only when the caller awaits Transfers::finish().
-Async<> fetch_elements(Group& group, Strided to, Address from, int pe, Spacing spacing) {
-  const size_t count = spacing.count;
-  const size_t width = spacing.width;
-  const size_t stride = spacing.source_stride;
-  if (const std::byte* there = view(group, from, pe)) {
-    co_return copy_elements(to, there, stride, count, width);
+// The members of a host take turns as its agent for the other hosts.
+Async<> exchange_by_agents(Alltoall it) {
+  Group& group = it.group;
+  const Parties hosts = group.layout().leaders();
+  const Parties locals = group.layout().locals();
+  co_await group.rounds().sync(Among::host);
+  for (int turn = locals.own; turn < hosts.count(); turn += locals.count()) {
+    const int host = partner_in_turn(hosts.own, hosts.count(), turn);
+    if (host == hosts.own) continue;
+    const std::span theirs = group.placement().ranks_on(host);
+    co_await exchange_for_host(it, theirs, group.world_pe(theirs[turn % theirs.size()]));
   }
-  Transfers& transfers = group.transfers();
-  if (stride > widest_fetched_stride || count < fewest_fetched_together) {
-    for (size_t i = 0; i < count; ++i) {
-      co_await transfers.get((to + i).start, from + i * stride, width, pe, Mode::nonblocking);
+  for (const int pe : locals.pes) {
+    co_await load(group, group.own(it.dest_of(group.rank_of(pe))), it.source_of(group.rank()),
+                  it.moving(), pe);
+  }
+  co_await group.rounds().sync(Among::host);
+}
+
+// Partners that a PE exchanges blocks with at a time.
+constexpr int partners_at_once = 8;
+
+// Each block goes straight to its target: in a message, or within a host by a copy if it is long.
+struct Pairs : Alltoall {
+  bool reads_neighbours;
+  std::byte* held;  // for an alltoall in place: the blocks that have come, by rank
+
+  Async<> read_block_of(int pe) const {
+    const int rank = group.rank_of(pe);
+    const Address from = source_of(group.rank());
+    if (held != nullptr) return load(group, held + rank * block(), from, packing(), pe);
+    return load(group, group.own(dest_of(rank)), from, moving(), pe);
+  }
+};
+
+// Strided elements are packed, in pieces that stay in the cache.
+Async<> exchange_with(const Pairs& it, std::span<const int> ranks) {
+  Group& group = it.group;
+  const size_t count = it.spacing.count;
+  const size_t width = it.spacing.width;
+  const size_t dest_stride = it.spacing.dest_stride;
+  const size_t source_stride = it.spacing.source_stride;
+  const size_t most = std::clamp<size_t>(Channel::eager_limit / width, 1, count);
+  const bool packs = !it.packing().contiguous();
+  const bool unpacks = it.held == nullptr && !it.unpacking().contiguous();
+  const Scratch room(packs || unpacks ? 2 * ranks.size() * most * width : 0);
+  std::array<Exchange, partners_at_once> steps;
+  for (size_t done = 0; done < count; done += most) {
+    const size_t now = std::min(most, count - done);
+    for (size_t i = 0; i < ranks.size(); ++i) {
+      const std::byte* from = group.own(it.source_of(ranks[i]) + done * source_stride);
+      std::byte* to = group.own(it.dest_of(ranks[i]) + done * dest_stride);
+      if (it.held != nullptr) to = it.held + ranks[i] * it.block() + done * width;
+      if (unpacks) to = room.data() + 2 * i * most * width;
+      if (packs) {
+        std::byte* packed = room.data() + (2 * i + 1) * most * width;
+        copy_blocks(packed, std::exchange(from, packed), {width, source_stride, width, now});
+      }
+      const int pe = group.world_pe(ranks[i]);
+      steps[i] = {{pe, pe}, Ranges::of(from, now * width), Ranges::of(to, now * width)};
     }
-    co_return;
-  }
-  const size_t at_once = std::min(count, fetch_size / stride);
-  const Scratch buffer(at_once * stride);
-  for (size_t done = 0; done < count; done += at_once) {
-    const size_t now = std::min(at_once, count - done);
-    co_await transfers.get(buffer.data(), from + done * stride, (now - 1) * stride + width, pe,
-                           Mode::blocking);
-    copy_elements(to + done, buffer.data(), stride, now, width);
-  }
-}
-
-Async<> fetch_blocks(Group& group, Strided to, Address source, Spacing spacing) {
-  const Address mine =
-      source + static_cast<size_t>(group.rank()) * spacing.count * spacing.source_stride;
-  co_await group.sync();
-  for (int distance = 1; distance <= group.size(); ++distance) {
-    const int rank = (group.rank() + distance) % group.size();
-    co_await fetch_elements(group, to + static_cast<size_t>(rank) * spacing.count, mine,
-                            group.world_pe(rank), spacing);
-  }
-  co_await group.transfers().finish();
-  co_await group.sync();
-}
-
-bool is_forwarded(const Group& group, size_t block) {
-  return group.layout().hosts() > 1 && group.size() >= fewest_forwarding_members &&
-         block <= largest_forwarded_block;
-}
-
-// The elements pass through a dense copy: of the source if `sends_packed`, or else of the result.
-Async<> exchange_packed(Group& group, Address dest, Address source, Spacing spacing,
-                        bool sends_packed) {
-  const size_t width = spacing.width;
-  const size_t block = spacing.count * width;
-  const size_t elements = members_of(group) * spacing.count;
-  const Scratch packed(elements * width);
-  const Strided dense{packed.data(), width};
-  if (sends_packed) {
-    copy_elements(dense, group.own(source), spacing.source_stride, elements, width);
-    if (spacing.dest_stride == width) {
-      co_await alltoall(group, dest, packed.data(), block);
-      co_return;
+    co_await perform(group, {steps.data(), ranks.size()},
+                     packs ? SentFrom::anywhere : SentFrom::symmetric);
+    for (size_t i = 0; i < ranks.size() && unpacks; ++i) {
+      copy_blocks(group.own(it.dest_of(ranks[i]) + done * dest_stride),
+                  steps[i].received.first.data(), {dest_stride, width, width, now});
     }
-    co_await transpose_in_round(group, packed.data(), packed.data(), block);
-  } else {
-    co_await fetch_blocks(group, dense, source, spacing);
+    co_await group.pause_after(ranks.size() * now * width);
   }
-  copy_elements({group.own(dest), spacing.dest_stride}, packed.data(), width, elements, width);
+}
+
+Async<> exchange_in_pairs(Alltoall call) {
+  Group& group = call.group;
+  const Parties locals = group.layout().locals();
+  const Scratch held(call.is_in_place() ? call.members() * call.block() : 0);
+  const bool is_long = call.block() > largest_small_value(group);
+  const Pairs it{call, locals.count() > (is_long ? 1 : partners_at_once), held.data()};
+  if (it.reads_neighbours) co_await group.rounds().sync(Among::host);
+  for (int first = 0; first < group.size(); first += partners_at_once) {
+    std::array<int, partners_at_once> ranks;
+    size_t count = 0;
+    for (int turn = first; turn < std::min(first + partners_at_once, group.size()); ++turn) {
+      const int rank = partner_in_turn(group.rank(), group.size(), turn);
+      const bool is_read = it.reads_neighbours ? group.layout().is_local(group.world_pe(rank))
+                                               : rank == group.rank();
+      if (!is_read) ranks[count++] = rank;
+    }
+    if (count != 0) co_await exchange_with(it, {ranks.data(), count});
+  }
+  // The members do not all begin with the same one.
+  for (int turn = 0; turn < (it.reads_neighbours ? locals.count() : 1); ++turn) {
+    co_await it.read_block_of(locals[(locals.own + turn) % locals.count()]);
+  }
+  if (it.reads_neighbours) co_await group.rounds().sync(Among::host);
+  if (it.held != nullptr)
+    co_await copy(group, group.own(it.dest), it.held, it.unpacking(it.members()));
 }
 
 }  // namespace
 
-Async<> alltoall(Group& group, Address dest, const std::byte* source, size_t block) {
-  if (fits_sync_buffer(group, block))
-    return transpose_in_round(group, group.own(dest), source, block);
-  if (is_forwarded(group, block)) return forward_blocks(group, dest, source, block);
-  return put_blocks_to_all(group, dest, source, block);
-}
-
-Async<> alltoall_strided(Group& group, Address dest, Address source, Spacing spacing) {
-  const auto [count, width, dest_stride, source_stride] = spacing;
-  const size_t block = count * width;
-  const size_t elements = members_of(group) * count;
-  const std::byte* own_source = group.own(source);
-  const Strided own_dest{group.own(dest), dest_stride};
-  const bool dest_is_dense = dest_stride == width;
-  if (dest_is_dense && source_stride == width) return alltoall(group, dest, own_source, block);
-
-  const bool sends_packed =
-      fits_sync_buffer(group, block) || (dest_is_dense && is_forwarded(group, block));
-  if (!sends_packed && !overlap(own_dest.start, (elements - 1) * dest_stride + width, own_source,
-                                (elements - 1) * source_stride + width)) {
-    return fetch_blocks(group, own_dest, source, spacing);
+Async<> alltoall(Group& group, Address dest, Address source, Spacing spacing) {
+  const bool is_dense =
+      spacing.dest_stride == spacing.width && spacing.source_stride == spacing.width;
+  if (is_dense) spacing = Spacing::dense(spacing.count * spacing.width);
+  if (on_gpu(dest) || on_gpu(source)) return alltoall_on_gpu(group, dest, source, spacing);
+  const Alltoall it{group, dest, source, spacing};
+  const Layout& layout = group.layout();
+  if (layout.is_flat() && it.block() <= largest_small_value(group)) {
+    if (!is_dense || it.is_in_place()) return exchange_packed(it);
+    return exchange_in_round(it, group.own(dest), group.own(source));
   }
-  return exchange_packed(group, dest, source, spacing, sends_packed);
+  if (it.members() * it.block() <= largest_assembled_value(group) / it.members())
+    return transpose(it);
+  switch (alltoall_method(layout.hosts(), layout.most_on_a_host(), it.block(), it.is_in_place())) {
+    case AlltoallMethod::forwarding: return forward_blocks(it);
+    case AlltoallMethod::agents: return exchange_by_agents(it);
+    case AlltoallMethod::pairs: break;
+  }
+  return exchange_in_pairs(it);
 }
 
 }  // namespace transom

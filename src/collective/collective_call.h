@@ -1,9 +1,10 @@
-// What must be the same on every member of a collective.
+// A call of a collective. Its routine, count and root must be the same on every member.
 #pragma once
 
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include "progress/wait.h"
 
 namespace transom {
 
@@ -29,6 +30,8 @@ struct CollectiveCall {
   uint64_t routine;  // the routine's hash, mixed with other arguments that must agree
   size_t count = no_count;
   int root = no_root;
+  size_t size = 0;                  // about how many bytes each member gets
+  const char* name = current_call;  // for reports only
 };
 
 }  // namespace transom

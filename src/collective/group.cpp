@@ -24,9 +24,8 @@ void larger_words(std::byte* out, const std::byte* left, const std::byte* right,
 
 }  // namespace
 
-Group::Group(const GroupResources& resources, const Members& members, GroupId id, SyncSite site)
+Group::Group(const GroupResources& resources, const Members& members, GroupId id)
     : resources_(resources),
-      memory_(resources.memory),
       progress_(resources.progress),
       segments_(resources.segments),
       members_(members),
@@ -37,20 +36,33 @@ Group::Group(const GroupResources& resources, const Members& members, GroupId id
       monitor_(resources, members_, id),
       layout_(members, resources.first_pe_of_host, pe_),
       transfers_(resources.context, members_),
-      sync_buffer_(memory_, layout_, members.size(), site, monitor_, transfers_) {}
+      messages_(resources.channels, monitor_),
+      rounds_(layout_, messages_) {}
+
+void Group::begin_queued(const CollectiveCall& call) {
+  in_background_ = true;
+  call_size_ = call.size;
+  monitor_.begin(call);
+}
+
+void Group::finish_queued() {
+  in_background_ = false;
+  completed_.store(monitor_.log().begun(), std::memory_order_release);
+}
+
+void Group::await(uint64_t call) {
+  monitor_.block_on(call);
+  const auto is_complete = [&] { return has_completed(call); };
+  for (Backoff backoff(progress_); !is_complete();) {
+    // A backoff that has come to sleep no longer polls.
+    if (progress_.background().advance()) backoff.reset();
+    if (!is_complete()) backoff.pause([&] { return monitor_.describe_wait(is_complete); });
+  }
+}
 
 Async<> Group::agree_on_max(std::span<uint64_t> values) {
   const std::span<std::byte> bytes = std::as_writable_bytes(values);
-  if (bytes.size() > sync_buffer_.capacity()) return agree_in_parts(values);
-  copy_value(sync_buffer_.value(), bytes.data(), bytes.size());
-  return sync_buffer_.round(bytes.size(), larger_words, {bytes.data(), bytes.size()});
-}
-
-Async<> Group::agree_in_parts(std::span<uint64_t> values) {
-  const size_t most = sync_buffer_.capacity() / sizeof(uint64_t);
-  for (size_t done = 0; done < values.size(); done += most) {
-    co_await agree_on_max(values.subspan(done, std::min(most, values.size() - done)));
-  }
+  return rounds_.combine(Among::all, {bytes.data(), bytes.data(), bytes.size()}, larger_words);
 }
 
 Async<std::optional<int>> Group::first_rank_with(bool fact) {
@@ -60,24 +72,8 @@ Async<std::optional<int>> Group::first_rank_with(bool fact) {
   co_return votes[0] == 0 ? std::nullopt : std::optional(static_cast<int>(~votes[0]));
 }
 
-int Group::leader_index_of(int rank) const {
-  const int wanted = first_pe_of_host(world_pe(rank));
-  const auto leader =
-      std::ranges::find_if(layout_.leaders, [&](int pe) { return first_pe_of_host(pe) == wanted; });
-  return static_cast<int>(leader - layout_.leaders.begin());
-}
-
-std::span<const int> Group::runs() {
-  if (runs_.empty()) {
-    runs_.push_back(0);
-    for (int rank = 1; rank < size(); ++rank) {
-      if (first_pe_of_host(world_pe(rank)) != first_pe_of_host(world_pe(rank - 1))) {
-        runs_.push_back(rank);
-      }
-    }
-    runs_.push_back(size());
-  }
-  return runs_;
+const Placement& Group::placement() {
+  return placement_ ? *placement_ : placement_.emplace(members_, resources_.first_pe_of_host);
 }
 
 }  // namespace transom

@@ -1,22 +1,20 @@
 // The PEs of a collective: a team's members, or an active set with its pSync.
 #pragma once
 
+#include <optional>
 #include <span>
-#include <vector>
 
-#include "collective/group_monitor.h"
-#include "collective/group_resources.h"
-#include "collective/layout.h"
-#include "collective/members.h"
-#include "collective/sync_buffer.h"
+#include "collective/rounds.h"
+#include "collective/transfers.h"
 
 namespace transom {
 
-// Only one thread at a time may run a group's collectives. Any thread may query its members.
+// Only one thread at a time may call a group's collectives, and they run in the order of the calls.
+// Any thread may query its members.
 class Group : Immovable {
  public:
   // Not collective. This PE must be one of `members`.
-  Group(const GroupResources& resources, const Members& members, GroupId id, SyncSite site);
+  Group(const GroupResources& resources, const Members& members, GroupId id);
 
   int size() const { return members_.size(); }
   int rank() const { return rank_; }
@@ -25,17 +23,47 @@ class Group : Immovable {
   int rank_of(int world_pe) const { return members_.rank_of(world_pe); }  // -1 for a non-member
   const Members& members() const { return members_; }
 
-  // A blocking call starts a collective, and passes it to this.
+  // Starts a blocking call, once the nonblocking ones before it are complete. The job ends unless
+  // every member passes the same `call`.
+  [[gnu::always_inline]] void begin(const CollectiveCall& call) {
+    const uint64_t number = monitor_.log().count_call();
+    if (last_queued_ != 0) [[unlikely]] {
+      await(std::exchange(last_queued_, 0));
+    }
+    monitor_.block_on(number);
+    call_size_ = call.size;
+    monitor_.begin(call);
+  }
+
+  // The blocking call then passes its collective to this.
   template <class Value>
-  Value wait(const Async<Value>& collective) {
+  [[gnu::always_inline]] Value wait(const Async<Value>& collective) {
     if constexpr (std::is_void_v<Value>) {
-      if (collective.task() == &sync_buffer_) return sync_buffer_.wait(progress_);
+      if (collective.task() == &rounds_) return rounds_.wait(progress_);
     }
     return wait_for(progress_, collective);
   }
 
+  // A nonblocking call gets its number from the first. Whichever thread advances the background
+  // calls the other two around its collective.
+  uint64_t queue_call() { return last_queued_ = monitor_.log().count_call(); }
+  void begin_queued(const CollectiveCall& call);
+  void finish_queued();
+
+  // Any thread may call these two. Acquire: pairs with finish_queued().
+  bool has_completed(uint64_t call) const {
+    return completed_.load(std::memory_order_acquire) >= call;
+  }
+  void await(uint64_t call);
+
+  // Whether begin() would not wait.
+  bool is_idle() const { return has_completed(last_queued_); }
+
   // Waits for every member. It makes plain stores visible, but completes no context's work.
-  Async<> sync() { return sync_buffer_.sync(); }
+  Async<> sync() {
+    lead_ = 0;
+    return rounds_.sync(Among::all);
+  }
 
   // Replaces each value with its maximum over all members, and synchronises as sync() does. Pass a
   // value's complement to get its minimum.
@@ -44,39 +72,53 @@ class Group : Immovable {
   // The lowest rank that passes true, if any does. Synchronises as sync() does.
   Async<std::optional<int>> first_rank_with(bool fact);
 
-  // Starts a collective, whose first round throws unless every member passed the same `call`.
-  void begin(const CollectiveCall& call) { monitor_.begin(call); }
+  // Counts a collective of `size` bytes that some members may leave before others enter it. If this
+  // returns false, all must sync() first. So early messages take at most 4 MiB of a PE for each
+  // link.
+  bool may_run_ahead(size_t size) {
+    lead_ += 1 + std::min(size, Channel::eager_limit) / (16 * KiB);
+    return lead_ < CallLog::longest_lead && !checks_;
+  }
 
+  // The thread that advances a nonblocking collective has other duties too. A collective awaits
+  // this after each piece of work, and makes its pieces no longer than longest_piece if
+  // in_background().
+  static constexpr size_t longest_piece = 512 * KiB;
+  bool in_background() const { return in_background_; }
+  Async<> pause_after(size_t bytes) {
+    if (!in_background_ || (worked_ += bytes) < longest_piece) return {};
+    worked_ = 0;
+    return Async<>(&pause_);
+  }
+
+  size_t longest_collected = sizeof(uint64_t);  // of the blocks in the last collect
+
+  size_t call_size() const { return call_size_; }
   bool checks() const { return checks_; }  // TRANSOM_CHECK
 
   GroupMonitor& monitor() { return monitor_; }
-
   const Layout& layout() const { return layout_; }
-  int leader_index_of(int rank) const;  // the index of its host in layout().leaders
-
-  // The ranks at which a run of members on one host starts, followed by size().
-  std::span<const int> runs();
+  const Placement& placement();
 
   // A member that runs a different executable from this PE, or this PE if there is none.
   int other_executable() const { return other_executable_; }
 
-  SyncBuffer& sync_buffer() { return sync_buffer_; }
+  Rounds& rounds() { return rounds_; }
+  Messages& messages() { return messages_; }
   Transfers& transfers() { return transfers_; }
-  Context& context() const { return resources_.context; }
-  const SymmetricMemory& memory() const { return memory_; }
-
+  const SymmetricMemory& memory() const { return resources_.memory; }
   std::byte* own(Address address) const {
     return segments_[static_cast<size_t>(address.segment)]->base() + address.offset;
   }
 
  private:
-  Async<> agree_in_parts(std::span<uint64_t> values);
-  int first_pe_of_host(int world_pe) const {
-    return resources_.first_pe_of_host[static_cast<size_t>(world_pe)];
-  }
+  class Pause final : public Task {
+    Status advance() override { return (is_over_ = !is_over_) ? Status::moved : Status::finished; }
+    std::string describe() const override { return "its turn"; }
+    bool is_over_ = false;
+  };
 
   const GroupResources& resources_;
-  const SymmetricMemory& memory_;
   Progress& progress_;
   std::span<const Segment* const> segments_;
   Members members_;
@@ -86,9 +128,18 @@ class Group : Immovable {
   bool checks_;
   GroupMonitor monitor_;
   Layout layout_;
+  std::optional<Placement> placement_;  // on first use
   Transfers transfers_;
-  SyncBuffer sync_buffer_;
-  std::vector<int> runs_;  // built on first use, as it may be as long as the group
+  Messages messages_;
+  Rounds rounds_;
+  size_t lead_ = 0;
+  size_t call_size_ = 0;
+
+  uint64_t last_queued_ = 0;  // since the last blocking call
+  std::atomic<uint64_t> completed_ = 0;
+  bool in_background_ = false;
+  size_t worked_ = 0;
+  Pause pause_;
 };
 
 }  // namespace transom

@@ -1,15 +1,12 @@
-// Detects and reports mismatched calls, deadlocks and hangs in a group's collectives.
+// Numbers a group's calls, and reports mismatches, deadlocks and hangs in them.
 #pragma once
 
 #include <functional>
 #include <optional>
 #include <string>
 
-#include "collective/collective_call.h"
-#include "collective/deadlock_detector.h"
-#include "collective/group_table.h"
+#include "collective/diagnosis.h"
 #include "collective/members.h"
-#include "control/membership.h"
 
 namespace transom {
 
@@ -19,77 +16,72 @@ class GroupMonitor : Immovable {
   ~GroupMonitor();
 
   GroupId id() const { return id_; }
+  std::string name() const { return group_name(id_, members_); }
 
-  // "SHMEM_TEAM_WORLD", "the team of PEs 0, 2"
-  std::string name() const;
+  CallLog& log() const { return *log_; }
 
-  // Starts a collective. Its signature travels with each of its messages.
-  void begin(const CollectiveCall& call) {
-    call_ = call;
-    signature_ = mix_in(call.routine + salt_ + static_cast<uint64_t>(call.root), call.count);
+  // Starts a collective. Its signature travels with each of its messages. Throws if a member is
+  // known to have failed.
+  [[gnu::always_inline]] void begin(const CollectiveCall& call) {
+    signature_ = log_->begin(call, signature_);
+    check_members();
   }
   uint64_t signature() const { return signature_; }
 
-  // For a call that sends nothing: mixes its signature into those of all later calls.
-  void skip_call() { salt_ = mix_in(salt_, signature_); }
+  // The program waits until that call is complete. Any thread may say so.
+  void block_on(uint64_t call) { blocking_call_.store(call, std::memory_order_relaxed); }
 
   // Marks the next collective as this PE's last.
   void mark_finalizing() { finalizing_ = true; }
 
-  // Relaxed: the group table's lock orders this store for readers.
-  void enter_round(uint64_t round) { rounds_.store(round, std::memory_order_relaxed); }
-  uint64_t rounds() const { return rounds_.load(std::memory_order_relaxed); }
-
   // A member that is known to have failed. The group is unusable from then on.
   std::optional<int> failed_member() const;
 
-  // Throws if a member is known to have failed.
+  // Throws if there is one.
   void check_members() const {
     if (membership_.any_failed()) [[unlikely]] {
-      check_each_member();
+      if (const std::optional<int> pe = failed_member()) membership_.check(*pe);
     }
   }
 
-  // The end of the hang report for a wait on `pe`. Stops querying members once `over` is true.
-  std::string describe_wait(int pe, const std::function<bool()>& over) const;
+  // The end of the hang report for the current call. Any thread may ask. It stops querying the
+  // members once `over` is true.
+  std::string describe_wait(const std::function<bool()>& over) const;
 
-  // Lists a long wait for `pe` in the group table, and checks it for deadlock.
+  // Lists a long wait for `pe` in the group table, and diagnoses it.
   class LongWait : Immovable {
    public:
-    LongWait(const GroupMonitor& group, int pe);
+    LongWait(GroupMonitor& group, int pe);
     ~LongWait();
 
-    // Throws if the wait can never end.
-    void review(Clock::duration waited);
+    int pe() const { return symptoms_.wait.awaited; }
 
-    // Throws. Call this when the awaited PE's message has a different signature.
-    [[noreturn]] void report_mismatch() const;
+    // Throws if the wait can never end. It never waits itself.
+    void review(bool has_refused);
 
    private:
-    const GroupMonitor& group_;
-    GroupWait wait_;
+    GroupMonitor& group_;
+    Symptoms symptoms_;
     GroupTable::WaitHandle handle_;
-    DeadlockDetector detector_;
-    Clock::duration next_count_{};  // when the program's threads were last counted
+    Async<> diagnosis_;
+    Clock::time_point since_ = Clock::now();
+    Clock::time_point threads_counted_ = since_;
   };
 
  private:
-  void check_each_member() const;
-  std::vector<int> ascending_pes() const;
-  Query ask_status(int pe) const;
-  GroupWait wait_for(int pe) const;
+  GroupWait wait_for(int pe);
 
   const GroupResources& resources_;
   GroupTable& table_;
   const Membership& membership_;
   const Members& members_;
   GroupId id_;
+  std::shared_ptr<CallLog> log_;
+  uint64_t signature_;
   bool finalizing_ = false;
-  CollectiveCall call_{};
-  uint64_t salt_;
-  uint64_t signature_ = 0;
-  std::atomic<uint64_t> rounds_ = 0;
-  mutable GroupWait::Text short_name_{};  // made at the first long wait
+  std::atomic<uint64_t> blocking_call_ = 0;
+  std::atomic<int> awaited_ = Hop::nobody;        // in a long wait
+  decltype(GroupWait::group_name) short_name_{};  // made at the first long wait
 };
 
 }  // namespace transom

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "bootstrap/host_map.h"
+#include "channel/channels.h"
 #include "collective/group_table.h"
 #include "collective/layout.h"
 #include "control/membership.h"
@@ -27,7 +28,7 @@ struct GroupResources {
   const SymmetricMemory& memory;
   Progress& progress;
   const Membership& membership;
-  const ControlPlane& control;
+  Channels& channels;
   GroupTable& groups;
   Context& context;
   bool concurrent;  // several threads may be in collectives at once

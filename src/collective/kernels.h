@@ -4,9 +4,12 @@
 #include <cstddef>
 
 #include "collective/operation.h"
-#include "collective/sync_buffer.h"
 
 namespace transom {
+
+// out = left (op) right, over `size` bytes of any alignment. `out` may be either operand.
+using Combine = void (*)(std::byte* out, const std::byte* left, const std::byte* right,
+                         size_t size);
 
 // Both widths give identical results, so the hosts of a job may use different ones.
 enum class Vectors : uint8_t { narrow, wide };

@@ -46,6 +46,12 @@ std::vector<int> Members::world_pes() const {
   return pes;
 }
 
+std::vector<int> Members::ascending_pes() const {
+  std::vector<int> pes = world_pes();
+  std::ranges::sort(pes);
+  return pes;
+}
+
 Members Members::subset(Triplet ranks) const {
   Members result = *this;
   result.picks_ = {picks_[ranks.start], picks_.stride * normalised(ranks).stride, ranks.size};

@@ -36,6 +36,7 @@ class Members {
   int rank_of(int world_pe) const;  // -1 for any other PE
 
   std::vector<int> world_pes() const;  // by rank
+  std::vector<int> ascending_pes() const;
 
   // `ranks.fits(size())` must hold.
   Members subset(Triplet ranks) const;

@@ -21,17 +21,6 @@ Async<> broadcast_on_gpu(Group& group, Address dest, Address source, size_t size
   }
 }
 
-Async<> collect_on_gpu(Group& group, Address dest, const std::byte* source, Share share) {
-  const Address block = dest + share.offset;
-  co_await group.transfers().put(block, source, share.size, group.pe(), Mode::blocking);
-  if (on_gpu(dest)) {
-    const std::vector<int> pes = group.members().world_pes();
-    co_await send_blocks(group, dest, share, pes);
-  } else {
-    co_await collect(group, dest, group.own(block), share);
-  }
-}
-
 Async<> alltoall_on_gpu(Group& group, Address dest, Address source, Spacing spacing) {
   const size_t count = spacing.count;
   const size_t width = spacing.width;
@@ -53,14 +42,14 @@ Async<> alltoall_on_gpu(Group& group, Address dest, Address source, Spacing spac
     if (blocks.contiguous()) {
       co_await transfers.get(to, mine, count * width, group.world_pe(rank), Mode::nonblocking);
     } else {
-      group.context().move_blocks(Move::of_get(to, mine, group.world_pe(rank)), blocks);
+      co_await transfers.move_blocks(Move::of_get(to, mine, group.world_pe(rank)), blocks);
     }
   }
   co_await transfers.finish();
   co_await group.sync();
   if (!in_place) co_return;
-  group.context().move_blocks(Move::of_put(dest, landing, group.pe()),
-                              {dest_stride, width, width, elements});
+  co_await transfers.move_blocks(Move::of_put(dest, landing, group.pe()),
+                                 {dest_stride, width, width, elements});
 }
 
 }  // namespace transom

@@ -9,9 +9,6 @@ namespace transom {
 Async<> broadcast_on_gpu(Group& group, Address dest, Address source, size_t size, int root,
                          RootDest root_dest);
 
-// If dest is host memory, other members may call collect(): an empty block has no GPU source.
-Async<> collect_on_gpu(Group& group, Address dest, const std::byte* source, Share share);
-
 Async<> alltoall_on_gpu(Group& group, Address dest, Address source, Spacing spacing);
 
 }  // namespace transom

@@ -29,46 +29,74 @@ Async<> combine_slice(Group& group, Arrays dests, Arrays sources, Slice slice, C
       combine(scratch.data(), result, reader.read(index), size);
       result = scratch.data();
     }
-    for (const int pe : dests.pes) co_await store(group, dests.address + offset, result, size, pe);
+    for (const int pe : dests.pes)
+      co_await store(group, dests.address + offset, result, Blocks::of(size), pe);
   }
   co_await group.transfers().quiet();
 }
 
-// Each leader combines one slice and sends it to the others, so a host sends and receives less than
-// twice the array. Each leader reads its own host first, to spread the load.
-Async<> combine_slices_of_leaders(Group& group, Address dest, size_t size, Combine combine) {
-  const Layout& layout = group.layout();
-  std::vector<int> leaders(layout.leaders.size());
-  std::ranges::rotate_copy(layout.leaders, layout.leaders.begin() + layout.host, leaders.begin());
-  const Slice slice = slice_of(size, layout.host, layout.hosts());
-  co_await combine_slice(group, {dest, std::span(leaders).first(1)}, {dest, leaders}, slice,
-                         combine);
-
-  const Address result = dest + slice.offset;
-  for (const int pe : std::span(leaders).subspan(1)) {
-    co_await group.transfers().put(result, group.own(result), slice.size, pe, Mode::nonblocking);
+// Each leader combines one block of the leaders' operands in its dest, and all then gather the
+// blocks. So a host sends and receives less than twice the array.
+Async<> combine_in_blocks(Group& group, RoundValue value, Combine combine) {
+  const Parties leaders = group.layout().leaders();
+  const Partition blocks(value.size, leaders.count());
+  const std::vector<BlockHop> hops = reduce_scatter_hops(leaders.own, leaders.count());
+  if (leaders.count() % 2 != 0) {
+    // The first step neither sends nor receives this block.
+    const BlockRange idle{(leaders.own + leaders.count() / 2) % leaders.count(), 1};
+    const std::span to = blocks.ranges(value.out, idle).first;
+    co_await copy(group, to.data(), value.in + (to.data() - value.out), Blocks::of(to.size()));
   }
-  co_await group.transfers().quiet();
-  co_await group.sync_buffer().sync_leaders();
+  const Scratch incoming(blocks.ranges(value.out, hops.front().received).size());
+  for (const BlockHop& each : hops) {
+    const Ranges sums = blocks.ranges(value.out, each.received);
+    const Ranges own = blocks.ranges(value.in, each.received);
+    const size_t first = sums.first.size();
+    const Exchange step{{leaders[each.hop.to], leaders[each.hop.from]},
+                        blocks.ranges(value.in, each.sent),
+                        {{incoming.data(), first}, {incoming.data() + first, sums.second.size()}}};
+    co_await perform(group, {&step, 1}, SentFrom::symmetric);
+    combine(sums.first.data(), own.first.data(), incoming.data(), first);
+    combine(sums.second.data(), own.second.data(), incoming.data() + first, sums.second.size());
+    value.in = value.out;
+    co_await group.pause_after(sums.size());
+  }
+  co_await gather_among_leaders(group, value.out, blocks, SentFrom::symmetric);
 }
 
-[[gnu::noinline]] Async<> reduce_large(Group& group, Address dest, Address source, size_t size,
-                                       Combine combine) {
-  const Layout& layout = group.layout();
-  const std::span locals(layout.locals);
-  const bool alone = layout.hosts() == 1;
-  co_await group.sync_buffer().enter_host();
-  const Arrays dests{dest, alone ? locals : locals.first(1)};
-  co_await combine_slice(group, dests, {source, locals},
-                         slice_of(size, layout.place, static_cast<int>(locals.size())), combine);
-  co_await group.sync();
-  if (alone) co_return;
-
-  if (layout.leads() && is_large(size, layout.hosts())) {
-    co_await combine_slices_of_leaders(group, dest, size, combine);
-  } else if (layout.leads()) {
-    co_await combine_leaders(group, dest, size, combine);
+Async<> combine_among_leaders(Group& group, RoundValue value, Combine combine) {
+  const int hosts = group.layout().hosts();
+  // What arrives is then still in the cache when it is combined.
+  const size_t piece = std::min<size_t>(hosts, 16) * 512 * KiB;
+  for (size_t done = 0; done < value.size; done += piece) {
+    const RoundValue part{value.out + done, value.in + done, std::min(piece, value.size - done)};
+    if (is_large(part.size, hosts)) {
+      co_await combine_in_blocks(group, part, combine);
+    } else {
+      co_await group.rounds().combine(Among::leaders, part, combine);
+    }
   }
+}
+
+[[gnu::noinline]] Async<> reduce_in_steps(Group& group, Address dest, Address source, size_t size,
+                                          Combine combine) {
+  const Layout& layout = group.layout();
+  const Parties locals = layout.locals();
+  const bool one_host = layout.hosts() == 1;
+  if (locals.count() > 1 || one_host) {
+    co_await group.rounds().sync(Among::host);
+    const Arrays dests{dest, one_host ? locals.pes : locals.pes.first(1)};
+    co_await combine_slice(group, dests, {source, locals.pes},
+                           slice_of(size, locals.own, locals.count()), combine);
+    if (one_host) {
+      co_await group.sync();
+      co_return;
+    }
+    co_await group.rounds().gather(layout.leader());
+    source = dest;
+  }
+  if (layout.leads())
+    co_await combine_among_leaders(group, {group.own(dest), group.own(source), size}, combine);
   co_await broadcast_on_host(group, dest, dest, size, layout.leader());
 }
 
@@ -86,10 +114,8 @@ Async<> combine_slices_of_leaders(Group& group, Address dest, size_t size, Combi
 
 Async<> reduce(Group& group, Address dest, Address source, size_t size, Combine combine) {
   if (on_gpu(dest) || on_gpu(source)) return reduce_on_gpu(group, dest, source, size, combine);
-  if (size > group.sync_buffer().capacity())
-    return reduce_large(group, dest, source, size, combine);
-  copy_value(group.sync_buffer().value(), group.own(source), size);
-  return group.sync_buffer().round(size, combine, {group.own(dest), size});
+  if (size > largest_small_value(group)) return reduce_in_steps(group, dest, source, size, combine);
+  return group.rounds().combine(Among::all, {group.own(dest), group.own(source), size}, combine);
 }
 
 }  // namespace transom

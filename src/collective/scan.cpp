@@ -1,7 +1,5 @@
 // A scan follows rank order, so its lower level is the run: members of one host with consecutive
-// ranks. One member represents each run in the scan between runs. The representative is the
-// last member for an inclusive scan and the first for an exclusive one, because the result of the
-// scan between runs is then already that member's own result.
+// ranks. One member represents each run in the scan between runs.
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -14,6 +12,8 @@
 namespace transom {
 namespace {
 
+using ScanOf = Rounds::ScanOf;
+
 struct Scan {
   Group& group;
   Address dest;
@@ -22,43 +22,17 @@ struct Scan {
   ScanKind kind;
 
   bool inclusive() const { return kind == ScanKind::inclusive; }
+  bool is_in_first_run() const { return group.rank() == group.layout().run().own; }
 };
 
-// Every member receives all the values in one round.
-Async<> scan_in_round(Scan scan, const std::byte* source) {
-  Group& group = scan.group;
-  const auto rank = static_cast<size_t>(group.rank());
-  co_await assemble(group, static_cast<size_t>(group.size()) * scan.size,
-                    {rank * scan.size, scan.size}, source, {});
-  std::byte* all = group.sync_buffer().value();
-  const size_t terms = scan.inclusive() ? rank + 1 : rank;
-  if (terms == 0) std::memset(all, 0, scan.size);
-  for (size_t term = 1; term < terms; ++term) scan.add(all, all, all + term * scan.size, scan.size);
-  copy_value(group.own(scan.dest), all, scan.size);
-}
-
-// Scans dest in place, in a logarithmic number of steps. Call this right after a round.
-template <class PeOf>
-Async<> scan_by_relay(const Scan& scan, int party, int count, const PeOf& pe_of) {
-  std::byte* landing = scan.group.own(scan.dest);
-  const Scratch scratch(2 * scan.size);
-  std::byte* with_own = scratch.data();
-  std::byte* without_own = scratch.data() + scan.size;
-  std::memcpy(with_own, landing, scan.size);
-  std::memset(without_own, 0, scan.size);
-  for (int step = 0; step < doubling_steps(count); ++step) {
-    const Hop hop = prefix_hop(party, count, step);
-    co_await scan.group.sync_buffer().relay(step, between_pes(hop, pe_of), {with_own, scan.size},
-                                            scan.dest);
-    if (hop.from == Hop::nobody) continue;
-    scan.add(with_own, landing, with_own, scan.size);
-    if (step == 0) {
-      std::memcpy(without_own, landing, scan.size);
-    } else {
-      scan.add(without_own, landing, without_own, scan.size);
-    }
+// Null stands for zeros.
+void set_dest(const Scan& scan, const std::byte* value) {
+  std::byte* dest = scan.group.own(scan.dest);
+  if (value == nullptr) {
+    std::memset(dest, 0, scan.size);
+  } else if (value != dest) {
+    copy_value(dest, value, scan.size);
   }
-  std::memcpy(landing, scan.inclusive() ? with_own : without_own, scan.size);
 }
 
 enum class FirstGets : uint8_t { zero, total };
@@ -70,31 +44,36 @@ Async<> scan_slice(const Scan& scan, Address source, std::span<const int> pes, i
   const Slice slice = slice_of(scan.size, party, static_cast<int>(pes.size()));
   SliceReader reader(scan.group, pes, source, slice);
   const Scratch scratch(2 * reader.largest_block());
-  std::byte* before = scratch.data();
-  std::byte* sum = scratch.data() + reader.largest_block();
   while (reader.advance()) {
-    const size_t offset = reader.block().offset;
-    const size_t size = reader.block().size;
+    const Address to = scan.dest + reader.block().offset;
+    const Blocks block = Blocks::of(reader.block().size);
     co_await reader.fetch(0);
-    std::memcpy(sum, reader.read(0), size);
-    if (scan.inclusive()) co_await store(scan.group, scan.dest + offset, sum, size, pes[0]);
+    const std::byte* sum = reader.read(0);
+    if (scan.inclusive()) co_await store(scan.group, to, sum, block, pes[0]);
     for (size_t index = 1; index < pes.size(); ++index) {
-      std::swap(before, sum);
-      co_await reader.fetch(index);
-      scan.add(sum, before, reader.read(index), size);
-      const std::byte* result = scan.inclusive() ? sum : before;
-      co_await store(scan.group, scan.dest + offset, result, size, pes[index]);
+      const std::byte* before = sum;
+      if (scan.inclusive() || index + 1 < pes.size() || first == FirstGets::total) {
+        std::byte* next = scratch.data() + index % 2 * block.size;
+        co_await reader.fetch(index);
+        scan.add(next, before, reader.read(index), block.size);
+        sum = next;
+      }
+      co_await store(scan.group, to, scan.inclusive() ? sum : before, block, pes[index]);
     }
     if (scan.inclusive()) continue;
-    if (first == FirstGets::zero) std::memset(sum, 0, size);
-    co_await store(scan.group, scan.dest + offset, sum, size, pes[0]);
+    if (first == FirstGets::zero)
+      sum = static_cast<std::byte*>(std::memset(scratch.data(), 0, block.size));
+    co_await store(scan.group, to, sum, block, pes[0]);
   }
   co_await scan.group.transfers().quiet();
 }
 
-// Adds one slice of dest on pes[0] to dest on each of the other `pes`.
-Async<> add_carry(const Scan& scan, std::span<const int> pes, Slice slice) {
-  SliceReader reader(scan.group, pes, scan.dest, slice);
+// Adds this member's slice of dest on `holder` to dest on each other member of the run.
+Async<> add_carry(const Scan& scan, int holder) {
+  const Parties run = scan.group.layout().run();
+  std::vector<int> pes(run.pes.begin(), run.pes.end());
+  std::iter_swap(pes.begin(), std::ranges::find(pes, holder));
+  SliceReader reader(scan.group, pes, scan.dest, slice_of(scan.size, run.own, run.count()));
   const Scratch carry(reader.largest_block());
   const Scratch sum(reader.largest_block());
   while (reader.advance()) {
@@ -105,114 +84,138 @@ Async<> add_carry(const Scan& scan, std::span<const int> pes, Slice slice) {
     for (size_t index = 1; index < pes.size(); ++index) {
       co_await reader.fetch(index);
       scan.add(sum.data(), carry.data(), reader.read(index), size);
-      co_await store(scan.group, scan.dest + offset, sum.data(), size, pes[index]);
+      co_await store(scan.group, scan.dest + offset, sum.data(), Blocks::of(size), pes[index]);
     }
   }
   co_await scan.group.transfers().quiet();
 }
 
-class Runs {
- public:
-  explicit Runs(const Scan& scan)
-      : scan_(scan),
-        group_(scan.group),
-        starts_(group_.runs()),
-        own_(static_cast<int>(std::ranges::upper_bound(starts_, group_.rank()) - starts_.begin()) -
-             1),
-        place_(group_.rank() - start(own_)),
-        pes_(std::span(group_.layout().locals)
-                 .subspan(static_cast<size_t>(group_.layout().place - place_),
-                          static_cast<size_t>(start(own_ + 1) - start(own_)))) {}
+// For a group that is one run, or in which each member is one.
+[[gnu::always_inline]] inline Async<> scan_in_one_round(const Scan& scan, Address source) {
+  Group& group = scan.group;
+  const ScanOf of{group.layout().runs() == 1 ? ScanOf::run : ScanOf::last_members,
+                  scan.inclusive()};
+  std::byte* dest = group.own(scan.dest);
+  std::byte* sum = group.rounds().room_for(scan.size);
+  std::byte* earlier = sum + scan.size;
+  std::byte* spare = earlier + scan.size;
+  if (scan.inclusive())
+    return group.rounds().scan(of, {dest, group.own(source), scan.size}, earlier, spare, scan.add);
+  if (group.rank() == 0) std::memset(earlier, 0, scan.size);
+  Async<> round =
+      group.rounds().scan(of, {sum, group.own(source), scan.size}, earlier, spare, scan.add);
+  group.rounds().keep({dest, earlier, Blocks::of(scan.size)});
+  return round;
+}
 
-  int count() const { return static_cast<int>(starts_.size()) - 1; }
+bool has_one_level(const Group& group) {
+  return group.layout().runs() == 1 || group.layout().runs() == group.size();
+}
 
-  // Scans within the run, and leaves the run's total with its representative.
-  Async<> scan_within(Address source) const {
-    return scan_slice(scan_, source, pes_, place_,
-                      count() == 1 ? FirstGets::zero : FirstGets::total);
+// All of it travels in messages, so no member waits for a later run.
+Async<> scan_small(Scan scan, Address source, bool syncs) {
+  Group& group = scan.group;
+  if (syncs) co_await group.sync();
+  if (has_one_level(group)) {
+    co_await scan_in_one_round(scan, source);
+    co_return;
   }
+  const Parties run = group.layout().run();
+  const size_t size = scan.size;
+  const Scratch scratch(5 * size);
+  std::byte* with_own = scratch.data();
+  std::byte* without_own = with_own + size;
+  std::byte* spare = without_own + size;
+  std::byte* carry = spare + size;
+  co_await group.rounds().scan({ScanOf::run, true}, {with_own, group.own(source), size},
+                               without_own, spare, scan.add);
+  if (group.pe() == run.pes.back()) {
+    co_await group.rounds().scan({ScanOf::last_members, false}, {carry + size, with_own, size},
+                                 carry, spare, scan.add);
+  }
+  const std::byte* result = scan.inclusive() ? with_own : run.own > 0 ? without_own : nullptr;
+  if (!scan.is_in_first_run()) {
+    co_await group.rounds().spread(Among::run, run.pes.back(), {carry, carry, size});
+    if (result != nullptr) scan.add(carry, carry, result, size);
+    result = carry;
+  }
+  set_dest(scan, result);
+}
 
-  Async<> scan_between() const {
-    if (group_.pe() != representative(own_)) co_return;
-    if (!is_large(scan_.size, count())) {
-      const auto pe_of = [this](int run) { return representative(run); };
-      co_await scan_by_relay(scan_, own_, count(), pe_of);
-      co_return;
+// For a member that is a run by itself. It writes to dest directly where it can.
+Async<> scan_piece_alone(const Scan& scan, Address source, ScanOf between, std::byte* room) {
+  std::byte* dest = scan.group.own(scan.dest);
+  const std::byte* own = scan.group.own(source);
+  std::byte* earlier = scan.inclusive() || dest == own ? room + scan.size : dest;
+  co_await scan.group.rounds().scan(between, {scan.inclusive() ? dest : room, own, scan.size},
+                                    earlier, room + 2 * scan.size, scan.add);
+  if (!scan.inclusive()) set_dest(scan, scan.is_in_first_run() ? nullptr : earlier);
+}
+
+// The scan within the run leaves its total in the representative's dest. That then lends its dest
+// to the sum of the earlier runs, which all members add to theirs.
+Async<> scan_piece(const Scan& scan, Address source, ScanOf between, std::byte* room) {
+  Group& group = scan.group;
+  const Parties run = group.layout().run();
+  const int representative = scan.inclusive() ? run.pes.back() : run.pes.front();
+  co_await group.rounds().sync(Among::run);
+  co_await scan_slice(scan, source, run.pes, run.own, FirstGets::total);
+  co_await group.rounds().sync(Among::run);
+  if (group.pe() == representative) {
+    std::byte* carry = room + scan.size;
+    co_await group.rounds().scan(between, {room, group.own(scan.dest), scan.size}, carry,
+                                 carry + scan.size, scan.add);
+    if (!scan.is_in_first_run()) {
+      set_dest(scan, carry);
+    } else if (!scan.inclusive()) {
+      set_dest(scan, nullptr);
     }
-    std::vector<int> representatives;
-    representatives.reserve(starts_.size());
-    for (int run = 0; run < count(); ++run) representatives.push_back(representative(run));
-    co_await scan_slice(scan_, scan_.dest, representatives, own_, FirstGets::zero);
   }
+  if (scan.is_in_first_run()) co_return;
+  co_await group.rounds().spread(Among::run, representative);
+  co_await add_carry(scan, representative);
+  co_await group.rounds().sync(Among::run);
+  if (group.pe() == representative && scan.inclusive()) set_dest(scan, room);
+}
 
-  // Adds the sum of the earlier runs to every member but the representative, which already has it.
-  Async<> add_earlier_runs() const {
-    if (own_ == 0 || pes_.size() == 1) co_return;
-    std::vector<int> pes(pes_.begin(), pes_.end());
-    if (scan_.inclusive()) {
-      pes.pop_back();
-      pes.insert(pes.begin(), representative(own_ - 1));
-    }
-    co_await add_carry(scan_, pes, slice_of(scan_.size, place_, static_cast<int>(pes_.size())));
+// One run works on a piece while the next has the piece before.
+Async<> scan_in_pieces(Scan scan, Address source, bool syncs) {
+  constexpr size_t piece = 512 * KiB;
+  static_assert(piece > Channel::eager_limit, "a sender must not get many pieces ahead");
+  Group& group = scan.group;
+  if (syncs) co_await group.sync();
+  const ScanOf between{scan.inclusive() ? ScanOf::last_members : ScanOf::first_members,
+                       scan.inclusive(),
+                       scans_along_chain(group.layout().runs(), (scan.size - 1) / piece + 1)};
+  const Scratch room(3 * std::min(piece, scan.size));
+  const auto scan_next = group.layout().run().count() == 1 ? scan_piece_alone : scan_piece;
+  for (size_t done = 0; done < scan.size; done += piece) {
+    const Scan part{group, scan.dest + done, std::min(piece, scan.size - done), scan.add,
+                    scan.kind};
+    co_await scan_next(part, source + done, between, room.data());
+    co_await group.pause_after(part.size);
   }
+}
 
- private:
-  int start(int run) const { return starts_[static_cast<size_t>(run)]; }
-
-  int representative(int run) const {
-    return group_.world_pe(scan_.inclusive() ? start(run + 1) - 1 : start(run));
-  }
-
-  const Scan& scan_;
-  Group& group_;
-  std::span<const int> starts_;
-  int own_;                   // this PE's run
-  int place_;                 // this PE's index in the run
-  std::span<const int> pes_;  // the run's members
-};
-
-Async<> scan_on_gpu(Scan scan, Address source) {
+// For one host; and for GPU memory, which the CPU cannot read in place on any.
+Async<> scan_in_slices(Scan scan, Address source) {
   const std::vector<int> pes = scan.group.members().world_pes();
   co_await scan.group.sync();
   co_await scan_slice(scan, source, pes, scan.group.rank(), FirstGets::zero);
   co_await scan.group.sync();
 }
 
-Async<> scan_large(Scan scan, Address source) {
-  Group& group = scan.group;
-  const Runs runs(scan);
-  co_await group.sync_buffer().enter_host();
-  co_await runs.scan_within(source);
-  co_await group.sync();
-  if (runs.count() == 1) co_return;
-  co_await runs.scan_between();
-  co_await group.sync();
-  if (runs.count() == group.size()) co_return;
-  co_await runs.add_earlier_runs();
-  co_await group.sync();
-}
-
 }  // namespace
 
 Async<> scan(Group& group, Address dest, Address source, size_t size, Combine add, ScanKind kind) {
   const Scan scan{group, dest, size, add, kind};
-  if (on_gpu(dest) || on_gpu(source)) return scan_on_gpu(scan, source);
-  if (size <= group.sync_buffer().capacity() / static_cast<size_t>(group.size())) {
-    return scan_in_round(scan, group.own(source));
-  }
-  return scan_large(scan, source);
-}
-
-Async<uint64_t> sum_before(Group& group, uint64_t value) {
-  const Scan scan{group, group.sync_buffer().spare_word(), sizeof value,
-                  kernel_for({ReduceOp::sum, Element::uint64}), ScanKind::exclusive};
-  std::byte* word = group.own(scan.dest);
-  std::memcpy(word, &value, sizeof value);
-  const auto pe_of = [&group](int rank) { return group.world_pe(rank); };
-  co_await scan_by_relay(scan, group.rank(), group.size(), pe_of);
-  const auto sum = load_unaligned<uint64_t>(word);
-  std::memset(word, 0, sizeof sum);
-  co_return sum;
+  if (on_gpu(dest) || on_gpu(source)) return scan_in_slices(scan, source);
+  const bool is_small = size <= largest_small_value(group);
+  if (!is_small && group.layout().hosts() == 1) return scan_in_slices(scan, source);
+  const bool syncs = !group.may_run_ahead(size);
+  if (!is_small) return scan_in_pieces(scan, source, syncs);
+  return has_one_level(group) && !syncs ? scan_in_one_round(scan, source)
+                                        : scan_small(scan, source, syncs);
 }
 
 }  // namespace transom

@@ -1,60 +1,86 @@
-// Steps that several collectives share.
+// Steps that several collectives share. PEs are the world's.
 #pragma once
 
-#include <cstddef>
-#include <memory>
 #include <span>
 #include <vector>
 
 #include "collective/group.h"
-#include "collective/kernels.h"
 #include "collective/schedule.h"
 
 namespace transom {
 
-// Uninitialized private memory.
-class Scratch {
- public:
-  explicit Scratch(size_t size) : bytes_(std::make_unique_for_overwrite<Storage>(size)) {}
-  std::byte* data() const { return bytes_.get(); }
-
- private:
-  using Storage = std::byte[];  // a vector would write to every page
-  std::unique_ptr<Storage> bytes_;
-};
-
 inline bool on_gpu(Address address) { return address.segment == SegmentId::gpu; }
 
-// The pointer to `address` on world PE `pe`, or null if this CPU cannot access it.
-const std::byte* view(const Group& group, Address address, int pe);
-
-// A blocking put. `pe` may be this PE, and `from` may then equal the destination.
-Async<> store(Group& group, Address to, const std::byte* from, size_t size, int pe);
-
-// `hop` with its parties replaced by their world PEs.
-template <class PeOf>
-Hop between_pes(Hop hop, PeOf&& pe_of) {
-  return {.to = hop.to == Hop::nobody ? Hop::nobody : pe_of(hop.to),
-          .from = hop.from == Hop::nobody ? Hop::nobody : pe_of(hop.from)};
+// Up to this size a value travels within a host in messages. A larger one is read in place, which
+// saves a copy and takes two more steps.
+inline size_t largest_small_value(const Group& group) {
+  return group.layout().hosts() == 1 ? 2 * KiB : 8 * KiB;
 }
 
-// In one round, fills `size` bytes of the sync buffer's value() with the parts of all members. This
-// PE supplies `part`, from `source`.
-inline Async<> assemble(Group& group, size_t size, Slice part, const std::byte* source, Kept kept) {
-  SyncBuffer& buffer = group.sync_buffer();
-  // Most values are this small, and a constant size needs no call.
-  constexpr size_t small = 32;
-  size <= small ? std::memset(buffer.value(), 0, small) : std::memset(buffer.value(), 0, size);
-  copy_value(buffer.value() + part.offset, source, part.size);
-  return buffer.round(size, merge_bytes, kept);
+// The pointer to `address` on `pe`, or null if this CPU cannot access it.
+inline std::byte* view(const Group& group, Address address, int pe) {
+  return group.memory().mapped(address, pe);
 }
 
-// Combines the leaders' `size` bytes at `place`, in a logarithmic number of steps, and leaves the
-// result there. Only leaders call this, right after a round.
-Async<> combine_leaders(Group& group, Address place, size_t size, Combine combine);
+// These block. `pe` may be this PE, and the two places may then be one. What store() has sent
+// is there after the next Transfers::quiet().
+Async<> copy(Group& group, std::byte* to, const std::byte* from, Blocks blocks);
+Async<> load(Group& group, std::byte* to, Address from, Blocks blocks, int pe);
+Async<> store(Group& group, Address to, const std::byte* from, Blocks blocks, int pe);
 
-// Copies `size` bytes at `from` on world PE `holder`, which is on this host, to `dest` on the
-// host's other members. The host's members synchronise before and after the copy.
-Async<> broadcast_on_host(Group& group, Address dest, Address from, size_t size, int holder);
+struct Exchange {
+  Hop hop;
+  Ranges sent;
+  Ranges received;  // of the same two sizes as on its sender
+};
+
+// What is sent from symmetric memory, a receiver with RDMA can read by itself. Both ends must
+// agree.
+enum class SentFrom : uint8_t { anywhere, symmetric };
+
+// Runs them at once. A PE may be the target of one and the origin of one. They must outlive the
+// task.
+Async<> perform(Group& group, std::span<const Exchange> exchanges, SentFrom memory);
+
+// An array that is cut into a block for each party.
+class Partition {
+ public:
+  // Into nearly equal blocks.
+  Partition(size_t size, int count);
+  // `starts` has the offset of each block, and then the array's size.
+  explicit Partition(std::vector<size_t> starts) : starts_(std::move(starts)) {}
+
+  Ranges ranges(const std::byte* array, BlockRange blocks) const;
+
+ private:
+  std::vector<size_t> starts_;
+};
+
+// Gives each leader the blocks of all the others.
+Async<> gather_among_leaders(Group& group, std::byte* array, const Partition& blocks,
+                             SentFrom memory);
+
+// So much is sent faster in one round, with zeros for what a PE lacks, than in parts.
+inline size_t largest_assembled_value(const Group& group) {
+  return group.layout().hosts() == 1 ? 512 : 4 * KiB;
+}
+
+// In one round, fills `size` bytes with the parts of all members. This PE supplies `part`. From
+// `offset` on, `blocks` of the result are copied to `to`.
+[[gnu::always_inline]] inline Async<> assemble(Group& group, size_t size, Slice part,
+                                               const std::byte* source, std::byte* to,
+                                               size_t offset, const Blocks& blocks) {
+  std::byte* value = group.rounds().room_for(size);
+  std::memset(value, 0, size);
+  copy_value(value + part.offset, source, part.size);
+  Async<> round = group.rounds().combine(Among::all, {value, value, size}, merge_bytes);
+  group.rounds().keep({to, value + offset, blocks});
+  return round;
+}
+
+// Copies `size` bytes at `from` on `holder`, which is on this host, to `dest` on the host's other
+// members; and to the holder's own if it `copies_own`.
+Async<> broadcast_on_host(Group& group, Address dest, Address from, size_t size, int holder,
+                          bool copies_own = false);
 
 }  // namespace transom

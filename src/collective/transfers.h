@@ -27,11 +27,9 @@ class Transfers : Immovable {
     return pending();
   }
 
-  // Puts `data`, and then sets a flag for which `pe` is sure to wait.
-  Async<> signal(int pe, Address flag, uint64_t value, Address landing,
-                 std::span<const std::byte> data) {
-    const Signal signal{.address = flag, .value = value, .op = SignalOp::set, .awaited = true};
-    context_.put_signal(landing, data.data(), data.size(), signal, pe, Mode::blocking, &request_);
+  // It blocks.
+  Async<> move_blocks(const Move& move, const Blocks& blocks) {
+    context_.move_blocks(move, blocks, &request_);
     return pending();
   }
 

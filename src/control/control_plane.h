@@ -28,7 +28,8 @@ enum class ControlKind : uint32_t {
   memory,          // the reply brings the memfds
   gpu_memory,      // it brings the latest piece of the GPU heap
   read_word,       // the subject is a place, and the reply is the word there
-  read_group,      // the subject is a group's id, and the reply is a GroupStatus
+  read_group,      // the subject is a collective call, and the reply is a GroupStatus
+  read_call,       // the same, with a CallRecord
   log_once,        // asks for the right to print; the subject is a Notice
   hang_report,     // the same; the subject stands for the call
   exit,            // shmem_global_exit; the verdict is whether the PE can end by itself

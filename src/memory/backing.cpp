@@ -14,7 +14,7 @@ namespace transom {
 namespace {
 
 // Checked here, collectively, so that a shortage for the progress engine is reported only once.
-constexpr size_t descriptors_of_engine = 5;
+constexpr size_t descriptors_of_engine = 6;
 
 constexpr auto arenas = static_cast<size_t>(SegmentId::gpu);
 
@@ -41,28 +41,25 @@ SegmentId segment_of(size_t descriptor) {
 }  // namespace
 
 Backing::Backing(Bootstrap& bootstrap, const HostMap& host_map, const Settings& settings,
-                 const StaticData& statics, size_t control_size, SymmetricMemory& memory)
+                 const StaticData& statics, size_t ring_size, SymmetricMemory& memory)
     : host_map_(host_map), memory_(memory) {
   agree_on_limits(bootstrap, settings, statics);
-  control_size = round_up(control_size + sizeof(PendingPuts), page_size());
+  static_assert(sizeof(PendingPuts) <= 4 * KiB);
+  const size_t file_size = page_size() + round_up(ring_size, page_size());
   together(bootstrap, [&] {
     if (settings.globals == GlobalsPolicy::shared && !statics.why_private.empty()) {
       fail("TRANSOM_GLOBALS=shared cannot be met: ", statics.why_private);
     }
-    check_memory_available(control_size, limits_.sharers);
-  });
-  together(bootstrap, [&] {
     heap_.emplace("transom-heap", limits_.capacity, GiB);
     heap_of_child_.emplace(heap_->descriptor(), heap_->range(), limits_.sharers);
-    control_.emplace("transom-control",
-                     std::max(round_up(control_size, huge_page_size), huge_page_size),
-                     huge_page_size);
-    control_->commit({0, control_size});
+    control_file_ = create_memory_file("transom-control");
+    lengthen_memory_file(control_file_.get(), file_size);
+    control_ = map_shared(control_file_.get(), file_size);
     check_descriptors_available(descriptors_of_engine);
   });
   memory.add({heap_->base(), 0}, true);
-  memory.add({control_->base(), control_size}, true);
-  descriptors_ = {heap_->descriptor(), control_->descriptor()};
+  memory.add(control_.range().first(page_size()), true);
+  descriptors_ = {heap_->descriptor(), control_file_.get()};
   memory.add({}, true);  // the GPU heap
   for (const StaticRange& range : statics.ranges) {
     const bool no_gap = segment_of(descriptors_.size()) == static_cast<SegmentId>(memory.count());
@@ -98,6 +95,10 @@ void Backing::agree_on_limits(Bootstrap& bootstrap, const Settings& settings,
   }
 }
 
+std::byte* Backing::ring_memory(int pe) const {
+  return memory_.mapped({SegmentId::control, page_size()}, pe);
+}
+
 void Backing::attach(int pe, pid_t process, const std::vector<Descriptor>& descriptors) {
   if (descriptors.size() < arenas) {
     fail("the memory of ", host_map_.name_of(pe), " did not arrive; raise ulimit -n");
@@ -106,7 +107,9 @@ void Backing::attach(int pe, pid_t process, const std::vector<Descriptor>& descr
       host_map_.same_executable(pe) ? std::min(descriptors.size(), memory_.count() - 1) : arenas;
   for (size_t i = 0; i < count; ++i) {
     const SegmentId id = segment_of(i);
-    const size_t size = id == SegmentId::heap ? heap_->capacity() : memory_[id].size();
+    const size_t size = id == SegmentId::heap      ? heap_->capacity()
+                        : id == SegmentId::control ? control_.size()
+                                                   : memory_[id].size();
     memory_[id].attach(pe, map_shared(descriptors[i].get(), size));
   }
   if (private_bases_.contains(pe)) private_globals_.attach(pe, process, private_bases_[pe]);

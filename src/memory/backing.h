@@ -27,11 +27,15 @@ class Backing : Immovable {
  public:
   // Collective. Adds every segment to `memory`; the heap starts empty.
   Backing(Bootstrap& bootstrap, const HostMap& host_map, const Settings& settings,
-          const StaticData& statics, size_t control_size, SymmetricMemory& memory);
+          const StaticData& statics, size_t ring_size, SymmetricMemory& memory);
 
   Arena& heap() { return *heap_; }
   const HeapLimits& heap_limits() const { return limits_; }
   const PrivateGlobals& private_globals() const { return private_globals_; }
+
+  // The `ring_size` zeroed bytes of this PE or a neighbour. They follow the control segment in its
+  // file, so that no NIC pins them, and only the pages that are used take memory.
+  std::byte* ring_memory(int pe) const;
 
   // descriptors() lets a neighbour map our segments. attach() maps the segments of a neighbour.
   const std::vector<int>& descriptors() const { return descriptors_; }
@@ -44,7 +48,8 @@ class Backing : Immovable {
   SymmetricMemory& memory_;
   HeapLimits limits_;
   std::optional<Arena> heap_;
-  std::optional<Arena> control_;
+  Descriptor control_file_;
+  Mapping control_;
   std::optional<ForkCopy> heap_of_child_;
   std::vector<int> descriptors_;            // in segment order, for segments that have a memfd
   std::map<int, uintptr_t> private_bases_;  // by PE, for neighbours with private globals

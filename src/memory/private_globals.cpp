@@ -11,8 +11,7 @@
 namespace transom {
 
 PendingPuts& PendingPuts::of(const SymmetricMemory& memory, int pe) {
-  const size_t offset = memory[SegmentId::control].size() - sizeof(PendingPuts);
-  return *reinterpret_cast<PendingPuts*>(memory.mapped({SegmentId::control, offset}, pe));
+  return *reinterpret_cast<PendingPuts*>(memory.mapped({SegmentId::control, 0}, pe));
 }
 
 // Release: pairs with await(), whose caller then reads the whole word.
@@ -96,8 +95,8 @@ bool PrivateGlobals::copy(bool put, std::byte* local, Address remote, const Bloc
                           int pe) const {
   const pid_t process = neighbours_.at(pe).process;
   const uintptr_t there = address_on(pe, remote);
-  const size_t local_stride = put ? blocks.from_stride : blocks.to_stride;
-  const size_t remote_stride = put ? blocks.to_stride : blocks.from_stride;
+  const size_t local_stride = blocks.local_stride(put);
+  const size_t remote_stride = blocks.remote_stride(put);
   std::array<iovec, 64> ours;
   std::array<iovec, ours.size()> theirs;
   // One call moves less than 2 GiB, so it may end within a block.

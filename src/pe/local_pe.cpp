@@ -4,6 +4,7 @@
 #include <future>
 
 #include "base/log.h"
+#include "channel/channels.h"
 #include "control/query.h"
 #include "control/reporter.h"
 #include "registration/buffers.h"
@@ -37,12 +38,12 @@ Descriptor kept_for_restart(Descriptor socket) {
 
 // Each part is given those above it that it uses. The few calls the other way are the lambdas here.
 struct LocalPe::Parts : transom::Immovable {
-  Parts(Bootstrap& bootstrap, Settings given, const StaticData& statics, size_t control_size,
-        JobState& job, std::function<void(const std::string&)> on_failure, EndingHandler on_ending)
+  Parts(Bootstrap& bootstrap, Settings given, const StaticData& statics, JobState& job,
+        std::function<void(const std::string&)> on_failure, EndingHandler on_ending)
       : job(job),
         settings(std::move(given)),
         job_info(exchange_job_info(bootstrap, settings, statics.identity)),
-        backing(bootstrap, host_map, settings, statics, control_size, memory),
+        backing(bootstrap, host_map, settings, statics, Channels::memory_size(host_map), memory),
         networks(bootstrap, job_info, settings, memory, counters, engine.poller()),
         peers(host_map, networks, engine, control, job, streams,
               {.job_failed = std::move(on_failure),
@@ -117,7 +118,8 @@ struct LocalPe::Parts : transom::Immovable {
       settings, counters, networks,
       engine,   peers,    connections,
       keys,     workers,  [this](const std::string& why) { tell_of_missing_queues(why); }};
-  TreeSockets tree;  // under the engine's lock
+  std::optional<Channels> channels;  // once the neighbours are mapped
+  TreeSockets tree;                  // under the engine's lock
   std::once_flag queue_notice_started;
   std::future<void> queue_notice;
 };
@@ -172,10 +174,10 @@ void LocalPe::Parts::map_gpu_pieces(Interval piece) {
 }
 
 LocalPe::LocalPe(Bootstrap& bootstrap, const Settings& settings, const StaticData& statics,
-                 size_t control_size, Watching watching, JobState& job, FailureHandler on_failure,
+                 Watching watching, JobState& job, FailureHandler on_failure,
                  EndingHandler on_ending)
     : parts_(std::make_unique<Parts>(
-          bootstrap, settings, statics, control_size, job,
+          bootstrap, settings, statics, job,
           [this, handler = std::move(on_failure)](const std::string& cause) {
             handler(*this, cause);
           },
@@ -230,6 +232,9 @@ void LocalPe::connect_neighbours(Bootstrap& bootstrap, Watching watching) {
   }
   together(bootstrap, [&] {
     parts_->map_neighbours();
+    parts_->channels.emplace(
+        host_map(), parts_->backing,
+        Channels::Network{parts_->engine, parts_->networks, parts_->peers, parts_->connections});
     for (size_t i = 0; i < memory().count(); ++i) {
       const auto id = static_cast<SegmentId>(i);
       if (memory()[id].writable()) parts_->registrations.add({id, 0}, memory()[id].size());
@@ -251,6 +256,7 @@ Reporter& LocalPe::reporter() { return parts_->reporter; }
 bool LocalPe::uses_nic_atomics() const { return parts_->networks.nic_atomics(); }
 bool LocalPe::may_have_nic_words() const { return parts_->networks.may_have_nic_words(); }
 void LocalPe::set_nic_words(Interval words) { parts_->networks.set_nic_words(words); }
+Channels& LocalPe::channels() { return *parts_->channels; }
 Mailbox& LocalPe::mailbox() { return parts_->mailbox; }
 const BatchMemory& LocalPe::batch_memory() const { return parts_->batch_memory; }
 
@@ -373,6 +379,11 @@ TreeSockets LocalPe::take_tree_sockets() {
 void LocalPe::set_deadline(Clock::duration deadline) {
   const std::lock_guard lock(parts_->engine);
   parts_->detector.set_deadline(deadline);
+}
+
+void LocalPe::report_failure(const std::string& cause) {
+  const std::lock_guard lock(parts_->engine);
+  parts_->peers.report(cause);
 }
 
 void LocalPe::abandon(int pe, const std::string& cause) {

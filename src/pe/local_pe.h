@@ -25,6 +25,7 @@
 namespace transom {
 
 class BatchMemory;
+class Channels;
 class Context;
 class Mailbox;
 class Reporter;
@@ -38,11 +39,10 @@ class LocalPe : Immovable {
   // cannot connect is of no concern to the others.
   enum class Watching : uint8_t { peers_in_use, job };
 
-  // Collective over `bootstrap`, which is not used afterwards; throws JobError. The control
-  // segment starts with `control_size` zeroed bytes, and the heap is empty.
+  // Collective over `bootstrap`, which is not used afterwards; throws JobError. The heap starts
+  // empty.
   LocalPe(Bootstrap& bootstrap, const Settings& settings, const StaticData& statics,
-          size_t control_size, Watching watching, JobState& job, FailureHandler on_failure,
-          EndingHandler on_ending);
+          Watching watching, JobState& job, FailureHandler on_failure, EndingHandler on_ending);
   ~LocalPe();
 
   int pe() const { return host_map().pe(); }
@@ -63,6 +63,7 @@ class LocalPe : Immovable {
   bool may_have_nic_words() const;
   void set_nic_words(Interval words);
 
+  Channels& channels();
   Mailbox& mailbox();
   const BatchMemory& batch_memory() const;
 
@@ -114,6 +115,9 @@ class LocalPe : Immovable {
   // A peer that does not answer for this long is failed; with zero, never. Opt in to survival
   // first.
   void set_deadline(Clock::duration deadline);
+
+  // Ends the job, for a thread that has no call of the program to fail.
+  void report_failure(const std::string& cause);
 
   // Gives up on a peer: its keys die and every operation to it throws `cause`.
   void abandon(int pe, const std::string& cause);

@@ -1,6 +1,10 @@
 internal_sources += src/progress/async.h
+internal_sources += src/progress/background.cpp
+internal_sources += src/progress/background.h
 internal_sources += src/progress/engine.cpp
 internal_sources += src/progress/engine.h
+internal_sources += src/progress/hand_over.cpp
+internal_sources += src/progress/hand_over.h
 internal_sources += src/progress/poller.cpp
 internal_sources += src/progress/poller.h
 internal_sources += src/progress/task.h

@@ -19,6 +19,13 @@ namespace {
 // A program that looks once in a while, between computations, does not serve its peers well enough.
 constexpr uint64_t enough_attempts = 8;
 
+constinit thread_local bool is_progress_thread = false;
+
+void set_timer(const Descriptor& timer, std::chrono::nanoseconds delay) {
+  const itimerspec time{{}, {0, delay.count()}};
+  timerfd_settime(timer.get(), 0, &time, nullptr);
+}
+
 // Since Linux 6.12 a thread that asks for short time slices preempts others when it wakes, so a
 // PE that computes answers in microseconds. Older kernels ignore the wish.
 void ask_for_short_slices() {
@@ -39,8 +46,9 @@ void ask_for_short_slices() {
 ProgressEngine::ProgressEngine(bool oversubscribed)
     : Progress(oversubscribed),
       wakeup_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      alarm_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) {
-  if (!wakeup_ || !alarm_)
+      alarm_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)),
+      summons_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) {
+  if (!wakeup_ || !alarm_ || !summons_)
     fail("cannot create an event descriptor: ", Errno{errno}, "; raise ulimit -n");
 }
 
@@ -51,6 +59,7 @@ void ProgressEngine::start(Duties& duties, const cpu_set_t& cpus) {
   const SignalsBlocked blocked({SIGSEGV, SIGBUS, SIGILL, SIGFPE});
   try {
     thread_ = std::thread([this, cpus] {
+      is_progress_thread = true;
       pthread_setname_np(pthread_self(), "transom");
       sched_setaffinity(0, sizeof cpus, &cpus);
       ask_for_short_slices();
@@ -95,9 +104,26 @@ void ProgressEngine::schedule(Task& task) {
   start_polling();
   task.next_scheduled_ = scheduled_.load();
   while (!scheduled_.compare_exchange_weak(task.next_scheduled_, &task)) continue;
-  if (!sleeps_without_tick_ || !sleeps_without_tick_.exchange(false)) return;
-  const CancellationBlocked uncancelled;
-  eventfd_write(wakeup_.get(), 1);
+  if (sleeps_without_tick_ && sleeps_without_tick_.exchange(false)) interrupt_sleep();
+}
+
+void ProgressEngine::announce_background(bool at_once) {
+  // By then the call has returned, and a program that goes on to sleep has left its core.
+  if (at_once) return summon(std::chrono::microseconds(15));
+  if (sleeps_without_tick_) summon(tick / 2);
+}
+
+void ProgressEngine::summon(Clock::duration delay) {
+  forget_attempts();
+  sleeps_without_tick_ = false;
+  if (!summoned_.exchange(true)) set_timer(summons_, delay);
+}
+
+// The thread looks for work afterwards, and so finds that of a summon() which has set no timer.
+void ProgressEngine::take_summons() {
+  eventfd_t unused = 0;
+  eventfd_read(summons_.get(), &unused);
+  summoned_ = false;
 }
 
 void ProgressEngine::cancel(Task& task) {
@@ -140,6 +166,8 @@ void ProgressEngine::defer(std::function<void()> action) {
 bool ProgressEngine::sleep(std::chrono::nanoseconds time) {
   const uint64_t before = served_.load(std::memory_order_relaxed);
   std::this_thread::sleep_for(time);
+  // A nonblocking collective on GPU memory waits for its transfers, on this thread too.
+  if (is_progress_thread) return poll();
   return served_.load(std::memory_order_relaxed) != before;
 }
 
@@ -162,40 +190,6 @@ bool ProgressEngine::poll_connections(Poll poll) {
   return moved;
 }
 
-// A program may leave the library and then poll its memory with plain loads. What it polls for lies
-// unread while the progress thread stands by. Once that has happened, for a while the thread stays
-// on watch, and each wait mutes it from start to end, at the price of three system calls.
-void ProgressEngine::note_late_service() {
-  constexpr Clock::duration shortest = 8 * tick;
-  const std::lock_guard lock(hand_over_mutex_);
-  const auto now = Clock::now();
-  const bool again = now - hands_over_until_ < 4 * hand_over_period_;
-  hand_over_period_ = again ? std::min(2 * hand_over_period_, 64 * shortest) : shortest;
-  hands_over_until_ = now + hand_over_period_;
-  hands_over_ = true;
-  sleeper_.allow_muting(true);
-}
-
-bool ProgressEngine::may_be_muted() {
-  const std::lock_guard lock(hand_over_mutex_);
-  if (hands_over_ && Clock::now() >= hands_over_until_) hands_over_ = false;
-  const bool may = hands_over_ || waits_in_place_ != 0;
-  sleeper_.allow_muting(may);
-  return may;
-}
-
-bool ProgressEngine::take_over() {
-  const std::lock_guard lock(hand_over_mutex_);
-  const auto now = Clock::now();
-  // A program that goes from one wait straight to the next leaves nothing unread.
-  constexpr std::chrono::microseconds short_gap{50};
-  waits_in_a_row_ = now - handed_back_ < short_gap ? waits_in_a_row_ + 1 : 0;
-  if (waits_in_a_row_ >= enough_attempts) hands_over_until_ = std::min(hands_over_until_, now);
-  if (now >= hands_over_until_) return hands_over_ = false;
-  if (waits_in_place_++ == 0) sleeper_.mute(true);
-  return true;
-}
-
 void ProgressEngine::hand_back() noexcept {
   // The wait may have taken a NIC's event, or begun work that needs a poll later.
   if (const Access access(*this, std::try_to_lock); access) {
@@ -203,12 +197,9 @@ void ProgressEngine::hand_back() noexcept {
     caller_waits_ = false;
     if (poll_everything(false) || wants_poll || !tasks_.empty()) request_poll();
   } else {
-    const CancellationBlocked uncancelled;
-    eventfd_write(wakeup_.get(), 1);
+    interrupt_sleep();
   }
-  const std::lock_guard lock(hand_over_mutex_);
-  handed_back_ = Clock::now();
-  if (--waits_in_place_ == 0) sleeper_.mute(false);
+  hand_over_.hand_back();
 }
 
 // One poll may fill a tick with a large transfer, and a second thread would only be in its way.
@@ -226,22 +217,31 @@ void ProgressEngine::serve() {
     if (relieved()) {
       left_alone = stand_by();
     } else {
-      if (watch() && left_alone) note_late_service();
+      if (watch() && left_alone) hand_over_.note_late_service();
       left_alone = false;
+      look_after_ = tick / 10;
     }
   }
 }
 
-// A waiting thread does not say when it leaves, which would cost it a system call per operation.
+// A waiting thread seldom says when it leaves, which would cost it a system call per operation.
 // Nor does this one wake to look, which takes a twentieth of that thread's core. The waiting thread
 // puts an alarm off for as long as it polls. Returns whether that has gone off.
 bool ProgressEngine::stand_by() {
   forget_attempts();
-  set_alarm();
+  set_timer(alarm_, 2 * tick);
   standing_by_.store(true, std::memory_order_relaxed);
-  std::array<pollfd, 2> sources{{{wakeup_.get(), POLLIN, 0}, {alarm_.get(), POLLIN, 0}}};
-  const timespec time{0, std::chrono::nanoseconds(tick).count()};
-  while (ppoll(sources.data(), sources.size(), has_deferred_ ? &time : nullptr, nullptr) > 0) {
+  std::array<pollfd, 3> sources{
+      {{wakeup_.get(), POLLIN, 0}, {alarm_.get(), POLLIN, 0}, {summons_.get(), POLLIN, 0}}};
+  // It does look, ever more rarely, while a nonblocking collective would stand still without it.
+  look_after_ = std::min<std::chrono::nanoseconds>(2 * look_after_, tick);
+  const timespec time{0, look_after_.count()};
+  const bool looks = has_deferred_ || background().is_active();
+  while (ppoll(sources.data(), sources.size(), looks ? &time : nullptr, nullptr) > 0) {
+    if (sources[2].revents != 0) {
+      take_summons();
+      break;
+    }
     if (sources[1].revents != 0) {
       forget_attempts();
       break;
@@ -252,11 +252,6 @@ bool ProgressEngine::stand_by() {
   }
   standing_by_.store(false, std::memory_order_relaxed);
   return sources[1].revents != 0;
-}
-
-void ProgressEngine::set_alarm() {
-  const itimerspec time{{}, {0, std::chrono::nanoseconds(2 * tick).count()}};
-  timerfd_settime(alarm_.get(), 0, &time, nullptr);
 }
 
 void ProgressEngine::forget_attempts() {
@@ -272,12 +267,13 @@ bool ProgressEngine::keep_pace() {
     return false;
   }
   postponed_ = now;
-  set_alarm();
+  set_timer(alarm_, 2 * tick);
   return true;
 }
 
 // Polls, and sleeps if nothing moved. Returns whether anything did.
 bool ProgressEngine::watch() {
+  const std::optional<Clock::duration> next_step = background().serve(tick);
   std::optional<Clock::duration> timeout;
   bool moved = false;
   {
@@ -292,24 +288,28 @@ bool ProgressEngine::watch() {
     if (moved) {
       served_.fetch_add(1, std::memory_order_relaxed);
       timeout = Clock::duration::zero();
-    } else if (sleeps_without_tick_ = true; std::exchange(poll_requested_, false) ||
-                                            has_deferred_ || !tasks_.empty() ||
-                                            scheduled_ != nullptr) {
+    } else if (sleeps_without_tick_ = true;
+               std::exchange(poll_requested_, false) || has_deferred_ || !tasks_.empty() ||
+               scheduled_ != nullptr || next_step || background().is_active()) {
       // Another task is likely to follow soon, and a tick is cheaper than being woken for each.
       sleeps_without_tick_ = false;
       service_ = Service::watching_and_ticking;
-      timeout = std::clamp<Clock::duration>(next_poll_ - Clock::now(), {}, tick);
+      timeout =
+          std::clamp<Clock::duration>(next_poll_ - Clock::now(), {}, next_step.value_or(tick));
     } else {
       service_ = Service::watching;
     }
   }
   // A wait that has muted this thread may be held up, as by a queue's handler.
-  if (may_be_muted()) timeout = std::min<Clock::duration>(timeout.value_or(4 * tick), 4 * tick);
+  if (hand_over_.may_be_muted())
+    timeout = std::min<Clock::duration>(timeout.value_or(4 * tick), 4 * tick);
   if (timeout == Clock::duration::zero()) {
     while (queued_.load(std::memory_order_relaxed) != 0) sched_yield();
-  } else if (sleeper_.sleep(timeout, wakeup_.get())) {
+  } else {
+    const auto [is_woken, is_summoned] = sleeper_.sleep(timeout, {wakeup_.get(), summons_.get()});
     eventfd_t unused = 0;
-    eventfd_read(wakeup_.get(), &unused);
+    if (is_woken) eventfd_read(wakeup_.get(), &unused);
+    if (is_summoned) take_summons();
   }
   sleeps_without_tick_ = false;
   return moved;
@@ -326,8 +326,12 @@ void ProgressEngine::run_deferred() {
 }
 
 void ProgressEngine::wake() {
-  const CancellationBlocked uncancelled;
   service_ = Service::elsewhere;
+  interrupt_sleep();
+}
+
+void ProgressEngine::interrupt_sleep() {
+  const CancellationBlocked uncancelled;
   eventfd_write(wakeup_.get(), 1);
 }
 

@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "progress/hand_over.h"
 #include "progress/poller.h"
 #include "progress/task.h"
 #include "progress/wait.h"
@@ -79,6 +80,10 @@ class ProgressEngine final : public Progress {
   // Has the progress thread poll soon, for work that no descriptor will announce.
   void request_poll();
 
+  // Takes no lock. Has the progress thread poll after `delay`, even if it stands by for threads
+  // that have been waiting. It does not wake the thread now, which could take the caller's core.
+  void summon(Clock::duration delay);
+
   // Runs `action` on the progress thread, without the lock.
   void defer(std::function<void()> action);
 
@@ -93,42 +98,37 @@ class ProgressEngine final : public Progress {
   // Has it advanced again by `time`, if that is before the next tick.
   void poll_by(Clock::time_point time) { next_poll_ = std::min(next_poll_, time); }
 
+  void announce_background(bool at_once) override;
   bool sleep(std::chrono::nanoseconds time) override;
 
  private:
   enum class Service : uint8_t { elsewhere, watching, watching_and_ticking };
 
   bool poll_connections(Poll poll) override;
-  bool take_over() override;
+  bool take_over() override { return hand_over_.take_over(); }
   void hand_back() noexcept override;
-  void note_late_service();
-  bool may_be_muted();
   bool poll_everything(bool thorough);
   void take_scheduled_tasks();
   bool relieved() const;
   void serve();
   bool stand_by();
-  void set_alarm();
+  void take_summons();
   void forget_attempts();
   bool keep_pace();
   bool watch();
   void run_deferred();
   void wake();
+  void interrupt_sleep();
 
   [[gnu::tls_model("initial-exec")]] static constinit thread_local const ProgressEngine* held;
 
   Poller poller_;
   Sleeper sleeper_{poller_};
+  HandOver hand_over_{sleeper_, hands_over_};
   Descriptor wakeup_;
   Descriptor alarm_;
+  Descriptor summons_;
   Duties* duties_ = nullptr;
-
-  std::mutex hand_over_mutex_;  // for the next five, and the sleeper's muting
-  unsigned waits_in_place_ = 0;
-  unsigned waits_in_a_row_ = 0;
-  Clock::time_point handed_back_;
-  Clock::time_point hands_over_until_;
-  Clock::duration hand_over_period_{};
 
   std::mutex mutex_;
   // Threads that need the lock go before those that only poll, which would starve them.
@@ -139,6 +139,7 @@ class ProgressEngine final : public Progress {
   bool caller_waits_ = false;
   uint64_t polls_ = 0;
   Clock::time_point next_poll_;
+  std::chrono::nanoseconds look_after_ = tick;  // while the progress thread stands by
   Clock::time_point paced_;
   Clock::time_point postponed_;
   std::vector<Task*> tasks_;
@@ -153,6 +154,7 @@ class ProgressEngine final : public Progress {
   std::atomic<bool> polling_ = false;
   std::atomic<bool> standing_by_ = false;
   std::atomic<uint64_t> served_ = 0;
+  std::atomic<bool> summoned_ = false;  // summons_ is set
   std::atomic<bool> stopping_ = false;
   std::thread thread_;
 };

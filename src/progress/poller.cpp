@@ -57,13 +57,15 @@ void Sleeper::allow_muting(bool allowed) {
   allows_muting_ = control(allowed ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, false) && allowed;
 }
 
-bool Sleeper::sleep(std::optional<std::chrono::nanoseconds> longest, int also) const {
+std::array<bool, 2> Sleeper::sleep(std::optional<std::chrono::nanoseconds> longest,
+                                   std::array<int, 2> others) const {
   const int news = allows_muting_ ? epoll_.get() : poller_;
-  std::array<pollfd, 2> descriptors{{{news, POLLIN, 0}, {also, POLLIN, 0}}};
+  std::array<pollfd, 3> descriptors{
+      {{news, POLLIN, 0}, {others[0], POLLIN, 0}, {others[1], POLLIN, 0}}};
   const auto span = longest.value_or(std::chrono::nanoseconds{}).count();
   const timespec timeout{span / std::nano::den, span % std::nano::den};
   ppoll(descriptors.data(), descriptors.size(), longest ? &timeout : nullptr, nullptr);
-  return descriptors[1].revents != 0;
+  return {descriptors[1].revents != 0, descriptors[2].revents != 0};
 }
 
 Watch::Watch(Poller& poller, int descriptor, Watcher& watcher)

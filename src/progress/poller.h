@@ -41,9 +41,10 @@ class Sleeper : Immovable {
  public:
   explicit Sleeper(const Poller& poller);
 
-  // Returns once the poller or `also` is ready, or `longest` has passed. The result says whether
-  // `also` is ready.
-  bool sleep(std::optional<std::chrono::nanoseconds> longest, int also) const;
+  // Returns once the poller or one of `others` is ready, or `longest` has passed. The result says
+  // which of the others are.
+  std::array<bool, 2> sleep(std::optional<std::chrono::nanoseconds> longest,
+                            std::array<int, 2> others) const;
 
   // Muting goes through a second epoll descriptor, which adds to the cost of every event.
   void allow_muting(bool allowed);

@@ -25,7 +25,7 @@ class Task {
   virtual std::string describe() const = 0;
 
   // Called now and then in a long wait. Throws if that wait can never end.
-  virtual void review(Clock::duration /*waited*/) {}
+  virtual void review() {}
 
  protected:
   ~Task() = default;
@@ -51,7 +51,7 @@ class Sequence : public Task {
   }
 
   std::string describe() const final { return awaited_->describe(); }
-  void review(Clock::duration waited) final { awaited_->review(waited); }
+  void review() final { awaited_->review(); }
 
  protected:
   ~Sequence() = default;

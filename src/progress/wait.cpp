@@ -22,6 +22,7 @@ void Progress::serve_between_batches() {
   // A few batches' worth of reads, so that a peer cannot keep this thread from its own work.
   constexpr int most_polls = 32;
   for (int polls = 0; polls < most_polls && poll_connections(Poll::between_batches);) ++polls;
+  background_.advance();
 }
 
 void Backoff::leave() {

@@ -12,6 +12,7 @@
 #include "base/health.h"
 #include "base/owned.h"
 #include "base/signals.h"
+#include "progress/background.h"
 #include "progress/task.h"
 
 namespace transom {
@@ -31,6 +32,12 @@ class Progress : Immovable {
   // For a thread that makes operations one after another. If it serves its peers now and then, the
   // progress thread need not take its core to do so.
   void serve_between_batches();
+
+  // Every poll advances it too.
+  Background& background() { return background_; }
+  // After background().add(). The progress thread takes the work up within two ticks, or
+  // `at_once`.
+  virtual void announce_background(bool at_once) = 0;
 
   // Sleeps while the progress thread polls. Returns whether that thread had any work.
   virtual bool sleep(std::chrono::nanoseconds time) = 0;
@@ -70,7 +77,7 @@ class Progress : Immovable {
   // poll takes the lock.
   void start_polling() { connected_.store(true, std::memory_order_relaxed); }
 
-  // Whether each wait is to tell the progress thread of its start and its end.
+  // Whether each wait is to tell the progress thread of its start and its end; see HandOver.
   std::atomic<bool> hands_over_ = false;
 
  private:
@@ -78,7 +85,8 @@ class Progress : Immovable {
 
   bool poll_as(Poll poll) {
     has_waited = true;
-    return connected_.load(std::memory_order_relaxed) && poll_connections(poll);
+    const bool moved = connected_.load(std::memory_order_relaxed) && poll_connections(poll);
+    return background_.advance() || moved;
   }
 
   virtual bool poll_connections(Poll poll) = 0;
@@ -86,6 +94,7 @@ class Progress : Immovable {
   virtual void hand_back() noexcept = 0;
 
   std::atomic<bool> connected_ = false;
+  Background background_;
   std::atomic<unsigned> long_waits_ = 0;
   bool oversubscribed_;
   Health job_;
@@ -172,7 +181,7 @@ void wait_for(Progress& progress, SomeTask& task) {
     Backoff backoff(progress);
     while ((status = task.advance()) < Task::Status::stepped) {
       if (status == Task::Status::moved) backoff.reset();
-      if (backoff.pause([&] { return task.describe(); })) task.review(backoff.waited());
+      if (backoff.pause([&] { return task.describe(); })) task.review();
     }
   }
 }

@@ -20,7 +20,8 @@ inline size_t size_needed(std::span<const std::byte> bytes) {
   if (bytes.size() < sizeof(Header)) return sizeof(Header);
   const auto header = load_unaligned<Header>(bytes.data());
   const Kind kind = header.kind;
-  const bool may_be_large = kind == Kind::put || kind == Kind::items || kind == Kind::results;
+  const bool may_be_large =
+      kind == Kind::put || kind == Kind::items || kind == Kind::results || kind == Kind::fragment;
   const size_t most = may_be_large ? max_payload : small_payload;
   if (kind > Kind::control || header.status > Status::no_slot || header.size > most) {
     refuse_header(header, most);

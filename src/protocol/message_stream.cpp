@@ -12,11 +12,12 @@ MessageStream::MessageStream(Worker& worker, ConnectionOptions options, Owner& o
       executor_(resources, pe, owner, send_buffer_),
       connection_(worker.open(*this, std::move(options))) {}
 
+bool MessageStream::has_room() const { return !closed_ && send_buffer_.held() < request_room; }
+
 bool MessageStream::submit(const Batch::Part& batch, Sender& sender) {
   const bool fetches = !batch.places.empty();
   const bool wants_reply = fetches || batch.wants_reply;
-  if (closed_ || send_buffer_.held() >= request_room ||
-      (wants_reply && awaited_.count() >= credits_) ||
+  if (!has_room() || (wants_reply && awaited_.count() >= credits_) ||
       (fetches && awaited_.bytes_at_target() >= result_window)) {
     return false;
   }
@@ -66,6 +67,24 @@ void MessageStream::send(Header header, std::span<const std::byte> payload) noex
   send_buffered();
 }
 
+bool MessageStream::add_fragment(uint64_t group, uint64_t signature,
+                                 std::span<const std::byte> bytes) {
+  if (!has_room()) return false;
+  const std::array headers{Header{.kind = Kind::group, .subject = group},
+                           Header{.kind = Kind::fragment,
+                                  .size = static_cast<uint32_t>(bytes.size()),
+                                  .subject = signature}};
+  send_buffer_.copy(bytes_of(headers));
+  bytes.size() <= copied_fragment ? send_buffer_.copy(bytes) : send_buffer_.refer(bytes);
+  return true;
+}
+
+bool MessageStream::add_ready(uint64_t group) {
+  if (!has_room()) return false;
+  send_buffer_.copy(bytes_of(Header{.kind = Kind::ready, .subject = group}));
+  return true;
+}
+
 template <class Work>
 void MessageStream::guarded(Work&& work) noexcept {
   try {
@@ -112,7 +131,10 @@ void MessageStream::receive(std::span<const std::byte> bytes) {
 
 void MessageStream::landed(size_t size) {
   ++heard_;
-  guarded([&] { reader_.landed(size); });
+  guarded([&] {
+    if (inbox_) inbox_->landed(size);
+    reader_.landed(size);
+  });
   send_buffered();
 }
 
@@ -137,6 +159,13 @@ bool MessageStream::take(const Header& header, std::span<const std::byte> payloa
     if (header.status != Status::ok) awaited_.skip(header.subject);
   } else if (header.kind == Kind::reply) {
     take_reply(header);
+  } else if (header.kind == Kind::group) {
+    inbox_ = owner_.inbox(header.subject);
+  } else if (header.kind == Kind::fragment) {
+    inbox().begin(header.subject, payload.size());
+    std::exchange(inbox_, nullptr)->store(payload);
+  } else if (header.kind == Kind::ready) {
+    owner_.inbox(header.subject)->add_ready();
   } else if (header.kind == Kind::control) {
     owner_.take_control(payload);
   } else {
@@ -146,6 +175,12 @@ bool MessageStream::take(const Header& header, std::span<const std::byte> payloa
 }
 
 std::byte* MessageStream::destination(const Header& header) {
+  // A fragment's receive may be posted while it arrives, so landing() asks its inbox each time.
+  if (header.kind == Kind::fragment) {
+    inbox().begin(header.subject, header.size);
+    return nullptr;
+  }
+  inbox_.reset();
   if (header.kind != Kind::results) return executor_.destination(header);
   std::byte* place = awaited_.place_for(header.size);
   lands_results_ = place != nullptr;
@@ -153,16 +188,24 @@ std::byte* MessageStream::destination(const Header& header) {
 }
 
 void MessageStream::spill(const Header& header, std::span<const std::byte> bytes) {
+  if (header.kind == Kind::fragment) return inbox_->store(bytes);
   header.kind == Kind::results ? awaited_.store(bytes) : executor_.spill(bytes);
 }
 
 bool MessageStream::finish(const Header& header) {
-  if (header.kind != Kind::results) {
+  if (header.kind == Kind::fragment) {
+    inbox_.reset();
+  } else if (header.kind != Kind::results) {
     executor_.finish(header);
   } else if (lands_results_) {
     awaited_.skip(header.size);
   }
   return !closed_;
+}
+
+Inbox& MessageStream::inbox() const {
+  if (!inbox_) fail("it sent a fragment without its group");
+  return *inbox_;
 }
 
 void MessageStream::take_reply(const Header& header) {

@@ -10,6 +10,7 @@
 #include "protocol/awaited_replies.h"
 #include "protocol/executor.h"
 #include "protocol/frame_reader.h"
+#include "protocol/inbox.h"
 
 namespace transom {
 
@@ -21,6 +22,7 @@ class MessageStream final : public Receiver, FrameSink {
     virtual void take_control(std::span<const std::byte> message) = 0;
     virtual void take_rendezvous(const Header& header, std::span<const std::byte> payload) = 0;
     virtual void take_notice(FragmentId id) = 0;
+    virtual std::shared_ptr<Inbox> inbox(uint64_t group) = 0;
     virtual void expect_traffic() = 0;
     virtual void lost(const std::string& cause, Fault fault) noexcept = 0;
 
@@ -57,6 +59,13 @@ class MessageStream final : public Receiver, FrameSink {
   // Sends a small frame that is not a request.
   void send(Header header, std::span<const std::byte> payload = {}) noexcept;
 
+  // For the messages of collectives, which leave at the next send_buffered(). These return false if
+  // there is no room. Longer fragments than copied_fragment stay in use until they are sent().
+  static constexpr size_t copied_fragment = 16 * KiB;
+  bool add_fragment(uint64_t group, uint64_t signature, std::span<const std::byte> bytes);
+  bool add_ready(uint64_t group);
+  void send_buffered() noexcept;
+
   // After this the stream touches no buffer.
   void close() noexcept;
 
@@ -81,7 +90,7 @@ class MessageStream final : public Receiver, FrameSink {
   uint64_t heard() const { return heard_; }
 
   void receive(std::span<const std::byte> bytes) override;
-  std::span<std::byte> landing() override { return reader_.landing(); }
+  std::span<std::byte> landing() override { return inbox_ ? inbox_->landing() : reader_.landing(); }
   void landed(size_t size) override;
   void noticed(uint32_t notice) override;
   void writable() override;
@@ -97,13 +106,14 @@ class MessageStream final : public Receiver, FrameSink {
 
   template <class Work>
   void guarded(Work&& work) noexcept;
-  void send_buffered() noexcept;
+  bool has_room() const;
   void match_refusals(Sender& sender) const;
   size_t take_words(std::span<const std::byte> bytes) override;
   bool take(const Header& header, std::span<const std::byte> payload) override;
   std::byte* destination(const Header& header) override;
   void spill(const Header& header, std::span<const std::byte> bytes) override;
   bool finish(const Header& header) override;
+  Inbox& inbox() const;
   void take_reply(const Header& header);
   void check_backlog() const;
 
@@ -115,6 +125,7 @@ class MessageStream final : public Receiver, FrameSink {
   bool closed_ = false;
   bool blocked_ = false;  // the connection will say when it takes more
   uint64_t heard_ = 0;
+  std::shared_ptr<Inbox> inbox_;  // from a group frame to the end of its fragment
 
   Ticket requested_ = 0;
   AwaitedReplies awaited_;

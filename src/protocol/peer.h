@@ -36,8 +36,9 @@ class RequestsOnly : public MessageStream::Owner {
     refuse();
   }
   void take_notice(FragmentId /*id*/) final { refuse(); }
+  std::shared_ptr<Inbox> inbox(uint64_t /*group*/) final { refuse(); }
   void expect_traffic() final {}
-  static void refuse() { fail("it sent a frame by the wrong way"); }
+  [[noreturn]] static void refuse() { fail("it sent a frame by the wrong way"); }
 
  protected:
   ~RequestsOnly() = default;
@@ -73,6 +74,8 @@ class Peer final : MessageStream::Owner, Immovable {
 
   GpuStaging& gpu_staging() override { return owner_.gpu_staging(); }
 
+  Inboxes inboxes;
+
   // Both ends of private sockets, for the failure detector. They stay open as long as the peer.
   std::vector<int> private_sockets;
   bool said_goodbye = false;    // it will make no more requests
@@ -95,6 +98,7 @@ class Peer final : MessageStream::Owner, Immovable {
   }
   void take_rendezvous(const Header& header, std::span<const std::byte> payload) override;
   void take_notice(FragmentId id) override;
+  std::shared_ptr<Inbox> inbox(uint64_t group) override { return inboxes.find(group); }
   void expect_traffic() override { owner_.expect_traffic(); }
   void lost(const std::string& cause, Fault fault) noexcept override {
     owner_.lose(*this, cause, fault);

@@ -36,6 +36,11 @@ enum class Kind : uint8_t {
   done,      // the data is in place, or the status says why not
   // There is no ATP (acknowledgement of put) frame: the RDMA write's immediate data serves as one.
 
+  // The messages of collectives.
+  group,     // the subject is the group of the next fragment
+  fragment,  // the subject is the signature of the sender's call; payload: the data
+  ready,     // a receive for a long message of the group in the subject is posted
+
   control,  // payload: a message of the control plane
 };
 
@@ -141,7 +146,8 @@ struct Offer {
   LentPlace place;
 };
 
-// Only puts, items and results may have more than small_payload; longer transfers are split.
+// Only puts, items, results and fragments may have more than small_payload; longer transfers are
+// split.
 inline constexpr size_t max_payload = 4 * MiB;
 inline constexpr size_t small_payload = 256;
 // What one get_blocks may fetch.

@@ -51,10 +51,9 @@ Piece RegistrationTable::describe(Address address) const {
 std::shared_ptr<const MemoryRegion> RegistrationTable::register_piece(std::span<std::byte> range,
                                                                       SegmentId segment) {
   const RegistrationPolicy policy = settings_.registration;
-  // The control segment is always pinned, so that barriers need no page faults or handshakes.
+  // Peers complete RDMA writes by reading the control segment, so it is always pinned.
   const bool control = segment == SegmentId::control;
   if (policy == RegistrationPolicy::staged && !control) return nullptr;
-  // Peers complete RDMA writes by reading the control segment, so it must be direct too.
   if (!control && describe({SegmentId::control, 0}).direct == 0) return nullptr;
   if (segment == SegmentId::gpu) return register_gpu_piece(range);
   try {

@@ -204,12 +204,8 @@ std::optional<ContextError> Context::take_error() {
 }
 
 inline bool Context::involves_gpu(Address remote, const void* local) const {
-  if (!resources_.gpus.in_use()) [[likely]] {
-    return false;
-  }
-  // What the runtime signals never lies there, and is not worth a question to the driver.
-  return remote.segment == SegmentId::gpu ||
-         (remote.segment != SegmentId::control && resources_.gpus.holds(local));
+  return resources_.gpus.in_use() &&
+         (remote.segment == SegmentId::gpu || resources_.gpus.holds(local));
 }
 
 // Returns whether it is done.
@@ -219,7 +215,7 @@ inline bool Context::put_to_neighbour(Address to, const void* from, size_t size,
     return true;
   }
   const PrivateGlobals& globals = resources_.private_globals;
-  return globals.reaches(to, pe) && globals.put(to, from, {0, 0, size, 1}, pe);
+  return globals.reaches(to, pe) && globals.put(to, from, Blocks::of(size), pe);
 }
 
 void Context::move(const Move& move, size_t size, Mode mode, Urgency urgency, Request* request) {
@@ -232,7 +228,7 @@ void Context::move(const Move& move, size_t size, Mode mode, Urgency urgency, Re
     } else if (const std::byte* there = resources_.memory.mapped(move.remote, move.pe)) {
       return load_bytes(move.local, there, size);
     } else if (globals.reaches(move.remote, move.pe) &&
-               globals.get(move.local, move.remote, {0, 0, size, 1}, move.pe)) {
+               globals.get(move.local, move.remote, Blocks::of(size), move.pe)) {
       return;
     }
     send(move, size, mode, urgency, request);
@@ -255,11 +251,11 @@ void Context::send(const Move& move, size_t size, Mode mode, Urgency urgency, Re
   start_operations(move.pe, {&operation, 1}, request);
 }
 
-void Context::move_blocks(const Move& move, const Blocks& blocks) {
+void Context::move_blocks(const Move& move, const Blocks& blocks, Request* request) {
   if (blocks.contiguous()) {
-    return this->move(move, blocks.size * blocks.count, Mode::blocking, Urgency::soon);
+    return this->move(move, blocks.size * blocks.count, Mode::blocking, Urgency::soon, request);
   }
-  attempt(move.pe, nullptr, [&] {
+  attempt(move.pe, request, [&] {
     const PrivateGlobals& globals = resources_.private_globals;
     if (involves_gpu(move.remote, move.local)) {
       if (gpu_route().move_blocks(move, blocks)) return;
@@ -271,11 +267,11 @@ void Context::move_blocks(const Move& move, const Blocks& blocks) {
                          : globals.get(move.local, move.remote, blocks, move.pe))) {
       return;
     }
-    send_blocks(move, blocks);
+    send_blocks(move, blocks, request);
   });
 }
 
-void Context::send_blocks(const Move& move, const Blocks& blocks) {
+void Context::send_blocks(const Move& move, const Blocks& blocks, Request* request) {
   // A few RDMA requests take less time than the target's CPU may take to answer.
   const size_t few = resources_.services.networks.carrier(move.pe) == Carrier::verbs ? 4 : 0;
   if (blocks.count > few && blocks.size <= Batch::max_packed_block &&
@@ -289,16 +285,15 @@ void Context::send_blocks(const Move& move, const Blocks& blocks) {
         .urgency = move.put ? Urgency::soon : Urgency::now,
         .quiet_awaits = move.put ? QuietAwaits::write : QuietAwaits::nothing,
         .blocking = true};
-    return start_operations(move.pe, {&operation, 1}, nullptr);
+    return start_operations(move.pe, {&operation, 1}, request);
   }
-  const size_t local_stride = move.put ? blocks.from_stride : blocks.to_stride;
-  const size_t remote_stride = move.put ? blocks.to_stride : blocks.from_stride;
   const bool many = blocks.count > BurstDetector::longest_short_burst;
   for (size_t i = 0; i < blocks.count; ++i) {
-    this->move({move.put, move.local + i * local_stride, move.remote + i * remote_stride, move.pe},
+    this->move({move.put, move.local + i * blocks.local_stride(move.put),
+                move.remote + i * blocks.remote_stride(move.put), move.pe},
                blocks.size, Mode::nonblocking, many ? Urgency::bulk : Urgency::later);
   }
-  flush(CompletionLevel::local, move.pe);
+  flush(CompletionLevel::local, move.pe, request);
 }
 
 void Context::send_items(uint64_t tag, std::span<std::byte> items, int pe) {
@@ -312,65 +307,68 @@ void Context::send_items(uint64_t tag, std::span<std::byte> items, int pe) {
 }
 
 void Context::atomic(Address word, const Atomic& atomic, void* old, int pe, Mode mode) {
+  update(word, atomic, old, pe, old != nullptr && mode == Mode::blocking, mode);
+}
+
+void Context::notify(Address word, const Atomic& atomic, int pe) {
+  update(word, atomic, nullptr, pe, true, Mode::blocking);
+}
+
+// Some PE waits for an `urgent` one right now, so no later quiet needs to.
+void Context::update(Address word, const Atomic& atomic, void* old, int pe, bool urgent,
+                     Mode mode) {
   attempt(pe, nullptr, [&] {
     std::byte* there = resources_.memory.mapped(word, pe);
     if (there != nullptr && !nic_executes(word, atomic, pe)) return execute(atomic, there, old);
-    const bool awaited = old != nullptr && mode == Mode::blocking;
     RemoteOperation operation{.kind = RemoteOperation::Kind::atomic,
                               .remote = word,
                               .local = static_cast<std::byte*>(old),
                               .size = atomic.width,
                               .atomic = atomic,
-                              .urgency = awaited ? Urgency::now : Urgency::soon,
-                              .quiet_awaits = awaited ? QuietAwaits::nothing : QuietAwaits::write,
+                              .urgency = urgent ? Urgency::now : Urgency::soon,
+                              .quiet_awaits = urgent ? QuietAwaits::nothing : QuietAwaits::write,
                               .blocking = mode == Mode::blocking};
     start_operations(pe, {&operation, 1}, nullptr);
   });
 }
 
 void Context::put_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
-                         Mode mode, Request* request) {
-  attempt(pe, request, [&] {
-    if (size == 0 || !involves_gpu(to, from))
-      return send_signal(to, from, size, signal, pe, mode, request);
+                         Mode mode) {
+  attempt(pe, nullptr, [&] {
+    if (size == 0 || !involves_gpu(to, from)) return send_signal(to, from, size, signal, pe, mode);
     // The signal would have to wait for the data in any case.
     gpu_route().move(Move::of_put(to, from, pe), size, Mode::blocking);
     if (resources_.gpus.view(to, pe) == nullptr) await(pe, CompletionLevel::remote);
-    send_signal(to, nullptr, 0, signal, pe, mode, request);
+    send_signal(to, nullptr, 0, signal, pe, mode);
   });
 }
 
 void Context::send_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
-                          Mode mode, Request* request) {
+                          Mode mode) {
   const bool adds = signal.op == SignalOp::add;
-  const Atomic update{adds ? AtomicOp::add : AtomicOp::swap, sizeof signal.value, signal.value};
-  const QuietAwaits quiet_awaits = signal.awaited ? QuietAwaits::nothing : QuietAwaits::write;
+  const Atomic change{adds ? AtomicOp::add : AtomicOp::swap, sizeof signal.value, signal.value};
   std::array<RemoteOperation, 2> operations{
       {{.kind = RemoteOperation::Kind::put,
         .remote = to,
         .local = Move::of_put(to, from, pe).local,
         .size = size,
         .urgency = Urgency::later,
-        .quiet_awaits = quiet_awaits,
         .blocking = mode == Mode::blocking},
        {.kind = adds ? RemoteOperation::Kind::atomic : RemoteOperation::Kind::set_signal,
         .remote = signal.address,
         .size = sizeof signal.value,
-        .atomic = update,
-        .urgency = signal.awaited ? Urgency::now : Urgency::soon,
-        .quiet_awaits = quiet_awaits,
-        .blocking = signal.awaited}}};
+        .atomic = change}}};
 
   const bool data_travels = size > 0 && !put_to_neighbour(to, from, size, pe);
   // Mapped data and earlier loads come before the acquire load of the wait for the signal.
   release_fence();
-  if (data_travels) return start_operations(pe, operations, request);
-  if (!adds && put_to_neighbour(signal.address, &signal.value, update.width, pe)) return;
+  if (data_travels) return start_operations(pe, operations, nullptr);
+  if (!adds && put_to_neighbour(signal.address, &signal.value, change.width, pe)) return;
   std::byte* word = adds ? resources_.memory.mapped(signal.address, pe) : nullptr;
-  if (word != nullptr && !nic_executes(signal.address, update, pe)) {
-    return execute(update, word, nullptr);
+  if (word != nullptr && !nic_executes(signal.address, change, pe)) {
+    return execute(change, word, nullptr);
   }
-  start_operations(pe, std::span(operations).last(1), request);
+  start_operations(pe, std::span(operations).last(1), nullptr);
 }
 
 // Fence and quiet.
@@ -399,6 +397,14 @@ void Context::fence_endpoints() {
   errors.attempt([&] { wait(neighbours); });
   if (gpu != nullptr) errors.attempt([&] { attempt_on_gpu([&] { gpu->wait(); }); });
   errors.rethrow();
+}
+
+void Context::quiet_except(int pe) {
+  Request others(*this, [pe](int other) { return other != pe; });
+  quiet(every_pe, &others);
+  wait(others);
+  if (busy()) flush(CompletionLevel::local, pe);
+  fence();
 }
 
 void Context::flush(CompletionLevel level, int pe, Request* request) {

@@ -70,14 +70,17 @@ class Context final : Task, Immovable {
   }
 
   // Blocks, and waits once for all of them.
-  void move_blocks(const Move& move, const Blocks& blocks);
+  void move_blocks(const Move& move, const Blocks& blocks, Request* request = nullptr);
 
   // The old value goes to `old` unless that is null; then nothing is waited for.
   void atomic(Address word, const Atomic& atomic, void* old, int pe, Mode mode);
 
+  // An atomic that leaves at once, and that no quiet waits for: `pe` is sure to wait for it.
+  void notify(Address word, const Atomic& atomic, int pe);
+
   // The signal lands after the data. `size` may be 0.
   void put_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
-                  Mode mode, Request* request = nullptr);
+                  Mode mode);
 
   // Sends items to a queue of `pe`'s, or with none a credit. They must stay until that PE has them.
   void send_items(uint64_t tag, std::span<std::byte> items, int pe);
@@ -117,6 +120,9 @@ class Context final : Task, Immovable {
     }
   }
 
+  // A quiet, except that earlier puts and atomics to `pe` are only fenced.
+  void quiet_except(int pe);
+
   // In a session even a lone operation that travels in a batch waits for others.
   void start_session() { in_session_.store(true, std::memory_order_relaxed); }
   void stop_session();
@@ -138,9 +144,10 @@ class Context final : Task, Immovable {
   void move(const Move& move, size_t size, Mode mode, Urgency urgency, Request* request = nullptr);
   void send(const Move& move, size_t size, Mode mode, Urgency urgency, Request* request = nullptr);
   void send_signal(Address to, const void* from, size_t size, const Signal& signal, int pe,
-                   Mode mode, Request* request);
+                   Mode mode);
+  void update(Address word, const Atomic& atomic, void* old, int pe, bool urgent, Mode mode);
   void start_operations(int pe, std::span<RemoteOperation> operations, Request* request);
-  void send_blocks(const Move& move, const Blocks& blocks);
+  void send_blocks(const Move& move, const Blocks& blocks, Request* request);
   void await(int pe, CompletionLevel level);
   void wait(Request& request);
   template <class Done, class Describe>

@@ -53,10 +53,6 @@ std::optional<BurstVerdict> Context::choose_urgency(Endpoint& target,
                                                     std::span<RemoteOperation> operations) {
   RemoteOperation& first = operations.front();
   RemoteOperation& last = operations.back();
-  // Some PE is waiting for whatever is written there.
-  if (last.urgency == Urgency::soon && last.remote.segment == SegmentId::control) {
-    last.urgency = Urgency::now;
-  }
   if (last.urgency != Urgency::soon) return std::nullopt;
   // A batch among large RDMA transfers would cost a round trip at each fence between the two.
   if (target.has_rdma() && first.kind < RemoteOperation::Kind::put_blocks &&

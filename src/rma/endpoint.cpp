@@ -44,10 +44,21 @@ bool Endpoint::advance() {
     return false;
   }
   const uint64_t before = posts_;
-  const uint64_t last = queue_stops_.empty() ? started_ : queue_stops_.front();
-  while (started_ - queue_.size() < last && post(queue_.front())) queue_.pop_front();
+  while (!queue_.empty() && passes_stops() && post(queue_.front())) queue_.pop_front();
   if (batch_is_due_ || posts_ != before) send_batch();
   return posts_ != before;
+}
+
+// Whether the first of the queue may go. The owner of a flush before it may be waiting for
+// something else, even for that operation, so this advances the flush too.
+bool Endpoint::passes_stops() {
+  while (!queue_stops_.empty() &&
+         queue_stops_.front()->last_operation <= started_ - queue_.size()) {
+    Flush& flush = *queue_stops_.front();
+    complete(flush);
+    if (flush.stops_queue) return false;
+  }
+  return true;
 }
 
 // Returns true if it has posted or dropped the whole operation, which otherwise describes the rest.
@@ -75,8 +86,8 @@ bool Endpoint::post(RemoteOperation& operation) try {
     const Blocks& blocks = operation.blocks;
     const bool put = operation.kind == OperationKind::put_blocks;
     const bool strided = put || operation.kind == OperationKind::get_blocks;
-    operation.local += *size * (!strided ? 1 : put ? blocks.from_stride : blocks.to_stride);
-    operation.remote.offset += *size * (!strided ? 1 : put ? blocks.to_stride : blocks.from_stride);
+    operation.local += *size * (strided ? blocks.local_stride(put) : 1);
+    operation.remote.offset += *size * (strided ? blocks.remote_stride(put) : 1);
   }
 } catch (const Error& error) {
   add_error(error.what());
@@ -88,8 +99,7 @@ bool Endpoint::post(RemoteOperation& operation) try {
 // Whether it travels in a message even if RDMA reaches its place.
 bool Endpoint::diverts(const RemoteOperation& operation) {
   if (operation.kind >= OperationKind::put_blocks) return diverted_ = verbs_;
-  if (!verbs_ || operation.size > small_payload || operation.remote.segment == SegmentId::gpu ||
-      operation.remote.segment == SegmentId::control) {
+  if (!verbs_ || operation.size > small_payload || operation.remote.segment == SegmentId::gpu) {
     return false;
   }
   if (operation.kind != OperationKind::put && operation.kind != OperationKind::get &&
@@ -232,7 +242,7 @@ bool Endpoint::passes_fence(Way way) {
     return true;
   }
   // It covers only what has been posted, so it waits for no queued operation.
-  if (!fence_flush_) fence_flush_ = {this, CompletionLevel::remote, 0};
+  if (!fence_flush_) fence_flush_ = Flush{.endpoint = this};
   if (!complete(*fence_flush_)) return false;
   fence_flush_.reset();
   return true;
@@ -364,23 +374,21 @@ void Endpoint::close_batch() {
 
 // Completion.
 
-Endpoint::Flush Endpoint::begin_flush(CompletionLevel level) {
+void Endpoint::begin(Flush& flush, CompletionLevel level) {
   close_batch();
-  const bool holds = level != CompletionLevel::posted;
-  if (holds) queue_stops_.push_back(started_);
-  return {this, level, started_, errors_reported_, holds};
+  flush = {this, level, started_, errors_reported_, level != CompletionLevel::posted};
+  if (flush.stops_queue) queue_stops_.push_back(&flush);
 }
 
 void Endpoint::release_stop(Flush& flush) {
-  if (std::exchange(flush.stops_queue, false))
-    queue_stops_.erase(std::ranges::find(queue_stops_, flush.last_operation));
+  if (std::exchange(flush.stops_queue, false)) std::erase(queue_stops_, &flush);
 }
 
 bool Endpoint::advance(Flush& flush) {
   const auto cover_everything = [&] {
     release_stop(flush);
     const uint64_t reported = flush.errors_reported;
-    flush = begin_flush(CompletionLevel::remote);
+    begin(flush, CompletionLevel::remote);
     flush.errors_reported = reported;
   };
   if (peer_.health().failed()) {

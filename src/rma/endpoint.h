@@ -36,11 +36,11 @@ struct LazyWorker {
 
 class Endpoint : Immovable {
  public:
-  // One wait for the operations that were started before it. It must not move once it has advanced.
+  // One wait for the operations that were started before it. It must not move once it has begun.
   struct Flush {
-    Endpoint* endpoint;
-    CompletionLevel level;
-    uint64_t last_operation;
+    Endpoint* endpoint = nullptr;
+    CompletionLevel level = CompletionLevel::remote;
+    uint64_t last_operation = 0;
     uint64_t errors_reported = 0;  // when it began, so that a later one is its own too
     bool stops_queue = false;      // no later operation is posted, so that this can finish
     bool requested = false;        // ask_for_completion() has filled in the next four
@@ -86,7 +86,7 @@ class Endpoint : Immovable {
 
   // While the batch is open, the program's thread appends to it without calling this class. A flush
   // covers those operations as if they were the last that was started. Only that thread opens and
-  // closes the batch; start(), fence() and begin_flush() close it. Opening fails unless the last
+  // closes the batch; start(), fence() and begin() close it. Opening fails unless the last
   // operation went into the batch, and sends the batch first if it is full.
   bool open_batch();
   void close_batch();
@@ -95,7 +95,7 @@ class Endpoint : Immovable {
   void interrupt_batch() { batch_.interrupt(); }
   void stop_watching_batch() { watches_batch_ = false; }
 
-  Flush begin_flush(CompletionLevel level);
+  void begin(Flush& flush, CompletionLevel level);
   // Returns whether it is done. After a failure that means that no buffer is touched any more.
   bool advance(Flush& flush);
 
@@ -143,6 +143,7 @@ class Endpoint : Immovable {
     RemotePlace place{};
   };
 
+  bool passes_stops();
   bool post(RemoteOperation& operation);
   std::optional<Route> route_of(const RemoteOperation& operation);
   std::optional<RemoteRange> range_in_piece(Address address, size_t size);
@@ -175,9 +176,8 @@ class Endpoint : Immovable {
   uint64_t last_result_ = 0;
   uint64_t flushed_locally_ = 0;
   uint64_t flushed_remotely_ = 0;
-  bool holds_buffer_ = false;  // of the operation that is being started
-  std::vector<uint64_t>
-      queue_stops_;  // the last_operation of the flushes that hold the queue, ascending
+  bool holds_buffer_ = false;        // of the operation that is being started
+  std::vector<Flush*> queue_stops_;  // the flushes that hold the queue, oldest first
   uint64_t errors_ = 0;
   uint64_t errors_reported_ = 0;
   std::string error_;

@@ -169,8 +169,8 @@ bool GpuRoute::move_blocks(const Move& move, const Blocks& blocks) {
 // The driver packs or unpacks as many as fit the buffer, in one call.
 void GpuRoute::move_blocks_bounced(BounceBuffer& bounce, const Move& move, const Blocks& blocks) {
   std::byte* packed = bounce.front().data();
-  const size_t local_stride = move.put ? blocks.from_stride : blocks.to_stride;
-  const size_t remote_stride = move.put ? blocks.to_stride : blocks.from_stride;
+  const size_t local_stride = blocks.local_stride(move.put);
+  const size_t remote_stride = blocks.remote_stride(move.put);
   for (size_t first = 0, count = 0; first < blocks.count; first += count) {
     count = std::min(blocks.count - first, bounce_size / blocks.size);
     std::byte* local = move.local + first * local_stride;

@@ -24,9 +24,6 @@ struct Signal {
   Address address;
   uint64_t value;
   SignalOp op;
-  // For the runtime's own blocking calls: the target is sure to wait for it, so the next quiet need
-  // not.
-  bool awaited = false;
 };
 
 // A put or a get, without its size.

@@ -13,7 +13,7 @@ std::string Request::describe() const { return awaiting(*slowest_); }
 
 void Request::begin(Endpoint& endpoint, CompletionLevel level) {
   pending_ = true;
-  flushes_.push_back(endpoint.begin_flush(level));
+  endpoint.begin(flushes_.emplace_back(), level);
 }
 
 void Request::begin_flush(CompletionLevel level, int pe) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <vector>
 
 #include "rma/context.h"
@@ -41,7 +42,7 @@ class Request final : public Task, Immovable {
   bool has_asked_ = false;
   // A quiet or fence, whose errors a context may return. Otherwise it is one operation's wait.
   bool is_flush_ = false;
-  std::vector<Endpoint::Flush> flushes_;
+  std::list<Endpoint::Flush> flushes_;
   const Endpoint* slowest_ = nullptr;
   std::vector<std::pair<int, std::string>> failures_;  // by PE
   GpuRoute* gpu_ = nullptr;

@@ -42,7 +42,7 @@ void QueueLock::acquire(const Name& name) {
   }
   const uint32_t previous = update_tail(AtomicOp::swap, me_);
   if (previous == 0) return update_state(local_.pe(), AtomicOp::bit_or, held);
-  update_state(pe_named(previous), AtomicOp::bit_or, me_);
+  context_.notify(state_, {AtomicOp::bit_or, sizeof me_, me_}, pe_named(previous));
   const auto describe = [&] { return concat("the lock ", name(), ", ", describe_holder()); };
   for (Backoff backoff(local_.progress()); (state() & held) == 0;) {
     if (backoff.pause(describe)) local_.membership().check(pe_named(previous));
@@ -58,22 +58,35 @@ bool QueueLock::try_acquire() {
   return true;
 }
 
+// The update that passes the lock on follows the holder's puts to the same PE behind a fence, so
+// the next holder does not wait for a round trip of theirs.
 void QueueLock::release(const Name& name) {
   if ((state() & held) == 0) fail("this PE does not hold the lock; set it before clearing it");
+  if (state() == held) context_.quiet_except(home_);
+  const bool is_free = state() == held && update_tail(AtomicOp::compare_swap, 0, me_) == me_;
+  const int next = is_free ? 0 : await_successor(name);
+  update_state(local_.pe(), AtomicOp::swap, 0);
+  if (!is_free) {
+    context_.quiet_except(next);
+    if (context_.busy()) {
+      update_state(next, AtomicOp::bit_or, held);  // its reply serves the quiet too
+    } else {
+      context_.notify(state_, {AtomicOp::bit_or, sizeof held, held}, next);
+    }
+  }
   context_.quiet();
-  update_state(local_.pe(), AtomicOp::bit_and, ~held);
-  if (state() == 0 && update_tail(AtomicOp::compare_swap, 0, me_) == me_) return;
+}
 
-  // Another PE has swapped the tail, but has not yet written its number into our state.
+int QueueLock::await_successor(const Name& name) {
+  // Another PE has swapped the tail, but may not yet have written its number into our state.
   uint32_t next = 0;
   const auto describe = [&] { return concat("the next PE in the queue of the lock ", name()); };
-  for (Backoff backoff(local_.progress()); (next = state()) == 0;) {
+  for (Backoff backoff(local_.progress()); (next = state() & ~held) == 0;) {
     // The successor is unknown, so after 2 s any failed PE fails the release.
     if (!backoff.pause(describe) || backoff.waited() < std::chrono::seconds(2)) continue;
     for (const int pe : local_.membership().failed_pes()) local_.membership().check(pe);
   }
-  update_state(local_.pe(), AtomicOp::swap, 0);
-  update_state(pe_named(next), AtomicOp::bit_or, held);
+  return pe_named(next);
 }
 
 uint32_t QueueLock::update_tail(AtomicOp op, uint32_t operand, uint32_t compare) {
@@ -87,7 +100,7 @@ uint32_t QueueLock::update_tail(AtomicOp op, uint32_t operand, uint32_t compare)
 }
 
 void QueueLock::update_state(int pe, AtomicOp op, uint32_t operand) {
-  // A PE is waiting for this update. Use a fetching atomic, which a session does not batch.
+  // A fetching atomic has taken effect when it returns.
   uint32_t old = 0;
   context_.atomic(state_, {op, sizeof operand, operand}, &old, pe, Mode::blocking);
 }
@@ -123,7 +136,7 @@ std::string QueueLock::describe_holder() const {
 
 uint32_t QueueLock::state() const {
   const auto* word = reinterpret_cast<const uint32_t*>(local_.memory().mapped(state_, local_.pe()));
-  // Acquire: pairs with the last holder's atomic, which followed its quiet.
+  // Acquire: pairs with the last holder's atomic, which followed its puts.
   return __atomic_load_n(word, __ATOMIC_ACQUIRE);
 }
 

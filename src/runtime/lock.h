@@ -36,6 +36,7 @@ class QueueLock {
   void release(const Name& name);
 
  private:
+  int await_successor(const Name& name);
   uint32_t update_tail(AtomicOp op, uint32_t operand, uint32_t compare = 0);
   void update_state(int pe, AtomicOp op, uint32_t operand);
   uint32_t state() const;

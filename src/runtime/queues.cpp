@@ -44,8 +44,8 @@ class Queues::Serving final : public Task {
                   "shmemx_queue_drain");
   }
 
-  void review(Clock::duration waited) override {
-    if (round_ != nullptr) return round_->review(waited);
+  void review() override {
+    if (round_ != nullptr) return round_->review();
     const Lock lock = queues_.lock();
     for (const Queue* queue : queues_.queues_of(nullptr)) {
       if (!queue->is_settled()) queue->team().monitor().check_members();
@@ -197,13 +197,16 @@ bool Queues::serve(const Team* drained) {
 
 void Queues::drain(QueueId id) {
   Queue& queue = find_for_collective(id);
-  queue.team().begin({mix_in(Routine("shmemx_queue_drain").hash, queue.number())});
-  drain(queue.team());
+  drain(queue.team(), {mix_in(Routine("shmemx_queue_drain").hash, queue.number())});
 }
 
 // Each member votes once its own items are handled, on whether it has pushed since its last vote.
 // If none has, then there was a moment between the two votes when no item was left anywhere.
-void Queues::drain(Team& team) {
+void Queues::drain(Team& team, const CollectiveCall& call) {
+  // A member may have to push more before it starts a nonblocking collective that is open here.
+  Serving earlier(*this, &team, [&] { return team.is_idle(); });
+  if (!team.is_idle()) wait_for(local_.progress(), earlier);
+  team.begin(call);
   Lock guard = lock();
   const std::vector<Queue*> queues = queues_of(&team);
   guard = {};
@@ -226,9 +229,7 @@ void Queues::drain(Team& team) {
 
 void Queues::destroy(QueueId id) {
   Queue& queue = find_for_collective(id);
-  Team& team = queue.team();
-  team.begin({mix_in(Routine("shmemx_queue_destroy").hash, queue.number())});
-  drain(team);
+  drain(queue.team(), {mix_in(Routine("shmemx_queue_destroy").hash, queue.number())});
   const Lock guard = lock();
   if (!queue.is_settled()) {
     fail(

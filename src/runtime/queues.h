@@ -75,7 +75,7 @@ class Queues : Immovable {
   void check_drained(const Team* team);
   QueueId free_id();
   bool serve(const Team* drained);
-  void drain(Team& team);
+  void drain(Team& team, const CollectiveCall& call);
   std::vector<Queue*> queues_of(const Team* team) const;
   void erase(QueueId id);
 

@@ -12,11 +12,12 @@ namespace transom {
 Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job,
                  LocalPe::FailureHandler on_failure, EndingHandler on_ending)
     : settings_(agree_on_settings(bootstrap)),
-      local_(bootstrap, settings_, static_data(), Teams::control_size(), LocalPe::Watching::job,
-             job, std::move(on_failure), std::move(on_ending)),
+      local_(bootstrap, settings_, static_data(), LocalPe::Watching::job, job,
+             std::move(on_failure), std::move(on_ending)),
       context_(local_.open_context(concurrent, ContextUser::default_context)),
-      teams_context_(local_.open_context(concurrent, ContextUser::teams)),
+      teams_context_(local_.open_context(true, ContextUser::teams)),
       teams_(local_, *teams_context_, concurrent),
+      requests_(local_),
       contexts_(local_, teams_.world(), *context_),
       queues_(local_, concurrent),
       heap_(local_, teams_.world(), *context_, SegmentId::heap),
@@ -46,10 +47,12 @@ void Runtime::leave_nested() {
 
 bool Runtime::leave() {
   Membership& membership = local_.membership();
+  requests_.check_none_open(nullptr);
   queues_.leave();
   bool whole = true;
   try {
-    agree_to_leave();
+    context_->quiet();
+    teams_.finalize();
   } catch (const Error&) {
     if (!membership.any_failed() && !(membership.active() && membership.released())) throw;
     membership.finalize_among_survivors();
@@ -63,12 +66,6 @@ bool Runtime::leave() {
   }
   if (settings_.stats) log_line(local_.pe(), local_.counters().line());
   return whole && !membership.any_failed();
-}
-
-void Runtime::agree_to_leave() {
-  teams_.world().monitor().mark_finalizing();
-  barrier("shmem_finalize");
-  teams_context_->send_all();
 }
 
 void Runtime::print_info() const {

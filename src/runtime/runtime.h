@@ -10,6 +10,7 @@
 #include "runtime/heap.h"
 #include "runtime/lock.h"
 #include "runtime/queues.h"
+#include "runtime/requests.h"
 #include "runtime/team.h"
 
 namespace transom {
@@ -24,6 +25,7 @@ class Runtime : Immovable {
   LocalPe& local() { return local_; }
   Context& context() { return *context_; }  // the default one
   Teams& teams() { return teams_; }
+  Requests& requests() { return requests_; }
   ContextTable& contexts() { return contexts_; }
   Queues& queues() { return queues_; }
   Heap& heap(SegmentId segment) { return segment == SegmentId::gpu ? gpu_heap_ : heap_; }
@@ -50,14 +52,15 @@ class Runtime : Immovable {
 
  private:
   void print_info() const;
-  void agree_to_leave();
 
   Settings settings_;
   LocalPe local_;
   std::unique_ptr<Context> context_;
   // A separate context, so that collectives neither wait for user operations nor see their errors.
+  // It is shared, since any thread may advance a nonblocking collective.
   std::unique_ptr<Context> teams_context_;
   Teams teams_;
+  Requests requests_;
   ContextTable contexts_;
   Queues queues_;
   Heap heap_;

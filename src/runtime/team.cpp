@@ -9,18 +9,6 @@
 namespace transom {
 namespace {
 
-// The predefined teams carry most collectives, so their cells hold larger values.
-constexpr size_t large_sync_size = 32 * KiB;
-constexpr size_t small_buffers_offset = 2 * large_sync_size;
-constexpr size_t buffers_size = small_buffers_offset + Teams::slots * small_sync_size;
-
-static_assert(small_sync_size % cache_line == 0);
-static_assert(buffers_size <= 3 * MiB / 2, "pinned, where an ordinary user may lock 8 MiB in all");
-
-SyncSite control_site(size_t offset, size_t size) {
-  return {.start = {SegmentId::control, offset}, .size = size, .borrowed = false};
-}
-
 std::vector<int> neighbours_of(int pe, const std::vector<int>& hosts) {
   std::vector<int> neighbours;
   for (size_t other = 0; other < hosts.size(); ++other) {
@@ -57,20 +45,41 @@ bool agree_on_split(Team& parent, Routine routine, bool willing,
 
 }  // namespace
 
-size_t Teams::control_size() { return round_up(buffers_size, 64 * KiB); }
+// A slot for a team that is being made. It is free again unless the team comes to be.
+class Teams::Reservation : transom::Immovable {
+ public:
+  Reservation(Teams& teams, bool is_wanted) : states_(teams.states_), slot_(is_wanted ? 0 : slots) {
+    while (slot_ < slots && !reserve(states_[slot_])) ++slot_;
+  }
+  ~Reservation() {
+    if (*this) states_[slot_] = SlotState::free;
+  }
+
+  explicit operator bool() const { return slot_ < slots; }
+  size_t take() { return std::exchange(slot_, slots); }
+
+ private:
+  static bool reserve(std::atomic<SlotState>& state) {
+    SlotState free = SlotState::free;
+    return state == free && state.compare_exchange_strong(free, SlotState::reserved);
+  }
+
+  std::array<std::atomic<SlotState>, slots>& states_;
+  size_t slot_;
+};
 
 Teams::Teams(LocalPe& local, Context& context, bool concurrent)
     : groups_(local.control()),
       resources_{local.host_map(),      local.memory(), local.progress(), local.membership(),
-                 local.control(),       groups_,        context,          concurrent,
+                 local.channels(),      groups_,        context,          concurrent,
                  local.settings().check},
       neighbours_(neighbours_of(local.pe(), resources_.first_pe_of_host)),
-      world_(resources_, Members(Triplet{0, 1, local.pes()}), GroupId::world,
-             control_site(0, large_sync_size)),
-      shared_(resources_, Members(neighbours_), GroupId::shared,
-              control_site(large_sync_size, large_sync_size)),
+      world_(resources_, Members(Triplet{0, 1, local.pes()}), GroupId::world),
+      shared_(resources_, Members(neighbours_), GroupId::shared),
       active_sets_(resources_),
-      rooms_(std::make_unique_for_overwrite<std::array<Room, slots>>()) {}
+      rooms_(std::make_unique_for_overwrite<std::array<Room, slots>>()) {
+  if (concurrent) local.channels().lock_rings();
+}
 
 Teams::~Teams() {
   for (size_t slot = 0; slot < slots; ++slot) {
@@ -86,88 +95,61 @@ Team* Teams::find(const void* handle) const {
 
 std::optional<Team*> Teams::split_strided(Team& parent, Triplet ranks,
                                           std::optional<TeamConfig> config) {
+  const bool is_valid = config && ranks.fits(parent.size());
+  const bool is_member = is_valid && ranks.index_of(parent.rank()) >= 0;
+  Reservation slot(*this, is_member);
   const bool agreed =
-      agree_on_split<3>(parent, "shmem_team_split_strided", config.has_value(),
+      agree_on_split<3>(parent, "shmem_team_split_strided", is_valid && (slot || !is_member),
                         {"start", "stride", "size"}, {ranks.start, ranks.stride, ranks.size});
-  if (!agreed || !config || !ranks.fits(parent.size())) return std::nullopt;
-  return split(parent, ranks, *config);
+  if (!agreed || !config) return std::nullopt;
+  return is_member ? create(slot, parent, 0, ranks, *config) : nullptr;
 }
 
 std::optional<std::pair<Team*, Team*>> Teams::split_2d(Team& parent, int width,
                                                        std::optional<TeamConfig> row_config,
                                                        std::optional<TeamConfig> column_config) {
-  const bool agreed = agree_on_split<1>(parent, "shmem_team_split_2d", row_config && column_config,
-                                        {"xrange"}, {width});
+  Reservation row(*this, true);
+  Reservation column(*this, true);
+  const bool agreed =
+      agree_on_split<1>(parent, "shmem_team_split_2d", row_config && column_config && row && column,
+                        {"xrange"}, {width});
   if (!agreed || !row_config || !column_config || width < 1) return std::nullopt;
   const int size = parent.size();
   width = std::min(width, size);
   const int x = parent.rank() % width;
   const int row_start = parent.rank() - x;
 
-  // No PE is in two rows, so they all share one slot; and so do the columns.
-  const auto row = split(parent, {row_start, 1, std::min(width, size - row_start)}, *row_config);
-  if (!row) return std::nullopt;
-  const auto column = split(parent, {x, width, (size - 1 - x) / width + 1}, *column_config);
-  if (column) return std::pair(*row, *column);
-  destroy(**row);
-  return std::nullopt;
+  return std::pair(
+      create(row, parent, 0, {row_start, 1, std::min(width, size - row_start)}, *row_config),
+      create(column, parent, 1, {x, width, (size - 1 - x) / width + 1}, *column_config));
 }
 
 void Teams::destroy(Team& team) {
   const size_t slot = slot_of(&team);
-  // Late signals of an abandoned collective may still arrive, so its slot is never reused.
-  const bool unusable = team.monitor().failed_member().has_value();
-  if (!unusable) team.sync_buffer().erase();
   std::destroy_at(&team);
-  states_[slot] = unusable ? SlotState::reserved : SlotState::free;
+  states_[slot] = SlotState::free;
 }
 
-std::optional<Team*> Teams::split(Team& parent, Triplet ranks, TeamConfig config) {
-  const bool member = ranks.index_of(parent.rank()) >= 0;
-  const std::optional<size_t> slot = agree_on_slot(parent, member);
-  if (!slot) return std::nullopt;
-  if (!member) return nullptr;
-  const SyncSite site =
-      control_site(small_buffers_offset + *slot * small_sync_size, small_sync_size);
-  const GroupId id =
-      team_id(mix_in(static_cast<uint64_t>(parent.monitor().id()), parent.monitor().rounds()));
-  Team* team =
-      new (&(*rooms_)[*slot]) Team(resources_, parent.members().subset(ranks), id, site, config);
-  states_[*slot] = SlotState::live;
+// No PE is in two rows, so they may all have one id; and so may the columns.
+Team* Teams::create(Reservation& slot, Team& parent, int axis, Triplet ranks, TeamConfig config) {
+  const GroupId id = team_id(
+      mix_in(mix_in(static_cast<uint64_t>(parent.monitor().id()), parent.monitor().log().begun()),
+             static_cast<uint64_t>(axis)));
+  const size_t index = slot.take();
+  Team* team = new (&(*rooms_)[index]) Team(resources_, parent.members().subset(ranks), id, config);
+  states_[index] = SlotState::live;
   return team;
 }
 
-// Each member reserves its first free slot. If the slots differ, all retry from the latest of them.
-// No lock is held while waiting, so splits in other threads cannot deadlock with this one. Each
-// parent searches in its own order, so concurrent splits do not keep colliding.
-std::optional<size_t> Teams::agree_on_slot(Team& parent, bool member) {
-  size_t key = &parent == &shared_ ? 1 : 0;
-  if (find(&parent) != nullptr) key = 2 + slot_of(&parent);
-  const size_t step = 1 + key % (slots - 1);
-  // Start after the parent's last split, where its members most likely have the same slots free.
-  const size_t start = parent.next_slot_.value_or(key);
-  const auto slot_at = [=](size_t turn) { return (start + turn * step) % slots; };
-
-  for (size_t first = 0; first < slots;) {
-    size_t mine = member ? first : slots;
-    while (mine < slots && !reserve(slot_at(mine))) ++mine;
-    std::array<uint64_t, 2> votes{};
-    if (member) votes = {mine, ~mine};
-    parent.wait(parent.agree_on_max(votes));
-    first = votes[0];
-    if (first < slots && ~votes[1] == first) {
-      parent.next_slot_ = slot_at(first + 1);
-      return slot_at(first);
-    }
-    if (mine < slots) states_[slot_at(mine)] = SlotState::free;
-  }
-  return std::nullopt;
-}
-
-bool Teams::reserve(size_t slot) {
-  SlotState state = states_[slot];
-  return state == SlotState::free &&
-         states_[slot].compare_exchange_strong(state, SlotState::reserved);
+// A root waits for nobody, so a broadcast with two roots may go unnoticed until here.
+void Teams::finalize() {
+  world_.monitor().mark_finalizing();
+  world_.begin({Routine("shmem_finalize").hash});
+  int64_t balance = groups_.balance();
+  std::byte* bytes = writable_bytes_of(balance).data();
+  world_.wait(world_.rounds().combine(Among::all, {bytes, bytes, sizeof balance},
+                                      kernel_for({ReduceOp::sum, Element::int64})));
+  if (balance != 0) report_stray_message(resources_);
 }
 
 size_t Teams::slot_of(const void* handle) const {

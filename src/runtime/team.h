@@ -1,4 +1,4 @@
-// Teams, and the registry that gives each a sync buffer in the control segment.
+// Teams, and the table that holds them.
 #pragma once
 
 #include <array>
@@ -22,28 +22,19 @@ struct TeamConfig {
 
 class Team : public Group {
  public:
-  Team(const GroupResources& resources, const Members& members, GroupId id, SyncSite site,
-       TeamConfig config = {})
-      : Group(resources, members, id, site), config_(config) {}
+  Team(const GroupResources& resources, const Members& members, GroupId id, TeamConfig config = {})
+      : Group(resources, members, id), config_(config) {}
 
   const TeamConfig& config() const { return config_; }
 
  private:
-  friend class Teams;
-
   TeamConfig config_;
-  std::optional<size_t> next_slot_;  // the slot that this team's next split tries first
 };
 
 class Teams : Immovable {
  public:
-  // A split team has the same slot on all its members, so a split fails only when no slot is free
-  // on all of them. The slots past 1,024 cover those that concurrent splits reserve briefly. The
-  // number is prime, so that a search with any step visits every slot.
+  // The split teams of which one PE may be a member at a time.
   static constexpr size_t slots = 1091;
-
-  // The control segment's initial size.
-  static size_t control_size();
 
   // Neither construction nor destruction is collective. `local` and `context` must outlive this.
   Teams(LocalPe& local, Context& context, bool concurrent);
@@ -57,8 +48,8 @@ class Teams : Immovable {
   Team* find(const void* handle) const;
 
   // Splits are collective over `parent`. They return nullopt on every PE if the arguments are
-  // invalid, any PE has no config, or no slot is free. They throw JobError if the arguments differ
-  // between PEs. A PE outside the new team gets null.
+  // invalid, any PE has no config, or a member has no slot. They throw JobError if the arguments
+  // differ between PEs. A PE outside the new team gets null.
   std::optional<Team*> split_strided(Team& parent, Triplet ranks, std::optional<TeamConfig> config);
 
   // This PE's row and column, when `parent` is laid out in rows of `width`.
@@ -69,6 +60,9 @@ class Teams : Immovable {
   // Not collective: once a PE has left the team's last collective, no message to it is in flight.
   void destroy(Team& team);
 
+  // The last collective of the job. It throws if a message of an earlier one was never received.
+  void finalize();
+
  private:
   enum class SlotState : uint8_t { free, reserved, live };
 
@@ -76,9 +70,9 @@ class Teams : Immovable {
     alignas(Team) std::array<std::byte, sizeof(Team)> bytes;
   };
 
-  std::optional<Team*> split(Team& parent, Triplet ranks, TeamConfig config);
-  std::optional<size_t> agree_on_slot(Team& parent, bool member);
-  bool reserve(size_t slot);
+  class Reservation;
+
+  Team* create(Reservation& slot, Team& parent, int axis, Triplet ranks, TeamConfig config);
   size_t slot_of(const void* handle) const;
   Team* team_in(size_t slot) const;
 

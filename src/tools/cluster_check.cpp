@@ -48,7 +48,7 @@ class ClusterCheck {
         hosts_(check_hosts(bootstrap, settings)),
         local_(
             bootstrap, settings_for_check(settings, hosts_[bootstrap.rank()]), no_statics_,
-            page_size(), LocalPe::Watching::peers_in_use, job_, [](LocalPe&, const std::string&) {},
+            LocalPe::Watching::peers_in_use, job_, [](LocalPe&, const std::string&) {},
             [](Ending) { return false; }),
         probers_(choose_probers(local_.host_map())) {
     together(bootstrap, [&] {

@@ -48,6 +48,7 @@ tests_api_collectives_test_SOURCES += tests/api/collective_model.h
 tests_api_collectives_test_SOURCES += tests/api/collective_table.cpp
 tests_api_collectives_test_SOURCES += tests/api/collective_table.h
 tests_api_collectives_test_SOURCES += tests/api/collectives_test.cpp
+tests_api_collectives_test_SOURCES += tests/api/nonblocking_test.cpp
 tests_api_collectives_test_SOURCES += tests/api/teams_test.cpp
 tests_api_collectives_test_LDADD = tests/support/libspmd.a $(launched_libs) $(GTEST_LIBS)
 

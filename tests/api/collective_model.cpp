@@ -109,6 +109,75 @@ testing::AssertionResult failure(const Collective& function, const Party& party,
          << " and seed " << test.seed << ", on rank " << party.rank << " of " << party.name << ": ";
 }
 
+// Fills the arrays for one call, and judges them after it.
+class ModelledCall {
+ public:
+  ModelledCall(const Collective& function, const Party& party, const Buffers& buffers,
+               const Case& test)
+      : function_(function),
+        party_(party),
+        test_(test),
+        dest_(buffers.dest),
+        source_(test.in_place ? buffers.dest : buffers.source) {
+    const size_t source_size = model().source_size();
+    const size_t checked = std::max(model().dest_size(), test.in_place ? source_size : 0) +
+                           guard_elements * function.type->width;
+    if (std::max(checked, source_size) > buffers.size) {
+      throw std::length_error("the test's buffers are too small");
+    }
+    std::memset(dest_, filler, checked);
+    model().fill_source(source_);
+    before_.assign(dest_, dest_ + checked);
+    given_.assign(source_, source_ + source_size);
+  }
+
+  Arguments arguments() const {
+    const size_t count = model().count(static_cast<size_t>(party_.rank));
+    return {.team = party_.team,
+            .set = party_.set,
+            .dest = model().dest_size() == 0 ? nullptr : dest_,
+            .source = count == 0 ? nullptr : source_,
+            .count = count,
+            .root = static_cast<int>(model().root()),
+            .dest_stride = test_.dest_stride,
+            .source_stride = test_.source_stride};
+  }
+
+  testing::AssertionResult verdict(int result) const {
+    const size_t checked = before_.size();
+    const Array got(dest_, dest_ + checked);
+    const bool source_kept =
+        test_.in_place || given_.empty() || std::memcmp(given_.data(), source_, given_.size()) == 0;
+    std::memset(source_, ~filler, given_.size());
+    std::memset(dest_, ~filler, checked);
+
+    if (result != 0) return failure(function_, party_, test_) << "it returned " << result;
+    if (!source_kept) return failure(function_, party_, test_) << "it changed the source";
+    Array expected = before_;
+    model().predict(expected.data());
+    if (std::memcmp(got.data(), expected.data(), checked) == 0) return testing::AssertionSuccess();
+    // Equal numbers may differ in their padding, or in the sign of a zero.
+    const size_t width = function_.type->width;
+    for (size_t at = 0, end = model().dest_size(); at < checked; at += width) {
+      if (std::memcmp(&got[at], &expected[at], width) == 0) continue;
+      if (at < end && function_.type->equal(&got[at], &expected[at])) continue;
+      return failure(function_, party_, test_) << "element " << at / width << " of dest is wrong";
+    }
+    return testing::AssertionSuccess();
+  }
+
+ private:
+  Model model() const { return {function_, party_, test_}; }
+
+  const Collective& function_;
+  const Party& party_;
+  Case test_;
+  std::byte* dest_;
+  std::byte* source_;
+  Array before_;
+  Array given_;
+};
+
 }  // namespace
 
 Party Party::of(shmem_team_t team, std::string name) {
@@ -158,45 +227,21 @@ size_t count_for(const Collective& function, const Party& party, size_t elements
 
 testing::AssertionResult matches_model(const Collective& function, const Party& party,
                                        const Buffers& buffers, const Case& test) {
-  const Model model(function, party, test);
-  const size_t width = function.type->width;
-  const size_t checked =
-      std::max(model.dest_size(), test.in_place ? model.source_size() : 0) + guard_elements * width;
-  if (std::max(checked, model.source_size()) > buffers.size) {
-    throw std::length_error("the test's buffers are too small");
-  }
-  std::byte* source = test.in_place ? buffers.dest : buffers.source;
-  std::memset(buffers.dest, filler, checked);
-  model.fill_source(source);
-  Array expected(buffers.dest, buffers.dest + checked);
-  const Array given(source, source + model.source_size());
+  const ModelledCall call(function, party, buffers, test);
+  return call.verdict(function.call(call.arguments()));
+}
 
-  const size_t count = model.count(static_cast<size_t>(party.rank));
-  const int result = function.call({.team = party.team,
-                                    .set = party.set,
-                                    .dest = model.dest_size() == 0 ? nullptr : buffers.dest,
-                                    .source = count == 0 ? nullptr : source,
-                                    .count = count,
-                                    .root = static_cast<int>(model.root()),
-                                    .dest_stride = test.dest_stride,
-                                    .source_stride = test.source_stride});
-  const Array got(buffers.dest, buffers.dest + checked);
-  const bool source_kept =
-      test.in_place || given.empty() || std::memcmp(given.data(), source, given.size()) == 0;
-  std::memset(source, ~filler, given.size());
-  std::memset(buffers.dest, ~filler, checked);
-
-  if (result != 0) return failure(function, party, test) << "it returned " << result;
-  if (!source_kept) return failure(function, party, test) << "it changed the source";
-  model.predict(expected.data());
-  if (std::memcmp(got.data(), expected.data(), checked) == 0) return testing::AssertionSuccess();
-  // Equal numbers may differ in their padding, or in the sign of a zero.
-  for (size_t at = 0; at < checked; at += width) {
-    if (std::memcmp(&got[at], &expected[at], width) == 0) continue;
-    if (at < model.dest_size() && function.type->equal(&got[at], &expected[at])) continue;
-    return failure(function, party, test) << "element " << at / width << " of dest is wrong";
-  }
-  return testing::AssertionSuccess();
+Verdict start_against_model(const Collective& function, const Party& party, const Buffers& buffers,
+                            const Case& test) {
+  const ModelledCall call(function, party, buffers, test);
+  shmemx_req_h request = SHMEMX_REQ_INVALID;
+  EXPECT_EQ(function.start(call.arguments(), &request), 0);
+  return [call, request, tests = test.seed % 2 == 0]() mutable {
+    int result = tests ? 1 : shmemx_req_wait(&request);
+    while (result == 1) result = shmemx_req_test(&request);
+    EXPECT_EQ(request, SHMEMX_REQ_INVALID);
+    return call.verdict(result);
+  };
 }
 
 uint64_t mix(uint64_t seed, uint64_t index) {

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 #include <shmem.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -79,6 +80,12 @@ size_t count_for(const Collective& function, const Party& party, size_t elements
 // returns: a collective that touches the arrays of a PE that is not inside it gives a wrong result.
 testing::AssertionResult matches_model(const Collective& function, const Party& party,
                                        const Buffers& buffers, const Case& test);
+
+// The same for the nonblocking form. It starts the call, and returns what waits for it and
+// compares.
+using Verdict = std::function<testing::AssertionResult()>;
+Verdict start_against_model(const Collective& function, const Party& party, const Buffers& buffers,
+                            const Case& test);
 
 uint64_t mix(uint64_t seed, uint64_t index);
 

@@ -116,6 +116,24 @@ void invoke(decltype(&shmem_alltoalls32) function, const Arguments& a) {
            a.set.size, a.set.sync);
 }
 
+template <class T, class... Numbers>
+int invoke_nb(int (*function)(shmem_team_t, T*, const T*, Numbers...), const Arguments& a,
+              shmemx_req_h* request) {
+  auto* dest = static_cast<T*>(a.dest);
+  const auto* source = static_cast<const T*>(a.source);
+  if constexpr (sizeof...(Numbers) == 2) return function(a.team, dest, source, a.count, request);
+  if constexpr (sizeof...(Numbers) == 3)
+    return function(a.team, dest, source, a.count, a.root, request);
+  if constexpr (sizeof...(Numbers) == 4) {
+    return function(a.team, dest, source, a.dest_stride, a.source_stride, a.count, request);
+  }
+}
+
+template <auto function>
+int start(const Arguments& arguments, shmemx_req_h* request) {
+  return invoke_nb(function, arguments, request);
+}
+
 template <auto function>
 constexpr bool takes_set = std::is_void_v<decltype(invoke(function, std::declval<Arguments>()))>;
 
@@ -130,34 +148,37 @@ int call(const Arguments& arguments) {
 }
 
 // clang-format off
-#define ROW(name, Type, kind, op) \
-  {#name, Kind::kind, Op::op, &element_type<Type>, takes_set<name>, call<name>},
+#define TEAM_ROW(name, Type, kind, op) \
+  {"shmem_" #name, Kind::kind, Op::op, &element_type<Type>, false, call<shmem_##name>, start<shmemx_##name##_nb>},
+#define SET_ROW(name, Type, kind, op) \
+  {"shmem_" #name, Kind::kind, Op::op, &element_type<Type>, true, call<shmem_##name>, nullptr},
 
-#define MOVING(before, after, Type) \
+#define MOVING(ROW, before, after, Type) \
   ROW(before##broadcast##after, Type, broadcast, none) \
   ROW(before##collect##after, Type, collect, none) \
   ROW(before##fcollect##after, Type, fcollect, none) \
   ROW(before##alltoall##after, Type, alltoall, none) \
   ROW(before##alltoalls##after, Type, alltoalls, none)
-#define BITWISE(name, form, Type) \
-  ROW(shmem_##name##_and_##form, Type, reduce, bit_and) \
-  ROW(shmem_##name##_or_##form, Type, reduce, bit_or) \
-  ROW(shmem_##name##_xor_##form, Type, reduce, bit_xor)
-#define ORDERED(name, form, Type) \
-  ROW(shmem_##name##_max_##form, Type, reduce, max) \
-  ROW(shmem_##name##_min_##form, Type, reduce, min)
-#define ARITHMETIC(name, form, Type) \
-  ROW(shmem_##name##_sum_##form, Type, reduce, sum) \
-  ROW(shmem_##name##_prod_##form, Type, reduce, prod)
+#define BITWISE(ROW, name, form, Type) \
+  ROW(name##_and_##form, Type, reduce, bit_and) \
+  ROW(name##_or_##form, Type, reduce, bit_or) \
+  ROW(name##_xor_##form, Type, reduce, bit_xor)
+#define ORDERED(ROW, name, form, Type) \
+  ROW(name##_max_##form, Type, reduce, max) \
+  ROW(name##_min_##form, Type, reduce, min)
+#define ARITHMETIC(ROW, name, form, Type) \
+  ROW(name##_sum_##form, Type, reduce, sum) \
+  ROW(name##_prod_##form, Type, reduce, prod)
 
 #define NUMBER(name, Type) \
-  ARITHMETIC(name, reduce, Type) \
-  ROW(shmem_##name##_sum_inscan, Type, inscan, sum) \
-  ROW(shmem_##name##_sum_exscan, Type, exscan, sum)
-#define REAL(name, Type) NUMBER(name, Type) ORDERED(name, reduce, Type) MOVING(shmem_##name##_, , Type)
-#define BITS(name, Type) REAL(name, Type) BITWISE(name, reduce, Type)
-#define SET_REAL(name, Type) ARITHMETIC(name, to_all, Type) ORDERED(name, to_all, Type)
-#define SET_BITS(name, Type) SET_REAL(name, Type) BITWISE(name, to_all, Type)
+  ARITHMETIC(TEAM_ROW, name, reduce, Type) \
+  TEAM_ROW(name##_sum_inscan, Type, inscan, sum) \
+  TEAM_ROW(name##_sum_exscan, Type, exscan, sum)
+#define REAL(name, Type) \
+  NUMBER(name, Type) ORDERED(TEAM_ROW, name, reduce, Type) MOVING(TEAM_ROW, name##_, , Type)
+#define BITS(name, Type) REAL(name, Type) BITWISE(TEAM_ROW, name, reduce, Type)
+#define SET_REAL(name, Type) ARITHMETIC(SET_ROW, name, to_all, Type) ORDERED(SET_ROW, name, to_all, Type)
+#define SET_BITS(name, Type) SET_REAL(name, Type) BITWISE(SET_ROW, name, to_all, Type)
 
 constexpr auto table = std::to_array<Collective>({
   REAL(char, char) REAL(schar, signed char) REAL(short, short) REAL(int, int) REAL(long, long)
@@ -168,12 +189,11 @@ constexpr auto table = std::to_array<Collective>({
   BITS(int8, int8_t) BITS(int16, int16_t) BITS(int32, int32_t) BITS(int64, int64_t)
   BITS(uint8, uint8_t) BITS(uint16, uint16_t) BITS(uint32, uint32_t) BITS(uint64, uint64_t)
   NUMBER(complexf, ComplexFloat) NUMBER(complexd, ComplexDouble)
-  MOVING(shmem_, mem, uint8_t) MOVING(shmem_, 32, uint32_t) MOVING(shmem_, 64, uint64_t)
+  MOVING(TEAM_ROW, , mem, uint8_t) MOVING(SET_ROW, , 32, uint32_t) MOVING(SET_ROW, , 64, uint64_t)
   SET_BITS(short, short) SET_BITS(int, int) SET_BITS(long, long) SET_BITS(longlong, long long)
   SET_REAL(float, float) SET_REAL(double, double) SET_REAL(longdouble, long double)
-  ARITHMETIC(complexf, to_all, ComplexFloat) ARITHMETIC(complexd, to_all, ComplexDouble)
+  ARITHMETIC(SET_ROW, complexf, to_all, ComplexFloat) ARITHMETIC(SET_ROW, complexd, to_all, ComplexDouble)
 });
-#undef ROW
 #undef BITWISE
 // clang-format on
 

@@ -1,7 +1,7 @@
 // Every collective that moves data, with one signature, and the arithmetic of its type.
 #pragma once
 
-#include <shmem.h>
+#include <shmemx.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -55,7 +55,8 @@ struct Collective {
   Op op;
   const ElementType* type;
   bool takes_set;
-  int (*call)(const Arguments&);  // 0 for a function without a result
+  int (*call)(const Arguments&);                  // 0 for a function without a result
+  int (*start)(const Arguments&, shmemx_req_h*);  // the nonblocking form, if there is one
 };
 
 std::span<const Collective> collectives();

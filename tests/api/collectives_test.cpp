@@ -56,13 +56,13 @@ class Collectives : public testing::Test {
     }
   }
 
-  // They fall to a board's cells, to logarithmic steps and to slices.
-  static inline const std::vector<size_t> one_length_per_algorithm{1, 300, 4201};
+  // They go in one round, whole in several, and in blocks that wait for their receiver.
+  static inline const std::vector<size_t> one_length_per_algorithm{1, 1100, 17'001};
 
   static inline std::array<SyncArray, 2> static_syncs{};
   const int me_ = shmem_my_pe();
   const int pes_ = shmem_n_pes();
-  const HeapBuffers heap_{512 * KiB};
+  const HeapBuffers heap_{1 * MiB};
   long* const heap_sync_ = static_cast<long*>(shmem_calloc(SHMEM_SYNC_SIZE, sizeof(long)));
   const SplitTeam reversed_team_{SHMEM_TEAM_WORLD, pes_ - 1, -1, pes_};
   const SplitTeam even_team_{SHMEM_TEAM_WORLD, 0, 2, (pes_ + 1) / 2};
@@ -81,7 +81,7 @@ TEST_F(Collectives, EveryFunctionMatchesTheModel) {
     const Party& party = function.takes_set ? whole_set_ : world_;
     EXPECT_TRUE(matches_model(function, party, heap_.get(), {3, ++seed}));
     if (is_slow()) continue;
-    // Past any board, with a tail that fills no vector.
+    // Too long for one round on a host, with a tail that fills no vector.
     const size_t count = count_for(function, party, 2 * KiB / function.type->width + 37);
     EXPECT_TRUE(matches_model(function, party, heap_.get(), {count, ++seed}));
   }
@@ -95,8 +95,8 @@ TEST_F(Collectives, EveryFunctionTakesNoElementsAndNullPointers) {
 }
 
 TEST_F(Collectives, LengthsAroundEverySwitchMatchTheModel) {
-  const std::vector<size_t> lengths{1,  2,  3,  4,   7,   8,   15,   16,   23,   24,  31,
-                                    32, 71, 72, 255, 256, 257, 1000, 4095, 4096, 9001};
+  const std::vector<size_t> lengths{1,   2,   5,   6,    16,   17,   64,   65,     256,
+                                    257, 512, 513, 1024, 1025, 2049, 4096, 16'384, 16'385};
   for (const Party* party : parties()) {
     // Other tests give these two one length for each algorithm.
     if (is_slow() && (party == &world_ || party == &whole_set_)) continue;
@@ -105,9 +105,56 @@ TEST_F(Collectives, LengthsAroundEverySwitchMatchTheModel) {
 }
 
 TEST_F(Collectives, ArraysOfManyBlocksMatchTheModel) {
-  const size_t length = is_slow() ? 40'001 : 400'001;
+  const size_t length = is_slow() ? 70'001 : 400'001;
   const HeapBuffers large(32 * length);
   sweep(reversed_, large.get(), {length});
+}
+
+// Their stores bypass the caches, which needs aligned ones.
+TEST_F(Collectives, ArraysLargerThanTheCachesMayStartAnywhere) {
+  const size_t size = is_slow() ? 8 * KiB : 24 * MiB / static_cast<size_t>(std::max(pes_, 2));
+  const HeapBuffers large(size + MiB);
+  const Buffers odd{large.get().dest + 8, large.get().source + 24, large.get().size - 24};
+  for (const char* name : {"shmem_long_broadcast", "shmem_long_sum_exscan"}) {
+    EXPECT_TRUE(matches_model(collective(name), world_, odd, {size / sizeof(long) + 3}));
+  }
+}
+
+// A root gets far ahead, fills the rings and streams, and is made to wait now and then.
+TEST_F(Collectives, LongRunsOfOneWayCollectivesKeepTheirOrder) {
+  for (const char* name : {"shmem_long_broadcast", "shmem_long_sum_exscan"}) {
+    for (const size_t length : {1U, 250U}) {
+      dawdle(me_ == 0 ? 1 : 1596);
+      for (uint64_t turn = 0; turn < (is_slow() ? 40U : 300U); ++turn) {
+        ASSERT_TRUE(matches_model(collective(name), world_, heap_.get(), {length, turn * pes_}));
+      }
+    }
+  }
+  auto* words = reinterpret_cast<long*>(heap_.get().dest);
+  for (long turn = 0; turn < (is_slow() ? 300 : 5000); ++turn) {
+    words[1] = turn;
+    shmem_long_broadcast(SHMEM_TEAM_WORLD, words, words + 1, 1, 0);
+    ASSERT_EQ(words[0], turn);
+  }
+  // The last ones must arrive though the root makes no further call.
+  static long arrived = 0;
+  if (me_ != 0) shmem_long_atomic_inc(&arrived, 0);
+  while (me_ == 0 && __atomic_load_n(&arrived, __ATOMIC_ACQUIRE) < pes_ - 1) dawdle(400);
+}
+
+TEST_F(Collectives, TheRootOfAShortBroadcastAndTheFirstOfAScanWaitForNobody) {
+  if (std::getenv("TRANSOM_CHECK") != nullptr) GTEST_SKIP();
+  static long has_left = 0;
+  auto* words = reinterpret_cast<long*>(heap_.get().dest);
+  words[0] = me_ + 5;
+  shmem_barrier_all();
+  if (me_ != 0) shmem_long_wait_until(&has_left, SHMEM_CMP_EQ, 1);
+  shmem_long_broadcast(SHMEM_TEAM_WORLD, &words[1], words, 1, 0);
+  shmem_broadcast64(&words[2], words, 1, 0, 0, 0, pes_, whole_set_.set.sync);
+  shmem_long_sum_inscan(SHMEM_TEAM_WORLD, &words[3], words, 1);
+  for (int pe = 1; pe < pes_ && me_ == 0; ++pe) shmem_long_atomic_set(&has_left, 1, pe);
+  EXPECT_EQ(words[1], 5);
+  EXPECT_TRUE(me_ == 0 || words[2] == 5);
 }
 
 TEST_F(Collectives, DestMayBeTheSource) {
@@ -117,8 +164,8 @@ TEST_F(Collectives, DestMayBeTheSource) {
 }
 
 TEST_F(Collectives, ArraysMayBeStatic) {
-  alignas(8) static std::array<std::byte, 256 * KiB> dest;
-  alignas(8) static std::array<std::byte, 256 * KiB> source;
+  alignas(8) static std::array<std::byte, 512 * KiB> dest;
+  alignas(8) static std::array<std::byte, 512 * KiB> source;
   sweep(world_, {dest.data(), source.data(), dest.size()}, one_length_per_algorithm);
   sweep(whole_set_, {dest.data(), heap_.get().source, dest.size()}, one_length_per_algorithm);
 }
@@ -205,7 +252,7 @@ TEST_F(Collectives, BackToBackOnOverlappingGroupsWithRandomDelays) {
 TEST_F(Collectives, ThreadsRunThemOnDifferentGroupsAtOnce) {
   const std::vector all{&world_, &reversed_, &evens_, &whole_set_, &tail_set_};
   std::deque<HeapBuffers> buffers;
-  for (size_t i = 0; i < all.size(); ++i) buffers.emplace_back(256 * KiB);
+  for (size_t i = 0; i < all.size(); ++i) buffers.emplace_back(512 * KiB);
   std::vector<std::jthread> threads;
   for (size_t i = 0; i < all.size(); ++i) {
     if (!all[i]->has_me()) continue;

@@ -74,6 +74,23 @@ PROGRAM
   compiles constants.c
 }
 
+test_NonblockingCollectivesHaveGenericNames() {
+  cat >nonblocking.c <<'PROGRAM'
+#include <shmemx.h>
+shmemx_req_h request = SHMEMX_REQ_INVALID;
+int start(shmem_team_t team, double *dest, const double *source) {
+#if defined(__cplusplus) || __STDC_VERSION__ >= 201112L
+  shmemx_broadcast_nb(team, dest, source, 1, 0, &request);
+  shmemx_alltoalls_nb(team, dest, source, 2, 2, 1, &request);
+  shmemx_max_reduce_nb(team, dest, source, 1, &request);
+  shmemx_sum_exscan_nb(team, dest, source, 1, &request);
+#endif
+  return shmemx_collectmem_nb(team, dest, source, 1, &request) + shmemx_sync_nb(team, &request);
+}
+PROGRAM
+  compiles nonblocking.c
+}
+
 test_AGenericCallOnAnotherTypeDoesNotCompile() {
   local call
   for call in 'shmem_atomic_add(&word, 1, 0)' 'shmem_atomic_add(SHMEM_CTX_DEFAULT, &word, 1, 0)'; do

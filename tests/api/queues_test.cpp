@@ -147,6 +147,20 @@ TEST(Queues, APushWaitsWhileTheOwnerMakesOtherCalls) {
   EXPECT_EQ(handled, me() == pes() - 1 ? count : 0);
 }
 
+TEST(Queues, ADrainHandlesItemsWhileACollectiveIsOpen) {
+  constexpr size_t size = 70 * KiB;
+  constexpr long count = 20;  // more than the credits allow
+  const Data item(size);
+  long handled = 0;
+  const ItemQueue queue(size, [&](const uint8_t* /*item*/, int /*from*/) { ++handled; });
+  for (long i = 0; i < count && me() == pes() - 1; ++i) queue.push(item.data(), 0);
+  shmemx_req_h request = SHMEMX_REQ_INVALID;
+  shmemx_team_sync_nb(SHMEM_TEAM_WORLD, &request);
+  queue.drain();
+  EXPECT_EQ(shmemx_req_wait(&request), 0);
+  EXPECT_EQ(handled, me() == 0 ? count : 0);
+}
+
 TEST(Queues, ThreadsMayPushAtOnce) {
   const long count = scaled(20'000);
   std::array<long, 3> handled{};

@@ -29,9 +29,8 @@ std::unique_ptr<LocalPe> start_target() {
   static test::BoardBootstrap bootstrap(board(), 1);
   static JobState job;
   return std::make_unique<LocalPe>(
-      bootstrap, agree_on_settings(bootstrap), static_data(), Teams::control_size(),
-      LocalPe::Watching::job, job, [](LocalPe&, const std::string&) { std::abort(); },
-      [](Ending) { return false; });
+      bootstrap, agree_on_settings(bootstrap), static_data(), LocalPe::Watching::job, job,
+      [](LocalPe&, const std::string&) { std::abort(); }, [](Ending) { return false; });
 }
 
 // Returns whether every put arrived.

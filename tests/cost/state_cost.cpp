@@ -46,8 +46,8 @@ size_t state_of_a_pe(int pes) {
   Settings settings;
   JobState job;
   LocalPe local(
-      bootstrap, settings, static_data(), Teams::control_size(), LocalPe::Watching::peers_in_use,
-      job, [](LocalPe&, const std::string&) { std::abort(); }, [](Ending) { return false; });
+      bootstrap, settings, static_data(), LocalPe::Watching::peers_in_use, job,
+      [](LocalPe&, const std::string&) { std::abort(); }, [](Ending) { return false; });
   if (local.host_map().hosts() != pes) std::abort();
   const std::unique_ptr<Context> context = local.open_context(false);
   Teams teams(local, *context, false);

@@ -32,7 +32,7 @@ TEST_F(Mistakes, CollectivesThatDiffer) {
   expect_lines(1, "PE [02] calls shmem_long_sum_reduce");
   caught("operation", "shmem_long_max_reduce");
   caught("type", "shmem_double_sum_reduce");
-  caught("nothing", "PE 1 calls shmem_long_broadcast");
+  caught("nothing", "PE 1 calls shmem_long_sum_reduce with a count of 0");
   caught("size", "PE 1 calls shmem_long_broadcast with a count of 3");
   caught("root", "PE 1 calls shmem_long_broadcast .*root 2");
   caught_on_each("large", "a count of 131072");
@@ -42,6 +42,22 @@ TEST_F(Mistakes, CollectivesThatDiffer) {
   caught_on_each("team_size", "the team of PEs 0-2.*shmem_long_fcollect with a count of 1");
   caught("shared_size", "SHMEM_TEAM_SHARED.*a count of 1");
   caught_on_each("set_root", "the active set of PEs 0-2.*root 1");
+}
+
+TEST_F(Mistakes, CollectivesThatDifferWhereNobodyWaits) {
+  caught_on_each(
+      "two_roots",
+      "shmem_finalize: on the team of PEs 0, 1, .*PE 1 calls shmem_long_broadcast .*root 1");
+  caught("skipped",
+         "shmem_finalize: on the team of PEs 0, 1, PE 0 has called shmem_long_broadcast");
+  caught("loop", "PE 1 calls shmem_long_broadcast with a count of 5");
+}
+
+TEST_F(Mistakes, NonblockingCollectivesThatDiffer) {
+  caught_on_each("nonblocking", "PE 1 calls shmemx_long_sum_reduce_nb with a count of 2");
+  caught("unwatched", "PE 1 calls shmemx_long_sum_reduce_nb with a count of 2");
+  caught("blocking", "PE 1 calls shmem_long_sum_reduce with");
+  caught("request_ring", "deadlock");
 }
 
 TEST_F(Mistakes, Deadlocks) {

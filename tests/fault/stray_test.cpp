@@ -108,7 +108,7 @@ class Door : public CleanTest {
                             });
     std::atomic<bool> done = false;
     std::thread service([&] {
-      for (; !done; poller_.poll()) Sleeper(poller_).sleep(1ms, -1);
+      for (; !done; poller_.poll()) Sleeper(poller_).sleep(1ms, {-1, -1});
     });
     EXPECT_EQ(error_of(visit), "");
     done = true;

@@ -22,6 +22,14 @@ struct Mistake {
 TEST(CollectiveJobs, ABadArgumentEndsTheJobWithItsCallAndValue) {
   for (const Mistake& mistake : std::initializer_list<Mistake>{
            {"invalid_team", "shmem_team_sync", "SHMEM_TEAM_INVALID"},
+           {"null_request", "shmemx_team_sync_nb", "request is NULL"},
+           {"null_wait", "shmemx_req_wait", "request is NULL"},
+           {"high_root_nb", "shmemx_long_broadcast_nb", "PE_root is 2"},
+           {"const_dest_nb", "shmemx_long_collect_nb", "read-only"},
+           {"stale_request", "shmemx_req_test", "the request is not open"},
+           {"left_request", "shmem_finalize",
+            "shmemx_long_sum_reduce_nb on SHMEM_TEAM_WORLD is still open"},
+           {"team_under_request", "shmem_team_destroy", "shmemx_team_sync_nb on the team of PEs 0"},
            {"stale_team", "shmem_long_fcollect", "destroyed"},
            {"wild_team", "shmem_team_n_pes", "the team 0x"},
            {"destroy_world", "shmem_team_destroy", "SHMEM_TEAM_WORLD"},
@@ -67,7 +75,27 @@ TEST(CollectiveJobs, SmallCollectivesBetweenTwoHostsTakeOneMessageEachWay) {
   }
 }
 
-// Past 8 PEs a host has a tree, and from 32 PEs on small blocks of an alltoall are forwarded.
+TEST(CollectiveJobs, TheReceiverOfShortBroadcastsSendsNextToNothing) {
+  const Outcome job = run_scenario("broadcasts", 2, "TRANSOM_TRANSPORTS=tcp TRANSOM_STATS=1");
+  EXPECT_TRUE(job.counter(0, "socket_sends") <= 1020 && job.counter(1, "socket_sends") <= 20)
+      << job.output;
+}
+
+TEST(CollectiveJobs, EachByteCrossesTheNetworkOnceForAHost) {
+  for (const char* hosts : {"h1,h1,h1,h2,h2,h2", "h1,h2"}) {
+    const Outcome job = shell_on_two_hosts(concat("TRANSOM_STATS=1 $launch -H ", hosts,
+                                                  " -n 6 $build/tests/job/collectives two_levels"));
+    EXPECT_EQ(job.status, 0) << job.output;
+  }
+}
+
+TEST(CollectiveJobs, ALockIsPassedOnRightBehindThePutsThatItProtects) {
+  const Outcome job = run_scenario("lock", 2, "TRANSOM_TRANSPORTS=tcp TRANSOM_STATS=1");
+  EXPECT_EQ(job.status, 0) << job.output;
+}
+
+// Past 8 PEs a host has a tree. From 32 PEs on, short blocks of an alltoall in place are forwarded,
+// and the sizes of a collect on one host no longer fit a round.
 TEST(CollectiveJobs, ManyPesMatchTheModel) {
   const std::string suite =
       " -n 35 $build/tests/api/collectives_test"

@@ -35,6 +35,11 @@ test_halo() {
   expect_lines 3 'its cells are right$'
 }
 
+test_cg() {
+  run_example cg 3
+  expect_lines 1 '^after [0-9]{2,3} steps .* which is right$'
+}
+
 test_hash_table() {
   run_example hash_table 3
   expect_lines 3 '500 keys, 0 wrong$'

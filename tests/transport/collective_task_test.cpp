@@ -22,13 +22,12 @@ struct Member {
                   pe.local().memory(),
                   pe.local().progress(),
                   pe.local().membership(),
-                  pe.local().control(),
+                  pe.local().channels(),
                   table,
                   pe.context(),
                   false,
                   false},
-        group(resources, Members(Triplet{0, 1, members}), GroupId::world,
-              {.start = {SegmentId::control, 0}, .size = 32 * KiB, .borrowed = false}) {}
+        group(resources, Members(Triplet{0, 1, members}), GroupId::world) {}
 
   std::span<uint64_t> words(size_t offset, size_t count) const {
     return {reinterpret_cast<uint64_t*>(pe.heap(offset, 8 * count).data()), count};
@@ -80,8 +79,8 @@ TEST_P(Contract, OneThreadCanAdvanceTheCollectivesOfAllPes) {
     return 1'000'000 * pes * (pes + 1) / 2 + pes * index;
   };
 
-  // Within a round, by relay, and in slices.
-  for (const size_t count : {1, 400, 20'000}) {
+  // In one round, in whole messages, and in blocks that wait for their receiver.
+  for (const size_t count : {1, 1500, 40'000}) {
     SCOPED_TRACE(count);
     const size_t size = 8 * count;
     run_in_turns(
@@ -94,7 +93,7 @@ TEST_P(Contract, OneThreadCanAdvanceTheCollectivesOfAllPes) {
         all, [&](Member& m) { return scan(m.group, to, from, size, add, ScanKind::inclusive); },
         count, [&](size_t pe, size_t index) { return sum_of(pe + 1, index); });
     run_in_turns(
-        all, [&](Member& m) { return alltoall(m.group, to, m.group.own(from), size); },
+        all, [&](Member& m) { return alltoall(m.group, to, from, Spacing::dense(size)); },
         members * count,
         [&](size_t pe, size_t index) {
           return source_word(index / count, pe * count + index % count);
@@ -102,13 +101,30 @@ TEST_P(Contract, OneThreadCanAdvanceTheCollectivesOfAllPes) {
     run_in_turns(
         all,
         [&](Member& m) {
-          return collect(m.group, to, m.group.own(from),
-                         {size * m.pe.number(), size, size * members});
+          return collect(
+              m.group, [to](size_t) { return to; }, from, size);
         },
         members * count,
         [&](size_t, size_t index) { return source_word(index / count, index % count); });
   }
   all.clear();
+  job.finish();
+}
+
+TEST_P(Contract, AGroupThatIsNotAdvancedHoldsUpNoOther) {
+  Job job = start(2);
+  const std::vector<std::byte> data = pattern(large(), 1);
+  std::vector<std::byte> back(large());
+  const Members both(Triplet{0, 1, 2});
+  Transfers neglected(job[0].context(), both);
+  Transfers other(job[0].context(), both);
+  Progress& progress = job[0].local().progress();
+  wait_for(progress, neglected.put(in_heap(0), data.data(), data.size(), 1, Mode::nonblocking));
+  const Async<> quiet = neglected.quiet();
+  job[0].context().fence();
+  wait_for(progress, other.get(back.data(), in_heap(0), back.size(), 1, Mode::blocking));
+  EXPECT_TRUE(same(back, data));
+  wait_for(progress, quiet);
   job.finish();
 }
 

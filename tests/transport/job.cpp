@@ -13,8 +13,6 @@ namespace transom::test {
 
 using namespace std::chrono_literals;
 
-constexpr size_t control_size = 64 * KiB;
-
 Settings small_settings() {
   Settings settings;
   settings.stats = true;
@@ -35,9 +33,9 @@ Pe::Pe(Board& board, int number, const Configure& configure)
     EXPECT_EQ(failure_, "") << "the failure handler was told twice: " << cause;
     failure_ = cause;
   };
-  local_ = std::make_unique<LocalPe>(bootstrap_, settings_, no_statics, control_size,
-                                     LocalPe::Watching::peers_in_use, job_, on_failure,
-                                     [](Ending) { return false; });
+  local_ =
+      std::make_unique<LocalPe>(bootstrap_, settings_, no_statics, LocalPe::Watching::peers_in_use,
+                                job_, on_failure, [](Ending) { return false; });
   context_ = local_->open_context(false, ContextUser::default_context);
 }
 

@@ -12,6 +12,7 @@ tests_unit_unit_test_SOURCES = \
 	tests/unit/engine_test.cpp \
 	tests/unit/fork_copy_test.cpp \
 	tests/unit/heap_pages_test.cpp \
+	tests/unit/inbox_test.cpp \
 	tests/unit/job_state_test.cpp \
 	tests/unit/machine_test.cpp \
 	tests/unit/schedule_test.cpp \

@@ -36,11 +36,24 @@ TEST(Members, SubsetsOfAnIrregularSetKeepItsOrder) {
 TEST(Layout, HostsAreNumberedAndLedByTheirFirstMembers) {
   const Pes hosts{0, 1, 0, 3, 1, 0, 0};
   const Layout layout(Members(Triplet{4, -1, 5}), hosts, 0);
-  EXPECT_EQ(layout.leaders, (Pes{4, 3, 2}));
-  EXPECT_EQ(layout.locals, (Pes{2, 0}));
-  EXPECT_EQ(layout.host, 2);
-  EXPECT_EQ(layout.place, 1);
-  EXPECT_EQ(layout.most_on_a_host, 2);
+  const auto listed = [](std::span<const int> pes) { return Pes(pes.begin(), pes.end()); };
+  EXPECT_EQ(listed(layout.leaders().pes), (Pes{4, 3, 2}));
+  EXPECT_EQ(listed(layout.locals().pes), (Pes{2, 0}));
+  EXPECT_EQ(listed(layout.run().pes), (Pes{0}));
+  EXPECT_EQ(layout.leaders().own, 2);
+  EXPECT_EQ(layout.locals().own, 1);
+  EXPECT_EQ(layout.most_on_a_host(), 2);
+  EXPECT_EQ(listed(Placement(Members(Triplet{4, -1, 5}), hosts).ranks()), (Pes{0, 3, 1, 2, 4}));
+}
+
+TEST(Layout, RunsAreStretchesOfRanksOnOneHost) {
+  const Pes hosts{0, 0, 2, 0, 0, 0, 2, 2};
+  const Layout layout(Members(Triplet{0, 1, 8}), hosts, 4);
+  EXPECT_EQ(Pes(layout.run().pes.begin(), layout.run().pes.end()), (Pes{3, 4, 5}));
+  EXPECT_EQ(layout.run().own, 1);
+  EXPECT_EQ(layout.runs(), 4);
+  EXPECT_EQ(layout.one_of_each_run(true), (Pes{0, 2, 3, 6}));
+  EXPECT_EQ(layout.one_of_each_run(false), (Pes{1, 2, 5, 7}));
 }
 
 // The API suite checks the best kernels' values. This ties the others to them, and checks that a

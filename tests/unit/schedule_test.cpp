@@ -1,278 +1,401 @@
-// Runs the collectives' schedules against a simulated network, in which a message takes one step.
+// Runs the collectives' schedules on a simulated network, in which a message takes one step, and
+// holds their steps, messages and bytes to those of the best known algorithms.
 #include "collective/schedule.h"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <bit>
-#include <cstdint>
 #include <functional>
 #include <numeric>
-#include <optional>
-#include <vector>
 
-#include "collective/sync_buffer.h"
-#include "collective/sync_schedule.h"
+#include "base/bytes.h"
 
 namespace transom {
 namespace {
 
-// What a party knows, and after how many messages in a row.
+struct Costs {
+  int steps = 0;  // messages in a row
+  size_t messages = 0;
+  size_t between_hosts = 0;  // of those messages
+};
+
+// Runs each party's hops in order. send(party, hop) makes a message, and arrive(party, hop,
+// message) takes one, after the send of the same hop.
+template <class Step, class Send, class Arrive>
+Costs simulate(const std::vector<std::vector<Step>>& plans, Send&& send, Arrive&& arrive,
+               const std::vector<int>& host_of = {}) {
+  struct Letter {
+    int from;
+    int time;
+    decltype(send(0, plans[0][0])) content;
+  };
+  struct Party {
+    size_t next = 0;
+    bool has_sent = false;
+    int time = 0;
+    std::vector<Letter> mail;
+  };
+  std::vector<Party> parties(plans.size());
+  std::vector<int> runnable(plans.size());
+  std::iota(runnable.begin(), runnable.end(), 0);
+  Costs costs;
+  while (!runnable.empty()) {
+    const int own = runnable.back();
+    runnable.pop_back();
+    for (Party& party = parties[own]; party.next < plans[own].size(); ++party.next) {
+      const Step& step = plans[own][party.next];
+      const Hop hop = step.hop;
+      if (!std::exchange(party.has_sent, true) && hop.to != Hop::nobody) {
+        parties.at(hop.to).mail.push_back({own, party.time + 1, send(own, step)});
+        runnable.push_back(hop.to);
+        ++costs.messages;
+        if (host_of.empty() || host_of[own] != host_of[hop.to]) ++costs.between_hosts;
+      }
+      if (hop.from != Hop::nobody) {
+        const auto letter = std::ranges::find(party.mail, hop.from, &Letter::from);
+        if (letter == party.mail.end()) break;
+        arrive(own, step, letter->content);
+        costs.steps = std::max(costs.steps, party.time = std::max(party.time, letter->time));
+        party.mail.erase(letter);
+      }
+      party.has_sent = false;
+    }
+  }
+  for (size_t own = 0; own < plans.size(); ++own) {
+    if (parties[own].next == plans[own].size() && parties[own].mail.empty()) continue;
+    ADD_FAILURE() << own << " of " << plans.size() << " waits for ever, or leaves a message";
+    break;
+  }
+  return costs;
+}
+
+template <class Plan>
+auto plans_of(int count, Plan&& plan) {
+  std::vector<decltype(plan(0))> plans;
+  plans.reserve(count);
+  for (int party = 0; party < count; ++party) plans.push_back(plan(party));
+  return plans;
+}
+
 struct Value {
   uint64_t sum = 0;    // of a token for each party that was counted
   uint64_t order = 0;  // depends on the order of the operations, as rounding does
-  int steps = 0;
+
+  Value operator+(const Value& right) const {
+    return {sum + right.sum, std::rotl(order, 7) * 31 + right.order};
+  }
+  bool operator==(const Value&) const = default;
 };
 
 uint64_t token(size_t party) { return (party + 1) * (party + 7) * 0x9e37'79b9'7f4a'7c15; }
 
-Value combined(const Value& left, const Value& right) {
-  return {left.sum + right.sum, std::rotl(left.order, 7) * 31 + right.order,
-          std::max(left.steps, right.steps)};
-}
+struct Round {
+  explicit Round(const std::vector<RoundSteps>& plans, const std::vector<int>& host_of = {})
+      : values(plans_of(static_cast<int>(plans.size()),
+                        [](int own) {
+                          return Value{token(own), token(own)};
+                        })),
+        earlier(plans.size()),
+        costs(simulate(
+            plans, [this](int own, const RoundStep&) { return values[own]; },
+            [this](int own, const RoundStep& step, Value it) {
+              merge(step.merge, values[own], earlier[own], it);
+            },
+            host_of)) {}
 
-Value delivered(Value value) {
-  ++value.steps;
-  return value;
-}
+  static void merge(Merge merge, Value& value, Value& earlier, Value it) {
+    using enum Merge;
+    if (merge == first_earlier || merge == first_prefix) earlier = it;
+    if (merge == more_earlier || merge == more_prefix || merge == last_earlier)
+      earlier = earlier + it;
+    if (merge == replace) value = it;
+    if (merge == append) value = value + it;
+    if (merge == prepend || merge == first_prefix || merge == more_prefix) value = it + value;
+    if (merge == last_earlier) value = earlier + value;
+  }
 
-std::vector<Value> own_values(int count, size_t first = 0) {
+  bool all_have(Value value) const {
+    return std::ranges::count(values, value) == std::ssize(values);
+  }
+
   std::vector<Value> values;
-  for (size_t party = first; party < first + static_cast<size_t>(count); ++party) {
-    values.push_back({token(party), token(party), 0});
-  }
-  return values;
-}
+  std::vector<Value> earlier;
+  Costs costs;
+};
 
-uint64_t sum_of_tokens(int count) {
-  uint64_t sum = 0;
-  for (const Value& value : own_values(count)) sum += value.sum;
-  return sum;
-}
-
-// Returns the steps that the slowest party took.
-int expect_one_result(const std::vector<Value>& values) {
-  const uint64_t sum = sum_of_tokens(static_cast<int>(values.size()));
-  EXPECT_TRUE(std::ranges::all_of(values, [&](const Value& value) {
-    return value.sum == sum && value.order == values.front().order;
-  }));
-  return std::ranges::max(values, {}, &Value::steps).steps;
-}
-
-// The parties of one level. A message is found only at the port to which it was sent.
-class SimulatedLevel {
+// PEs are numbered host by host.
+class Machine {
  public:
-  SimulatedLevel(std::vector<Value> values, int ports,
-                 const std::function<Level<SyncLink>(int)>& plan)
-      : values_(std::move(values)), ports_(static_cast<size_t>(ports)), cells_(size() * ports_) {
-    for (size_t party = 0; party < size(); ++party)
-      levels_.push_back(plan(static_cast<int>(party)));
+  explicit Machine(const std::vector<int>& populations) {
+    for (const int count : populations) {
+      leaders_.push_back(size());
+      host_of_.insert(host_of_.end(), count, hosts() - 1);
+    }
+    pes_.resize(host_of_.size());
+    std::iota(pes_.begin(), pes_.end(), 0);
+  }
+  Machine(int hosts, int pes_each) : Machine(std::vector<int>(hosts, pes_each)) {}
+
+  int size() const { return static_cast<int>(host_of_.size()); }
+  int hosts() const { return static_cast<int>(leaders_.size()); }
+
+  Costs combine() const {
+    const Round round(plans_of(size(), [&](int pe) { return combine_steps(levels_of(pe)); }),
+                      host_of_);
+    uint64_t sum = 0;
+    for (const int pe : pes_) sum += token(pe);
+    EXPECT_TRUE(round.all_have({sum, round.values[0].order})) << size();
+    return round.costs;
   }
 
-  std::vector<Value>& values() { return values_; }
-
-  // Children are numbered after their parents.
-  void rise() {
-    for (size_t party = size(); party-- > 0;) {
-      for (const SyncLink& child : levels_[party].children) {
-        values_[party] = combined(values_[party], receive(party, child));
-      }
-      if (const auto& parent = levels_[party].parent) send(party, *parent);
-    }
-    for (size_t index = 0; index < levels_[0].exchanges.size(); ++index) exchange(index);
+  // Nobody may leave before the PE that is `late` has entered.
+  Costs sync(int late) const {
+    std::vector<char> has_heard(pes_.size());
+    has_heard[late] = 1;
+    const Costs costs = simulate(
+        plans_of(size(), [&](int pe) { return sync_steps(levels_of(pe)); }),
+        [&](int own, const RoundStep&) { return has_heard[own]; },
+        [&](int own, const RoundStep&, char news) {
+          has_heard[own] = std::max(has_heard[own], news);
+        },
+        host_of_);
+    EXPECT_EQ(std::ranges::count(has_heard, 1), size());
+    return costs;
   }
 
-  void descend() {
-    for (size_t party = 0; party < size(); ++party) {
-      if (const auto& parent = levels_[party].parent) values_[party] = receive(party, *parent);
-      for (const SyncLink& child : levels_[party].children) send(party, child);
-    }
-    EXPECT_TRUE(std::ranges::none_of(cells_, &Cell::has_value)) << "a message was not awaited";
+  Costs spread(int root) const {
+    const int host = host_of_[root];
+    const std::vector plans = plans_of(size(), [&](int pe) {
+      return spread_steps(levels_of(pe),
+                          {root, host, host_of_[pe] == host ? root - leaders_[host] : 0});
+    });
+    for (const RoundStep& step : plans[root])
+      EXPECT_EQ(step.hop.from, Hop::nobody) << "the root waits";
+    const Round round(plans, host_of_);
+    EXPECT_TRUE(round.all_have({token(root), token(root)})) << size();
+    return round.costs;
   }
 
  private:
-  using Cell = std::optional<std::pair<size_t, Value>>;
-
-  size_t size() const { return values_.size(); }
-
-  Cell& cell(size_t party, int port) {
-    EXPECT_LT(port, ports_);
-    return cells_.at(party * ports_ + static_cast<size_t>(port));
+  Levels levels_of(int pe) const {
+    const int host = host_of_[pe];
+    const int end = host + 1 < hosts() ? leaders_[host + 1] : size();
+    return {{leaders_, host},
+            {std::span(pes_).subspan(leaders_[host], end - leaders_[host]), pe - leaders_[host]}};
   }
 
-  void send(size_t party, const SyncLink& link) {
-    Cell& there = cell(static_cast<size_t>(link.peer), link.peer_port);
-    EXPECT_FALSE(there.has_value());
-    there = {party, delivered(values_[party])};
-  }
-
-  Value receive(size_t party, const SyncLink& link) {
-    const auto [sender, value] = std::exchange(cell(party, link.port), std::nullopt).value();
-    EXPECT_EQ(sender, link.peer);
-    return value;
-  }
-
-  void exchange(size_t index) {
-    for (size_t party = 0; party < size(); ++party) {
-      if (levels_[party].parent) continue;
-      for (const SyncLink& other : levels_[party].exchanges.at(index).others) send(party, other);
-    }
-    for (size_t party = 0; party < size(); ++party) {
-      if (levels_[party].parent) continue;
-      const Exchange<SyncLink>& exchange = levels_[party].exchanges[index];
-      std::vector<Value> operands;
-      for (const SyncLink& other : exchange.others) operands.push_back(receive(party, other));
-      operands.insert(operands.begin() + exchange.place, values_[party]);
-      values_[party] = std::accumulate(operands.begin() + 1, operands.end(), operands[0], combined);
-    }
-  }
-
-  std::vector<Value> values_;
-  size_t ports_;
-  std::vector<Cell> cells_;
-  std::vector<Level<SyncLink>> levels_;
+  std::vector<int> leaders_;
+  std::vector<int> host_of_;
+  std::vector<int> pes_;
 };
 
-// The steps of a round, with this many PEs on each host.
-int steps_of_round(const std::vector<int>& populations) {
-  const Shape shape{static_cast<int>(populations.size()), std::ranges::max(populations)};
-  std::vector<SimulatedLevel> hosts;
-  std::vector<Value> at_leaders;
-  size_t pes = 0;
-  for (const int count : populations) {
-    hosts.emplace_back(own_values(count, pes), ports_within_host(shape),
-                       [&](int place) { return level_within_host(shape, place, count); });
-    hosts.back().rise();
-    at_leaders.push_back(hosts.back().values()[0]);
-    pes += static_cast<size_t>(count);
-  }
-  SimulatedLevel leaders(at_leaders, ports_between_hosts(shape),
-                         [&](int host) { return level_between_hosts(shape, host); });
-  leaders.rise();
-  leaders.descend();
-  std::vector<Value> results;
-  for (size_t host = 0; host < hosts.size(); ++host) {
-    hosts[host].values()[0] = leaders.values()[host];
-    hosts[host].descend();
-    results.insert(results.end(), hosts[host].values().begin(), hosts[host].values().end());
-  }
-  EXPECT_GE(SyncGeometry(shape, static_cast<int>(pes), small_sync_size).capacity, 8);
-  return expect_one_result(results);
-}
-
-std::vector<int> alike(size_t hosts, int pes) { return std::vector<int>(hosts, pes); }
-
-TEST(Round, TakesOneStepOnASmallHostAndBetweenTwoHosts) {
-  EXPECT_EQ(steps_of_round({1}), 0);
-  for (int pes = 2; pes <= 8; ++pes) EXPECT_EQ(steps_of_round({pes}), 1) << pes;
-  EXPECT_EQ(steps_of_round({1, 1}), 1);
-}
-
-TEST(Round, GivesAllTheSameResultInAnyPlacement) {
-  for (int pes = 1; pes <= 140; ++pes) EXPECT_LE(steps_of_round({pes}), 5) << pes;
-  for (size_t hosts = 2; hosts <= 35; ++hosts) {
-    std::vector<int> uneven;
-    for (size_t host = 0; host < hosts; ++host) {
-      uneven.push_back(static_cast<int>(token(host * hosts) >> 40) % 20 + 1);
-    }
-    EXPECT_LE(steps_of_round(uneven), 11) << hosts;
-    EXPECT_LE(steps_of_round(alike(hosts, 1)), 7) << hosts;
-  }
-}
-
-TEST(Round, IsLogarithmicAndFitsASmallBoardWith65536Pes) {
-  EXPECT_EQ(steps_of_round(alike(65536, 1)), 16);
-  EXPECT_LE(steps_of_round(alike(512, 128)), 2 * 7 + 9);
-  std::vector<int> lopsided = alike(32769, 1);
-  lopsided[5] = 4096;
-  EXPECT_LE(steps_of_round(lopsided), 2 * 12 + 17);
-}
-
-TEST(SyncGeometry, CellsFitTheBoard) {
-  for (const size_t size : {small_sync_size, 32 * KiB}) {
-    for (const Shape shape : {Shape{1, 1}, {1, 2}, {1, 8}, {3, 3}, {64, 64}, {1000, 256}}) {
-      const SyncGeometry geometry(shape, shape.hosts * shape.most_on_a_host, size);
-      const int ports = ports_within_host(shape) + ports_between_hosts(shape);
-      EXPECT_LE(geometry.header_size + 2 * geometry.cell_size * static_cast<size_t>(ports), size);
-      EXPECT_LE(geometry.capacity + sizeof(uint64_t), geometry.cell_size);
-    }
-  }
-  EXPECT_ANY_THROW(SyncGeometry({1 << 20, 1 << 20}, 1 << 21, small_sync_size));
-}
-
-std::vector<int> counts() {
+std::vector<int> small_counts() {
   std::vector<int> counts(40);
   std::iota(counts.begin(), counts.end(), 1);
-  counts.insert(counts.end(), {1000, 65535, 65536});
+  counts.push_back(1000);
   return counts;
 }
 
-// Each message gives its receiver the value arrive(receiver, step, its value, the sender's).
-void run_relay(std::vector<Value>& values, int steps, const std::function<Hop(int, int)>& hop_of,
-               const std::function<Value(int, int, const Value&, const Value&)>& arrive) {
-  const auto count = static_cast<int>(values.size());
-  ASSERT_LE(steps, SyncBuffer::relay_steps(count));
-  for (int step = 0; step < steps; ++step) {
-    const std::vector<Value> before = values;
-    for (int party = 0; party < count; ++party) {
-      const Hop hop = hop_of(party, step);
-      ASSERT_TRUE(hop.to == Hop::nobody || hop_of(hop.to, step).from == party);
-      if (hop.from == Hop::nobody) continue;
-      ASSERT_EQ(hop_of(hop.from, step).to, party);
-      Value& own = values[static_cast<size_t>(party)];
-      own = arrive(party, step, own, delivered(before.at(static_cast<size_t>(hop.from))));
-    }
-  }
+// The lower bounds are log2 of the hosts in steps, and for a broadcast a message for each other
+// host. Equal bits on every host cost a reduction one more step where the hosts are no power of
+// two.
+void expect_best_rounds(const Machine& machine, int tree_levels) {
+  SCOPED_TRACE(testing::Message() << machine.size() << " PEs on " << machine.hosts() << " hosts");
+  const int steps = doubling_steps(machine.hosts());
+  const auto hosts = static_cast<size_t>(machine.hosts());
+  const size_t others = machine.size() - hosts;
+  const Costs combine = machine.combine();
+  EXPECT_LE(combine.steps, steps + (std::has_single_bit(hosts) ? 0 : 1) + 2 * tree_levels);
+  EXPECT_LE(combine.between_hosts, hosts * steps);
+  EXPECT_EQ(combine.messages - combine.between_hosts, 2 * others);
+  const Costs sync = machine.sync(machine.size() * 2 / 3);
+  EXPECT_LE(sync.steps, steps + 2 * tree_levels);
+  EXPECT_EQ(sync.between_hosts, hosts * steps);
+  const Costs spread = machine.spread(machine.size() * 2 / 3);
+  EXPECT_LE(spread.steps, steps + tree_levels);
+  EXPECT_EQ(spread.between_hosts, hosts - 1);
+  EXPECT_EQ(spread.messages, machine.size() - 1);
 }
 
-TEST(Relay, BroadcastReachesEachPartyOnce) {
-  for (const int count : counts()) {
-    for (const int root : {0, count / 3, count - 1}) {
-      std::vector<Value> values(static_cast<size_t>(count));
-      values[static_cast<size_t>(root)].sum = 1;
-      run_relay(
-          values, doubling_steps(count),
-          [&](int party, int step) { return broadcast_hop(party, count, root, step); },
-          [](int, int, const Value& own, const Value& theirs) { return combined(own, theirs); });
-      EXPECT_TRUE(std::ranges::all_of(values, [](const Value& it) { return it.sum == 1; }))
-          << count;
-    }
-  }
-  EXPECT_EQ(doubling_steps(65536), 16);
-}
-
-TEST(Relay, PrefixSumsTheEarlierParties) {
-  for (const int count : counts()) {
-    std::vector<Value> values = own_values(count);
-    run_relay(
-        values, doubling_steps(count),
-        [&](int party, int step) { return prefix_hop(party, count, step); },
-        [](int, int, const Value& own, const Value& theirs) { return combined(theirs, own); });
-    uint64_t sum = 0;
-    for (size_t party = 0; party < values.size(); ++party) {
-      sum += token(party);
-      ASSERT_EQ(values[party].sum, sum) << party << " of " << count;
-    }
-  }
-}
-
-TEST(Relay, ButterflyGivesAllTheSameResult) {
-  for (const int count : counts()) {
-    std::vector<Value> values = own_values(count);
-    run_relay(
-        values, butterfly_steps(count),
-        [&](int party, int step) { return butterfly_hop(party, count, step).hop; },
-        [&](int party, int step, const Value& own, const Value& theirs) {
-          const auto [hop, is_result] = butterfly_hop(party, count, step);
-          if (is_result) return theirs;
-          return party < hop.from ? combined(own, theirs) : combined(theirs, own);
+TEST(Round, AFlatGroupExchangesItsBlocksInOneStep) {
+  for (int count = 1; count <= host_radix; ++count) {
+    std::vector<int> pes(count);
+    std::iota(pes.begin(), pes.end(), 0);
+    const Costs costs = simulate(
+        plans_of(count,
+                 [&](int own) {
+                   return pairwise_steps({pes, own});
+                 }),
+        [](int own, const RoundStep& step) { return std::pair(own, step.sent_block); },
+        [](int own, const RoundStep& step, std::pair<int, int> block) {
+          EXPECT_EQ(block, std::pair(step.received_block, own));
         });
-    EXPECT_LE(expect_one_result(values), doubling_steps(count) + 1) << count;
+    EXPECT_EQ(costs.steps, std::min(count - 1, 1));
+    EXPECT_EQ(costs.messages, static_cast<size_t>(count * (count - 1)));
   }
 }
 
-TEST(Relay, RotationCarriesEachBlockItsDistance) {
-  for (const int count : counts()) {
+TEST(Round, TakesOneStepOnASmallHostAndFewOnALargeOne) {
+  for (int pes = 1; pes <= 140; ++pes) {
+    const Machine host(1, pes);
+    const int steps = pes == 1 ? 0 : pes <= 8 ? 1 : pes <= 64 ? 3 : 5;
+    EXPECT_LE(host.combine().steps, steps) << pes;
+    EXPECT_LE(host.sync(pes - 1).steps, steps) << pes;
+    EXPECT_EQ(host.spread(pes / 2).messages, pes - 1);
+  }
+}
+
+TEST(Round, CostsTheLeastInAnyPlacement) {
+  for (int hosts = 2; hosts <= 35; ++hosts) {
+    expect_best_rounds(Machine(hosts, 1), 0);
+    expect_best_rounds(
+        Machine(plans_of(
+            hosts, [&](int host) { return static_cast<int>(token(host + hosts) >> 40) % 20 + 1; })),
+        2);
+  }
+}
+
+TEST(Round, CostsTheLeastWith65536Pes) {
+  expect_best_rounds(Machine(512, 128), 3);
+  expect_best_rounds(Machine(683, 96), 3);
+  expect_best_rounds(Machine(65536, 1), 0);
+  std::vector<int> lopsided(32769, 1);
+  lopsided[5] = 4096;
+  expect_best_rounds(Machine(lopsided), 4);
+}
+
+TEST(Round, GatherReachesItsRootFromAll) {
+  for (const int count : small_counts()) {
+    const std::vector pes = plans_of(count, [](int own) { return own; });
+    const Round round(plans_of(count, [&](int own) {
+      return gather_steps({pes, own}, count / 3);
+    }));
+    uint64_t sum = 0;
+    for (const int pe : pes) sum += token(pe);
+    EXPECT_EQ(round.values[count / 3].sum, sum);
+    EXPECT_EQ(round.costs.messages, count - 1);
+  }
+}
+
+Costs scan(int count, decltype(chain_scan_steps) steps_of, bool inclusive) {
+  const Round round(plans_of(count, [&](int own) { return steps_of(own, count, inclusive); }));
+  uint64_t sum = 0;
+  for (int own = 0; own < count; ++own) {
+    const uint64_t earlier = std::exchange(sum, sum + token(own));
+    if (round.earlier[own].sum == earlier && (!inclusive || round.values[own].sum == sum)) continue;
+    ADD_FAILURE() << "party " << own << " of " << count;
+    break;
+  }
+  return round.costs;
+}
+
+void expect_best_scans(int count) {
+  for (const bool inclusive : {false, true}) {
+    EXPECT_LE(scan(count, doubling_scan_steps, inclusive).steps, doubling_steps(count));
+    EXPECT_EQ(scan(count, chain_scan_steps, inclusive).messages, count - 1);
+  }
+}
+
+// A party's blocks are always consecutive ones from its own on, so a count stands for them. The
+// simulation follows the sum of one block, or checks that each range joins what its receiver has.
+void expect_best_block_schedules(int count) {
+  SCOPED_TRACE(count);
+  const int steps = doubling_steps(count);
+  const auto distance = [=](int from, int to) { return (to - from + count) % count; };
+  std::vector<int> sent(count);
+  const auto most_sent = [&] {
+    return std::ranges::max(std::exchange(sent, std::vector<int>(count)));
+  };
+
+  const int followed = count * 2 / 3;
+  std::vector sums = plans_of(count, token);
+  const uint64_t total = std::accumulate(sums.begin(), sums.end(), uint64_t{0});
+  const Costs scatter = simulate(
+      plans_of(count, [&](int own) { return reduce_scatter_hops(own, count); }),
+      [&](int own, const BlockHop& hop) {
+        sent[own] += hop.sent.count;
+        return std::pair(hop.sent,
+                         distance(hop.sent.first, followed) < hop.sent.count ? sums[own] : 0);
+      },
+      [&](int own, const BlockHop& hop, const auto& message) {
+        ASSERT_TRUE(message.first.first == hop.received.first &&
+                    message.first.count == hop.received.count);
+        sums[own] += message.second;
+      });
+  EXPECT_EQ(sums[followed], total);
+  EXPECT_EQ(scatter.steps, steps);
+  EXPECT_EQ(most_sent(), count - 1);
+
+  const auto gather = [&](const std::vector<std::vector<BlockHop>>& plans, std::vector<int> held,
+                          int root) {
+    const Costs costs = simulate(
+        plans,
+        [&](int own, const BlockHop& hop) {
+          EXPECT_LE(distance(distance(root, own), hop.sent.first) + hop.sent.count,
+                    held[own] == count ? 2 * count : held[own]);
+          sent[own] += hop.sent.count;
+          return hop.sent;
+        },
+        [&](int own, const BlockHop& hop, BlockRange blocks) {
+          ASSERT_TRUE(blocks.first == hop.received.first && blocks.count == hop.received.count);
+          ASSERT_TRUE(blocks.count == count ||
+                      distance(distance(root, own), blocks.first) == held[own]);
+          held[own] += blocks.count;
+        });
+    EXPECT_EQ(std::ranges::count(held, count), count) << "each block must arrive exactly once";
+    return costs;
+  };
+  EXPECT_EQ(gather(plans_of(count, [&](int own) { return allgather_hops(own, count); }),
+                   std::vector(count, 1), 0)
+                .steps,
+            steps);
+  EXPECT_EQ(most_sent(), count - 1);
+
+  const int root = count / 3;
+  std::vector held(count, 0);
+  held[root] = count;
+  EXPECT_LE(
+      gather(plans_of(count, [&](int own) { return broadcast_hops(own, count, root); }), held, root)
+          .steps,
+      2 * steps);
+  EXPECT_LE(most_sent(), 2 * (count - 1));
+}
+
+TEST(Schedule, ScansAndBlocksCostTheLeast) {
+  for (const int count : small_counts()) {
+    expect_best_scans(count);
+    expect_best_block_schedules(count);
+  }
+}
+
+TEST(Schedule, ScansAndBlocksCostTheLeastWith65536Hosts) {
+  expect_best_scans(65535);
+  expect_best_block_schedules(65536);
+  expect_best_block_schedules(40'961);
+}
+
+TEST(Schedule, ALongScanTakesTheChainOnceThatIsShorter) {
+  EXPECT_FALSE(scans_along_chain(512, 32));
+  EXPECT_TRUE(scans_along_chain(512, 128));
+  EXPECT_TRUE(scans_along_chain(3, 2));
+}
+
+TEST(Schedule, TheTreeOfAGpuBroadcastReachesEachPartyOnce) {
+  for (const int count : small_counts()) {
+    const int root = count / 3;
+    const Round round(plans_of(count, [&](int own) {
+      return plans_of(doubling_steps(count), [&](int step) {
+        return RoundStep{broadcast_hop(own, count, root, step), Merge::replace};
+      });
+    }));
+    EXPECT_TRUE(round.all_have({token(root), token(root)}));
+    EXPECT_EQ(round.costs.messages, count - 1);
+  }
+}
+
+TEST(Schedule, RotationCarriesEachBlockItsDistance) {
+  for (const int count : {2, 3, 7, 32, 33, 1000, 65535, 65536}) {
     const int origin = count * 2 / 3;
     for (int distance = 0; distance < count; ++distance) {
       int party = origin;
@@ -287,8 +410,30 @@ TEST(Relay, RotationCarriesEachBlockItsDistance) {
   }
 }
 
+TEST(Schedule, EveryTwoPartiesMeetInOneTurn) {
+  for (const int count : {1, 2, 7, 512, 65535}) {
+    const int own = count * 2 / 3;
+    std::vector<int> meetings(count);
+    for (int turn = 0; turn < count; ++turn) {
+      const int partner = partner_in_turn(own, count, turn);
+      ASSERT_EQ(partner_in_turn(partner, count, turn), own);
+      ++meetings[partner];
+    }
+    EXPECT_EQ(std::ranges::count(meetings, 1), count);
+  }
+}
+
+TEST(Schedule, AnAlltoallOfShortBlocksSendsFewMessagesFromEachPe) {
+  using enum AlltoallMethod;
+  EXPECT_EQ(alltoall_method(512, 128, 8, false), agents) << "4 messages";
+  EXPECT_EQ(alltoall_method(65536, 1, 8, false), forwarding) << "16 messages";
+  EXPECT_EQ(alltoall_method(512, 128, 8, true), forwarding);
+  EXPECT_EQ(alltoall_method(512, 128, 1 * MiB, false), pairs);
+  EXPECT_EQ(alltoall_method(4, 1, 8, false), pairs);
+}
+
 TEST(Slices, CoverTheArrayEvenly) {
-  for (const int count : counts()) {
+  for (const int count : {1, 2, 3, 7, 40, 1000, 65535, 65536}) {
     for (const size_t size : {size_t{1}, size_t{64}, size_t{65}, size_t{9999}, 5 * GiB + 16}) {
       size_t end = 0;
       for (int party = 0; party < count; ++party) {

@@ -1,4 +1,6 @@
 /* Every collective, with either buffer or both on the GPU, against a model on the host. */
+#include <time.h>
+
 #include "gpu.h"
 
 enum { most_pes = 5, most_count = 40000, words = 3 * most_pes * most_count + 8 };
@@ -45,6 +47,22 @@ static int call(enum collective which, shmem_team_t team, long* to, long* from, 
   }
 }
 
+/* The progress thread does the work, since this one only sleeps at first. */
+static int call_nonblocking(enum collective which, shmem_team_t team, long* to, long* from,
+                            size_t count) {
+  const int me = shmem_team_my_pe(team), pes = shmem_team_n_pes(team);
+  shmemx_req_h it;
+  switch (which) {
+    case broadcast: shmemx_long_broadcast_nb(team, to, from, count, pes - 1, &it); break;
+    case collect: shmemx_long_collect_nb(team, to, from, collected_from(me, count), &it); break;
+    case alltoalls: shmemx_long_alltoalls_nb(team, to, from, 3, 2, count, &it); break;
+    case sum: shmemx_long_sum_reduce_nb(team, to, from, count, &it); break;
+    default: return call(which, team, to, from, count);
+  }
+  nanosleep(&(struct timespec){0, 2000000}, NULL);
+  return shmemx_req_wait(&it);
+}
+
 static void model(enum collective which, int me, int pes, long* to, size_t count) {
   const int summed = which == inscan ? me + 1 : which == exscan ? me : pes;
   if (which == broadcast || which == old_broadcast) {
@@ -77,7 +95,7 @@ static void run(enum collective which, shmem_team_t team, long* to, long* from, 
   copy(from, source, size);
   model(which, me, pes, wanted, count);
   shmem_team_sync(team);
-  CHECK(call(which, team, to, from, count) == 0);
+  CHECK((team == SHMEM_TEAM_WORLD ? call : call_nonblocking)(which, team, to, from, count) == 0);
   EXPECT(equals(to, wanted, size) && (to == from || equals(from, source, size)),
          "%s of %zu on %d PEs, on the GPU: dest %d, source %d", names[which], count, pes,
          is_on_gpu(to), is_on_gpu(from));

@@ -51,6 +51,42 @@ static void mismatch(long* from, long* to) {
   shmem_long_sum_reduce(world, to, from, length + is("reduce_past"));
 }
 
+/* Neither PE 0 nor PE 1 waits for the other, and the team is not used again. */
+static void leave_a_message(long* from, long* to) {
+  shmem_team_t pair;
+  CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 2, NULL, 0, &pair) == 0);
+  const int me = shmem_my_pe();
+  if (me == 2) return;
+  if (me == 0 || !is("skipped")) shmem_long_broadcast(pair, to, from, 1, is("two_roots") ? me : 0);
+  shmem_team_destroy(pair);
+}
+
+static void mismatch_nonblocking(long* from, long* to) {
+  const bool odd_one = shmem_my_pe() == 1;
+  shmemx_req_h request = SHMEMX_REQ_INVALID;
+  if (odd_one && is("blocking")) {
+    shmem_long_sum_reduce(SHMEM_TEAM_WORLD, to, from, 1);
+  } else {
+    const bool differs = odd_one && (is("nonblocking") || is("unwatched"));
+    shmemx_long_sum_reduce_nb(SHMEM_TEAM_WORLD, to, from, differs ? 2 : 1, &request);
+  }
+  if (is("unwatched")) hold();
+  shmemx_req_wait(&request);
+
+  /* PE 1 does not start what the others wait for until they have come to another team. */
+  if (odd_one && is("request_ring")) shmem_barrier(0, 0, 3, work);
+  shmemx_team_sync_nb(SHMEM_TEAM_WORLD, &request);
+  shmemx_req_wait(&request);
+}
+
+/* The root is far ahead by the time that the mismatch is seen. */
+static void mismatch_in_a_loop(long* from, long* to) {
+  for (int i = 0; i < 600; ++i) {
+    const bool differs = i == 300 && shmem_my_pe() == 1 && is("loop");
+    shmem_long_broadcast(SHMEM_TEAM_WORLD, to, from, differs ? 5 : 4, 0);
+  }
+}
+
 /* The work is shared out differently for each size. */
 static void mismatch_large(void) {
   enum { large = 1 << 17 };
@@ -148,6 +184,9 @@ static void make_mistake(const char* unused) {
   if (crossing) cross_with_threads();
   mismatch(from, to);
   mismatch_large();
+  leave_a_message(from, to);
+  mismatch_nonblocking(from, to);
+  mismatch_in_a_loop(from, to);
   wait_in_pairs();
   pass_lock();
   if (shmem_my_pe() == 0) {

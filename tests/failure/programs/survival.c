@@ -100,6 +100,9 @@ static void check_the_victim_is_gone(void) {
   CHECK(shmem_team_sync(SHMEM_TEAM_WORLD) == SHMEMX_ERR_PE_FAILED);
   CHECK(shmem_long_sum_reduce(SHMEM_TEAM_WORLD, &sum, &one, 1) == SHMEMX_ERR_PE_FAILED);
   CHECK(shmem_long_broadcast(SHMEM_TEAM_WORLD, &sum, &one, 1, 0) == SHMEMX_ERR_PE_FAILED);
+  shmemx_req_h request;
+  CHECK(shmemx_team_sync_nb(SHMEM_TEAM_WORLD, &request) == 0);
+  CHECK(shmemx_req_wait(&request) == SHMEMX_ERR_PE_FAILED && request == SHMEMX_REQ_INVALID);
   shmem_team_t child;
   CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 1, NULL, 0, &child) != 0);
 }
@@ -127,7 +130,14 @@ static void survive(const char* unused) {
   const int grant = shmemx_query_grant(buffer);
   if (me == victim) hold();
   CHECK(me != victim);
-  if (given(0, "collective")) CHECK(shmem_team_sync(SHMEM_TEAM_WORLD) == SHMEMX_ERR_PE_FAILED);
+  if (given(0, "collective")) {
+    /* The first is under way when the victim dies, and the sync waits behind it. */
+    shmemx_req_h request;
+    unsigned char* const middle = (unsigned char*)block + 64;
+    shmemx_uchar_max_reduce_nb(SHMEM_TEAM_WORLD, middle, middle, block_size - 128, &request);
+    CHECK(shmem_team_sync(SHMEM_TEAM_WORLD) == SHMEMX_ERR_PE_FAILED);
+    CHECK(shmemx_req_test(&request) == SHMEMX_ERR_PE_FAILED);
+  }
   if (me == witness) {
     if (given(0, "idle")) shmemx_ctx_set_deadline(context, (double)number(word(2)));
     if (given(0, "midway") || given(0, "deadline")) lose_a_get(given(0, "midway"));

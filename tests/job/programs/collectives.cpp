@@ -1,5 +1,6 @@
 // The program of ../collectives_test.cpp. Its argument names what all its PEs do.
-#include <shmem.h>
+#include <sched.h>
+#include <shmemx.h>
 
 #include <algorithm>
 #include <array>
@@ -20,6 +21,7 @@ long* const p_sync = sync_array.data();
 long* const dest = dest_array.data();
 long* const source = source_array.data();
 shmem_team_t team = SHMEM_TEAM_INVALID;
+shmemx_req_h request = SHMEMX_REQ_INVALID;
 
 void require(bool condition, const char* what) {
   if (condition) return;
@@ -59,6 +61,65 @@ void repeat(const std::function<void()>& collective) {
   for (int i = 0; i < 1000; ++i) collective();
 }
 
+uint64_t counter(const char* name) {
+  uint64_t value = 0;
+  require(shmemx_query_counter(name, &value) == 0, name);
+  return value;
+}
+
+// What the whole job's counter grows by in `work`, and in the barrier that follows it.
+long growth_of(const char* name, const std::function<void()>& work) {
+  work();  // it connects
+  shmem_barrier_all();
+  const uint64_t before = counter(name);
+  work();
+  shmem_barrier_all();
+  source[0] = static_cast<long>(counter(name) - before);
+  shmem_long_sum_reduce(SHMEM_TEAM_WORLD, dest, source, 1);
+  return dest[0];
+}
+
+// On two hosts of three PEs, in any placement.
+void cross_the_network_once() {
+  constexpr long count = 30'000;
+  constexpr long size = count * sizeof(long);
+  auto* from = static_cast<long*>(shmem_calloc(6, size));
+  auto* to = static_cast<long*>(shmem_calloc(6, size));
+  const auto sends = [](const char* what, long bytes, const std::function<void()>& collective) {
+    const long sent = growth_of("tcp_bytes", collective);
+    require(sent >= bytes && sent < bytes + 2000, what);
+  };
+  shmem_team_t world = SHMEM_TEAM_WORLD;
+  sends("broadcast", size, [&] { shmem_long_broadcast(world, to, from, count, 3); });
+  sends("reduce", 2 * size, [&] { shmem_long_sum_reduce(world, to, from, count); });
+  sends("fcollect", 6 * size, [&] { shmem_long_fcollect(world, to, from, count); });
+  sends("collect", 6 * size, [&] { shmem_long_collect(world, to, from, count); });
+  sends("alltoall", 18 * size, [&] { shmem_long_alltoall(world, to, from, count); });
+  require(growth_of("socket_sends", [&] { shmem_long_alltoall(world, to, from, 100); }) == 4,
+          "one message each way for an alltoall of short blocks, and for the barrier");
+}
+
+// On two PEs. PE 1 hands the lock, with a put that it protects, to PE 0, which waits for it.
+void pass_a_lock() {
+  static long lock;
+  const int me = shmem_my_pe();
+  const long sends = growth_of("socket_sends", [me] {
+    if (me == 1) shmem_set_lock(&lock);
+    shmem_barrier_all();
+    if (me == 0) shmem_set_lock(&lock);
+    if (me == 1) {
+      while (static_cast<unsigned long>(__atomic_load_n(&lock, __ATOMIC_ACQUIRE)) << 1 >> 33 == 0)
+        sched_yield();
+      shmem_long_p(&dest[1], 7, 0);
+    }
+    require(me == 1 || dest[1] == 7, "the put");
+    shmem_clear_lock(&lock);
+  });
+  // Two barriers; a round trip to the lock's home, or two; the link; the put; and the hand-over
+  // with its reply.
+  require(sends <= 4 + 4 + 1 + 1 + 2, "the count of messages");
+}
+
 void split_world(int size) {
   shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, size, nullptr, 0, &team);
 }
@@ -66,6 +127,10 @@ void split_world(int size) {
 const std::map<std::string_view, void (*)()>& scenarios() {
   static const std::map<std::string_view, void (*)()> all{
       {"huge", count_past_two_to_the_31},
+      {"two_levels", cross_the_network_once},
+      {"lock", pass_a_lock},
+      {"broadcasts",
+       [] { repeat([] { shmem_long_broadcast(SHMEM_TEAM_WORLD, dest, source, 1, 0); }); }},
       {"barriers", [] { repeat(shmem_barrier_all); }},
       {"reductions",
        [] { repeat([] { shmem_long_sum_reduce(SHMEM_TEAM_WORLD, dest, source, 1); }); }},
@@ -73,6 +138,31 @@ const std::map<std::string_view, void (*)()>& scenarios() {
        [] { repeat([] { shmem_long_sum_to_all(dest, source, 1, 0, 0, 2, dest + 8, p_sync); }); }},
 
       {"invalid_team", [] { shmem_team_sync(SHMEM_TEAM_INVALID); }},
+      {"null_request", [] { shmemx_team_sync_nb(SHMEM_TEAM_WORLD, nullptr); }},
+      {"null_wait", [] { shmemx_req_wait(nullptr); }},
+      {"high_root_nb",
+       [] { shmemx_long_broadcast_nb(SHMEM_TEAM_WORLD, dest, source, 1, 2, &request); }},
+      {"const_dest_nb",
+       [] {
+         shmemx_long_collect_nb(SHMEM_TEAM_WORLD, const_cast<long*>(const_array.data()), source, 1,
+                                &request);
+         shmemx_req_wait(&request);
+       }},
+      {"stale_request",
+       [] {
+         shmemx_team_sync_nb(SHMEM_TEAM_WORLD, &request);
+         shmemx_req_h copy = request;
+         shmemx_req_wait(&request);
+         shmemx_req_test(&copy);
+       }},
+      {"left_request",
+       [] { shmemx_long_sum_reduce_nb(SHMEM_TEAM_WORLD, dest, source, 1, &request); }},
+      {"team_under_request",
+       [] {
+         split_world(2);
+         shmemx_team_sync_nb(team, &request);
+         shmem_team_destroy(team);
+       }},
       {"stale_team",
        [] {
          split_world(2);

@@ -1,0 +1,9 @@
+internal_sources += src/channel/channel.h
+internal_sources += src/channel/channels.cpp
+internal_sources += src/channel/channels.h
+internal_sources += src/channel/coalescer.cpp
+internal_sources += src/channel/coalescer.h
+internal_sources += src/channel/message_ring.h
+internal_sources += src/channel/ring_channel.cpp
+internal_sources += src/channel/ring_channel.h
+internal_sources += src/channel/stream_channel.cpp
