@@ -55,6 +55,7 @@ void run() {
   const auto far = worker->open(listener, {});
   near->connect(far->address(), {});
   far->connect(near->address(), {});
+  near->start();
   const auto lease = transport->make_lease();
 
   const auto make_progress = [&] {

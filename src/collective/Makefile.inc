@@ -39,4 +39,5 @@ internal_sources += src/collective/slice_reader.cpp
 internal_sources += src/collective/slice_reader.h
 internal_sources += src/collective/steps.cpp
 internal_sources += src/collective/steps.h
+internal_sources += src/collective/transfers.cpp
 internal_sources += src/collective/transfers.h

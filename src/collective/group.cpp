@@ -35,18 +35,18 @@ Group::Group(const GroupResources& resources, const Members& members, GroupId id
       checks_(resources.checks),
       monitor_(resources, members_, id),
       layout_(members, resources.first_pe_of_host, pe_),
-      transfers_(resources.context, members_),
+      transfers_(resources.context, progress_, members_),
       messages_(resources.channels, monitor_),
       rounds_(layout_, messages_) {}
 
 void Group::begin_queued(const CollectiveCall& call) {
-  in_background_ = true;
+  transfers_.in_background = true;
   call_size_ = call.size;
   monitor_.begin(call);
 }
 
 void Group::finish_queued() {
-  in_background_ = false;
+  transfers_.in_background = false;
   completed_.store(monitor_.log().begun(), std::memory_order_release);
 }
 

@@ -84,9 +84,9 @@ class Group : Immovable {
   // this after each piece of work, and makes its pieces no longer than longest_piece if
   // in_background().
   static constexpr size_t longest_piece = 512 * KiB;
-  bool in_background() const { return in_background_; }
+  bool in_background() const { return transfers_.in_background; }
   Async<> pause_after(size_t bytes) {
-    if (!in_background_ || (worked_ += bytes) < longest_piece) return {};
+    if (!in_background() || (worked_ += bytes) < longest_piece) return {};
     worked_ = 0;
     return Async<>(&pause_);
   }
@@ -137,7 +137,6 @@ class Group : Immovable {
 
   uint64_t last_queued_ = 0;  // since the last blocking call
   std::atomic<uint64_t> completed_ = 0;
-  bool in_background_ = false;
   size_t worked_ = 0;
   Pause pause_;
 };

@@ -1,6 +1,8 @@
 // A group's one-sided operations, for its coroutines to await. They are those of Context.
 #pragma once
 
+#include <future>
+
 #include "collective/members.h"
 #include "progress/async.h"
 #include "rma/request.h"
@@ -13,41 +15,40 @@ class Transfers : Immovable {
  public:
   // All groups share the context. Each waits only for its own members, so that a PE which is
   // stopped or has failed holds up no group without it.
-  Transfers(Context& context, const Members& members)
-      : context_(context),
-        request_(context, [&members](int pe) { return members.rank_of(pe) >= 0; }) {}
+  Transfers(Context& context, Progress& progress, const Members& members);
 
-  Async<> put(Address to, const void* from, size_t size, int pe, Mode mode) {
-    context_.put(to, from, size, pe, mode, &request_);
-    return pending();
-  }
+  Async<> put(Address to, const void* from, size_t size, int pe, Mode mode);
+  Async<> get(void* to, Address from, size_t size, int pe, Mode mode);
+  Async<> move_blocks(const Move& move, const Blocks& blocks);  // blocking
+  Async<> finish();
+  Async<> quiet();
 
-  Async<> get(void* to, Address from, size_t size, int pe, Mode mode) {
-    context_.get(to, from, size, pe, mode, &request_);
-    return pending();
-  }
-
-  // It blocks.
-  Async<> move_blocks(const Move& move, const Blocks& blocks) {
-    context_.move_blocks(move, blocks, &request_);
-    return pending();
-  }
-
-  Async<> finish() {
-    context_.finish(&request_);
-    return pending();
-  }
-
-  Async<> quiet() {
-    context_.quiet(Context::every_pe, &request_);
-    return pending();
-  }
+  bool in_background = false;  // they are those of a nonblocking collective
 
  private:
-  Async<> pending() { return Async<>(request_.is_pending() ? &request_ : nullptr); }
+  class OwnThread final : public Task {
+   public:
+    ~OwnThread() {
+      if (thread_.joinable()) thread_.join();
+    }
+    void start(std::function<void()> work);
+
+   private:
+    Status advance() override;
+    std::string describe() const override { return "a transfer of GPU memory"; }
+
+    std::future<void> result_;
+    std::thread thread_;
+  };
+
+  template <class Start>
+  Async<> run(bool uses_gpu, const Start& start);
 
   Context& context_;
+  Progress& progress_;
   Request request_;
+  bool has_used_gpu_ = false;  // since the last quiet
+  OwnThread on_gpu_;
 };
 
 }  // namespace transom

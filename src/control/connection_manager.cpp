@@ -35,8 +35,8 @@ ConnectionManager::ConnectionManager(JobInfo& job_info, Networks& networks, Prog
                  [this](ControlRequest& request) { accept_nic_connection(request, false); });
   control.handle(ControlKind::connect_rdma,
                  [this](ControlRequest& request) { accept_nic_connection(request, true); });
-  control.handle(ControlKind::disconnect_rdma, [](ControlRequest& request) {
-    request.peer().close_passive_end(request.subject());
+  control.handle(ControlKind::disconnect_rdma, [this](ControlRequest& request) {
+    close_passive_end(request.peer(), request.subject());
   });
 }
 
@@ -167,37 +167,105 @@ std::optional<std::string> ConnectionManager::ask(Peer& peer,
   return answer->payload;
 }
 
-// Both ends make their half of a NIC stream for whichever asks first. Each then asks for itself,
-// since the answer is what tells it that the other half is ready to receive.
 MessageStream* ConnectionManager::data_stream(Peer& peer) {
   engine_.start_polling();
   if (networks_.carrier(peer.pe()) != Carrier::verbs) {
     return connect(peer) ? peer.socket_stream() : nullptr;
   }
   NicStream& state = nic_streams_[peer.pe()];
-  if (state.ready) return peer.nic_stream();
-  const unsigned rails = networks_.rails(peer.pe());
-  Connection& connection = peer.open_nic_stream(*networks_.nic_worker(), rails).connection();
-  const std::optional<std::string> answer =
-      ask(peer, state.reply, ControlKind::connect_messages, 0,
-          payload_of(ConnectionEnd{connection.address(), rails}));
-  if (!answer) return nullptr;
-  connection.connect(value_of<ConnectionEnd>(*answer).address, {});
-  state.ready = true;
-  return peer.nic_stream();
+  using enum NicStream::Stage;
+  if (state.stage == ready) return peer.nic_stream();
+  peer.health().check();
+  std::exchange(state.error, {}).rethrow();
+  if (state.stage == unused) set_up(peer, state, std::nullopt);
+  if (state.stage != asking) return nullptr;
+  const ConnectionEnd ours{state.address.value_or(ConnectionAddress{}), networks_.rails(peer.pe())};
+  if (const auto answer =
+          ask(peer, state.reply, ControlKind::connect_messages, 0, payload_of(ours))) {
+    set_up(peer, state, value_of<ConnectionEnd>(*answer).address);
+  }
+  return nullptr;
+}
+
+// Has the driver thread take the next step: make our half, or connect it to `theirs`.
+void ConnectionManager::set_up(Peer& peer, NicStream& state,
+                               std::optional<ConnectionAddress> theirs) {
+  using enum NicStream::Stage;
+  state.stage = with_driver;
+  networks_.driver_thread().post([this, &peer, &state, theirs] {
+    FirstError error;
+    bool succeeded = false;
+    error.attempt([&] {
+      make_nic_stream(peer, state, theirs);
+      succeeded = true;
+    });
+    const std::lock_guard lock(engine_);
+    state.error = error;
+    state.stage = !succeeded ? unused : theirs ? ready : asking;
+  });
+}
+
+ConnectionAddress ConnectionManager::make_nic_stream(
+    Peer& peer, NicStream& state, const std::optional<ConnectionAddress>& theirs) {
+  if (!state.address) {
+    state.made = peer.make_nic_stream(*networks_.nic_worker(), networks_.rails(peer.pe()));
+    state.address = state.made->connection().address();
+  }
+  if (!theirs || !state.made) return *state.address;
+  std::unique_ptr<MessageStream> stream = std::move(state.made);
+  try {
+    stream->connection().connect(*theirs, {});
+  } catch (const Error& error) {
+    // The peer may have connected to this half already, so no other can take its place.
+    const std::lock_guard lock(engine_);
+    peers_.lose(peer, error.what(), Fault::local);
+    throw;
+  }
+  const std::lock_guard lock(engine_);
+  peer.adopt_nic_stream(stream);
+  return *state.address;
+}
+
+ConnectionAddress ConnectionManager::make_passive_end(Peer& peer, uint64_t number,
+                                                      const ConnectionAddress& theirs) {
+  auto end = Peer::make_passive_end(*networks_.nic_worker(), networks_.rails(peer.pe()));
+  end->connect(theirs, {});
+  const ConnectionAddress address = end->address();
+  const std::lock_guard lock(engine_);
+  peer.adopt_passive_end(number, end);
+  return address;
+}
+
+void ConnectionManager::close_passive_end(Peer& peer, uint64_t number) {
+  if (networks_.nic_worker() == nullptr) return;
+  networks_.driver_thread().post([this, &peer, number] {
+    std::unique_lock lock(engine_);
+    const std::unique_ptr<Connection> end = peer.release_passive_end(number);
+    lock.unlock();
+  });
 }
 
 void ConnectionManager::accept_nic_connection(ControlRequest& request, bool passive) {
   Peer& peer = request.peer();
   const auto theirs = value_of<ConnectionEnd>(request.payload());
-  Worker* worker = networks_.nic_worker();
-  const unsigned rails = networks_.rails(peer.pe());
-  if (worker == nullptr || theirs.rails != rails) fail("it has no such RDMA rails");
-  Connection& connection = passive ? peer.open_passive_end(*worker, rails, request.subject())
-                                   : peer.open_nic_stream(*worker, rails).connection();
-  connection.connect(theirs.address, {});
+  if (networks_.nic_worker() == nullptr || theirs.rails != networks_.rails(peer.pe())) {
+    fail("it has no such RDMA rails");
+  }
   engine_.start_polling();
-  request.reply(Verdict::yes, payload_of(ConnectionEnd{connection.address(), rails, readable_()}));
+  NicStream* state = passive ? nullptr : &nic_streams_[peer.pe()];
+  const auto kept = std::make_shared<ControlRequest>(std::move(request));
+  networks_.driver_thread().post([this, &peer, state, theirs, kept] {
+    try {
+      const ConnectionAddress ours = state != nullptr
+                                         ? make_nic_stream(peer, *state, theirs.address)
+                                         : make_passive_end(peer, kept->subject(), theirs.address);
+      const std::lock_guard lock(engine_);
+      kept->reply(Verdict::yes, payload_of(ConnectionEnd{ours, theirs.rails, readable_()}));
+    } catch (const Error& error) {
+      const std::lock_guard lock(engine_);
+      kept->reply(Verdict::no, error.what());
+    }
+  });
 }
 
 bool ConnectionManager::drop_silent_callers() {

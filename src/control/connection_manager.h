@@ -49,6 +49,9 @@ class ConnectionManager : Immovable {
   // The stream that carries requests to `peer`, once it is ready.
   MessageStream* data_stream(Peer& peer);
 
+  // Destroys our end of an RDMA connection of `peer`, which may be this PE.
+  void close_passive_end(Peer& peer, uint64_t number);
+
   // Fails this PE if a failed peer turns out to live, and to have cut it off.
   void check_for_eviction_by(Peer& peer);
 
@@ -64,9 +67,15 @@ class ConnectionManager : Immovable {
     bool overdue = false;
   };
 
+  // Both ends make their half for whichever asks first. Each then asks for itself, since the answer
+  // is what tells it that the other half is ready to receive.
   struct NicStream {
+    enum class Stage : uint8_t { unused, with_driver, asking, ready } stage = Stage::unused;
     std::shared_ptr<const ControlReply> reply;
-    bool ready = false;  // the peer's end is known to be connected too
+    FirstError error;
+    // The driver thread sets these two, and has the first until the peer adopts it.
+    std::unique_ptr<MessageStream> made;
+    std::optional<ConnectionAddress> address;
   };
 
   void advance(Peer& peer, Call& call);
@@ -76,7 +85,12 @@ class ConnectionManager : Immovable {
   void accept_socket(ControlRequest& request);
   void accept_private_socket(ControlRequest& request);
   void adopt(Peer& peer, Descriptor socket);
+  void set_up(Peer& peer, NicStream& state, std::optional<ConnectionAddress> theirs);
   void accept_nic_connection(ControlRequest& request, bool passive);
+  // These two run on the driver thread, and return our end.
+  ConnectionAddress make_nic_stream(Peer& peer, NicStream& state,
+                                    const std::optional<ConnectionAddress>& theirs);
+  ConnectionAddress make_passive_end(Peer& peer, uint64_t number, const ConnectionAddress& theirs);
 
   int pe_;
   Networks& networks_;

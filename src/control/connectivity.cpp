@@ -27,6 +27,7 @@ class Probe final : public Receiver {
 
   void read_from(const Ends& next, Clock::duration timeout) {
     to_next_->connect(next.from_previous, next.readable);
+    to_next_->start();
     to_next_->post({.kind = RdmaRequest::Kind::get,
                     .local = page_.range().last(1),
                     .remote = next.readable,

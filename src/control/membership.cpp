@@ -65,7 +65,7 @@ bool Membership::await_revocation(int pe) {
       engine_,
       [&] {
         const std::lock_guard lock(engine_);
-        return !peers_.lends_to(failed);
+        return !peers_.serves(failed);
       },
       [&] { return concat("the NIC to revoke the keys of ", failed.name()); });
   return true;

@@ -19,6 +19,7 @@ class Networks : Immovable {
 
   // Null where no peer is reached by verbs.
   Transport* transport() const { return transport_.get(); }
+  DriverThread& driver_thread() const { return *transport_->driver_thread(); }  // with a transport
   Worker* nic_worker() const { return nic_worker_.get(); }
   Transport& socket_transport() const { return *socket_transport_; }
   Worker& socket_worker() const { return *socket_worker_; }

@@ -40,8 +40,14 @@ Peer& PeerTable::find(int pe) {
 
 void PeerTable::open_gpu_staging(Gpu& gpu) {
   if (gpu_staging_) return;
-  gpu_staging_ = std::make_unique<GpuStaging>(
-      gpu, rendezvous_ ? rendezvous_->target.staging() : std::span<std::byte>{});
+  auto staging = std::make_unique<GpuStaging>(
+      gpu, rendezvous_ ? rendezvous_->target.staging() : std::span<std::byte>{}, engine_);
+  const std::lock_guard lock(engine_);
+  gpu_staging_ = std::move(staging);
+}
+
+void PeerTable::drain_copier() {
+  if (gpu_staging_) gpu_staging_->drain();
 }
 
 void PeerTable::evict(Peer& peer, const std::string& cause) noexcept {
@@ -110,9 +116,13 @@ void PeerTable::fail_this_pe(const std::string& cause) noexcept {
   }
   // It may be the rendezvous that has found the fault, so that is wound up afterwards.
   engine_.defer([this] {
-    const std::lock_guard lock(engine_);
-    if (rendezvous_) rendezvous_->advance();
+    std::unique_lock lock(engine_);
     listeners_.this_pe_failed();
+    while (rendezvous_ && (rendezvous_->advance() || !rendezvous_->is_idle())) {
+      lock.unlock();
+      std::this_thread::sleep_for(ProgressEngine::tick);  // other threads revoke keys, and copy
+      lock.lock();
+    }
   });
   engine_.retire();
 }

@@ -37,11 +37,16 @@ class PeerTable final : public ProgressEngine::Duties, public PeerOwner {
   std::map<int, Peer>& used() { return peers_; }
 
   Rendezvous& rendezvous() override { return *rendezvous_; }
-  // Whether a rendezvous still holds a slot, and so perhaps a key, for `peer`.
-  bool lends_to(const Peer& peer) const { return rendezvous_ && rendezvous_->serves(peer); }
+  // Whether a rendezvous still holds a slot, and so perhaps a key, for `peer`; or the copier has
+  // work of its.
+  bool serves(const Peer& peer) const {
+    return (rendezvous_ && rendezvous_->serves(peer)) ||
+           (gpu_staging_ && gpu_staging_->serves(peer.pe()));
+  }
 
-  // Before the GPU heap has a size.
+  // These two are called without the lock: before the GPU heap has a size, and at the PE's end.
   void open_gpu_staging(Gpu& gpu);
+  void drain_copier();
 
   // From now on the loss of a peer is not reported; only this PE's own failure is.
   void outlive_peers() { outlives_peers_ = true; }
@@ -79,7 +84,7 @@ class PeerTable final : public ProgressEngine::Duties, public PeerOwner {
     control_.receive(peer, message);
   }
   void expect_traffic() override { engine_.start_polling(); }
-  GpuStaging& gpu_staging() override { return *gpu_staging_; }
+  GpuStaging* gpu_staging() override { return gpu_staging_.get(); }
   bool has_left(const Peer& peer) const { return job_.has_said_goodbye() && peer.said_goodbye; }
   void close(Peer& peer, const std::string& cause, ControlKind last_message) noexcept;
   void fail_this_pe(const std::string& cause) noexcept;

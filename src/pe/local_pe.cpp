@@ -57,7 +57,11 @@ struct LocalPe::Parts : transom::Immovable {
         reporter(host_map, engine, control, peers, detector, membership, job, std::move(on_ending)),
         registrations(registrar, networks.registry(), memory, statics,
                       backing.heap_limits().sharers, host_map, settings, log_once()) {}
-  ~Parts() { engine.stop(); }
+  ~Parts() {
+    engine.stop();
+    peers.drain_copier();
+    if (networks.transport() != nullptr) networks.driver_thread().drain();
+  }
 
   Notify log_once() {
     return [this](Notice notice, const std::string& text) { reporter.log_once(notice, text); };
@@ -304,7 +308,6 @@ bool LocalPe::registers_heaps() const { return parts_->networks.job_uses_verbs()
 
 size_t LocalPe::open_gpu_heap() {
   const size_t capacity = parts_->gpus.open_heap();
-  const std::lock_guard lock(parts_->engine);
   parts_->peers.open_gpu_staging(parts_->gpus.gpu());
   return capacity;
 }

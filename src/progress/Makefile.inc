@@ -1,6 +1,8 @@
 internal_sources += src/progress/async.h
 internal_sources += src/progress/background.cpp
 internal_sources += src/progress/background.h
+internal_sources += src/progress/driver_thread.cpp
+internal_sources += src/progress/driver_thread.h
 internal_sources += src/progress/engine.cpp
 internal_sources += src/progress/engine.h
 internal_sources += src/progress/hand_over.cpp

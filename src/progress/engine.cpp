@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/timerfd.h>
 
 #include <algorithm>
@@ -19,26 +18,9 @@ namespace {
 // A program that looks once in a while, between computations, does not serve its peers well enough.
 constexpr uint64_t enough_attempts = 8;
 
-constinit thread_local bool is_progress_thread = false;
-
 void set_timer(const Descriptor& timer, std::chrono::nanoseconds delay) {
   const itimerspec time{{}, {0, delay.count()}};
   timerfd_settime(timer.get(), 0, &time, nullptr);
-}
-
-// Since Linux 6.12 a thread that asks for short time slices preempts others when it wakes, so a
-// PE that computes answers in microseconds. Older kernels ignore the wish.
-void ask_for_short_slices() {
-  struct {
-    uint32_t size, policy;
-    uint64_t flags;
-    int32_t nice;
-    uint32_t priority;
-    uint64_t runtime, deadline, period;
-  } attributes{};
-  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
-  attributes.runtime = std::chrono::nanoseconds(std::chrono::microseconds(100)).count();
-  if (attributes.policy == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 }  // namespace
@@ -54,22 +36,12 @@ ProgressEngine::ProgressEngine(bool oversubscribed)
 
 void ProgressEngine::start(Duties& duties, const cpu_set_t& cpus) {
   duties_ = &duties;
-  // The thread inherits the mask, and the program's signals are not for it. But a fault whose
-  // signal is blocked kills the process, past any crash handler.
-  const SignalsBlocked blocked({SIGSEGV, SIGBUS, SIGILL, SIGFPE});
-  try {
-    thread_ = std::thread([this, cpus] {
-      is_progress_thread = true;
-      pthread_setname_np(pthread_self(), "transom");
-      sched_setaffinity(0, sizeof cpus, &cpus);
-      ask_for_short_slices();
-      // By default each of its sleeps could last 50 us longer than it asks for.
-      prctl(PR_SET_TIMERSLACK, 5000);
-      serve();
-    });
-  } catch (const std::system_error& error) {
-    fail("cannot start the progress thread: ", error.what(), "; check ulimit -u and ulimit -v");
-  }
+  thread_ = start_service_thread("transom", [this, cpus] {
+    sched_setaffinity(0, sizeof cpus, &cpus);
+    // By default each of its sleeps could last 50 us longer than it asks for.
+    prctl(PR_SET_TIMERSLACK, 5000);
+    serve();
+  });
 }
 
 void ProgressEngine::stop() noexcept {
@@ -86,17 +58,20 @@ void ProgressEngine::lock() {
   queued_.fetch_add(1, std::memory_order_relaxed);
   mutex_.lock();
   held = this;
+  ++locks_held;
   queued_.fetch_sub(1, std::memory_order_relaxed);
 }
 
 bool ProgressEngine::try_lock() {
   if (!mutex_.try_lock()) return false;
   held = this;
+  ++locks_held;
   return true;
 }
 
 void ProgressEngine::unlock() {
   held = nullptr;
+  --locks_held;
   mutex_.unlock();
 }
 
@@ -166,8 +141,6 @@ void ProgressEngine::defer(std::function<void()> action) {
 bool ProgressEngine::sleep(std::chrono::nanoseconds time) {
   const uint64_t before = served_.load(std::memory_order_relaxed);
   std::this_thread::sleep_for(time);
-  // A nonblocking collective on GPU memory waits for its transfers, on this thread too.
-  if (is_progress_thread) return poll();
   return served_.load(std::memory_order_relaxed) != before;
 }
 

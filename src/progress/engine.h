@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "progress/driver_thread.h"
 #include "progress/hand_over.h"
 #include "progress/poller.h"
 #include "progress/task.h"

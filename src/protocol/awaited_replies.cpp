@@ -9,9 +9,11 @@ void AwaitedReplies::add(uint64_t batch, const Batch::Part& part) {
   for (const ResultPlace place : part.places) {
     bytes += sizeof(Header) + std::min(place.size(), max_blocks_result);
   }
+  const size_t requested = part.requests.size() + part.large_data.size();
   bytes_at_target_ += bytes;
+  bytes_requested_ += requested;
   batches_.push_back(
-      {batch, part.places.empty() ? nullptr : part.buffer.bytes, part.places, bytes});
+      {batch, part.places.empty() ? nullptr : part.buffer.bytes, part.places, bytes, requested});
 }
 
 ResultPlace& AwaitedReplies::next_place() {
@@ -66,6 +68,7 @@ void AwaitedReplies::take_reply(uint64_t batch) {
     fail("it sent fewer results than are due");
   }
   bytes_at_target_ -= batches_.front().bytes_at_target;
+  bytes_requested_ -= batches_.front().bytes_requested;
   batches_.pop_front();
 }
 

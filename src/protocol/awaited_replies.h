@@ -14,6 +14,9 @@ class AwaitedReplies {
   // The most that the target holds for them.
   size_t bytes_at_target() const { return bytes_at_target_; }
 
+  // The size of their requests.
+  size_t bytes_requested() const { return bytes_requested_; }
+
   void add(uint64_t batch, const Batch::Part& part);
 
   // The next bytes of the results.
@@ -31,6 +34,7 @@ class AwaitedReplies {
     std::shared_ptr<std::byte> buffer;
     std::span<const ResultPlace> places;  // those that are not begun; the next is the last
     size_t bytes_at_target;
+    size_t bytes_requested;
   };
 
   ResultPlace& next_place();
@@ -38,6 +42,7 @@ class AwaitedReplies {
   std::deque<Awaited> batches_;
   ResultPlace begun_;  // the rest of a place
   size_t bytes_at_target_ = 0;
+  size_t bytes_requested_ = 0;
 };
 
 }  // namespace transom

@@ -71,7 +71,8 @@ size_t Batch::put(Address to, std::span<const std::byte> data) {
     append_put(to, data.data(), data.size());
     return data.size();
   }
-  data = data.first(std::min(data.size(), max_payload));
+  data =
+      data.first(std::min(data.size(), to.segment == SegmentId::gpu ? max_gpu_put : max_payload));
   if (!add_data(Kind::put, to, data)) return 0;
   touches_gpu_ |= to.segment == SegmentId::gpu;
   return data.size();

@@ -6,6 +6,9 @@
 
 namespace transom {
 
+Executor::Executor(const StreamResources& resources, int pe, SendBuffer& answers, GpuStaging* gpu)
+    : resources_(resources), pe_(pe), answers_(answers), gpu_(gpu) {}
+
 size_t Executor::take_words(std::span<const std::byte> bytes) {
   settle_gpu();
   const auto first = load_unaligned<WordRequest>(bytes.data());
@@ -21,7 +24,12 @@ size_t Executor::take_words(std::span<const std::byte> bytes) {
   return code.size();
 }
 
-void Executor::take(const Header& header, std::span<const std::byte> payload) {
+bool Executor::take(const Header& header, std::span<const std::byte> payload) {
+  execute(header, payload);
+  return true;
+}
+
+inline void Executor::execute(const Header& header, std::span<const std::byte> payload) {
   if (header.kind == Kind::put) return put(header, payload);
   if (header.kind == Kind::end_of_batch) return end_batch(header.wants_reply != 0);
   settle_gpu();
@@ -33,7 +41,7 @@ void Executor::take(const Header& header, std::span<const std::byte> payload) {
 
 void Executor::put(const Header& header, std::span<const std::byte> data) {
   if (std::byte* to = destination(header)) return store_bytes(to, data.data(), data.size());
-  spill(data);
+  spill(header, data);
   finish(header);
 }
 
@@ -54,19 +62,26 @@ std::byte* Executor::destination(const Header& header) {
   return place;
 }
 
-void Executor::spill(std::span<const std::byte> bytes) {
+void Executor::spill(const Header& /*header*/, std::span<const std::byte> bytes) {
   if (gpu_destination_ == nullptr || bytes.empty()) return;
-  if (!gpu_failures_) gpu_failures_ = gpu_.gpu_staging().failures();
-  gpu_.gpu_staging().write(gpu_destination_, bytes);
+  if (!gpu_failures_) gpu_failures_ = gpu_->failures();
+  gpu_->write(gpu_destination_, bytes);
   gpu_destination_ += bytes.size();
 }
 
-void Executor::finish(const Header& header) {
+bool Executor::finish(const Header& header) {
   if (header.kind == Kind::items) {
     resources_.mailbox.deliver({header.subject, pe_, std::move(items_)});
   } else if (std::exchange(gpu_destination_, nullptr) != nullptr && gpu_failures_) {
-    gpu_.gpu_staging().launch();
+    gpu_->launch();
   }
+  return true;
+}
+
+Status Executor::settle() {
+  settle_gpu();
+  send_results();
+  return std::exchange(refusal_, Status::ok);
 }
 
 // Requests take effect in order, so whatever follows puts to the GPU waits for their copies.
@@ -74,9 +89,8 @@ inline void Executor::settle_gpu() {
   if (!gpu_failures_) [[likely]] {
     return;
   }
-  GpuStaging& staging = gpu_.gpu_staging();
-  staging.settle();
-  if (staging.failures() != *gpu_failures_) refusal_ = Status::copy_failed;
+  gpu_->settle();
+  if (gpu_->failures() != *gpu_failures_) refusal_ = Status::copy_failed;
   gpu_failures_.reset();
 }
 
@@ -88,7 +102,7 @@ void Executor::get(const Header& header, uint64_t size) {
   const std::byte* data = resolve(header.address(), size, false);
   if (data == nullptr) return withhold(size);
   if (on_gpu) {
-    const std::span<const std::byte> copy = gpu_.gpu_staging().read({data, size});
+    const std::span<const std::byte> copy = gpu_->read({data, size});
     if (copy.size() == size) return copy_bytes(copy, take_room(size));
     refusal_ = Status::copy_failed;
     return withhold(size);
@@ -126,14 +140,13 @@ void Executor::move_blocks(const Header& header, std::span<const std::byte> payl
 void Executor::end_batch(bool wants_reply) {
   ++batches_;
   if (!wants_reply) return;
-  settle_gpu();
-  send_results();
-  const Status status = std::exchange(refusal_, Status::ok);
+  const Status status = settle();
   answers_.copy(bytes_of(Header{.kind = Kind::reply, .status = status, .subject = batches_}));
 }
 
 inline std::byte* Executor::resolve(Address address, uint64_t size, bool write) {
-  std::byte* place = resources_.memory.resolve(address, size, write);
+  const bool reaches = address.segment != SegmentId::gpu || gpu_ != nullptr;
+  std::byte* place = reaches ? resources_.memory.resolve(address, size, write) : nullptr;
   if (place == nullptr) refusal_ = Status::bad_range;
   return place;
 }

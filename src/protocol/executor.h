@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "protocol/frame_reader.h"
 #include "protocol/mailbox.h"
 #include "protocol/send_buffer.h"
 #include "protocol/wire.h"
@@ -21,32 +22,28 @@ struct StreamResources {
   unsigned credits;  // the batches that may await a reply; the same on every PE
 };
 
-class GpuSource {
+class Executor final : public FrameSink, Immovable {
  public:
-  virtual GpuStaging& gpu_staging() = 0;  // once the GPU heap has a size
+  // Only the copier's has a `gpu`. To any other the GPU heap is out of range.
+  Executor(const StreamResources& resources, int pe, SendBuffer& answers,
+           GpuStaging* gpu = nullptr);
 
- protected:
-  ~GpuSource() = default;
-};
+  // For requests only.
+  size_t take_words(std::span<const std::byte> bytes) override;
+  bool take(const Header& header, std::span<const std::byte> payload) override;
+  std::byte* destination(const Header& header) override;
+  void spill(const Header& header, std::span<const std::byte> bytes) override;
+  bool finish(const Header& header) override;
 
-class Executor : Immovable {
- public:
-  Executor(const StreamResources& resources, int pe, GpuSource& gpu, SendBuffer& answers)
-      : resources_(resources), pe_(pe), gpu_(gpu), answers_(answers) {}
-
-  // As those of FrameSink, for requests.
-  size_t take_words(std::span<const std::byte> bytes);
-  void take(const Header& header, std::span<const std::byte> payload);
-  std::byte* destination(const Header& header);
-  void spill(std::span<const std::byte> bytes);
-  void finish(const Header& header);
+  // Completes its copies and sends its results. Returns what the next reply is to say.
+  Status settle();
+  void refuse(Status status) { refusal_ = status; }
 
   // Hands the results so far to the send buffer.
   void send_results();
 
-  uint64_t batches() const { return batches_; }
-
  private:
+  void execute(const Header& header, std::span<const std::byte> payload);
   void put(const Header& header, std::span<const std::byte> data);
   void get(const Header& header, uint64_t size);
   void move_blocks(const Header& header, std::span<const std::byte> payload);
@@ -59,8 +56,8 @@ class Executor : Immovable {
 
   const StreamResources& resources_;
   int pe_;
-  GpuSource& gpu_;
   SendBuffer& answers_;
+  GpuStaging* gpu_;
 
   uint64_t batches_ = 0;
   Status refusal_ = Status::ok;  // it waits here for the next reply

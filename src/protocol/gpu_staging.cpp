@@ -4,10 +4,21 @@
 
 namespace transom {
 
-GpuStaging::GpuStaging(Gpu& gpu, std::span<std::byte> staging)
+GpuStaging::GpuStaging(Gpu& gpu, std::span<std::byte> staging, ProgressEngine& engine)
     : bounce_(gpu, max_gpu_get),
       staging_(staging.empty() ? nullptr : gpu.pin(staging)),
-      stream_(gpu.open_stream()) {}
+      stream_(gpu.open_stream()),
+      engine_(engine) {}
+
+void GpuStaging::post(int pe, std::function<void()> work, std::function<void()> then) {
+  copier_.post([this, job = jobs_.insert(pe), work = std::move(work), then = std::move(then)] {
+    work();
+    const std::lock_guard lock(engine_);
+    jobs_.erase(job);
+    then();
+    engine_.request_poll();
+  });
+}
 
 template <class Work>
 void GpuStaging::counting_failure(Work&& work) noexcept {

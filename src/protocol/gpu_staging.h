@@ -1,8 +1,11 @@
 // Moves peers' data to and from this PE's GPU heap, through pinned host memory that all peers
-// share. The caller holds the engine's lock. A failed copy is counted, and nothing throws.
+// share. Its own thread, the copier, makes all the driver's calls.
 #pragma once
 
+#include <set>
+
 #include "cuda/bounce_buffer.h"
+#include "progress/engine.h"
 #include "protocol/wire.h"
 
 namespace transom {
@@ -10,7 +13,16 @@ namespace transom {
 class GpuStaging : Immovable {
  public:
   // `staging` is where the fragments of a rendezvous lie, and may be empty.
-  GpuStaging(Gpu& gpu, std::span<std::byte> staging);
+  GpuStaging(Gpu& gpu, std::span<std::byte> staging, ProgressEngine& engine);
+
+  // These two are for a holder of the engine's lock. The first has the copier run `work` for that
+  // PE, and after that `then` under the lock.
+  void post(int pe, std::function<void()> work, std::function<void()> then);
+  bool serves(int pe) const { return jobs_.contains(pe); }
+
+  void drain() { copier_.drain(); }
+
+  // The rest is for that work. A failed copy is counted, and nothing throws.
 
   // Buffers the bytes of a put as they arrive. The copy to the GPU starts at the next launch() at
   // the latest, and is complete after settle().
@@ -37,6 +49,10 @@ class GpuStaging : Immovable {
   size_t launched_ = 0;
   std::byte* to_ = nullptr;
   uint64_t failures_ = 0;
+
+  ProgressEngine& engine_;
+  std::multiset<int> jobs_;  // their PEs
+  DriverThread copier_{"transom-copier"};
 };
 
 }  // namespace transom

@@ -9,16 +9,23 @@ MessageStream::MessageStream(Worker& worker, ConnectionOptions options, Owner& o
                              const StreamResources& resources, int pe)
     : owner_(owner),
       credits_(resources.credits),
-      executor_(resources, pe, owner, send_buffer_),
+      executor_(resources, pe, send_buffer_),
+      held_(resources, pe, executor_, send_buffer_,
+            [this](const std::function<void()>& rest) {
+              guarded(rest);
+              send_buffered();
+            }),
       connection_(worker.open(*this, std::move(options))) {}
 
 bool MessageStream::has_room() const { return !closed_ && send_buffer_.held() < request_room; }
 
 bool MessageStream::submit(const Batch::Part& batch, Sender& sender) {
   const bool fetches = !batch.places.empty();
-  const bool wants_reply = fetches || batch.wants_reply;
+  const bool may_be_held = batch.touches_gpu || answered() < last_to_gpu_;
+  const bool wants_reply = fetches || batch.wants_reply || may_be_held;
   if (!has_room() || (wants_reply && awaited_.count() >= credits_) ||
-      (fetches && awaited_.bytes_at_target() >= result_window)) {
+      (fetches && awaited_.bytes_at_target() >= result_window) ||
+      (may_be_held && awaited_.bytes_requested() >= held_window)) {
     return false;
   }
   const bool all_answered = answered() >= sender.last;
@@ -27,7 +34,7 @@ bool MessageStream::submit(const Batch::Part& batch, Sender& sender) {
   if (all_answered) sender.first = requested_ + 1;
   if (gpu_answered) sender.first_to_gpu = requested_ + 1;
   sender.last = ++requested_;
-  if (batch.touches_gpu) sender.last_to_gpu = requested_;
+  if (batch.touches_gpu) last_to_gpu_ = sender.last_to_gpu = requested_;
   if (fetches) sender.last_result = requested_;
   if (wants_reply) awaited_.add(sender.last_asked = requested_, batch);
 
@@ -143,16 +150,34 @@ void MessageStream::noticed(uint32_t notice) {
 }
 
 size_t MessageStream::take_words(std::span<const std::byte> bytes) {
-  return executor_.take_words(bytes);
+  if (!held_.is_holding()) [[likely]] {
+    return executor_.take_words(bytes);
+  }
+  const size_t size = WordRequest::Code(static_cast<uint8_t>(bytes[0])).size();
+  held_.add(bytes.first(size));
+  return size;
+}
+
+inline bool MessageStream::holds(const Header& request) {
+  if (request.segment == SegmentId::gpu) [[unlikely]] {
+    if (GpuStaging* gpu = owner_.gpu_staging()) held_.use(*gpu);
+  }
+  return held_.is_holding();
 }
 
 bool MessageStream::take(const Header& header, std::span<const std::byte> payload) {
   if (is_request(header.kind)) {
-    executor_.take(header, payload);
-    if (header.kind == Kind::end_of_batch && executor_.batches() == 1) owner_.expect_traffic();
-    if (header.kind == Kind::get && header.segment == SegmentId::gpu) {
-      check_backlog();
-      send_buffered();  // earlier results travel while the next are copied
+    if (!has_served_) [[unlikely]] {
+      has_served_ = true;
+      owner_.expect_traffic();
+    }
+    if (!holds(header)) [[likely]] {
+      executor_.take(header, payload);
+    } else if (header.kind == Kind::end_of_batch) {
+      held_.end_batch(header);
+    } else {
+      held_.add(bytes_of(header));
+      held_.add(payload);
     }
   } else if (header.kind == Kind::results) {
     awaited_.store(payload);
@@ -181,7 +206,11 @@ std::byte* MessageStream::destination(const Header& header) {
     return nullptr;
   }
   inbox_.reset();
-  if (header.kind != Kind::results) return executor_.destination(header);
+  if (header.kind != Kind::results) {
+    if (!holds(header)) return executor_.destination(header);
+    held_.add(bytes_of(header));
+    return held_.extend(header.size);
+  }
   std::byte* place = awaited_.place_for(header.size);
   lands_results_ = place != nullptr;
   return place;
@@ -189,14 +218,14 @@ std::byte* MessageStream::destination(const Header& header) {
 
 void MessageStream::spill(const Header& header, std::span<const std::byte> bytes) {
   if (header.kind == Kind::fragment) return inbox_->store(bytes);
-  header.kind == Kind::results ? awaited_.store(bytes) : executor_.spill(bytes);
+  header.kind == Kind::results ? awaited_.store(bytes) : executor_.spill(header, bytes);
 }
 
 bool MessageStream::finish(const Header& header) {
   if (header.kind == Kind::fragment) {
     inbox_.reset();
   } else if (header.kind != Kind::results) {
-    executor_.finish(header);
+    if (!held_.is_holding()) executor_.finish(header);
   } else if (lands_results_) {
     awaited_.skip(header.size);
   }

@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "protocol/awaited_replies.h"
-#include "protocol/executor.h"
-#include "protocol/frame_reader.h"
+#include "protocol/held_batches.h"
 #include "protocol/inbox.h"
 
 namespace transom {
@@ -17,8 +16,9 @@ namespace transom {
 class MessageStream final : public Receiver, FrameSink {
  public:
   // What a stream leaves to others. Any but lost() may throw, which loses the stream.
-  class Owner : public GpuSource {
+  class Owner {
    public:
+    virtual GpuStaging* gpu_staging() = 0;  // null unless the GPU heap is open
     virtual void take_control(std::span<const std::byte> message) = 0;
     virtual void take_rendezvous(const Header& header, std::span<const std::byte> payload) = 0;
     virtual void take_notice(FragmentId id) = 0;
@@ -113,6 +113,7 @@ class MessageStream final : public Receiver, FrameSink {
   std::byte* destination(const Header& header) override;
   void spill(const Header& header, std::span<const std::byte> bytes) override;
   bool finish(const Header& header) override;
+  bool holds(const Header& request);
   Inbox& inbox() const;
   void take_reply(const Header& header);
   void check_backlog() const;
@@ -122,12 +123,15 @@ class MessageStream final : public Receiver, FrameSink {
   FrameReader reader_{*this};
   SendBuffer send_buffer_;
   Executor executor_;
+  HeldBatches held_;
+  bool has_served_ = false;
   bool closed_ = false;
   bool blocked_ = false;  // the connection will say when it takes more
   uint64_t heard_ = 0;
   std::shared_ptr<Inbox> inbox_;  // from a group frame to the end of its fragment
 
   Ticket requested_ = 0;
+  Ticket last_to_gpu_ = 0;
   AwaitedReplies awaited_;
   bool lands_results_ = false;  // the reader stores those of the current frame
   std::atomic<Ticket> answered_ = 0;

@@ -30,19 +30,33 @@ void Peer::PrivateEnd::lost(const std::string& cause, Fault fault) noexcept {
   if (fault == Fault::local) peer.lost(cause, fault);
 }
 
-MessageStream& Peer::open_nic_stream(Worker& worker, unsigned rails) {
-  health_.check();
-  if (nic_stream_) return *nic_stream_;
-  return nic_stream_.emplace(worker, ConnectionOptions{.rails = rails}, static_cast<Owner&>(*this),
-                             resources_, pe_);
+std::unique_ptr<MessageStream> Peer::make_nic_stream(Worker& worker, unsigned rails) {
+  return std::make_unique<MessageStream>(worker, ConnectionOptions{.rails = rails},
+                                         static_cast<Owner&>(*this), resources_, pe_);
 }
 
-Connection& Peer::open_passive_end(Worker& worker, unsigned rails, uint64_t number) {
+void Peer::adopt_nic_stream(std::unique_ptr<MessageStream>& stream) {
+  health_.check();
+  nic_stream_ = std::move(stream);
+  nic_stream_->connection().start();
+}
+
+std::unique_ptr<Connection> Peer::make_passive_end(Worker& worker, unsigned rails) {
   // A passive end has no events. The origin's end learns of every failure.
   static struct Nobody final : Receiver {
     void closed(const std::string& /*cause*/, Fault /*fault*/) override {}
   } nobody;
-  return *(passive_ends_[number] = worker.open(nobody, {.rails = rails, .passive = true}));
+  return worker.open(nobody, {.rails = rails, .passive = true});
+}
+
+void Peer::adopt_passive_end(uint64_t number, std::unique_ptr<Connection>& end) {
+  health_.check();
+  std::swap(passive_ends_[number], end);
+}
+
+std::unique_ptr<Connection> Peer::release_passive_end(uint64_t number) {
+  auto end = passive_ends_.extract(number);
+  return end ? std::move(end.mapped()) : nullptr;
 }
 
 void Peer::close(const std::string& cause) noexcept {

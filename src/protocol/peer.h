@@ -23,7 +23,7 @@ class PeerOwner : Immovable {
   virtual void lose(Peer& peer, const std::string& cause, Fault fault) noexcept = 0;
   virtual void expect_traffic() = 0;
   virtual Rendezvous& rendezvous() = 0;
-  virtual GpuStaging& gpu_staging() = 0;
+  virtual GpuStaging* gpu_staging() = 0;
 
  protected:
   ~PeerOwner() = default;
@@ -62,17 +62,20 @@ class Peer final : MessageStream::Owner, Immovable {
   // Our end of a socket that one of its contexts has to itself.
   void adopt_private_socket(Worker& worker, Descriptor socket);
 
-  MessageStream* nic_stream() { return nic_stream_ ? &*nic_stream_ : nullptr; }
-  MessageStream& open_nic_stream(Worker& worker, unsigned rails);
+  // The two that make an end need no lock, and the two that adopt one throw if the peer has failed.
+  MessageStream* nic_stream() { return nic_stream_.get(); }
+  std::unique_ptr<MessageStream> make_nic_stream(Worker& worker, unsigned rails);
+  void adopt_nic_stream(std::unique_ptr<MessageStream>& stream);
 
   // Our end of an RDMA connection of one of its contexts, under the number that it chose.
-  Connection& open_passive_end(Worker& worker, unsigned rails, uint64_t number);
-  void close_passive_end(uint64_t number) { passive_ends_.erase(number); }
+  static std::unique_ptr<Connection> make_passive_end(Worker& worker, unsigned rails);
+  void adopt_passive_end(uint64_t number, std::unique_ptr<Connection>& end);
+  std::unique_ptr<Connection> release_passive_end(uint64_t number);
 
   // Cuts it off. Everything that waits for it then fails with `cause`.
   void close(const std::string& cause) noexcept;
 
-  GpuStaging& gpu_staging() override { return owner_.gpu_staging(); }
+  GpuStaging* gpu_staging() override { return owner_.gpu_staging(); }
 
   Inboxes inboxes;
 
@@ -86,7 +89,7 @@ class Peer final : MessageStream::Owner, Immovable {
  private:
   struct PrivateEnd final : RequestsOnly {
     PrivateEnd(Peer& peer, Worker& worker, Descriptor socket);
-    GpuStaging& gpu_staging() override { return peer.gpu_staging(); }
+    GpuStaging* gpu_staging() override { return peer.gpu_staging(); }
     void lost(const std::string& cause, Fault fault) noexcept override;
 
     Peer& peer;
@@ -110,7 +113,7 @@ class Peer final : MessageStream::Owner, Immovable {
   Health health_;
   int socket_ = -1;  // its stream owns it
   std::optional<MessageStream> socket_stream_;
-  std::optional<MessageStream> nic_stream_;
+  std::unique_ptr<MessageStream> nic_stream_;
   std::list<PrivateEnd> private_ends_;
   std::map<uint64_t, std::unique_ptr<Connection>> passive_ends_;
 };

@@ -22,6 +22,8 @@ struct Rendezvous {
   // If so, advance() must be called again within StagingPool::patience.
   bool has_waiting() const { return origin.has_waiting() || target.has_waiting(); }
 
+  bool is_idle() const { return origin.is_idle() && target.is_idle(); }
+
   // Whether a slot, and so perhaps a key, is still held for `peer`.
   bool serves(const Peer& peer) const { return origin.serves(peer) || target.serves(peer); }
 

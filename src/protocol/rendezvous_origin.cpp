@@ -127,26 +127,36 @@ void RendezvousOrigin::use_slot_as_buffer(Slot& slot, Fragment& fragment) {
 }
 
 void RendezvousOrigin::lend(Slot& slot, Fragment& fragment) {
+  slot.lease->grant(slot.connection(), fragment.place.rail, fragment.region, fragment.exposed,
+                    fragment.part.put ? Right::read : Right::write);
+}
+
+// Returns whether the key is live.
+bool RendezvousOrigin::is_lent(Slot& slot, Fragment& fragment) {
   try {
-    fragment.place =
-        slot.lease->grant(slot.connection(), fragment.place.rail, fragment.region, fragment.exposed,
-                          fragment.part.put ? Right::read : Right::write);
+    if (!slot.lease->ready()) return false;
+    fragment.place = slot.lease->place();
+    return true;
   } catch (const Error& error) {
     // Lending the buffer may have failed to pin it again. The slot may need only a window.
     if (!fragment.staged) {
       use_slot_as_buffer(slot, fragment);
-      return lend(slot, fragment);
+      lend(slot, fragment);
+      return is_lent(slot, fragment);
     }
     fragment.part.counts->refuse(
         concat("cannot lend a buffer to ", slot.peer->name(), ": ", error.what()));
     fragment.stage = Stage::concluded;
+    return false;
   }
 }
 
 bool RendezvousOrigin::advance(Slot& slot, Fragment& fragment) {
   if (slot.peer->health().failed()) fragment.stage = Stage::concluded;
   if (fragment.stage == Stage::lending) {
-    if (fragment.kind != Kind::rts_push && !slot.lease->ready()) return false;
+    if (fragment.kind != Kind::rts_push && !is_lent(slot, fragment)) {
+      return fragment.stage == Stage::concluded;
+    }
     Header header = request_header(fragment.kind, fragment.part.remote);
     header.wants_reply = fragment.holds_buffer ? 1 : 0;  // else nobody waits for the ats
     const Offer offer{slot.id, static_cast<uint32_t>(fragment.exposed.size()), fragment.place};

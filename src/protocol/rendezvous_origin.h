@@ -55,6 +55,7 @@ class RendezvousOrigin {
 
   bool serves(const Peer& peer) const { return pool_.serves(peer); }
 
+  bool is_idle() const { return pool_.idle(); }
   bool has_waiting() const { return !waiting_.empty(); }
 
   // Does all that can be done now. Returns whether that was anything.
@@ -94,7 +95,8 @@ class RendezvousOrigin {
   bool advance(Copy& copy) const;
   Transfer take_front(std::list<Transfer>::iterator transfer, size_t size);
   void use_slot_as_buffer(Slot& slot, Fragment& fragment);
-  void lend(Slot& slot, Fragment& fragment);
+  static void lend(Slot& slot, Fragment& fragment);
+  bool is_lent(Slot& slot, Fragment& fragment);
   bool advance(Slot& slot, Fragment& fragment);
   static void release_buffer(Fragment& fragment);
 

@@ -61,53 +61,85 @@ void RendezvousTarget::launch(const Fragment& request) {
   Slot& slot = pool_[index];
   Fragment& fragment = fragments_[index] = request;
   const std::span<std::byte> staging = slot.memory.first(request.memory.size());
-  LentPlace& place = fragment.offer.place;
   if (request.kind == Kind::rts_pull) {
-    slot.read(staging, *pool_.region(), place);
+    slot.read(staging, *pool_.region(), request.offer.place);
   } else if (request.kind == Kind::rtr_req) {
-    if (!copy(request, staging.data(), request.memory.data())) {
-      pool_.release(slot);
-      return answer(request, Kind::done, Status::copy_failed);
-    }
-    slot.write(place, staging, *pool_.region(), request.offer.id);
+    fragment.stage = Stage::loading;
+    copy(fragment, staging.data(), request.memory.data());
+    finish_copy(slot, fragment);
   } else {
-    try {
-      place =
-          slot.lease->grant(slot.connection(), place.rail, pool_.region(), staging, Right::write);
-      fragment.stage = Stage::lending;
-    } catch (const Error&) {
-      pool_.release(slot);
-      answer(request, Kind::done, Status::no_memory);
-    }
+    fragment.stage = Stage::lending;
+    slot.lease->grant(slot.connection(), request.offer.place.rail, pool_.region(), staging,
+                      Right::write);
   }
 }
 
 bool RendezvousTarget::advance(Slot& slot, Fragment& fragment) {
-  const bool failed = slot.peer->health().failed();
-  if (!failed && fragment.stage != Stage::moving) {
-    if (fragment.stage == Stage::lent || !slot.lease->ready()) return false;
-    fragment.stage = Stage::lent;
-    slot.send({.kind = Kind::rtr, .subject = static_cast<uint32_t>(fragment.offer.id)},
-              bytes_of(Offer{slot.id, fragment.offer.size, fragment.offer.place}));
-    return true;
+  if (fragment.stage >= Stage::loading) return finish_copy(slot, fragment);
+  if (!slot.peer->health().failed() && fragment.stage != Stage::moving) {
+    return fragment.stage == Stage::lending && offer_slot(slot, fragment);
   }
   if (!slot.reclaim()) return false;
   // A read that has failed has failed the peer too.
-  if (!slot.peer->health().failed() && fragment.kind != Kind::rtr_req) {
-    if (fragment.kind == Kind::rts_pull && fragment.wants_ats) answer(fragment, Kind::ats);
-    const bool copied = copy(fragment, fragment.memory.data(), slot.memory.data());
-    answer(fragment, Kind::done, copied ? Status::ok : Status::copy_failed);
+  if (slot.peer->health().failed() || fragment.kind == Kind::rtr_req) {
+    pool_.release(slot);
+    return true;
   }
-  pool_.release(slot);
+  if (fragment.kind == Kind::rts_pull && fragment.wants_ats) answer(fragment, Kind::ats);
+  fragment.stage = Stage::storing;
+  copy(fragment, fragment.memory.data(), slot.memory.data());
+  finish_copy(slot, fragment);
+  return true;
+}
+
+bool RendezvousTarget::offer_slot(Slot& slot, Fragment& fragment) {
+  try {
+    if (!slot.lease->ready()) return false;
+  } catch (const Error&) {
+    pool_.release(slot);
+    answer(fragment, Kind::done, Status::no_memory);
+    return true;
+  }
+  fragment.stage = Stage::lent;
+  slot.send({.kind = Kind::rtr, .subject = static_cast<uint32_t>(fragment.offer.id)},
+            bytes_of(Offer{slot.id, fragment.offer.size, slot.lease->place()}));
   return true;
 }
 
 // The NIC moves the other slots' fragments meanwhile.
-bool RendezvousTarget::copy(const Fragment& fragment, std::byte* to, const std::byte* from) {
+void RendezvousTarget::copy(Fragment& fragment, std::byte* to, const std::byte* from) {
   const size_t size = fragment.memory.size();
   counters_.add(Counter::staged_bytes, size);
-  if (fragment.on_gpu) return fragment.peer->gpu_staging().copy(to, {from, size});
-  store_bytes(to, from, size);
+  if (!fragment.on_gpu) {
+    store_bytes(to, from, size);
+    fragment.copied = Status::ok;
+    return;
+  }
+  GpuStaging& gpu = *fragment.peer->gpu_staging();
+  const auto succeeded = std::make_shared<bool>();
+  gpu.post(
+      fragment.peer->pe(),
+      [=, &gpu] {
+        *succeeded = gpu.copy(to, {from, size});
+      },
+      [this, succeeded, &fragment] {
+        fragment.copied = *succeeded ? Status::ok : Status::copy_failed;
+        advance();
+      });
+}
+
+// Returns whether the copy is over.
+bool RendezvousTarget::finish_copy(Slot& slot, Fragment& fragment) {
+  if (!fragment.copied) return false;
+  const bool failed = slot.peer->health().failed();
+  if (fragment.stage == Stage::loading && fragment.copied == Status::ok && !failed) {
+    fragment.stage = Stage::moving;
+    slot.write(fragment.offer.place, slot.memory.first(fragment.memory.size()), *pool_.region(),
+               fragment.offer.id);
+    return true;
+  }
+  if (!failed) answer(fragment, Kind::done, *fragment.copied);
+  pool_.release(slot);
   return true;
 }
 

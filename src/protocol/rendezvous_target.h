@@ -19,6 +19,7 @@ class RendezvousTarget {
   std::span<std::byte> staging() const { return pool_.region()->range(); }
 
   bool serves(const Peer& peer) const { return pool_.serves(peer); }
+  bool is_idle() const { return pool_.idle(); }
   bool has_waiting() const { return !waiting_.empty(); }
 
   // Advances every fragment as far as possible without waiting. Returns whether any moved.
@@ -29,6 +30,8 @@ class RendezvousTarget {
     lending,  // the lease's key is not valid yet
     lent,     // the origin may write
     moving,   // waiting only for our own NIC
+    loading,  // a get's data is being copied to the slot
+    storing,  // a put's data is being copied from it
   };
 
   struct Fragment {
@@ -39,12 +42,15 @@ class RendezvousTarget {
     std::span<std::byte> memory;
     Offer offer{};
     Stage stage = Stage::moving;
+    std::optional<Status> copied{};
   };
 
   void launch(const Fragment& request);
   void decline_waiting();
   bool advance(Slot& slot, Fragment& fragment);
-  bool copy(const Fragment& fragment, std::byte* to, const std::byte* from);
+  bool offer_slot(Slot& slot, Fragment& fragment);
+  void copy(Fragment& fragment, std::byte* to, const std::byte* from);
+  bool finish_copy(Slot& slot, Fragment& fragment);
   static void answer(const Fragment& fragment, Kind kind, Status status = Status::ok);
 
   const SymmetricMemory& memory_;

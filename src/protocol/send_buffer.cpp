@@ -27,6 +27,18 @@ void SendBuffer::share(std::span<const std::byte> bytes, const BatchBuffer& buff
   shared_ += bytes.size();
 }
 
+void SendBuffer::append(const SendBuffer& other) {
+  const std::byte* next_copy = other.copies_.data();
+  for (const Piece& piece : other.pieces_) {
+    if (piece.data == nullptr) {
+      copy({std::exchange(next_copy, next_copy + piece.size), piece.size});
+    } else {
+      end_ += pieces_.emplace_back(piece).size;
+    }
+  }
+  shared_ += other.shared_;
+}
+
 void SendBuffer::discard() {
   for (Piece& piece : pieces_) piece.buffer.reset();
 }

@@ -19,6 +19,9 @@ class SendBuffer {
   // For bytes that lie in `buffer`, which it shares until they are sent.
   void share(std::span<const std::byte> bytes, const BatchBuffer& buffer);
 
+  // All of `other`, of which nothing has been sent.
+  void append(const SendBuffer& other);
+
   // Sends as many bytes as the connection accepts.
   void flush(Connection& connection);
 

@@ -157,6 +157,10 @@ inline constexpr size_t max_blocks_result = 1 * KiB;
 // less than the window of such copies.
 inline constexpr size_t max_gpu_get = 256 * KiB;
 inline constexpr size_t result_window = 2 * max_gpu_get;
+// The target holds a batch for its GPU, and all that follow, until the copier has done it. While an
+// origin awaits such a batch's reply, it sends more only if less than the window is unanswered.
+inline constexpr size_t max_gpu_put = 512 * KiB;
+inline constexpr size_t held_window = 4 * max_gpu_put;
 
 static_assert(sizeof(Header) == 16 && sizeof(WordRequest) == 8 && sizeof(BlocksBody) == 16 &&
               sizeof(Offer) == 24);

@@ -178,13 +178,12 @@ template <class Work>
   try {
     resources_.membership.check(pe);
     work();
-  } catch (const Error&) {
-    // A caller may free its buffers next, as a collective that fails frees its scratch memory.
+  } catch (const Error& error) {
+    // A caller may free its buffers next, as a collective that fails frees its scratch memory. So
+    // the error is thrown only when all operations are over.
+    if (request != nullptr && !returns_errors_) return request->add_failure(pe, error.what());
     if (!returns_errors_) {
-      FirstError().attempt([&] {
-        finish(request);
-        if (request != nullptr) wait(*request);
-      });
+      FirstError().attempt([&] { finish(); });
       throw;
     }
     FirstError().attempt([&] { await(pe, CompletionLevel::remote); });
@@ -203,7 +202,7 @@ std::optional<ContextError> Context::take_error() {
   return std::exchange(error_, std::nullopt);
 }
 
-inline bool Context::involves_gpu(Address remote, const void* local) const {
+bool Context::involves_gpu(Address remote, const void* local) const {
   return resources_.gpus.in_use() &&
          (remote.segment == SegmentId::gpu || resources_.gpus.holds(local));
 }
@@ -291,7 +290,8 @@ void Context::send_blocks(const Move& move, const Blocks& blocks, Request* reque
   for (size_t i = 0; i < blocks.count; ++i) {
     this->move({move.put, move.local + i * blocks.local_stride(move.put),
                 move.remote + i * blocks.remote_stride(move.put), move.pe},
-               blocks.size, Mode::nonblocking, many ? Urgency::bulk : Urgency::later);
+               blocks.size, Mode::nonblocking, many ? Urgency::bulk : Urgency::later,
+               involves_gpu(move.remote, move.local) ? nullptr : request);
   }
   flush(CompletionLevel::local, move.pe, request);
 }

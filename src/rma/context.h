@@ -60,7 +60,8 @@ class Context final : Task, Immovable {
   ~Context();
 
   // With a `request`, a call returns without waiting for a peer, and the caller must advance the
-  // request while that is pending. Transfers of GPU memory still wait.
+  // request while that is pending. A transfer that involves_gpu() blocks all the same.
+  bool involves_gpu(Address remote, const void* local) const;
   void put(Address to, const void* from, size_t size, int pe, Mode mode,
            Request* request = nullptr) {
     move(Move::of_put(to, from, pe), size, mode, Urgency::soon, request);
@@ -183,7 +184,6 @@ class Context final : Task, Immovable {
   Status advance() noexcept override;
   std::string describe() const override;
   bool put_to_neighbour(Address to, const void* from, size_t size, int pe) const;
-  bool involves_gpu(Address remote, const void* local) const;
 
   std::atomic<bool> busy_ = false;  // a quiet has something to wait for
   bool shared_;

@@ -13,7 +13,9 @@ namespace transom {
 class Context::Guard : transom::Immovable {
  public:
   explicit Guard(Context& context) : context_(context), locked_(context.needs_mutex_) {
-    if (locked_) context.mutex_.lock();
+    if (!locked_) return;
+    context.mutex_.lock();
+    ++locks_held;
   }
 
   ~Guard() {
@@ -25,7 +27,9 @@ class Context::Guard : transom::Immovable {
                                  : !context.unsent_.empty();
     if (!context.shared_) context.needs_mutex_ = context.is_task_ || leaves_work;
     if (leaves_work && !context.is_task_) context.become_task();
-    if (locked_) context.mutex_.unlock();
+    if (!locked_) return;
+    --locks_held;
+    context.mutex_.unlock();
   }
 
   void return_to_wait() { returns_to_wait_ = true; }

@@ -31,7 +31,7 @@ class PrivateSockets : Immovable {
  private:
   struct Entry final : RequestsOnly {
     Entry(PrivateSockets& owner, Peer& peer) : owner(owner), peer(peer) {}
-    GpuStaging& gpu_staging() override { fail("it makes a request on a context's socket"); }
+    GpuStaging* gpu_staging() override { return nullptr; }
     void lost(const std::string& cause, Fault fault) noexcept override;
 
     PrivateSockets& owner;

@@ -25,8 +25,8 @@ void Request::begin_flush(CompletionLevel level, int pe) {
   } else if (Endpoint* one = context_.find_endpoint(pe); one != nullptr && one->needs_quiet()) {
     begin(*one, level);
   }
-  gpu_ = context_.gpu_route_.get();
-  gpu_copies_ = context_.gpu_copies_;
+  gpu_ = covers_gpu_ ? context_.gpu_route_.get() : nullptr;
+  gpu_copies_ = covers_gpu_ ? context_.gpu_copies_ : 0;
 }
 
 Task::Status Request::advance() {
@@ -69,7 +69,7 @@ bool Request::advance_flushes() {
       if (slowest_ == nullptr) slowest_ = &target;
     } else if (std::optional<std::string> error = target.error_of(flush)) {
       context_.note_error(target);
-      failures_.emplace_back(target.peer().pe(), std::move(*error));
+      add_failure(target.peer().pe(), std::move(*error));
     }
     context_.add_to_lists(target);
   }

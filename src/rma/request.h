@@ -20,6 +20,9 @@ class Request final : public Task, Immovable {
 
   bool is_pending() const { return pending_; }
 
+  // Whether a flush waits for the context's copies of GPU memory, which blocks.
+  void cover_gpu(bool covers) { covers_gpu_ = covers; }
+
   // It throws only when no operation of the context uses a buffer any more, since the caller may
   // free those next. A context that returns errors waits for those to the failed PE only.
   Status advance() override;
@@ -34,10 +37,15 @@ class Request final : public Task, Immovable {
   void begin_flush(CompletionLevel level, int pe);
   bool advance_flushes();
 
+  void add_failure(int pe, std::string cause) {
+    failures_.emplace_back(pe, std::move(cause));
+    pending_ = true;
+  }
   void finish_flush();
 
   Context& context_;
   Filter covers_;
+  bool covers_gpu_ = true;
   bool pending_ = false;
   bool has_asked_ = false;
   // A quiet or fence, whose errors a context may return. Otherwise it is one operation's wait.

@@ -2,13 +2,18 @@
 
 namespace transom {
 
-ContextWorker::ContextWorker(WorkerPool& pool, size_t bounce_size)
-    : pool_(pool),
-      worker_(pool.networks_.transport()->open_worker(
-          {.registry = &pool.networks_.registry(), .bounce_size = bounce_size})) {}
+void ContextWorker::open() {
+  const std::lock_guard lock(opening_);
+  if (worker_) return;
+  worker_ = pool_.networks_.transport()->open_worker(
+      {.registry = &pool_.networks_.registry(), .bounce_size = bounce_size_});
+}
 
 ContextWorker::Entry::Entry(WorkerPool& pool, Peer& peer)
-    : pool(pool), peer(peer), number(++pool.connections_opened_) {}
+    : pool(pool),
+      peer(peer),
+      number(++pool.connections_opened_),
+      call(pool.networks_.driver_thread()) {}
 
 // An RDMA connection that fails takes the peer with it, for every context.
 void ContextWorker::Entry::closed(const std::string& cause, Fault fault) {
@@ -17,10 +22,11 @@ void ContextWorker::Entry::closed(const std::string& cause, Fault fault) {
 }
 
 bool ContextWorker::poll() try {
-  return worker_->poll(PollMode::quick);
+  return has_connected_ && worker_->poll(PollMode::quick);
 } catch (const Error& error) {
   for (auto& [pe, entry] : entries_) {
-    entry.connection->close(Connection::Closing::at_once);
+    if (entry.stage == Entry::Stage::connected)
+      entry.connection->close(Connection::Closing::at_once);
     entry.closed(error.what(), Fault::local);
   }
   return false;
@@ -28,33 +34,58 @@ bool ContextWorker::poll() try {
 
 void ContextWorker::close_failed_connections() {
   for (auto& [pe, entry] : entries_) {
-    if (entry.peer.health().failed()) entry.connection->close(Connection::Closing::at_once);
+    if (entry.stage == Entry::Stage::connected && entry.peer.health().failed()) {
+      entry.connection->close(Connection::Closing::at_once);
+    }
   }
 }
 
 Connection* ContextWorker::connect(Peer& peer) {
   Entry& entry = entries_.try_emplace(peer.pe(), pool_, peer).first->second;
-  try {
-    return entry.connected || advance(entry) ? entry.connection.get() : nullptr;
-  } catch (const Error&) {
+  // A later context may find room for the queue pair that an earlier one did not get.
+  if (entry.stage == Entry::Stage::refused) {
+    if (entry.call.is_running()) return nullptr;
     entries_.erase(peer.pe());
+    return connect(peer);
+  }
+  try {
+    return advance(entry) ? entry.connection.get() : nullptr;
+  } catch (const Error&) {
+    entry.stage = Entry::Stage::refused;
+    entry.call.start([&entry] { entry.connection.reset(); });
     throw;
   }
 }
 
 bool ContextWorker::advance(Entry& entry) {
+  using enum Entry::Stage;
   const unsigned rails = pool_.networks_.rails(entry.peer.pe());
-  if (!entry.connection) entry.connection = worker_->open(entry, {.rails = rails});
-  std::optional<std::string> answer;
-  if (const ProgressEngine::Access access(pool_.engine_, std::try_to_lock); access) {
-    answer =
-        pool_.connections_.ask(entry.peer, entry.reply, ControlKind::connect_rdma, entry.number,
-                               payload_of(ConnectionEnd{entry.connection->address(), rails}));
+  if (entry.stage == unused) {
+    entry.stage = opening;
+    entry.call.start([this, &entry, rails] {
+      open();
+      entry.connection = worker_->open(entry, {.rails = rails});
+    });
   }
-  if (!answer) return false;
-  const auto theirs = value_of<ConnectionEnd>(*answer);
-  entry.connection->connect(theirs.address, theirs.readable);
-  return entry.connected = true;
+  if (entry.stage == opening && entry.call.has_ended()) {
+    std::optional<std::string> answer;
+    if (const ProgressEngine::Access access(pool_.engine_, std::try_to_lock); access) {
+      answer =
+          pool_.connections_.ask(entry.peer, entry.reply, ControlKind::connect_rdma, entry.number,
+                                 payload_of(ConnectionEnd{entry.connection->address(), rails}));
+    }
+    if (!answer) return false;
+    entry.call.start([&entry, theirs = value_of<ConnectionEnd>(*answer)] {
+      entry.connection->connect(theirs.address, theirs.readable);
+    });
+    entry.stage = connecting;
+  }
+  if (entry.stage == connecting && entry.call.has_ended()) {
+    entry.connection->start();
+    entry.stage = connected;
+    has_connected_ = true;
+  }
+  return entry.stage == connected;
 }
 
 void ContextWorker::disconnect() {
@@ -62,7 +93,8 @@ void ContextWorker::disconnect() {
   if (pool_.job_.phase() != JobPhase::running) return;
   for (auto& [pe, entry] : entries_) {
     if (entry.peer.socket_stream() == nullptr) {
-      entry.peer.close_passive_end(entry.number);  // it is this PE itself, or has none
+      pool_.connections_.close_passive_end(entry.peer,
+                                           entry.number);  // it is this PE itself, or has none
     } else {
       ControlPlane::tell(entry.peer, ControlKind::disconnect_rdma, entry.number);
     }
@@ -70,7 +102,9 @@ void ContextWorker::disconnect() {
 }
 
 void WorkerPool::open_first() {
-  if (networks_.transport() != nullptr) first_ = std::make_unique<ContextWorker>(*this, 512 * KiB);
+  if (networks_.transport() == nullptr) return;
+  first_ = std::make_unique<ContextWorker>(*this, 512 * KiB);
+  first_->open();
 }
 
 std::unique_ptr<ContextWorker> WorkerPool::take(ContextUser user) {

@@ -17,7 +17,10 @@ class WorkerPool;
 // One thread at a time uses it, with or without the engine's lock.
 class ContextWorker : Immovable {
  public:
-  ContextWorker(WorkerPool& pool, size_t bounce_size);
+  ContextWorker(WorkerPool& pool, size_t bounce_size) : pool_(pool), bounce_size_(bounce_size) {}
+
+  // Makes its queues, unless it has them. Otherwise the first connection does.
+  void open();
 
   bool poll();
   void close_failed_connections();
@@ -38,14 +41,24 @@ class ContextWorker : Immovable {
     Peer& peer;
     uint64_t number;
     std::shared_ptr<const ControlReply> reply;
-    bool connected = false;
-    std::unique_ptr<Connection> connection;
+    enum class Stage : uint8_t {
+      unused,
+      opening,
+      connecting,
+      connected,
+      refused
+    } stage = Stage::unused;
+    std::unique_ptr<Connection> connection;  // the call's, until it is connected
+    DriverCall call;
   };
 
   bool advance(Entry& entry);
 
   WorkerPool& pool_;
+  size_t bounce_size_;
+  std::mutex opening_;  // between the context's thread and the driver thread
   std::unique_ptr<Worker> worker_;
+  bool has_connected_ = false;
   std::map<int, Entry> entries_;  // by PE
 };
 

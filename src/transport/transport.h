@@ -3,6 +3,9 @@
 //
 // No call waits for a peer. One that finds no room takes nothing and says so, and the caller tries
 // again after Worker::poll(). One thread at a time uses a worker and its connections.
+//
+// A NIC's driver may block in the calls that make and destroy things, so their callers hold no
+// lock. The others leave such work to the transport's DriverThread.
 #pragma once
 
 #include <sys/uio.h>
@@ -19,6 +22,7 @@
 #include "base/mode.h"
 #include "base/owned.h"
 #include "base/settings.h"
+#include "progress/driver_thread.h"
 #include "progress/poller.h"
 #include "transport/memory_region.h"
 #include "transport/registry.h"
@@ -132,9 +136,12 @@ class Connection : Immovable {
   const ConnectionAddress& address() const { return address_; }
   const Limits& limits() const { return limits_; }
 
-  // Does nothing the second time, so both ends may start at once. `readable` is a byte of the
-  // peer's whose keys last as long as the peer, for flushes to read.
+  // `readable` is a byte of the peer's whose keys last as long as the peer, for flushes to read.
   virtual void connect(const ConnectionAddress& /*peer*/, const RemotePlace& /*readable*/) {}
+
+  // Has the worker serve it, which must be before the peer sends. Until then it does not touch the
+  // worker, so another thread may open, connect or destroy it.
+  virtual void start() {}
 
   // Cuts the peer off, and fails what is pending. The receiver hears nothing more.
   virtual void close(Closing closing) noexcept = 0;
@@ -214,19 +221,22 @@ class Lease : Immovable {
  public:
   virtual ~Lease() = default;
 
-  // On a connection of the message worker. Throws if there is no key to be had. The peer may be
-  // told of the place once ready().
-  virtual LentPlace grant(Connection& connection, unsigned rail,
-                          std::shared_ptr<const MemoryRegion> parent, std::span<std::byte> range,
-                          Right right) = 0;
-  bool ready() const { return completion_.pending == 0 && !completion_.failed; }
+  // On a connection of the message worker.
+  virtual void grant(Connection& connection, unsigned rail,
+                     std::shared_ptr<const MemoryRegion> parent, std::span<std::byte> range,
+                     Right right) = 0;
+
+  // Continues the grant, and returns whether the peer may be told of the place. If there is no key
+  // to be had, it throws and the loan is over.
+  virtual bool ready() = 0;
+  const LentPlace& place() const { return place_; }
 
   // Starts or continues the revocation, and returns whether the key is dead. It cannot fail,
   // allocates nothing, and leaves the parent alone. Without a loan it returns true.
   virtual bool revoke() noexcept = 0;
 
  protected:
-  Completion completion_;  // of the latest grant or revocation
+  LentPlace place_;
 };
 
 // Any thread may use it. What it made ends before it does: leases first, then connections, workers
@@ -247,6 +257,9 @@ class Transport : Immovable {
       const Descriptor* dma_buf = nullptr) = 0;
 
   virtual std::unique_ptr<Lease> make_lease() { return nullptr; }
+
+  // Null if no call of this transport blocks.
+  virtual DriverThread* driver_thread() { return nullptr; }
 
  protected:
   Capabilities capabilities_;

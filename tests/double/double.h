@@ -104,6 +104,9 @@ inline constexpr size_t call_kinds = static_cast<size_t>(Call::work_request) + 1
 const char* name_of(Call call);
 uint64_t count(Call call);
 
+// From now on it is a breach to make an object or to pin memory while `is_unfit` returns true.
+void forbid_slow_calls(bool (*is_unfit)());
+
 // Makes the `nth` call from now fail, once. The next call is number 1.
 void fail(Call call, uint64_t nth);
 bool has_failed();

@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 #include <net/if.h>
 
+#include <atomic>
 #include <memory>
 #include <utility>
 
@@ -76,7 +77,15 @@ Fabric::Fabric(const Machine& description) : machine(description), random(descri
   }
 }
 
+static std::atomic<bool (*)()> is_unfit_for_slow_calls;
+
+void forbid_slow_calls(bool (*is_unfit)()) { is_unfit_for_slow_calls = is_unfit; }
+
 bool Fabric::fails(Call call) {
+  const auto is_unfit = is_unfit_for_slow_calls.load();
+  if (call >= Call::alloc_pd && call <= Call::modify_qp && is_unfit != nullptr && is_unfit()) {
+    violations.push_back(std::string(name_of(call)) + " may block, and its caller must not");
+  }
   const auto kind = static_cast<size_t>(call);
   if (++counts.at(kind) != failing.at(kind)) return false;
   failed = true;

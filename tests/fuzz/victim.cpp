@@ -51,13 +51,13 @@ class CountedLease final : public Lease {
  public:
   explicit CountedLease(Trace& trace) : trace_(trace) {}
 
-  LentPlace grant(Connection& connection, unsigned rail,
-                  std::shared_ptr<const MemoryRegion> /*parent*/, std::span<std::byte> /*range*/,
-                  Right /*right*/) override {
+  void grant(Connection& connection, unsigned rail, std::shared_ptr<const MemoryRegion> /*parent*/,
+             std::span<std::byte> /*range*/, Right /*right*/) override {
     if (std::exchange(live_, true) || rail >= connection.limits().rails) std::abort();
     ++trace_.live_keys;
-    return {.rail = rail};
+    place_ = {.rail = rail};
   }
+  bool ready() override { return true; }
   bool revoke() noexcept override {
     if (std::exchange(live_, false)) --trace_.live_keys;
     return true;
@@ -106,7 +106,8 @@ Victim::Victim(RendezvousScheme scheme)
   memory_.add({}, true);
   memory_.add(constants_, false);
   mailbox_.open(queue, fragment_size, credits);
-  peer_.open_nic_stream(*nic_, 2);
+  auto stream = peer_.make_nic_stream(*nic_, 2);
+  peer_.adopt_nic_stream(stream);
 }
 
 Victim::~Victim() = default;

@@ -50,7 +50,7 @@ class Victim final : public PeerOwner {
   }
   void expect_traffic() override {}
   Rendezvous& rendezvous() override { return *rendezvous_; }
-  GpuStaging& gpu_staging() override { std::abort(); }
+  GpuStaging* gpu_staging() override { return nullptr; }
   void settle();
   MessageStream& stream() { return *peer_.nic_stream(); }
 

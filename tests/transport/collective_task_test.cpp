@@ -116,8 +116,8 @@ TEST_P(Contract, AGroupThatIsNotAdvancedHoldsUpNoOther) {
   const std::vector<std::byte> data = pattern(large(), 1);
   std::vector<std::byte> back(large());
   const Members both(Triplet{0, 1, 2});
-  Transfers neglected(job[0].context(), both);
-  Transfers other(job[0].context(), both);
+  Transfers neglected(job[0].context(), job[0].local().progress(), both);
+  Transfers other(job[0].context(), job[0].local().progress(), both);
   Progress& progress = job[0].local().progress();
   wait_for(progress, neglected.put(in_heap(0), data.data(), data.size(), 1, Mode::nonblocking));
   const Async<> quiet = neglected.quiet();
@@ -132,7 +132,7 @@ TEST_P(Contract, AGroupDoesNotWaitForAPeOutsideIt) {
   Job job = start(3);
   const std::vector<std::byte> data = pattern(1000, 1);
   const Members first_two(Triplet{0, 1, 2});
-  Transfers transfers(job[0].context(), first_two);
+  Transfers transfers(job[0].context(), job[0].local().progress(), first_two);
   Progress& progress = job[0].local().progress();
   {
     const Pause outsider(job, 2);

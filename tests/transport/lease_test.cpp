@@ -31,9 +31,9 @@ class Leases : public VariantTest {
   BothEnds& connect() { return connections_.emplace_back(lender_, borrower_); }
 
   LentPlace grant(Lease& lease, BothEnds& connection, Right right) {
-    const LentPlace place = lease.grant(*connection.lenders, 0, lender_.region, lent(), right);
+    lease.grant(*connection.lenders, 0, lender_.region, lent(), right);
     await([&] { return lease.ready(); });
-    return place;
+    return lease.place();
   }
 
   void revoke(Lease& lease) {
@@ -165,8 +165,9 @@ TEST_P(Leases, DestroyingItKillsTheKey) {
 
 TEST_P(Leases, CanBeRevokedBeforeItIsReadyAndAfterACut) {
   BothEnds& connection = connect();
-  const LentPlace place =
-      lease_->grant(*connection.lenders, 0, lender_.region, lent(), Right::write);
+  lease_->grant(*connection.lenders, 0, lender_.region, lent(), Right::write);
+  lease_->ready();  // it posts the bind
+  const LentPlace place = lease_->place();
   revoke(*lease_);
   expect_refused(connection, place, Right::write);
 
@@ -197,8 +198,9 @@ TEST_P(Leases, CanBeGrantedBehindAMessageThatFindsNoRoom) {
     }
     poll_lender_alone(std::chrono::milliseconds(1));
   }
-  const LentPlace place =
-      lease_->grant(*connection.lenders, 0, lender_.region, lent(), Right::read);
+  lease_->grant(*connection.lenders, 0, lender_.region, lent(), Right::read);
+  lease_->ready();  // it posts the bind
+  const LentPlace place = lease_->place();
   poll_lender_alone(std::chrono::milliseconds(50));
   await([&] { return lease_->ready(); });
   ASSERT_EQ(connection.lenders_inbox.cause, "");
@@ -210,11 +212,12 @@ TEST_P(Leases, CanBeGrantedBehindAMessageThatFindsNoRoom) {
 TEST_P(Leases, LendsReadOnlyMemory) {
   BothEnds& connection = connect();
   const Mapping constants = map_pattern(lent_size, 7, PROT_READ);
-  const LentPlace place = lease_->grant(
+  lease_->grant(
       *connection.lenders, 0,
       lender_.transport->register_memory(constants.range(), Access::source, Paging::pinned),
       constants.range(), Right::read);
   await([&] { return lease_->ready(); });
+  const LentPlace place = lease_->place();
   ASSERT_TRUE(use(connection, place, Right::read));
   EXPECT_TRUE(holds(borrower_.memory.range().first(lent_size), 7));
   revoke(*lease_);

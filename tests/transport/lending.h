@@ -40,6 +40,8 @@ struct BothEnds {
         borrowers(borrower.worker->open(borrowers_inbox, {})) {
     lenders->connect(borrowers->address(), {});
     borrowers->connect(lenders->address(), {});
+    lenders->start();
+    borrowers->start();
   }
 
   Inbox lenders_inbox;

@@ -1,6 +1,7 @@
 // Verbs on the strict double.
 #include <sys/resource.h>
 
+#include "progress/driver_thread.h"
 #include "transport/machines.h"
 #include "transport/platform.h"
 
@@ -82,7 +83,10 @@ std::string enter() {
   return {};
 }
 
-void reset() { verbs_double::install({.devices = {{.on_demand = verbs_double::all_on_demand}}}); }
+void reset() {
+  verbs_double::forbid_slow_calls([] { return locks_held != 0; });
+  verbs_double::install({.devices = {{.on_demand = verbs_double::all_on_demand}}});
+}
 
 void expect_clean() {
   EXPECT_EQ(verbs_double::take_violations(), std::vector<std::string>{});

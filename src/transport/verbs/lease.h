@@ -7,23 +7,29 @@ namespace transom::verbs {
 
 class VerbsLease final : public Lease {
  public:
-  explicit VerbsLease(const Rails& rails) : rails_(rails) {}
+  VerbsLease(const Rails& rails, DriverThread& driver) : rails_(rails), call_(driver) {}
   ~VerbsLease() override;
 
-  LentPlace grant(Connection& connection, unsigned rail, std::shared_ptr<const MemoryRegion> parent,
-                  std::span<std::byte> range, Right right) override;
+  void grant(Connection& connection, unsigned rail, std::shared_ptr<const MemoryRegion> parent,
+             std::span<std::byte> range, Right right) override;
+  bool ready() override;
   bool revoke() noexcept override;
 
  private:
-  enum class State : uint8_t { idle, bound, invalidating, registered };
+  enum class State : uint8_t { idle, preparing, bound, invalidating, registered, releasing };
 
-  RemoteKey bind(ibv_mr& parent, std::span<std::byte> range, Right right);
+  void prepare_window(uint64_t serial);
+  void register_again();
+  void end_loan() noexcept;
 
   const Rails& rails_;
+  DriverCall call_;
+  Completion completion_;  // of the latest bind or invalidation
   State state_ = State::idle;
   MessageConnection* connection_ = nullptr;
-  unsigned rail_ = 0;
-  RemoteKey key_{};
+  std::span<std::byte> range_;
+  Right right_{};
+  ibv_mr* bindable_ = nullptr;  // null for a second registration
   std::shared_ptr<const MemoryRegion> parent_;
   Owned<ibv_mr, ibv_dereg_mr> registration_;
   // Reused between grants. Each bind changes the key's tag, which repeats after 256 binds.

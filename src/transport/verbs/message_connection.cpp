@@ -21,26 +21,24 @@ MessageConnection::MessageConnection(MessageWorker& worker, Receiver& receiver, 
     const unsigned depth = std::max(pair.depth() / requests_of_a_job, 1U);
     queues_.push_back({std::move(pair), number, depth, Ring<Job>(jobs)});
   }
-  for (unsigned i = 0; i < rails; ++i) worker.route_completions(i, queues_[i].number, this);
 }
 
 MessageConnection::~MessageConnection() {
-  for (unsigned i = 0; i < limits_.rails; ++i)
+  for (unsigned i = 0; i < limits_.rails && serial_ != 0; ++i)
     worker_.route_completions(i, queues_[i].number, nullptr);
 }
 
 void MessageConnection::connect(const ConnectionAddress& peer, const RemotePlace& /*readable*/) {
-  if (closed_ || std::exchange(connected_, true)) return;
-  try {
-    for (unsigned i = 0; i < limits_.rails; ++i) {
-      queues_[i].pair->connect(address_on_rail(peer, i));
-      limits_.max_transfer = std::min(limits_.max_transfer, queues_[i].pair->max_message());
-    }
-  } catch (const Error& error) {
-    // A half-connected queue pair would accept requests and never send them.
-    fail_connection(error.what(), Fault::local);
-    throw;
+  for (unsigned i = 0; i < limits_.rails; ++i) {
+    queues_[i].pair->connect(address_on_rail(peer, i));
+    limits_.max_transfer = std::min(limits_.max_transfer, queues_[i].pair->max_message());
   }
+}
+
+void MessageConnection::start() {
+  serial_ = worker_.next_serial();
+  for (unsigned i = 0; i < limits_.rails; ++i)
+    worker_.route_completions(i, queues_[i].number, this);
 }
 
 size_t MessageConnection::send(std::span<const iovec> parts) {

@@ -14,11 +14,12 @@ class MessageConnection final : public Connection {
   ~MessageConnection() override;
 
   void connect(const ConnectionAddress& peer, const RemotePlace& readable) override;
+  void start() override;
   void close(Closing closing) noexcept override;
   size_t send(std::span<const iovec> parts) override;
   Posted post(const RdmaRequest& request) override;
 
-  // Connections that were opened later have higher serial numbers.
+  // Connections that were started later have higher serial numbers.
   uint64_t serial() const { return serial_; }
 
   // Posts `request` as soon as there is room.
@@ -61,10 +62,9 @@ class MessageConnection final : public Connection {
   MessageWorker& worker_;
   Receiver& receiver_;
   Counters& counters_;
-  uint64_t serial_ = worker_.next_serial();
+  uint64_t serial_ = 0;
   std::deque<RailQueue> queues_;
   unsigned slots_held_ = 0;
-  bool connected_ = false;
   bool closed_ = false;
 };
 

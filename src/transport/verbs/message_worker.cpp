@@ -3,9 +3,11 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 
+#include <sys/eventfd.h>
 #include <algorithm>
 #include <cerrno>
 
+#include "base/signals.h"
 #include "memory/mapping.h"
 #include "topology/system_files.h"
 #include "transport/verbs/message_connection.h"
@@ -98,12 +100,16 @@ void MessageWorker::RailQueues::ready(bool /*writable*/) {
   }
 }
 
-MessageWorker::MessageWorker(const Rails& rails, Poller& poller, QueueMonitor& monitor)
+MessageWorker::MessageWorker(const Rails& rails, Poller& poller, QueueMonitor& monitor,
+                             DriverThread& driver)
     : rails_(rails),
       slots_(count_slots(rails)),
       memory_(map_private(slot_size * (slots_ + send_slots_))),
       region_(rails, memory_.range(), Access::local, Paging::pinned),
-      monitor_timer_(poller, [&monitor] { monitor.check(); }) {
+      monitor_(monitor),
+      monitor_timer_(poller, [&monitor] { monitor.check(); }),
+      driver_ends_(driver.ends()),
+      driver_watch_(poller, driver_ends_, *this) {
   monitor_timer_.set_interval(std::chrono::seconds(1));
   for (unsigned rail = 0; rail < rails.size(); ++rail) {
     const unsigned steps = 2 * rails[rail].settings().staging_depth;
@@ -112,6 +118,14 @@ MessageWorker::MessageWorker(const Rails& rails, Poller& poller, QueueMonitor& m
     for (unsigned index = 0; index < slots_; ++index) post_receive(rail, index);
   }
   for (unsigned index = slots_; index < slots_ + send_slots_; ++index) return_slot(slot(index));
+}
+
+// A call of the driver thread has ended. The poll that this is part of goes on with the leases.
+void MessageWorker::ready(bool /*writable*/) {
+  const CancellationBlocked uncancelled;
+  eventfd_t unused = 0;
+  eventfd_read(driver_ends_, &unused);
+  monitor_.report();
 }
 
 void MessageWorker::route_completions(unsigned rail, uint32_t queue_pair,

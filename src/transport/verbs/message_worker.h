@@ -14,11 +14,11 @@ namespace transom::verbs {
 
 class MessageConnection;
 
-class MessageWorker final : public Worker {
+class MessageWorker final : public Worker, Watcher {
  public:
   static constexpr size_t slot_size = 8 * KiB;
 
-  MessageWorker(const Rails& rails, Poller& poller, QueueMonitor& monitor);
+  MessageWorker(const Rails& rails, Poller& poller, QueueMonitor& monitor, DriverThread& driver);
 
   std::unique_ptr<Connection> open(Receiver& receiver, ConnectionOptions options) override;
   bool poll(PollMode mode) override;
@@ -30,8 +30,8 @@ class MessageWorker final : public Worker {
   // Sends the completions of `queue_pair` to `connection`, or discards them if that is null.
   void route_completions(unsigned rail, uint32_t queue_pair, MessageConnection* connection);
 
-  // Rises with each connection that is opened.
-  uint64_t next_serial() { return ++connections_opened_; }
+  // Rises with each connection that is started.
+  uint64_t next_serial() { return ++connections_started_; }
 
   // Each peer may hold only some slots, so that one stalled receiver cannot block the others.
   unsigned slots_per_peer() const { return std::max(slots_ / 4, 1U); }
@@ -61,6 +61,7 @@ class MessageWorker final : public Worker {
     bool armed = false;
   };
 
+  void ready(bool writable) override;
   void arm();
   void post_receive(unsigned rail, uint64_t slot);
   void handle(unsigned rail, const ibv_wc& completion);
@@ -74,8 +75,11 @@ class MessageWorker final : public Worker {
   std::deque<RailQueues> queues_;
   std::vector<std::byte*> free_slots_;
   std::deque<MessageConnection*> starved_;
-  uint64_t connections_opened_ = 0;
+  uint64_t connections_started_ = 0;
+  QueueMonitor& monitor_;
   Timer monitor_timer_;
+  int driver_ends_;
+  Watch driver_watch_;
 };
 
 // Send requests of connections carry this id. A receive carries its slot's index.

@@ -30,14 +30,24 @@ class QueueMonitor : Immovable {
     const QueuePair& pair_;
     Receiver& receiver_;
     std::atomic<unsigned> age_ = 0;  // in checks, since the last request; 0 with none outstanding
+    bool is_due_ = false;
+    std::optional<Fault> fault_;
   };
 
-  // Call it about once a second. It tells the receivers.
+  explicit QueueMonitor(DriverThread& driver) : call_(driver) {}
+
+  // These two are for one thread at a time. Call the first about once a second. It has the driver
+  // thread ask the device. The second then tells the receivers of the failures.
   void check();
+  void report();
 
  private:
+  void ask_device();
+
   std::mutex mutex_;
   std::set<Entry*> entries_;
+  std::atomic<bool> has_faults_ = false;
+  DriverCall call_;
 };
 
 }  // namespace transom::verbs

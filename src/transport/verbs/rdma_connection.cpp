@@ -14,21 +14,6 @@ ibv_wr_opcode opcode_of(const RdmaRequest& request) {
   return is_get(request) ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE;
 }
 
-// Null where a copy is cheaper, or the pages cannot be pinned safely.
-std::shared_ptr<const MemoryRegion> register_once(const Rails& rails, std::span<std::byte> buffer,
-                                                  bool written) {
-  const Rail& rail = rails.front();
-  if (!rail.can_pin_private_pages() || buffer.size() < rail.settings().zero_copy_threshold) {
-    return nullptr;
-  }
-  try {
-    return std::make_shared<VerbsRegion>(rails, buffer, written ? Access::local : Access::source,
-                                         Paging::pinned);
-  } catch (const Error&) {
-    return nullptr;
-  }
-}
-
 }  // namespace
 
 std::unique_ptr<Connection> RdmaWorker::open(Receiver& receiver, ConnectionOptions options) {
@@ -42,7 +27,7 @@ RdmaConnection::RailQueue::RailQueue(RdmaConnection& connection, unsigned rail)
 
 RdmaConnection::RdmaConnection(RdmaWorker& worker, Receiver& receiver,
                                const ConnectionOptions& options)
-    : worker_(worker), receiver_(receiver) {
+    : worker_(worker), receiver_(receiver), pinning_(worker.driver) {
   for (unsigned rail = 0; rail < options.rails; ++rail) {
     QueuePair& pair = rails_.emplace_back(*this, rail).queue.pair();
     if (options.probe) pair.give_up_soon();
@@ -62,12 +47,17 @@ void RdmaConnection::connect(const ConnectionAddress& peer, const RemotePlace& r
   max_inline_ = std::min(first_->queue.pair().max_inline(), max_message_);
 }
 
+void RdmaConnection::start() {
+  for (RailQueue& each : rails_) each.queue.start();
+}
+
 void RdmaConnection::close(Closing /*closing*/) noexcept {
   for (RailQueue& each : rails_) {
     each.queue.close();
     each.unflushed = each.unflushed_on_gpu = false;
   }
   part_.reset();
+  pinned_.reset();
 }
 
 void RdmaConnection::closed(const std::string& cause, Fault fault) {
@@ -133,7 +123,7 @@ Posted RdmaConnection::post_transfer(const RdmaRequest& request) {
   if (!is_get(request) && size <= max_inline_ && !part_) {
     return {post_inline(request.local.data(), size, request.remote) ? size : 0, false};
   }
-  if (!part_) part_ = plan_part(request);
+  if (!part_ && !(part_ = plan_part(request))) return {};
   Posted posted{0, is_get(request) || part_->region != nullptr};
   while (part_) {
     const size_t taken =
@@ -145,19 +135,41 @@ Posted RdmaConnection::post_transfer(const RdmaRequest& request) {
   return posted;
 }
 
-RdmaConnection::Part RdmaConnection::plan_part(const RdmaRequest& request) {
-  if (request.copied) return {request.local.size(), nullptr, 1, 0};
+// For one transfer. It stays null where the pages cannot be pinned.
+std::optional<std::shared_ptr<const MemoryRegion>> RdmaConnection::pin(std::span<std::byte> buffer,
+                                                                       bool written) {
+  if (!pinned_) {
+    pinned_ = std::make_shared<std::shared_ptr<const MemoryRegion>>();
+    pinning_.start([&worker = worker_, pinned = pinned_, buffer, written] {
+      FirstError().attempt([&] {
+        *pinned = make_region(worker.driver, worker.rails, buffer,
+                              written ? Access::local : Access::source, Paging::pinned);
+      });
+    });
+  }
+  if (pinning_.is_running()) return std::nullopt;
+  return std::move(*std::exchange(pinned_, nullptr));
+}
+
+// Returns nothing while the buffer is being pinned.
+std::optional<RdmaConnection::Part> RdmaConnection::plan_part(const RdmaRequest& request) {
+  if (request.copied) return Part{request.local.size(), nullptr, 1, 0};
   auto [size, region, known] =
       worker_.registry.find(request.local.data(), request.local.size(), is_get(request));
-  if (!known) {
-    // The progress thread may be the one that pins it, and serves no peer meanwhile.
+  const Rail& rail = worker_.rails.front();
+  // For less, a copy is cheaper.
+  const bool worth_pinning = !known && size >= rail.settings().zero_copy_threshold;
+  if (pinned_ || (worth_pinning && rail.can_pin_private_pages())) {
+    // The driver thread makes no connection meanwhile.
     size = std::min(size, 64 * MiB);
-    region = register_once(worker_.rails, request.local.first(size), is_get(request));
+    auto pinned = pin(request.local.first(size), is_get(request));
+    if (!pinned) return std::nullopt;
+    if ((region = std::move(*pinned))) size = region->range().size();
   }
   const size_t rails =
       request.striped ? std::clamp<size_t>(size / smallest_stripe, 1, rails_.size()) : 1;
-  return {size, std::move(region), rails,
-          std::min(round_up(size / rails + 1, cache_line), max_message_)};
+  return Part{size, std::move(region), rails,
+              std::min(round_up(size / rails + 1, cache_line), max_message_)};
 }
 
 // These two post one work request, and return its size or 0.

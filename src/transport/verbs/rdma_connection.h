@@ -16,6 +16,7 @@ class RdmaConnection final : public Connection, Receiver {
   RdmaConnection(RdmaWorker& worker, Receiver& receiver, const ConnectionOptions& options);
 
   void connect(const ConnectionAddress& peer, const RemotePlace& readable) override;
+  void start() override;
   void close(Closing closing) noexcept override;
   Posted post(const RdmaRequest& request) override;
   bool flush(CompletionLevel level, Completion& completion) override;
@@ -66,7 +67,8 @@ class RdmaConnection final : public Connection, Receiver {
   bool flush_by_reading(RailQueue& rail, const RemotePlace& place);
   bool apply_fence();
   Posted post_transfer(const RdmaRequest& request);
-  Part plan_part(const RdmaRequest& request);
+  std::optional<std::shared_ptr<const MemoryRegion>> pin(std::span<std::byte> buffer, bool written);
+  std::optional<Part> plan_part(const RdmaRequest& request);
   size_t post_in_place(const RdmaRequest& request, size_t done);
   size_t post_bounced(const RdmaRequest& request, size_t done);
   bool post_atomic(const RdmaRequest& request);
@@ -84,6 +86,9 @@ class RdmaConnection final : public Connection, Receiver {
   size_t max_inline_ = 0;
   std::optional<Part> part_;
   SwapLoop swap_loop_;
+  // The result of the pinning that is under way. That shares it, so a close need not wait.
+  std::shared_ptr<std::shared_ptr<const MemoryRegion>> pinned_;
+  DriverCall pinning_;
 };
 
 }  // namespace transom::verbs

@@ -7,8 +7,10 @@
 namespace transom::verbs {
 
 struct RdmaWorker final : Worker {
-  RdmaWorker(const Rails& rails, QueueMonitor& monitor, const WorkerOptions& options)
+  RdmaWorker(const Rails& rails, QueueMonitor& monitor, DriverThread& driver,
+             const WorkerOptions& options)
       : rails(rails),
+        driver(driver),
         registry(*options.registry),
         pool(rails, monitor),
         ring(rails, options.bounce_size) {}
@@ -17,6 +19,7 @@ struct RdmaWorker final : Worker {
   bool poll(PollMode /*mode*/) override { return pool.poll(); }
 
   const Rails& rails;
+  DriverThread& driver;
   Registry::View registry;
   SendPool pool;
   BounceRing ring;

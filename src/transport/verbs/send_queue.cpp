@@ -37,10 +37,13 @@ SendQueue::SendQueue(SendPool& pool, const Rail& rail, unsigned rail_index, Rece
       pair_(std::in_place, rail, pool.completions_[rail_index],
             std::min(rail.settings().queue_depth, std::max(pool.capacity_ / 2, 1U))),
       monitored_(std::in_place, pool.monitor_, *pair_, receiver),
-      first_id_(uint64_t{pool.queues_.size()} << 32),
       depth_(pair_->depth()),
-      signal_interval_(std::max(depth_ / 4, 1U)) {
-  pool.queues_.push_back(this);
+      signal_interval_(std::max(depth_ / 4, 1U)) {}
+
+void SendQueue::start() {
+  first_id_ = uint64_t{pool_.queues_.size()} << 32;
+  pool_.queues_.push_back(this);
+  is_started_ = true;
 }
 
 SendQueue::Ticket SendQueue::post(WorkRequest& request, bool signal) {
@@ -112,6 +115,7 @@ void SendQueue::close() noexcept {
   monitored_.reset();
   pair_.reset();
   depth_ = 0;
+  if (!is_started_) return;
   pool_.queues_[first_id_ >> 32] = nullptr;
   pool_.has_leftovers_ |= posted_ != completed_;
   pool_.outstanding_ -= posted_ - completed_;

@@ -51,6 +51,9 @@ class SendQueue : Immovable {
             Receiver& receiver);
   ~SendQueue() { close(); }
 
+  // Joins the pool, as Connection::start().
+  void start();
+
   QueuePair& pair() { return *pair_; }
   Ticket last() const { return posted_; }
   bool reached(Ticket ticket) const { return completed_ >= ticket; }
@@ -88,7 +91,8 @@ class SendQueue : Immovable {
   Counters& counters_;
   std::optional<QueuePair> pair_;
   std::optional<QueueMonitor::Entry> monitored_;  // as long as there is a pair
-  uint64_t first_id_;                             // its upper half is the index in the pool
+  bool is_started_ = false;
+  uint64_t first_id_ = 0;  // its upper half is the index in the pool
   unsigned depth_;
   unsigned signal_interval_;
   Ticket posted_ = 0;

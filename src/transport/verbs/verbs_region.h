@@ -20,4 +20,16 @@ class VerbsRegion final : public MemoryRegion {
   std::array<ibv_mr*, max_rails> bindable_{};
 };
 
+// Takes the arguments of a VerbsRegion. Its last owner may be a request that completes under a
+// lock.
+template <class Last>
+std::shared_ptr<const MemoryRegion> make_region(DriverThread& driver, const Rails& rails,
+                                                std::span<std::byte> range, Access access,
+                                                const Last& last) {
+  return {new VerbsRegion(rails, range, access, last), [&driver](const VerbsRegion* region) {
+            if (locks_held == 0) return delete region;
+            driver.post([region] { delete region; });
+          }};
+}
+
 }  // namespace transom::verbs

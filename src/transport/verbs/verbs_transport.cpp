@@ -54,19 +54,23 @@ class VerbsTransport final : public Transport {
   }
 
   std::unique_ptr<Worker> open_worker(const WorkerOptions& options) override {
-    if (options.poller == nullptr) return std::make_unique<RdmaWorker>(rails_, monitor_, options);
-    return std::make_unique<MessageWorker>(rails_, *options.poller, monitor_);
+    if (options.poller == nullptr)
+      return std::make_unique<RdmaWorker>(rails_, monitor_, driver_, options);
+    return std::make_unique<MessageWorker>(rails_, *options.poller, monitor_, driver_);
   }
 
   std::shared_ptr<const MemoryRegion> register_memory(std::span<std::byte> range, Access access,
                                                       Paging paging,
                                                       const Descriptor* dma_buf) override {
-    if (dma_buf != nullptr) return std::make_shared<VerbsRegion>(rails_, range, access, *dma_buf);
+    if (dma_buf != nullptr) return make_region(driver_, rails_, range, access, *dma_buf);
     if (paging == Paging::on_demand && !pages_on_demand()) return nullptr;
-    return std::make_shared<VerbsRegion>(rails_, range, access, paging);
+    return make_region(driver_, rails_, range, access, paging);
   }
 
-  std::unique_ptr<Lease> make_lease() override { return std::make_unique<VerbsLease>(rails_); }
+  std::unique_ptr<Lease> make_lease() override {
+    return std::make_unique<VerbsLease>(rails_, driver_);
+  }
+  DriverThread* driver_thread() override { return &driver_; }
 
  private:
   // Few jobs ask, so only they pay for the probe.
@@ -78,7 +82,8 @@ class VerbsTransport final : public Transport {
 
   Settings settings_;
   Rails rails_;
-  QueueMonitor monitor_;
+  DriverThread driver_{"transom-verbs"};
+  QueueMonitor monitor_{driver_};
   std::once_flag paging_probed_;
   bool pages_on_demand_ = false;
 };

@@ -1,0 +1,66 @@
+#include "collective/transfers.h"
+
+namespace transom {
+
+Transfers::Transfers(Context& context, Progress& progress, const Members& members)
+    : context_(context),
+      progress_(progress),
+      request_(context, [&members](int pe) { return members.rank_of(pe) >= 0; }) {}
+
+// A transfer of GPU memory blocks. In the background that would hold up all other teams, and the
+// progress thread too, so there it gets a thread of its own.
+template <class Start>
+Async<> Transfers::run(bool uses_gpu, const Start& start) {
+  request_.cover_gpu(has_used_gpu_ |= uses_gpu);
+  if (!uses_gpu || !in_background) {
+    start();
+    return Async<>(request_.is_pending() ? &request_ : nullptr);
+  }
+  on_gpu_.start([this, start] {
+    current_call = "a nonblocking collective";
+    start();
+    if (request_.is_pending()) wait_for(progress_, request_);
+  });
+  return Async<>(&on_gpu_);
+}
+
+Async<> Transfers::put(Address to, const void* from, size_t size, int pe, Mode mode) {
+  return run(context_.involves_gpu(to, from),
+             [=, this] { context_.put(to, from, size, pe, mode, &request_); });
+}
+
+Async<> Transfers::get(void* to, Address from, size_t size, int pe, Mode mode) {
+  return run(context_.involves_gpu(from, to),
+             [=, this] { context_.get(to, from, size, pe, mode, &request_); });
+}
+
+Async<> Transfers::move_blocks(const Move& move, const Blocks& blocks) {
+  return run(context_.involves_gpu(move.remote, move.local),
+             [=, this] { context_.move_blocks(move, blocks, &request_); });
+}
+
+Async<> Transfers::finish() {
+  return run(has_used_gpu_, [this] { context_.finish(&request_); });
+}
+
+Async<> Transfers::quiet() {
+  Async<> quiet = run(has_used_gpu_, [this] { context_.quiet(Context::every_pe, &request_); });
+  has_used_gpu_ = false;
+  return quiet;
+}
+
+void Transfers::OwnThread::start(std::function<void()> work) {
+  const auto task = std::make_shared<std::packaged_task<void()>>(std::move(work));
+  result_ = task->get_future();
+  thread_ = start_service_thread("transom-gpu", [task] { (*task)(); });
+}
+
+Task::Status Transfers::OwnThread::advance() {
+  if (result_.wait_for(Clock::duration::zero()) != std::future_status::ready)
+    return Status::waiting;
+  thread_.join();
+  result_.get();
+  return Status::finished;
+}
+
+}  // namespace transom
