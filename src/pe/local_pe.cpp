@@ -146,7 +146,14 @@ void LocalPe::Parts::serve_memory_and_restart() {
 
 Answer LocalPe::Parts::ask_neighbour(int pe, ControlKind kind) {
   try {
-    return control.dial_patiently(pe, kind).wait();
+    Dialer dialer = control.dial_patiently(pe, kind);
+    // At the start this PE has nothing else to do, and many PEs of a host may share its core.
+    if (kind == ControlKind::memory) return dialer.wait();
+    std::optional<Answer> answer;
+    wait_until(
+        engine, [&] { return (answer = dialer.step()).has_value(); },
+        [&] { return concat(host_map.name_of(pe), " to share its GPU heap"); });
+    return std::move(answer).value_or(Answer{});
   } catch (const Error& error) {
     fail("lost ", host_map.name_of(pe), ": ", error.what());
   }

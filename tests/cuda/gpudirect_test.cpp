@@ -1,6 +1,7 @@
 // GPU memory under a NIC that is stricter than Soft-RoCE: the doubles of both, in one process.
 #include <cuda.h>
 
+#include "collective/transfers.h"
 #include "cuda/double/controls.h"
 #include "transport/checks.h"
 #include "transport/machines.h"
@@ -176,6 +177,52 @@ TEST_F(GpuDirect, AFailedCopyAtTheTargetComesBackAndHarmsNothing) {
     there_and_back(in_heap(0), on_gpu(0), size, Mode::blocking);
     job.finish();
   }
+}
+
+TEST_F(GpuDirect, ACopyThatBlocksHoldsUpOnlyTheRequestsBehindIt) {
+  const std::vector<std::byte> data = pattern(2 * piece, 1);
+  for (const Variant& way : {with::pull(), with::push(), with::copy(), with::tcp()}) {
+    SCOPED_TRACE(way.name);
+    Job& job = start({}, way);
+    cuda_double_block(1);
+    job[0].context().put(on_gpu(0), data.data(), data.size(), 1, Mode::nonblocking);
+    job[0].context().fence();
+    job[0].context().atomic(in_heap(0), {AtomicOp::add, 8, 1}, nullptr, 1, Mode::nonblocking);
+    EXPECT_TRUE(eventually([] { return cuda_double_blocked_calls() == 1; }));
+
+    // The answer comes on the connection whose requests wait.
+    uint64_t old = 1;
+    job[1].context().atomic(in_heap(0), {AtomicOp::add, 8, 5}, &old, 0, Mode::blocking);
+    EXPECT_EQ(old, 0U);
+    job[0].local().ping(1);
+    EXPECT_EQ(job[1].word(0), 0U);
+
+    cuda_double_block(0);
+    EXPECT_TRUE(eventually([&] { return job[1].word(0) == 1; }));
+    for (const size_t at : {size_t{0}, piece}) {
+      EXPECT_TRUE(same(contents(job[1], on_gpu(at), piece), std::span(data).subspan(at, piece)));
+    }
+    job[0].context().quiet();
+    job.finish();
+  }
+}
+
+TEST_F(GpuDirect, ANonblockingCollectivesCopyDoesNotBlockItsCaller) {
+  Job& job = start({});
+  const Members both(Triplet{0, 1, 2});
+  Progress& progress = job[0].local().progress();
+  Transfers transfers(job[0].context(), progress, both);
+  transfers.in_background = true;
+  fill(job[1].heap(0, 100), 1);
+  cuda_double_block(1);
+  const Async<> get =
+      transfers.get(pointer_at(job[0], on_gpu(0)), in_heap(0), 100, 1, Mode::blocking);
+  EXPECT_TRUE(eventually([] { return cuda_double_blocked_calls() == 1; }));
+  EXPECT_EQ(get.task()->advance(), Task::Status::waiting);
+  cuda_double_block(0);
+  wait_for(progress, get);
+  EXPECT_TRUE(holds(contents(job[0], on_gpu(0), 100), 1));
+  job.finish();
 }
 
 TEST_F(GpuDirect, AGetIsFlushed) {

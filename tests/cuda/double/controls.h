@@ -23,6 +23,10 @@ extern "C" {
 /* Replaces CUDA_DOUBLE_FAIL. The text must last; with "" nothing fails. */
 void cuda_double_fail(const char* function);
 
+/* Has cuStreamSynchronize block until this is called with 0, as it may behind a kernel. */
+void cuda_double_block(int blocks);
+int cuda_double_blocked_calls(void);
+
 /* How many streams, handles, allocations, reservations, mappings and pinned ranges there are. */
 size_t cuda_double_objects(void);
 

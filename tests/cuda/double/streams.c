@@ -1,6 +1,7 @@
 /* Streams, whose copies happen as late as they may: when the stream is synchronized. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "state.h"
 
@@ -29,6 +30,7 @@ struct CUstream_st {
 
 static CUstream streams;
 static uint64_t pageable_bytes;
+static _Atomic int is_blocking, blocked_calls;
 
 static CUstream* find_stream(const char* function, CUstream stream) {
   CUstream* link = &streams;
@@ -134,8 +136,15 @@ CUresult cuStreamCreate(CUstream* phStream, unsigned int Flags) {
   return CUDA_SUCCESS;
 }
 
+void cuda_double_block(int blocks) { is_blocking = blocks; }
+int cuda_double_blocked_calls(void) { return blocked_calls; }
+
 /* When it fails, the copies are lost. */
 CUresult cuStreamSynchronize(CUstream hStream) {
+  if (is_blocking) {
+    for (++blocked_calls; is_blocking;) usleep(100);
+    --blocked_calls;
+  }
   LOCK();
   drain(*find_stream(__func__, hStream), !fails(__func__));
   return fails(__func__) ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
