@@ -53,8 +53,8 @@ size_t checked_extent(const char* name, ptrdiff_t stride, size_t block, size_t c
   return checked_size(elements, width);
 }
 
-void check_not_null(const char* name, const void* pointer) {
-  if (pointer == nullptr) fail(name, " is NULL; pass the address of a buffer");
+void check_not_null(const char* name, const void* pointer, const char* object) {
+  if (pointer == nullptr) fail(name, " is NULL; pass the address of ", object);
 }
 
 void check_host_buffer(Runtime& runtime, const char* name, const void* pointer) {

@@ -37,7 +37,7 @@ inline size_t checked_size(size_t count, size_t width) {
 // `block` are in elements, and neither `block` nor `count` is 0.
 size_t checked_extent(const char* name, ptrdiff_t stride, size_t block, size_t count, size_t width);
 
-void check_not_null(const char* name, const void* pointer);
+void check_not_null(const char* name, const void* pointer, const char* object = "a buffer");
 
 // For what the CPU reads or writes in place: throws for NULL, and for GPU memory.
 void check_host_buffer(Runtime& runtime, const char* name, const void* pointer);

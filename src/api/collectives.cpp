@@ -119,8 +119,9 @@ class Call {
   }
 
   [[gnu::noinline]] void queue(const CollectiveCall& call, Requests::Start start) const {
-    check_not_null("request", static_cast<const void*>(form_.request));
-    const RequestId id = runtime_.requests().start(group_, call, std::move(start));
+    check_not_null("request", static_cast<const void*>(form_.request), "a shmemx_req_h");
+    const RequestId id =
+        runtime_.requests().start(group_, call, {dest_, source_}, std::move(start));
     *form_.request = reinterpret_cast<shmemx_req_h>(id);  // NOLINT(performance-no-int-to-ptr)
   }
 

@@ -25,9 +25,16 @@ void* allocate(const char* call, size_t size, size_t alignment, bool zeroed = fa
   });
 }
 
+// The heap of a block that is about to go.
+Heap& heap_when_unused(Runtime& runtime, void* block) {
+  Heap& heap = runtime.heap_of(block);
+  runtime.requests().finish_with(heap.block_at(block));
+  return heap;
+}
+
 void release(const char* call, void* block) noexcept {
   guarded(call, [&](Runtime& runtime) {
-    if (block != nullptr) runtime.heap_of(block).release(block);
+    if (block != nullptr) heap_when_unused(runtime, block).release(block);
   });
 }
 
@@ -37,8 +44,9 @@ void* reallocate(const char* call, void* block, size_t size) noexcept {
     release(call, block);
     return nullptr;
   }
-  return guarded(call,
-                 [&](Runtime& runtime) { return runtime.heap_of(block).reallocate(block, size); });
+  return guarded(call, [&](Runtime& runtime) {
+    return heap_when_unused(runtime, block).reallocate(block, size);
+  });
 }
 
 }  // namespace

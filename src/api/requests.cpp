@@ -12,7 +12,7 @@ namespace {
 int complete_request(const char* call, shmemx_req_h* request,
                      Requests::Outcome (Requests::*complete)(RequestId)) {
   return receiving(call, [&](Runtime& runtime) {
-    check_not_null("request", static_cast<const void*>(request));
+    check_not_null("request", static_cast<const void*>(request), "a shmemx_req_h");
     if (*request == SHMEMX_REQ_INVALID) return -1;
     const Requests::Outcome outcome =
         (runtime.requests().*complete)(RequestId{reinterpret_cast<uintptr_t>(*request)});

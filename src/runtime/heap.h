@@ -31,6 +31,11 @@ class Heap : Immovable {
 
   void release(void* pointer);
 
+  // Throws unless a live block starts there.
+  std::span<const std::byte> block_at(void* pointer) const {
+    return {static_cast<std::byte*>(pointer), find(pointer).size()};
+  }
+
   // The live block that holds the byte at `offset`, or an empty span. Thread-safe.
   std::span<const std::byte> block_holding(size_t offset) const;
 

@@ -6,6 +6,12 @@
 #include "runtime/polling.h"
 
 namespace transom {
+namespace {
+
+// Never reset, so that a handle from before a finalize stays invalid after a restart.
+uintptr_t last_request_id = 0;
+
+}  // namespace
 
 Requests::Requests(LocalPe& local) : local_(local), progress_(local.progress()) {
   progress_.background().set_work(this);
@@ -13,13 +19,14 @@ Requests::Requests(LocalPe& local) : local_(local), progress_(local.progress()) 
 
 Requests::~Requests() { progress_.background().set_work(nullptr); }
 
-RequestId Requests::start(Group& group, const CollectiveCall& call, Start collective) {
+RequestId Requests::start(Group& group, const CollectiveCall& call, Arrays arrays,
+                          Start collective) {
   local_.channels().lock_rings();
   const uint64_t number = group.queue_call();
   std::unique_lock lock(mutex_);
-  const RequestId id{++last_id_};
+  const RequestId id{++last_request_id};
   Request& request =
-      open_.emplace(id, Request{group, call, std::move(collective), number}).first->second;
+      open_.emplace(id, Request{group, call, arrays, std::move(collective), number}).first->second;
   progress_.background().add();
   started_.push_back(&request);
   has_started_ = true;
@@ -61,6 +68,23 @@ Requests::Outcome Requests::wait(RequestId id) {
   }
   request.group.await(request.number);
   return close(id, request);
+}
+
+void Requests::finish_with(std::span<const std::byte> block) {
+  const auto is_inside = [&](const void* array) {
+    return overlap(array, 1, block.data(), block.size());
+  };
+  const char* user = nullptr;
+  const auto is_unused = [&] {
+    const std::lock_guard lock(mutex_);
+    return std::ranges::none_of(open_, [&](const auto& entry) {
+      const Request& request = entry.second;
+      user = request.call.name;
+      return std::ranges::any_of(request.arrays, is_inside) &&
+             !request.group.has_completed(request.number);
+    });
+  };
+  wait_until(progress_, is_unused, [&] { return concat(user, ", which uses the block"); });
 }
 
 void Requests::check_none_open(const Group* group) const {

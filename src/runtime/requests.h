@@ -24,12 +24,16 @@ class Requests final : Background::Work, Immovable {
   explicit Requests(LocalPe& local);
   ~Requests();
 
-  RequestId start(Group& group, const CollectiveCall& call, Start collective);
+  using Arrays = std::array<const void*, 2>;
+  RequestId start(Group& group, const CollectiveCall& call, Arrays arrays, Start collective);
 
   // Unless it is pending, the request is gone afterwards. These throw for an unknown id.
   enum class Outcome : uint8_t { pending, complete, member_failed };
   Outcome test(RequestId id);
   Outcome wait(RequestId id);
+
+  // Waits until no collective uses an array that starts in `block`.
+  void finish_with(std::span<const std::byte> block);
 
   // Throws if the program has yet to complete a request of that group, or with null of any.
   void check_none_open(const Group* group) const;
@@ -38,6 +42,7 @@ class Requests final : Background::Work, Immovable {
   struct Request {
     Group& group;
     CollectiveCall call;
+    Arrays arrays;
     Start start;
     uint64_t number;  // of the call
     bool member_failed = false;
@@ -60,8 +65,7 @@ class Requests final : Background::Work, Immovable {
   LocalPe& local_;
   Progress& progress_;
 
-  mutable std::mutex mutex_;  // for these three
-  uintptr_t last_id_ = 0;
+  mutable std::mutex mutex_;  // for these two
   std::unordered_map<RequestId, Request> open_;
   std::vector<Request*> started_;
   std::atomic<bool> has_started_ = false;

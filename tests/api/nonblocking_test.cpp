@@ -74,6 +74,17 @@ TEST_F(Nonblocking, TeamsMayBeStartedInDifferentOrders) {
   for (const Verdict& each : open) EXPECT_TRUE(each());
 }
 
+TEST_F(Nonblocking, FreeingAnArrayWaitsForItsCollective) {
+  constexpr size_t count = 100'000;
+  auto* freed = static_cast<long*>(shmem_malloc(count * sizeof(long)));
+  std::fill_n(freed, count, 1);
+  shmemx_req_h request = SHMEMX_REQ_INVALID;
+  shmemx_long_sum_reduce_nb(reversed_team_.get(), freed, freed, count, &request);
+  shmem_free(freed);
+  EXPECT_EQ(shmemx_req_test(&request), 0);
+  shmemx_req_wait(&request);
+}
+
 // Between its start and its wait a PE only sleeps and looks at its memory, as its peers do.
 TEST_F(Nonblocking, TheyCompleteWhileNoPeMakesACall) {
   const size_t count = is_slow() ? 20'000 : 4 * room / sizeof(long);
