@@ -234,7 +234,7 @@ static void require(bool (*check)(void), const char* row, int form) {
 }
 
 static void measure(const Row* row) {
-  long calls[FORMS];
+  long calls[FORMS] = {0};
   for (int form = 0; form < FORMS; form++) {
     if (row->run[form] == NULL) continue;
     clear_results();
