@@ -11,7 +11,7 @@ Transfers::Transfers(Context& context, Progress& progress, const Members& member
 // progress thread too, so there it gets a thread of its own.
 template <class Start>
 Async<> Transfers::run(bool uses_gpu, const Start& start) {
-  request_.cover_gpu(has_used_gpu_ |= uses_gpu);
+  request_.cover_gpu(uses_gpu);
   if (!uses_gpu || !in_background) {
     start();
     return Async<>(request_.is_pending() ? &request_ : nullptr);
@@ -25,13 +25,15 @@ Async<> Transfers::run(bool uses_gpu, const Start& start) {
 }
 
 Async<> Transfers::put(Address to, const void* from, size_t size, int pe, Mode mode) {
-  return run(context_.involves_gpu(to, from),
-             [=, this] { context_.put(to, from, size, pe, mode, &request_); });
+  const bool uses_gpu = context_.involves_gpu(to, from);
+  has_gpu_work_ |= uses_gpu && mode == Mode::nonblocking;
+  return run(uses_gpu, [=, this] { context_.put(to, from, size, pe, mode, &request_); });
 }
 
 Async<> Transfers::get(void* to, Address from, size_t size, int pe, Mode mode) {
-  return run(context_.involves_gpu(from, to),
-             [=, this] { context_.get(to, from, size, pe, mode, &request_); });
+  const bool uses_gpu = context_.involves_gpu(from, to);
+  has_gpu_work_ |= uses_gpu && mode == Mode::nonblocking;
+  return run(uses_gpu, [=, this] { context_.get(to, from, size, pe, mode, &request_); });
 }
 
 Async<> Transfers::move_blocks(const Move& move, const Blocks& blocks) {
@@ -40,13 +42,12 @@ Async<> Transfers::move_blocks(const Move& move, const Blocks& blocks) {
 }
 
 Async<> Transfers::finish() {
-  return run(has_used_gpu_, [this] { context_.finish(&request_); });
+  return run(std::exchange(has_gpu_work_, false), [this] { context_.finish(&request_); });
 }
 
 Async<> Transfers::quiet() {
-  Async<> quiet = run(has_used_gpu_, [this] { context_.quiet(Context::every_pe, &request_); });
-  has_used_gpu_ = false;
-  return quiet;
+  return run(std::exchange(has_gpu_work_, false),
+             [this] { context_.quiet(Context::every_pe, &request_); });
 }
 
 void Transfers::OwnThread::start(std::function<void()> work) {

@@ -47,7 +47,7 @@ class Transfers : Immovable {
   Context& context_;
   Progress& progress_;
   Request request_;
-  bool has_used_gpu_ = false;  // since the last quiet
+  bool has_gpu_work_ = false;  // nonblocking, since the last finish or quiet
   OwnThread on_gpu_;
 };
 

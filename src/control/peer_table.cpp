@@ -61,6 +61,7 @@ void PeerTable::close(Peer& peer, const std::string& cause, ControlKind last_mes
   // Without this message, the peer could only say that we closed the connection.
   if (!has_left(peer)) ControlPlane::tell(peer, last_message, 0, cause);
   peer.close(cause);
+  if (gpu_staging_) gpu_staging_->cancel(peer.pe());
   engine_.request_poll();  // its fragments have to be wound up
   if (has_left(peer) || broken()) return;
   try {

@@ -117,6 +117,7 @@ void DriverThread::serve() {
     DriverCall& call = *first_;
     lock.unlock();
     call.run();
+    if (call.is_detached_ && call.error_) std::rethrow_exception(call.error_);  // nobody else would
     lock.lock();
     first_ = call.next_;
     const std::unique_ptr<DriverCall> detached(call.is_detached_ ? &call : nullptr);

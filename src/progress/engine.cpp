@@ -132,6 +132,11 @@ void ProgressEngine::request_poll() {
   if (service_ == Service::watching) wake();
 }
 
+void ProgressEngine::request_poll_now() {
+  poll_requested_ = true;
+  if (service_ != Service::elsewhere) wake();
+}
+
 void ProgressEngine::defer(std::function<void()> action) {
   deferred_.push_back(std::move(action));
   has_deferred_ = true;

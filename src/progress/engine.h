@@ -80,6 +80,8 @@ class ProgressEngine final : public Progress {
 
   // Has the progress thread poll soon, for work that no descriptor will announce.
   void request_poll();
+  // The same without waiting for a tick.
+  void request_poll_now();
 
   // Takes no lock. Has the progress thread poll after `delay`, even if it stands by for threads
   // that have been waiting. It does not wake the thread now, which could take the caller's core.

@@ -11,14 +11,33 @@ GpuStaging::GpuStaging(Gpu& gpu, std::span<std::byte> staging, ProgressEngine& e
       engine_(engine) {}
 
 void GpuStaging::post(int pe, std::function<void()> work, std::function<void()> then) {
-  copier_.post([this, job = jobs_.insert(pe), work = std::move(work), then = std::move(then)] {
-    work();
-    const std::lock_guard lock(engine_);
-    jobs_.erase(job);
-    then();
-    engine_.request_poll();
+  copier_.post([this] { run_first_job(); });
+  jobs_.push_back({pe, std::move(work), std::move(then)});
+}
+
+void GpuStaging::run_first_job() {
+  std::unique_lock lock(engine_);
+  if (jobs_.empty()) return;
+  Job& job = jobs_.front();
+  job.has_begun = true;
+  lock.unlock();
+  job.work();
+  lock.lock();
+  const std::function<void()> then = std::move(job.then);
+  jobs_.pop_front();
+  then();
+  engine_.request_poll_now();
+}
+
+void GpuStaging::cancel(int pe) {
+  jobs_.remove_if([pe](const Job& job) {
+    if (job.pe != pe || job.has_begun) return false;
+    job.then();
+    return true;
   });
 }
+
+bool GpuStaging::serves(int pe) const { return std::ranges::count(jobs_, pe, &Job::pe) != 0; }
 
 template <class Work>
 void GpuStaging::counting_failure(Work&& work) noexcept {

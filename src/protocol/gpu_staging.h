@@ -2,7 +2,7 @@
 // share. Its own thread, the copier, makes all the driver's calls.
 #pragma once
 
-#include <set>
+#include <list>
 
 #include "cuda/bounce_buffer.h"
 #include "progress/engine.h"
@@ -15,10 +15,12 @@ class GpuStaging : Immovable {
   // `staging` is where the fragments of a rendezvous lie, and may be empty.
   GpuStaging(Gpu& gpu, std::span<std::byte> staging, ProgressEngine& engine);
 
-  // These two are for a holder of the engine's lock. The first has the copier run `work` for that
+  // These three are for a holder of the engine's lock. The first has the copier run `work` for that
   // PE, and after that `then` under the lock.
   void post(int pe, std::function<void()> work, std::function<void()> then);
-  bool serves(int pe) const { return jobs_.contains(pe); }
+  // Skips the work for that PE which has not begun, and goes straight to its `then`.
+  void cancel(int pe);
+  bool serves(int pe) const;
 
   void drain() { copier_.drain(); }
 
@@ -38,6 +40,14 @@ class GpuStaging : Immovable {
   bool copy(std::byte* to, std::span<const std::byte> from) noexcept;
 
  private:
+  struct Job {
+    int pe;
+    std::function<void()> work;
+    std::function<void()> then;
+    bool has_begun = false;
+  };
+
+  void run_first_job();
   template <class Work>
   void counting_failure(Work&& work) noexcept;
 
@@ -51,7 +61,7 @@ class GpuStaging : Immovable {
   uint64_t failures_ = 0;
 
   ProgressEngine& engine_;
-  std::multiset<int> jobs_;  // their PEs
+  std::list<Job> jobs_;  // under the engine's lock; the copier has the first, if it has begun
   DriverThread copier_{"transom-copier"};
 };
 

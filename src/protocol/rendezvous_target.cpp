@@ -122,10 +122,7 @@ void RendezvousTarget::copy(Fragment& fragment, std::byte* to, const std::byte* 
       [=, &gpu] {
         *succeeded = gpu.copy(to, {from, size});
       },
-      [this, succeeded, &fragment] {
-        fragment.copied = *succeeded ? Status::ok : Status::copy_failed;
-        advance();
-      });
+      [succeeded, &fragment] { fragment.copied = *succeeded ? Status::ok : Status::copy_failed; });
 }
 
 // Returns whether the copy is over.
