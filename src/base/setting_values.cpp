@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstdio>
 #include <optional>
 
 #include "base/error.h"
@@ -74,6 +75,28 @@ bool parse_switch(std::string_view text) {
 unsigned parse_number(std::string_view text, unsigned least, unsigned most) {
   if (const auto number = number_between(text, least, most)) return *number;
   fail("use a whole number from ", least, " to ", most);
+}
+
+// Tools print a key in hexadecimal, with or without the bit of membership.
+std::optional<unsigned> parse_partition(std::string_view text) {
+  const std::string lower = lower_case(text);
+  if (lower == "auto") return std::nullopt;
+  const bool is_hexadecimal = lower.starts_with("0x");
+  const char* last = lower.data() + lower.size();
+  uint16_t key = 0;
+  const auto [end, error] =
+      std::from_chars(lower.data() + (is_hexadecimal ? 2 : 0), last, key, is_hexadecimal ? 16 : 10);
+  if (error != std::errc{} || end != last || (key & 0x7fff) == 0) {
+    fail("use auto, or a key from 0x0001 to 0xffff that the port's pkeys list");
+  }
+  return key & 0x7fff;
+}
+
+std::string print_partition(std::optional<unsigned> partition) {
+  if (!partition) return "auto";
+  std::array<char, 16> text{};
+  std::snprintf(text.data(), text.size(), "0x%04x", *partition);
+  return text.data();
 }
 
 double parse_seconds(std::string_view text) {

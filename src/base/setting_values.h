@@ -15,6 +15,9 @@ bool parse_switch(std::string_view text);
 unsigned parse_number(std::string_view text, unsigned least, unsigned most);
 
 // A number with an optional unit from "ms" to "h", in seconds. "off" is 0.
+std::optional<unsigned> parse_partition(std::string_view text);
+std::string print_partition(std::optional<unsigned> partition);
+
 double parse_seconds(std::string_view text);
 std::string print_seconds(double seconds);
 

@@ -67,6 +67,10 @@ struct Settings {
 
   Selection verbs_devices;
   std::optional<unsigned> verbs_gid_index;
+  std::optional<unsigned> verbs_pkey;  // without the bit of membership
+  std::optional<unsigned> verbs_traffic_class;
+  unsigned verbs_service_level = 0;
+  bool verbs_ordered_writes = false;
   unsigned rails = 1;
   RegistrationPolicy registration = RegistrationPolicy::automatic;
   size_t zero_copy_threshold = 256 * KiB;

@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 ConnectionManager::ConnectionManager(JobInfo& job_info, Networks& networks, ProgressEngine& engine,
                                      ControlPlane& control, PeerTable& peers, const JobState& job,
                                      const Settings& settings,
-                                     std::function<RemotePlace()> readable,
+                                     std::function<RemotePlace()> flush_words,
                                      std::function<void(Peer&)> on_connected)
     : pe_(job_info.host_map.pe()),
       networks_(networks),
@@ -18,7 +18,7 @@ ConnectionManager::ConnectionManager(JobInfo& job_info, Networks& networks, Prog
       peers_(peers),
       job_(job),
       timeout_(settings.peer_timeout),
-      readable_(std::move(readable)),
+      flush_words_(std::move(flush_words)),
       on_connected_(std::move(on_connected)) {
   const Listener::Identity identity{pe_, job_info.host_map.pes(), job_info.secret};
   std::array sockets{std::move(job_info.unix_socket), networks.take_tcp_socket()};
@@ -260,8 +260,8 @@ void ConnectionManager::accept_nic_connection(ControlRequest& request, bool pass
                                          ? make_nic_stream(peer, *state, theirs.address)
                                          : make_passive_end(peer, kept->subject(), theirs.address);
       const std::lock_guard lock(engine_);
-      kept->reply(Verdict::yes, payload_of(ConnectionEnd{ours, theirs.rails, readable_()}));
-    } catch (const Error& error) {
+      kept->reply(Verdict::yes, payload_of(ConnectionEnd{ours, theirs.rails, flush_words_()}));
+    } catch (const std::exception& error) {
       const std::lock_guard lock(engine_);
       kept->reply(Verdict::no, error.what());
     }

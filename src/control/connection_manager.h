@@ -19,7 +19,7 @@ namespace transom {
 struct ConnectionEnd {
   ConnectionAddress address;
   uint64_t rails;
-  RemotePlace readable{};  // in a reply; see Connection::connect()
+  RemotePlace flush_words{};  // in a reply; see Connection::connect()
 };
 
 // How many sockets a PE's contexts may have to themselves, and how many it takes for other PEs'.
@@ -28,10 +28,10 @@ inline long most_private_sockets() { return std::min(128L, sysconf(_SC_OPEN_MAX)
 
 class ConnectionManager : Immovable {
  public:
-  // Without the lock. `readable` gives a byte whose keys last as long as this PE.
+  // Without the lock. `flush_words` gives this PE's; see Connection::connect().
   ConnectionManager(JobInfo& job_info, Networks& networks, ProgressEngine& engine,
                     ControlPlane& control, PeerTable& peers, const JobState& job,
-                    const Settings& settings, std::function<RemotePlace()> readable,
+                    const Settings& settings, std::function<RemotePlace()> flush_words,
                     std::function<void(Peer&)> on_connected);
 
   // Starts or continues the call for a socket, which then goes on by itself. Returns whether there
@@ -99,7 +99,7 @@ class ConnectionManager : Immovable {
   PeerTable& peers_;
   const JobState& job_;
   std::chrono::seconds timeout_;
-  std::function<RemotePlace()> readable_;
+  std::function<RemotePlace()> flush_words_;
   std::function<void(Peer&)> on_connected_;
   std::list<Listener> listeners_;
   int private_sockets_ = 0;  // that peers have here

@@ -13,7 +13,7 @@ namespace {
 struct Ends {
   ConnectionAddress to_next;
   ConnectionAddress from_previous;
-  RemotePlace readable;
+  RemotePlace flush_words;
 };
 
 class Probe final : public Receiver {
@@ -26,11 +26,11 @@ class Probe final : public Receiver {
   void accept(const Ends& previous) { from_previous_->connect(previous.to_next, {}); }
 
   void read_from(const Ends& next, Clock::duration timeout) {
-    to_next_->connect(next.from_previous, next.readable);
+    to_next_->connect(next.from_previous, next.flush_words);
     to_next_->start();
     to_next_->post({.kind = RdmaRequest::Kind::get,
                     .local = page_.range().last(1),
-                    .remote = next.readable,
+                    .remote = next.flush_words,
                     .awaited = true,
                     .copied = true});
     to_next_->flush(CompletionLevel::local, completion_);

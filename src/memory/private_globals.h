@@ -17,7 +17,7 @@
 namespace transom {
 
 // Lists the words of a PE that neighbours are writing with process_vm_writev. The kernel may write
-// byte by byte, so a wait must not trust a listed word. The list is the control segment.
+// byte by byte, so a wait must not trust a listed word. The list starts the control segment.
 class alignas(cache_line) PendingPuts {
  public:
   static PendingPuts& of(const SymmetricMemory& memory, int pe);

@@ -18,6 +18,11 @@ namespace {
 // progress thread ran out instead, each PE would report that on its own.
 constexpr size_t descriptors_to_meet = 16;
 
+// In the control segment.
+constexpr size_t flush_words_offset = 1 * KiB;
+static_assert(sizeof(PendingPuts) <= flush_words_offset &&
+              flush_words_offset + max_rails * cache_line <= 4 * KiB);
+
 // Each starts with the PE after it, so that they do not all call the same one.
 std::vector<int> neighbours_in_turn(const HostMap& host_map) {
   std::vector<int> pes;
@@ -98,17 +103,18 @@ struct LocalPe::Parts : transom::Immovable {
   Networks networks;
   ControlPlane control{job_info, networks, engine, std::chrono::seconds(settings.peer_timeout)};
   PeerTable peers;
-  ConnectionManager connections{job_info,
-                                networks,
-                                engine,
-                                control,
-                                peers,
-                                job,
-                                settings,
-                                [this] {
-                                  return registrations.describe({SegmentId::control, 0}).place;
-                                },
-                                [this](Peer& peer) { membership.on_connected(peer); }};
+  ConnectionManager connections{
+      job_info,
+      networks,
+      engine,
+      control,
+      peers,
+      job,
+      settings,
+      [this] {
+        return registrations.describe({SegmentId::control, 0}).place + flush_words_offset;
+      },
+      [this](Peer& peer) { membership.on_connected(peer); }};
   Membership membership{host_map, engine, control, peers, connections, job};
   FailureDetector detector{host_map,    networks,   engine, control, peers,
                            connections, membership, job,    settings};

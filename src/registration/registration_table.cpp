@@ -51,7 +51,7 @@ Piece RegistrationTable::describe(Address address) const {
 std::shared_ptr<const MemoryRegion> RegistrationTable::register_piece(std::span<std::byte> range,
                                                                       SegmentId segment) {
   const RegistrationPolicy policy = settings_.registration;
-  // Peers complete RDMA writes by reading the control segment, so it is always pinned.
+  // Peers flush their RDMA writes through the control segment, so it is always pinned.
   const bool control = segment == SegmentId::control;
   if (policy == RegistrationPolicy::staged && !control) return nullptr;
   if (!control && describe({SegmentId::control, 0}).direct == 0) return nullptr;

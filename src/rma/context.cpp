@@ -246,7 +246,8 @@ void Context::send(const Move& move, size_t size, Mode mode, Urgency urgency, Re
       .quiet_awaits = move.put  ? QuietAwaits::write
                       : awaited ? QuietAwaits::nothing
                                 : QuietAwaits::result,
-      .blocking = blocking};
+      .blocking = blocking,
+      .local_on_gpu = move.local_on_gpu};
   start_operations(move.pe, {&operation, 1}, request);
 }
 
@@ -320,14 +321,18 @@ void Context::update(Address word, const Atomic& atomic, void* old, int pe, bool
   attempt(pe, nullptr, [&] {
     std::byte* there = resources_.memory.mapped(word, pe);
     if (there != nullptr && !nic_executes(word, atomic, pe)) return execute(atomic, there, old);
-    RemoteOperation operation{.kind = RemoteOperation::Kind::atomic,
-                              .remote = word,
-                              .local = static_cast<std::byte*>(old),
-                              .size = atomic.width,
-                              .atomic = atomic,
-                              .urgency = urgent ? Urgency::now : Urgency::soon,
-                              .quiet_awaits = urgent ? QuietAwaits::nothing : QuietAwaits::write,
-                              .blocking = mode == Mode::blocking};
+    // A NIC may answer before memory has its store.
+    const bool may_land_late =
+        atomic.op != AtomicOp::fetch && resources_.services.networks.nic_may_execute(word, atomic);
+    RemoteOperation operation{
+        .kind = RemoteOperation::Kind::atomic,
+        .remote = word,
+        .local = static_cast<std::byte*>(old),
+        .size = atomic.width,
+        .atomic = atomic,
+        .urgency = urgent ? Urgency::now : Urgency::soon,
+        .quiet_awaits = urgent && !may_land_late ? QuietAwaits::nothing : QuietAwaits::write,
+        .blocking = mode == Mode::blocking};
     start_operations(pe, {&operation, 1}, nullptr);
   });
 }

@@ -6,6 +6,9 @@ namespace transom {
 
 using OperationKind = RemoteOperation::Kind;
 
+// A blocking put that is sent in place waits for a round trip, which takes longer than such a copy.
+constexpr size_t longest_copied_put = 8 * KiB;
+
 Endpoint::Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& peer, Batch** gate,
                    const HostMap& host_map)
     : services_(services),
@@ -136,7 +139,7 @@ std::optional<Endpoint::Route> Endpoint::route_of(const RemoteOperation& operati
   if (range->direct) {
     const Capabilities& nic = services_.networks.transport()->capabilities();
     const bool striped = rdma_->limits().rails > 1 && range->size >= nic.smallest_striped;
-    return Route{striped || !nic.ordered_puts ? striped_rdma : rdma, range->size,
+    return Route{striped || !nic.has_fence ? striped_rdma : rdma, range->size,
                  latest_piece_.place + (operation.remote.offset - latest_piece_.begin)};
   }
   if (atomic) {
@@ -254,6 +257,8 @@ std::optional<size_t> Endpoint::post_rdma(RemoteOperation& operation, const Rout
   const bool atomic = operation.kind == OperationKind::atomic;
   const bool word = operation.kind == OperationKind::set_signal;
   std::byte* local = word ? writable_bytes_of(operation.atomic.operand).data() : operation.local;
+  const bool is_copied = operation.kind == OperationKind::put && operation.blocking &&
+                         operation.size <= longest_copied_put && !operation.local_on_gpu;
   const Posted posted =
       rdma_->post({.kind = atomic                                 ? RdmaRequest::Kind::atomic
                            : operation.kind == OperationKind::get ? RdmaRequest::Kind::get
@@ -264,7 +269,7 @@ std::optional<size_t> Endpoint::post_rdma(RemoteOperation& operation, const Rout
                    .fenced = rdma_fence_is_due_,
                    .striped = route.way == striped_rdma,
                    .awaited = operation.blocking,
-                   .copied = atomic || word,
+                   .copied = atomic || word || is_copied,
                    .to_gpu = operation.remote.segment == SegmentId::gpu});
   rdma_is_full_ = posted.size < route.size;
   if (posted.size == 0) return std::nullopt;

@@ -116,7 +116,7 @@ void GpuRoute::send(Scratch& scratch, const Move& move, size_t size, Mode mode) 
     const RemoteRange theirs = context_.range_at(part.remote, ours.size, move.pe);
     count = theirs.size;
     if (ours.region && theirs.direct && count >= least_in_place) {
-      context_.send(part, count, mode, Urgency::soon);
+      context_.send({part.put, part.local, part.remote, part.pe, true}, count, mode, Urgency::soon);
       if (!move.put && mode == Mode::blocking) gpus_.flush();
     } else if (move.put) {
       put_bounced(bounce_of(scratch), part, count);

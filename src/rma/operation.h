@@ -32,6 +32,7 @@ struct Move {
   std::byte* local;
   Address remote;
   int pe;
+  bool local_on_gpu = false;  // GpuRoute sets it for what the NIC moves in place
 
   static Move of_put(Address to, const void* from, int pe) {
     return {true, static_cast<std::byte*>(const_cast<void*>(from)), to, pe};
@@ -75,6 +76,7 @@ struct RemoteOperation {
   Urgency urgency = Urgency::soon;
   QuietAwaits quiet_awaits = QuietAwaits::write;
   bool blocking = false;  // the caller will wait for it at once
+  bool local_on_gpu = false;
   bool follows_fence = false;
   bool by_message = false;  // even where RDMA would reach
 };

@@ -50,7 +50,7 @@ Connection* ContextWorker::connect(Peer& peer) {
   }
   try {
     return advance(entry) ? entry.connection.get() : nullptr;
-  } catch (const Error&) {
+  } catch (...) {
     entry.stage = Entry::Stage::refused;
     entry.call.start([&entry] { entry.connection.reset(); });
     throw;
@@ -76,7 +76,7 @@ bool ContextWorker::advance(Entry& entry) {
     }
     if (!answer) return false;
     entry.call.start([&entry, theirs = value_of<ConnectionEnd>(*answer)] {
-      entry.connection->connect(theirs.address, theirs.readable);
+      entry.connection->connect(theirs.address, theirs.flush_words);
     });
     entry.stage = connecting;
   }

@@ -45,8 +45,8 @@ struct Capabilities {
   Network network = Network::none;
   uint8_t rails = 0;
   bool atomics = false;
-  // Whether the puts on one rail take effect in order. If not, each fence waits for a flush.
-  bool ordered_puts = false;
+  // Whether it can fence the requests of one rail itself. If not, each fence waits for a flush.
+  bool has_fence = false;
   // Without windows, each lease pins its range a second time.
   bool windows = false;
   // False if the program may fork, on a kernel where the NIC could then keep the child's pages.
@@ -136,8 +136,9 @@ class Connection : Immovable {
   const ConnectionAddress& address() const { return address_; }
   const Limits& limits() const { return limits_; }
 
-  // `readable` is a byte of the peer's whose keys last as long as the peer, for flushes to read.
-  virtual void connect(const ConnectionAddress& /*peer*/, const RemotePlace& /*readable*/) {}
+  // `flush_words` is a cache line of the peer's for each rail, which only flushes use. Its keys
+  // last as long as the peer.
+  virtual void connect(const ConnectionAddress& /*peer*/, const RemotePlace& /*flush_words*/) {}
 
   // Has the worker serve it, which must be before the peer sends. Until then it does not touch the
   // worker, so another thread may open, connect or destroy it.

@@ -225,6 +225,24 @@ TEST_F(GpuDirect, ANonblockingCollectivesCopyDoesNotBlockItsCaller) {
   job.finish();
 }
 
+TEST_F(GpuDirect, AFlagInHostMemoryDoesNotOvertakeItsData) {
+  constexpr size_t size = 16 * KiB;
+  const Variant ordered{"", [](Settings& settings, int) { settings.verbs_ordered_writes = true; }};
+  Job& job = start(with_dma_buf(), with::pinned() + ordered);
+  Context& context = job[0].context();
+  for (uint64_t round = 1; round <= 4; ++round) {
+    fill(job[0].heap(0, size), round);
+    context.put(on_gpu(0), job[0].heap(0, size).data(), size, 1, Mode::nonblocking);
+    if (round % 2 == 0) context.fence();
+    context.put(in_heap(0), &round, sizeof round, 1, Mode::blocking);
+    if (round % 2 != 0) context.quiet();
+    ASSERT_TRUE(eventually([&] { return job[1].word(0) == round; }));
+    EXPECT_TRUE(holds(contents(job[1], on_gpu(0), size), round)) << round;
+    context.quiet();
+  }
+  job.finish();
+}
+
 TEST_F(GpuDirect, AGetIsFlushed) {
   Job& job = start(with_dma_buf());
   EXPECT_TRUE(kernel_sees_get(Mode::blocking));

@@ -14,6 +14,7 @@ int describe_device(ibv_context* context, const ibv_query_device_ex_input* /*inp
   const Profile& profile = profile_of(context);
   *extended = {};
   ibv_device_attr& attributes = extended->orig_attr;
+  attributes.vendor_id = profile.vendor;
   attributes.max_mr_size = ~uint64_t{0};
   attributes.max_qp = profile.max_queue_pairs;
   attributes.max_qp_wr = attributes.max_srq_wr = static_cast<int>(profile.max_queue_depth);
@@ -23,7 +24,7 @@ int describe_device(ibv_context* context, const ibv_query_device_ex_input* /*inp
   attributes.max_cqe = max_completions;
   attributes.max_qp_rd_atom = attributes.max_qp_init_rd_atom = profile.max_reads;
   attributes.atomic_cap = profile.atomics ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE;
-  attributes.max_pkeys = 2;
+  attributes.max_pkeys = static_cast<uint16_t>(profile.partition_keys.size());
   attributes.phys_port_cnt = 1;
   extended->phys_port_cnt_ex = 1;
   if (profile.windows != Windows::none) {
@@ -47,9 +48,9 @@ int describe_port(ibv_context* context, uint8_t port, ibv_port_attr* attributes,
   attributes->state = device.profile.port_state;
   attributes->max_mtu = IBV_MTU_4096;
   attributes->active_mtu = device.profile.mtu;
-  attributes->gid_tbl_len = 8;  // more than are filled, as on every real port
+  attributes->gid_tbl_len = device.profile.gid_table_size;
   attributes->max_msg_sz = device.profile.max_message;
-  attributes->pkey_tbl_len = 2;
+  attributes->pkey_tbl_len = static_cast<uint16_t>(device.profile.partition_keys.size());
   attributes->lid = infiniband ? device.lid : 0;
   attributes->link_layer = infiniband ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET;
   attributes->flags = infiniband ? 0 : IBV_QPF_GRH_REQUIRED;
@@ -139,7 +140,7 @@ ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, size_
   const Locked fabric;
   if (fabric->fails(Call::query_gid)) return -EIO;
   const auto& gids = device_of(context).gids;
-  if (most < gids.size()) return -EINVAL;
+  if (most < gids.size() || most * sizeof *entries > UINT16_MAX) return -EINVAL;
   std::copy(gids.begin(), gids.end(), entries);
   return static_cast<ssize_t>(gids.size());
 }
@@ -151,9 +152,10 @@ int ibv_query_gid(ibv_context* context, uint8_t port, int index, ibv_gid* gid) {
   return error == 0 || error == ENODATA ? 0 : -1;
 }
 
-int ibv_query_pkey(ibv_context* /*context*/, uint8_t port, int index, __be16* key) {
-  if (port != 1 || index < 0 || index > 1) return -1;
-  *key = htobe16(index == 0 ? 0xffff : 0);
+int ibv_query_pkey(ibv_context* context, uint8_t port, int index, __be16* key) {
+  const std::vector<uint16_t>& keys = profile_of(context).partition_keys;
+  if (port != 1 || index < 0 || index >= std::ssize(keys)) return -1;
+  *key = htobe16(keys[index]);
   return 0;
 }
 

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,7 +33,7 @@ struct Profile {
   ibv_mtu mtu = IBV_MTU_1024;
   bool reliable_connections = true;
   bool atomics = true;
-  int max_queue_pairs = 4096;
+  int max_queue_pairs = 4096;  // for all who open it
   uint32_t max_queue_depth = 8192;
   uint32_t max_gather = 4;
   uint32_t max_inline = 60;
@@ -44,6 +45,18 @@ struct Profile {
   bool paging_loses_offsets = false;  // within a page, and silently, as one rxe does
   // mlx5 drops a destroyed queue pair's completions, and rxe leaves them to be polled.
   bool purges_completions = false;
+  uint32_t vendor = 0;
+  // Omni-Path and hns accept any wish for inline data, and say in the reply what they grant.
+  bool lowers_inline_silently = false;
+  // ConnectX's firmware can force it on. WRITEs then reach memory in any order, and only an atomic
+  // or a receive's completion stays behind them.
+  bool relaxed_ordering = false;
+  unsigned routes_timed_out = 0;  // so many steps to RTR fail at first, as they may on RoCE
+  int gid_table_size = 8;         // more than are filled, as on every real port
+  std::vector<uint16_t> partition_keys{0xffff, 0};
+  // The fabric carries only these.
+  std::optional<uint8_t> traffic_class{};
+  std::optional<uint8_t> service_level{};
 };
 
 struct Machine {

@@ -68,6 +68,7 @@ std::vector<ibv_gid_entry> gid_table(Link link, uint16_t lid) {
 Fabric::Fabric(const Machine& description) : machine(description), random(description.seed) {
   for (const Profile& profile : machine.devices) {
     Device& device = devices.emplace_back();
+    device.fabric = this;
     device.profile = profile;
     device.lid = static_cast<uint16_t>(10 + devices.size());
     device.gids = gid_table(profile.link, device.lid);

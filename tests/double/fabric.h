@@ -116,11 +116,17 @@ std::optional<ibv_wc_status> deliver(Fabric& fabric, QueuePair& requester, Reque
 // placement.cpp
 void place_later(Fabric& fabric, QueuePair& responder, std::byte* to,
                  std::span<const std::byte> bytes);
+void place_atomic_later(Fabric& fabric, QueuePair& responder, uint64_t* word, uint64_t old,
+                        uint64_t value);
 void place_due(QueuePair& responder);
+// What a READ of `from` stays behind, or else an atomic there.
+void place_before(Fabric& fabric, QueuePair& responder, const std::byte* from, bool is_read);
 void place_all(QueuePair& responder);
 void copy_as_nic(std::byte* to, const std::byte* from, size_t size);
 
-// memory.cpp. The bytes that a key opens for one use, or null.
+// memory.cpp
+bool is_on_gpu(const Fabric& fabric, const std::byte* bytes);
+// The bytes that a key opens for one use, or null.
 std::byte* local_bytes(Fabric& fabric, const QueuePair& queue_pair, const ibv_sge& part, bool write,
                        uint32_t on_demand_use);
 std::byte* remote_bytes(Fabric& fabric, const QueuePair& responder, uint32_t key, uint64_t address,

@@ -66,6 +66,12 @@ size_t verbs_double::gpu_regions() {
   return Locked()->regions.count_if([](const Region& region) { return region.on_gpu; });
 }
 
+bool verbs_double::is_on_gpu(const Fabric& fabric, const std::byte* bytes) {
+  return 0 != fabric.regions.count_if([&](const Region& region) {
+    return region.on_gpu && bytes >= region.bytes && bytes < region.bytes + region.length;
+  });
+}
+
 std::byte* verbs_double::local_bytes(Fabric& fabric, const QueuePair& queue_pair,
                                      const ibv_sge& part, bool write, uint32_t on_demand_use) {
   const Region* region = fabric.regions.find(number_in(part.lkey));

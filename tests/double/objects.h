@@ -24,11 +24,15 @@ inline constexpr int max_completions = 1 << 20;
 // A key is an object's number with an 8-bit tag below it.
 constexpr uint32_t number_in(uint32_t key) { return key >> 8; }
 
+struct Fabric;
+
 struct Device : ibv_device {
+  Fabric* fabric;
   Profile profile;
   uint16_t lid;
   std::vector<ibv_gid_entry> gids;
   uint64_t bytes_carried;
+  unsigned routes_sought;
 };
 
 struct Context : verbs_context {
@@ -113,11 +117,14 @@ struct Request {
   std::optional<Clock::time_point> retrying_since;
 };
 
-// Bytes of a WRITE that the responder's NIC has acknowledged and memory has yet to see.
+// Bytes of a WRITE or an atomic that the responder's NIC has acknowledged and memory has yet to
+// see.
 struct Placement {
   std::byte* to;
   std::vector<std::byte> bytes;
   Clock::time_point due;
+  bool on_gpu = false;                 // the two kinds of memory are reached by different paths
+  std::optional<uint64_t> replaced{};  // what an atomic found there
 };
 
 struct QueuePair : ibv_qp {

@@ -34,9 +34,13 @@ std::optional<Transition> transition_to(ibv_qp_state state) {
   }
 }
 
-const char* to_init(ibv_qp_attr& kept, const ibv_qp_attr& given) {
+const char* to_init(ibv_qp_attr& kept, const ibv_qp_attr& given, const Device& device) {
   if (given.port_num != 1) return "no such port";
-  if (given.pkey_index != 0) return "that P_Key is not valid";
+  const std::vector<uint16_t>& keys = device.profile.partition_keys;
+  if (given.pkey_index >= keys.size() || (keys[given.pkey_index] & 0x7fff) == 0) {
+    return "that P_Key is not valid";
+  }
+  kept.pkey_index = given.pkey_index;
   kept.qp_access_flags = given.qp_access_flags;
   return nullptr;
 }
@@ -78,7 +82,7 @@ const char* step(QueuePair& queue_pair, const ibv_qp_attr& given, int mask) {
     return "the mask does not fit the transition";
   }
   const Device& device = device_of(queue_pair.context);
-  if (given.qp_state == IBV_QPS_INIT) return to_init(queue_pair.attributes, given);
+  if (given.qp_state == IBV_QPS_INIT) return to_init(queue_pair.attributes, given, device);
   if (given.qp_state == IBV_QPS_RTR)
     return to_ready_to_receive(queue_pair.attributes, given, device);
   return to_ready_to_send(queue_pair.attributes, given, device);
@@ -95,10 +99,13 @@ ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* wanted) {
   const Locked fabric;
   if (fabric->fails(Call::create_qp)) return refuse(ENOMEM);
   const Profile& profile = profile_of(pd->context);
-  const ibv_qp_cap& limits = wanted->cap;
+  ibv_qp_cap& limits = wanted->cap;
   if (wanted->qp_type != IBV_QPT_RC || !profile.reliable_connections) return refuse(EOPNOTSUPP);
   // No attribute gives this limit, so to be refused is the only way to find it.
-  if (limits.max_inline_data > profile.max_inline) return refuse(EINVAL);
+  if (limits.max_inline_data > profile.max_inline) {
+    if (!profile.lowers_inline_silently) return refuse(EINVAL);
+    limits.max_inline_data = profile.max_inline;
+  }
   if (std::max(limits.max_send_wr, limits.max_recv_wr) > profile.max_queue_depth ||
       std::max(limits.max_send_sge, limits.max_recv_sge) > profile.max_gather) {
     return refuse(fabric->violation("create_qp: more than the device's attributes allow"));
@@ -110,8 +117,9 @@ ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* wanted) {
       (wanted->srq != nullptr && foreign(wanted->srq))) {
     return refuse(fabric->violation("create_qp: a queue is missing or another device's"));
   }
-  if (fabric->queue_pairs.count_if([&](const ibv_qp& qp) { return qp.context == pd->context; }) >=
-      static_cast<size_t>(profile.max_queue_pairs)) {
+  if (fabric->queue_pairs.count_if([&](const ibv_qp& qp) {
+        return qp.context->device == pd->context->device;
+      }) >= static_cast<size_t>(profile.max_queue_pairs)) {
     return refuse(ENOMEM);
   }
   const auto locked = fabric->lock_memory((limits.max_send_wr + limits.max_recv_wr) * slot_bytes);
@@ -143,6 +151,10 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* given, int mask) {
     queue_pair.flushing = false;
   } else if (fabric->fails(Call::modify_qp) || queue_pair.phase == IBV_QPS_ERR) {
     return errno = EINVAL;
+  } else if (Device& device = device_of(qp->context);
+             given->qp_state == IBV_QPS_RTR &&
+             device.routes_sought++ < device.profile.routes_timed_out) {
+    return errno = ETIMEDOUT;
   } else if (const char* fault = step(queue_pair, *given, mask)) {
     return fabric->violation(std::string("modify_qp: ") + fault);
   }

@@ -1,6 +1,4 @@
 // The network and the responder's side: whether a request arrives, and what it does there.
-#include <sched.h>
-
 #include <cstring>
 
 #include "double/fabric.h"
@@ -40,6 +38,14 @@ bool routes(const QueuePair& from, const QueuePair& to) {
   }
   const bool infiniband = here.profile.link == Link::infiniband;
   if (infiniband && path.dlid != there.lid) return false;
+  constexpr uint16_t full_member = 0x8000;
+  const uint16_t ours = here.profile.partition_keys[from.attributes.pkey_index];
+  const uint16_t theirs = there.profile.partition_keys[to.attributes.pkey_index];
+  if ((ours | full_member) != (theirs | full_member) || ((ours | theirs) & full_member) == 0 ||
+      path.sl != here.profile.service_level.value_or(path.sl) ||
+      path.grh.traffic_class != here.profile.traffic_class.value_or(path.grh.traffic_class)) {
+    return false;
+  }
   if (path.is_global == 0) return true;
   const uint8_t index = infiniband ? 0 : routable_gid_index;
   return path.grh.sgid_index == index &&
@@ -104,11 +110,11 @@ ibv_wc_status read(Fabric& fabric, const QueuePair& requester, QueuePair& respon
   const std::byte* source = target_of(fabric, responder, remote.rkey, remote.remote_addr,
                                       request.length, IBV_ACCESS_REMOTE_READ);
   if (source == nullptr) return reject(responder, IBV_WC_REM_ACCESS_ERR);
-  place_all(responder);
+  place_before(fabric, responder, source, true);
   return scatter(fabric, requester, request.gather, {source, request.length}, IBV_ODP_SUPPORT_READ);
 }
 
-// A load, a pause and a store: atomic within this NIC, and with nothing else.
+// A load and a later store: atomic within this NIC, and with nothing else.
 ibv_wc_status update(Fabric& fabric, const QueuePair& requester, QueuePair& responder,
                      const Request& request) {
   const auto& remote = request.work.wr.atomic;
@@ -119,15 +125,12 @@ ibv_wc_status update(Fabric& fabric, const QueuePair& requester, QueuePair& resp
   if (fabric.atomic_words.try_emplace(word, device).first->second != device) {
     fabric.violation("two NICs execute atomics on one word");
   }
-  place_all(responder);
+  place_before(fabric, responder, reinterpret_cast<std::byte*>(word), false);
   const uint64_t old = __atomic_load_n(word, __ATOMIC_ACQUIRE);
-  if (fabric.one_in(32)) sched_yield();
   const bool adds = request.work.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
   if (adds || old == remote.compare_add) {
     const uint64_t value = adds ? old + remote.compare_add : remote.swap;
-    if (__atomic_exchange_n(word, value, __ATOMIC_ACQ_REL) != old) {
-      fabric.violation("a NIC's atomic undid a CPU's store");
-    }
+    place_atomic_later(fabric, responder, word, old, value);
   }
   return scatter(fabric, requester, request.gather, std::as_bytes(std::span(&old, 1)),
                  IBV_ODP_SUPPORT_ATOMIC);

@@ -111,6 +111,102 @@ TEST_F(Devices, PesThatCannotReachEachOtherGetAnError) {
   EXPECT_TRUE(mentions(error_of([&] { put_and_check(job, 1); }), "PE 1"));
 }
 
+TEST_F(Devices, AnAwkwardFabricNeedsNoSetting) {
+  const std::vector<Profile> profiles{
+      {.routes_timed_out = 3},
+      {.gid_table_size = 9 * 255},
+      {.link = verbs_double::Link::infiniband, .partition_keys = {0x7fff, 0, 0x8005}},
+      {.traffic_class = 106}};
+  for (const Profile& profile : profiles) {
+    verbs_double::install({.devices = {profile}});
+    Job job(2, with::verbs().configure);
+    put_and_check(job, 1);
+    job.finish();
+  }
+}
+
+Variant on_own_device() {
+  return {"",
+          [](Settings& settings, int pe) { settings.verbs_devices.wanted = {concat("nic", pe)}; }};
+}
+
+TEST_F(Devices, ThePartitionClassAndLevelCanBeChosen) {
+  const auto nic = [](const char* name, std::vector<uint16_t> keys) {
+    return Profile{
+        .name = name, .partition_keys = std::move(keys), .traffic_class = 7, .service_level = 3};
+  };
+  verbs_double::install(
+      {.devices = {nic("nic0", {0x8001, 0x8002}), nic("nic1", {0x8002, 0x8003})}});
+  const auto choosing = [](std::optional<unsigned> partition) {
+    return on_own_device() + Variant{"", [=](Settings& settings, int /*pe*/) {
+                                       settings.verbs_pkey = partition;
+                                       settings.verbs_traffic_class = 7;
+                                       settings.verbs_service_level = 3;
+                                     }};
+  };
+  EXPECT_TRUE(mentions(refusal(choosing(4)), "0x0004"));
+  {
+    Job job(2, (with::verbs() + choosing({})).configure);
+    EXPECT_TRUE(mentions(error_of([&] { put_and_check(job, 1); }), "TRANSOM_VERBS_PKEY"));
+  }
+  Job job(2, (with::verbs() + choosing(2)).configure);
+  put_and_check(job, 1);
+  job.finish();
+}
+
+TEST_F(Devices, OneThatHasNoQueuePairLeftSaysSo) {
+  verbs_double::install({.devices = {{.max_queue_pairs = 0}}});
+  EXPECT_TRUE(mentions(refusal({}), "at most 0 queue pairs"));
+}
+
+TEST_F(Devices, AShortBlockingPutFromTheHeapAwaitsNoAnswer) {
+  Job job(2, with::verbs().configure);
+  put_and_check(job, 1);
+  verbs_double::stall(1);
+  fill(job[0].heap(0, KiB), 2);
+  job[0].context().put(in_heap(0), job[0].heap(0, KiB).data(), KiB, 1, Mode::blocking);
+  fill(job[0].heap(0, KiB), 3);
+  verbs_double::resume();
+  job[0].context().quiet();
+  EXPECT_TRUE(holds(job[1].heap(0, KiB), 2));
+  job.finish();
+}
+
+TEST_F(Devices, AQuietCoversAtomicsAndWritesThatAGetHasPassed) {
+  verbs_double::install(
+      {.devices = {{.relaxed_ordering = true}}, .placement_delay = std::chrono::seconds(100)});
+  Job job(2, (with::verbs() + with::nic_atomics()).configure);
+  Context& context = job[0].context();
+  uint64_t old = 0;
+  for (uint64_t* result : {static_cast<uint64_t*>(nullptr), &old}) {
+    context.atomic(in_heap(MiB), {AtomicOp::add, 8, 1}, result, 1, Mode::blocking);
+    context.quiet();
+    EXPECT_EQ(job[1].word(MiB), old + 1);
+  }
+  fill(job[0].heap(0, bulk), 1);
+  context.put(in_heap(0), job[0].heap(0, bulk).data(), bulk, 1, Mode::blocking);
+  context.get(&old, in_heap(MiB), sizeof old, 1, Mode::blocking);
+  context.quiet();
+  EXPECT_TRUE(holds(job[1].heap(0, bulk), 1));
+  job.finish();
+}
+
+TEST_F(Devices, AFenceIsFreeOnlyWhereWritesAreSaidToKeepTheirOrder) {
+  for (const bool ordered : {false, true}) {
+    const Variant told{"",
+                       [=](Settings& settings, int) { settings.verbs_ordered_writes = ordered; }};
+    Job job(2, (with::verbs() + told).configure);
+    put_and_check(job, 1);
+    const uint64_t before = job[0].count(Counter::work_requests);
+    for (int i = 0; i < 2; ++i) {
+      job[0].context().put(in_heap(0), job[0].heap(0, KiB).data(), KiB, 1, Mode::blocking);
+      job[0].context().fence();
+    }
+    EXPECT_EQ(job[0].count(Counter::work_requests) - before, ordered ? 2U : 3U);
+    job.finish();
+  }
+}
+
 TEST_F(Devices, ATargetWithNoKeyToLendSaysSoAndGoesOnServing) {
   Job job(2,
           (with::verbs() + with::staged() + with::push() + with::registration_leases()).configure);

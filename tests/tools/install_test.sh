@@ -31,4 +31,10 @@ test_the_module_file_names_the_configured_directories() {
   [[ $PATH == "$bindir"* && $MANPATH == *: ]] || fail "PATH=$PATH MANPATH=$MANPATH"
 }
 
+test_an_old_rdma_core_is_refused_by_configure() {
+  printf '%s\n' 'Name: libibverbs' 'Description: a stub' 'Version: 1.12.34.0' >libibverbs.pc
+  PKG_CONFIG_PATH=$PWD "$source_dir/configure" --with-verbs >log 2>&1 && fail 'it was accepted'
+  succeeds grep 'needs rdma-core 35' log
+}
+
 run_tests Install

@@ -14,6 +14,7 @@ Variant both_rails();
 
 Variant infiniband();
 Variant small_limits();
+Variant relaxed();
 Variant no_windows();
 Variant unbindable_windows();
 Variant no_atomics();

@@ -47,6 +47,15 @@ Variant small_limits() {
                                                .max_window = 16 * KiB}}});
 }
 
+Variant relaxed() { return machine("relaxed", {.devices = {{.relaxed_ordering = true}}}); }
+
+Variant lowered_inline(uint32_t granted) {
+  return machine(concat("inline", granted),
+                 {.devices = {{.max_inline = granted, .lowers_inline_silently = true}}});
+}
+
+Variant soft_roce() { return machine("soft_roce", {.devices = {{.vendor = 0xffffff}}}); }
+
 Variant no_windows() {
   return machine("no_windows", {.devices = {{.windows = verbs_double::Windows::none}}});
 }
@@ -111,9 +120,10 @@ std::vector<Variant> contract_variants() {
   const Variant nic = verbs() + nic_atomics();
   all.insert(
       all.end(),
-      {verbs() + pinned(), nic + default_sizes() + on::infiniband(), verbs() + on_demand(), nic,
-       nic + depth(1), verbs() + depth(2), nic + on::both_rails(), nic + on::small_limits(),
-       verbs() + on::no_atomics(), verbs() + on::unequal_devices(),
+      {verbs() + pinned() + on::lowered_inline(0), nic + default_sizes() + on::infiniband(),
+       verbs() + on_demand(), nic + on::relaxed(), nic + on::soft_roce(), nic + depth(1),
+       verbs() + depth(2) + on::lowered_inline(32), nic + on::both_rails(),
+       nic + on::small_limits(), verbs() + on::no_atomics(), verbs() + on::unequal_devices(),
        verbs() + staged() + on::unequal_devices(), verbs() + staged() + default_sizes(),
        verbs() + staged() + depth(2), verbs() + staged() + copy(),
        verbs() + staged() + copy() + depth(1) + tiny_pool(), verbs() + staged() + on::no_windows(),

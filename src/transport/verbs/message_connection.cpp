@@ -28,7 +28,7 @@ MessageConnection::~MessageConnection() {
     worker_.route_completions(i, queues_[i].number, nullptr);
 }
 
-void MessageConnection::connect(const ConnectionAddress& peer, const RemotePlace& /*readable*/) {
+void MessageConnection::connect(const ConnectionAddress& peer, const RemotePlace& /*flush_words*/) {
   for (unsigned i = 0; i < limits_.rails; ++i) {
     queues_[i].pair->connect(address_on_rail(peer, i));
     limits_.max_transfer = std::min(limits_.max_transfer, queues_[i].pair->max_message());

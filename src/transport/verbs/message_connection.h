@@ -13,7 +13,7 @@ class MessageConnection final : public Connection {
   MessageConnection(MessageWorker& worker, Receiver& receiver, unsigned rails);
   ~MessageConnection() override;
 
-  void connect(const ConnectionAddress& peer, const RemotePlace& readable) override;
+  void connect(const ConnectionAddress& peer, const RemotePlace& flush_words) override;
   void start() override;
   void close(Closing closing) noexcept override;
   size_t send(std::span<const iovec> parts) override;

@@ -56,7 +56,7 @@ class PassiveConnection final : public Connection {
     }
   }
 
-  void connect(const ConnectionAddress& peer, const RemotePlace& /*readable*/) override {
+  void connect(const ConnectionAddress& peer, const RemotePlace& /*flush_words*/) override {
     for (unsigned rail = 0; rail < pairs_.size(); ++rail) {
       pairs_[rail].connect(address_on_rail(peer, rail));
     }

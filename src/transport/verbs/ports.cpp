@@ -1,11 +1,14 @@
 #include "transport/verbs/ports.h"
 
+#include <endian.h>
 #include <algorithm>
 #include <cerrno>
 #include <map>
 #include <tuple>
 
+#include "base/setting_values.h"
 #include "base/words.h"
+#include "topology/system_files.h"
 #include "topology/topology.h"
 #include "transport/socket/interfaces.h"
 
@@ -20,14 +23,52 @@ bool is_ours(const ibv_gid_entry& entry, const std::vector<Interface>& interface
                      [&](const Interface& one) { return one.address == address_of(entry); });
 }
 
+// The call that reads a whole device's table fails where that has more than 2,047 entries.
 std::vector<ibv_gid_entry> gids_of(const Port& port) {
-  std::vector<ibv_gid_entry> table(size_t{port.device.orig_attr.phys_port_cnt} *
-                                   std::max(port.attributes.gid_tbl_len, 1));
-  const ssize_t count = ibv_query_gid_table(port.context.get(), table.data(), table.size(), 0);
-  if (count < 0) fail("cannot read its GID table: ", Errno{static_cast<int>(-count)});
-  table.resize(count);
-  std::erase_if(table, [&](const ibv_gid_entry& entry) { return entry.port_num != port.number; });
+  std::vector<ibv_gid_entry> table;
+  for (int index = 0; index < port.attributes.gid_tbl_len; ++index) {
+    ibv_gid_entry entry{};
+    const int error = ibv_query_gid_ex(port.context.get(), port.number, index, &entry, 0);
+    if (error == 0) table.push_back(entry);
+    if (error != 0 && error != ENODATA) fail("cannot read its GID table: ", Errno{error});
+  }
   return table;
+}
+
+// Two limited members of a partition cannot talk to each other.
+void choose_partition(Port& port, const Settings& settings) {
+  constexpr uint16_t full_member = 0x8000;
+  std::optional<uint16_t> limited;
+  for (uint16_t index = 0; index < port.attributes.pkey_tbl_len; ++index) {
+    __be16 entry = 0;
+    if (ibv_query_pkey(port.context.get(), port.number, index, &entry) != 0) continue;
+    const uint16_t partition = be16toh(entry) & ~full_member;
+    if (partition == 0 || partition != settings.verbs_pkey.value_or(partition)) continue;
+    if ((be16toh(entry) & full_member) == 0) {
+      limited = partition;
+      continue;
+    }
+    port.partition = partition;
+    port.pkey_index = index;
+    return;
+  }
+  if (limited) {
+    fail("it is only a limited member of the partition ", print_partition(limited),
+         "; have the subnet manager make it a full one");
+  }
+  if (settings.verbs_pkey) {
+    fail("it is not in the partition ", print_partition(settings.verbs_pkey),
+         "; change or unset TRANSOM_VERBS_PKEY");
+  }
+}
+
+// Switches are mostly set up to lose no packets of class 106, which is also UCX's default.
+uint8_t default_traffic_class(const Port& port) {
+  constexpr uint8_t lossless = 106;
+  if (port.gid.gid_type != IBV_GID_TYPE_ROCE_V2) return 0;
+  const std::string file = read_file(concat("/sys/class/infiniband/", port.device_name, "/tc/",
+                                            unsigned{port.number}, "/traffic_class"));
+  return static_cast<uint8_t>(keyed_number(file, "Global tclass=").value_or(lossless));
 }
 
 ibv_gid_entry choose_gid(const Port& port, const Settings& settings) {
@@ -62,6 +103,8 @@ void examine(Port& port, const Settings& settings) {
          "; check the cable, the interface and the subnet manager");
   }
   port.gid = choose_gid(port, settings);
+  choose_partition(port, settings);
+  port.traffic_class = settings.verbs_traffic_class.value_or(default_traffic_class(port));
 }
 
 void open_device(Port& port, ibv_device& device) {

@@ -23,6 +23,9 @@ struct Port {
   ibv_device_attr_ex device{};
   ibv_port_attr attributes{};
   ibv_gid_entry gid{};
+  uint16_t partition = 0x7fff;  // its P_Key, without the bit of membership
+  uint16_t pkey_index = 0;
+  uint8_t traffic_class = 0;
 
   std::string name() const { return concat(device_name, ":", number); }
   Network network() const;

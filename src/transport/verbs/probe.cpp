@@ -21,7 +21,9 @@ class Loop {
 
   // Returns what went wrong, if anything did.
   std::optional<std::string> run(WorkRequest request) {
-    request.send.send_flags = IBV_SEND_SIGNALED;
+    const bool is_inline =
+        request.send.opcode == IBV_WR_RDMA_WRITE && request.buffer.length <= pair_.max_inline();
+    request.send.send_flags = IBV_SEND_SIGNALED | (is_inline ? IBV_SEND_INLINE : 0);
     if (const int error = pair_.post(request.linked())) return concat(Errno{error});
     const auto deadline = Clock::now() + std::chrono::seconds(pair_.rail().settings().peer_timeout);
     ibv_wc_status status{};

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <cmath>
+#include <thread>
 
+#include "base/clock.h"
 #include "base/random.h"
+#include "base/setting_values.h"
 
 namespace transom::verbs {
 namespace {
@@ -51,12 +54,20 @@ QueuePair::QueuePair(const Rail& rail, const CompletionQueue& completions, unsig
     depth_ /= 2;
     create(completions, receives);
   }
-  if (!pair_) rail.fail_to("create a reliable connection", errno);
+  if (!pair_) {
+    const int error = errno;
+    rail.fail_to(concat("create a reliable connection",
+                        error == ENOMEM ? concat(" (the host's processes share at most ",
+                                                 rail.limits().max_qp, " queue pairs)")
+                                        : ""),
+                 error);
+  }
   rail.counters().add(Counter::queue_pairs);
 
   ibv_qp_attr initial{};
   initial.qp_state = IBV_QPS_INIT;
   initial.port_num = rail.port().number;
+  initial.pkey_index = rail.port().pkey_index;
   initial.qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
                             (rail.port().has_atomics() ? IBV_ACCESS_REMOTE_ATOMIC : 0);
   modify(initial, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
@@ -75,7 +86,8 @@ void QueuePair::create(const CompletionQueue& completions, ibv_srq* receives) {
                       .max_inline_data = max_inline};
     attributes.qp_type = IBV_QPT_RC;
     pair_.reset(ibv_create_qp(rail_.domain(), &attributes));
-    max_inline_ = max_inline;
+    // Some drivers accept any wish, and grant less.
+    max_inline_ = std::min(max_inline, attributes.cap.max_inline_data);
     if (pair_) break;
   }
 }
@@ -90,7 +102,11 @@ QueuePairAddress QueuePair::address() const {
           .max_message = port.attributes.max_msg_sz,
           .lid = port.attributes.lid,
           .mtu = static_cast<uint8_t>(port.attributes.active_mtu),
-          .max_reads = static_cast<uint8_t>(reads)};
+          .max_reads = static_cast<uint8_t>(reads),
+          .partition = port.partition,
+          .has_atomics = static_cast<uint8_t>(port.has_atomics()),
+          .orders_writes = static_cast<uint8_t>(!quirks_.may_relax_writes ||
+                                                rail_.settings().verbs_ordered_writes)};
 }
 
 void QueuePair::give_up_soon() {
@@ -100,6 +116,13 @@ void QueuePair::give_up_soon() {
 void QueuePair::connect(const QueuePairAddress& peer) {
   if (peer.max_message == 0) fail("the peer's NIC claims that it can carry no message");
   const QueuePairAddress ours = address();
+  if (peer.partition != ours.partition) {
+    fail(rail_.port().name(), " uses the partition ", print_partition(ours.partition),
+         " and the peer's NIC ", print_partition(peer.partition),
+         "; name one that both are in with TRANSOM_VERBS_PKEY");
+  }
+  peer_has_atomics_ = peer.has_atomics != 0;
+  peer_orders_writes_ = peer.orders_writes != 0;
   const auto mtu = static_cast<ibv_mtu>(std::min(ours.mtu, peer.mtu));
   max_tail_ = max_message_ = std::min(ours.max_message, peer.max_message);
   // Loopback traffic loses no packets, so it needs no workaround.
@@ -168,10 +191,15 @@ std::string QueuePair::explain_refusal(int error) const {
   return concat("cannot post to ", rail_.port().name(), ": ", Errno{error});
 }
 
+// On RoCE the driver looks up the peer's MAC address, which can time out on a busy network.
 void QueuePair::modify(ibv_qp_attr attributes, int mask) {
-  if (const int error = ibv_modify_qp(pair_.get(), &attributes, mask)) {
-    rail_.fail_to("set up a reliable connection", error);
+  const auto deadline = Clock::now() + std::chrono::duration<double>(retries_.until_failure());
+  int error = 0;
+  while ((error = ibv_modify_qp(pair_.get(), &attributes, mask)) == ETIMEDOUT &&
+         Clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
+  if (error != 0) rail_.fail_to("set up a reliable connection", error);
 }
 
 ibv_ah_attr QueuePair::path_to(const QueuePairAddress& peer) const {
@@ -179,11 +207,13 @@ ibv_ah_attr QueuePair::path_to(const QueuePairAddress& peer) const {
   ibv_ah_attr path{};
   path.port_num = port.number;
   path.dlid = peer.lid;
+  path.sl = static_cast<uint8_t>(rail_.settings().verbs_service_level);
   if (port.network() == Network::roce || (port.attributes.flags & IBV_QPF_GRH_REQUIRED) != 0) {
     path.is_global = 1;
     path.grh.dgid = load_unaligned<ibv_gid>(&peer.gid);
     path.grh.sgid_index = port.gid.gid_index;
     path.grh.hop_limit = 64;
+    path.grh.traffic_class = port.traffic_class;
   }
   return path;
 }

@@ -13,6 +13,9 @@ struct QueuePairAddress {
   uint16_t lid;
   uint8_t mtu;
   uint8_t max_reads;
+  uint16_t partition;
+  uint8_t has_atomics;
+  uint8_t orders_writes;
 };
 
 // A ConnectionAddress holds one QueuePairAddress for each rail.
@@ -78,6 +81,10 @@ class QueuePair {
   size_t max_inline() const { return max_inline_; }
   size_t max_message() const { return max_message_; }
 
+  // Of the other end, once it is connected.
+  bool peer_has_atomics() const { return peer_has_atomics_; }
+  bool peer_orders_writes() const { return peer_orders_writes_; }
+
   // The most that a SEND, or the last request of a write, may carry.
   size_t max_tail() const { return max_tail_; }
 
@@ -123,6 +130,8 @@ class QueuePair {
   size_t max_message_;
   size_t max_tail_ = max_message_;
   uint32_t first_packet_;
+  bool peer_has_atomics_ = false;
+  bool peer_orders_writes_ = false;
   Owned<ibv_qp, ibv_destroy_qp> pair_;
 };
 

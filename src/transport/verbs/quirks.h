@@ -8,6 +8,10 @@
 namespace transom::verbs {
 
 struct Quirks {
+  // A NIC's firmware can force relaxed ordering on, and no process can tell. WRITEs then reach
+  // memory in any order, and only an atomic is sure to stay behind them (ibv_reg_mr(3)).
+  bool may_relax_writes = true;
+
   // Soft-RoCE takes 7 for no limit, and would then never report a broken path.
   uint8_t max_retries = 7;
 
@@ -38,7 +42,8 @@ struct Quirks {
 constexpr Quirks quirks_of_vendor(uint32_t vendor_id) {
   constexpr uint32_t soft_roce = 0xffffff;
   if (vendor_id != soft_roce) return {};
-  return {.max_retries = 6,
+  return {.may_relax_writes = false,
+          .max_retries = 6,
           .single_packet_tail = true,
           .max_packets_per_write = 8,
           .signal_with_read = true,

@@ -37,11 +37,11 @@ RdmaConnection::RdmaConnection(RdmaWorker& worker, Receiver& receiver,
   limits_.rails = options.rails;
 }
 
-void RdmaConnection::connect(const ConnectionAddress& peer, const RemotePlace& readable) {
-  readable_ = readable;
+void RdmaConnection::connect(const ConnectionAddress& peer, const RemotePlace& flush_words) {
+  flush_words_ = flush_words;
   for (RailQueue& each : rails_) {
     each.queue.pair().connect(address_on_rail(peer, each.rail));
-    if (each.quirks.signal_with_read) each.queue.solicit_with(read_of_a_byte(each, readable_));
+    if (each.quirks.signal_with_read) each.queue.solicit_with(read_of_a_byte(each, flush_words_));
     max_message_ = std::min(max_message_, each.queue.pair().max_message());
   }
   max_inline_ = std::min(first_->queue.pair().max_inline(), max_message_);
@@ -73,11 +73,8 @@ WorkRequest RdmaConnection::read_of_a_byte(const RailQueue& rail, const RemotePl
 inline SendQueue::Ticket RdmaConnection::post(RailQueue& rail, WorkRequest& request, bool signal) {
   if (std::exchange(rail.fenced, false)) request.send.send_flags |= IBV_SEND_FENCE;
   const ibv_wr_opcode opcode = request.send.opcode;
-  if (opcode == IBV_WR_RDMA_WRITE) {
-    rail.unflushed = true;
-    return rail.queue.post(request, signal);
-  }
-  if (opcode == IBV_WR_RDMA_READ) rail.unflushed = false;
+  if (opcode != IBV_WR_RDMA_READ) (to_gpu_ ? rail.unflushed_on_gpu : rail.unflushed) = true;
+  if (opcode == IBV_WR_RDMA_WRITE) return rail.queue.post(request, signal);
   rail.write_before_fetch = rail.last_write();
   return rail.last_fetch = rail.queue.post(request, signal);
 }
@@ -92,22 +89,24 @@ bool RdmaConnection::post_inline(const void* from, size_t size, const RemotePlac
 }
 
 Posted RdmaConnection::post(const RdmaRequest& request) {
-  if (request.fenced && !apply_fence()) return {};
+  if (request.fenced && !apply_fence(request)) return {};
+  to_gpu_ = request.to_gpu;
+  if (to_gpu_ && !is_get(request)) on_gpu_ = request.remote;
   if (request.kind == RdmaRequest::Kind::atomic && request.atomic.op != AtomicOp::fetch) {
     return post_atomic(request) ? Posted{sizeof(uint64_t), !request.local.empty()} : Posted{};
   }
   // An atomic fetch is a READ. Adding 0 would write the word back, and could undo a signal that a
   // store has just set.
-  const Posted posted = post_transfer(request);
-  if (request.to_gpu && !is_get(request)) {
-    on_gpu_ = request.remote;
-    for (RailQueue& each : rails_) each.unflushed_on_gpu |= each.unflushed;
-  }
-  return posted;
+  return post_transfer(request);
 }
 
-// A queue pair keeps the order of everything but what follows a READ or an atomic.
-bool RdmaConnection::apply_fence() {
+// At best a queue pair keeps the order of WRITEs to one kind of memory. Behind any others goes a
+// flush. Nothing stays behind that, or behind another READ or atomic, unless it is fenced.
+bool RdmaConnection::apply_fence(const RdmaRequest& next) {
+  if (first_->queue.is_closed()) return false;
+  const bool is_ordered = first_->queue.pair().peer_orders_writes();
+  if ((!is_ordered || next.to_gpu) && !flush_host(*first_, false)) return false;
+  if ((!is_ordered || !next.to_gpu) && !flush_gpu(*first_, false)) return false;
   if (first_->queue.reached(first_->last_fetch)) return true;
   if (first_->quirks.fence_waits_for_reads) {
     first_->queue.solicit(first_->last_fetch);
@@ -164,7 +163,9 @@ std::optional<RdmaConnection::Part> RdmaConnection::plan_part(const RdmaRequest&
     size = std::min(size, 64 * MiB);
     auto pinned = pin(request.local.first(size), is_get(request));
     if (!pinned) return std::nullopt;
-    if ((region = std::move(*pinned))) size = region->range().size();
+    // It may be that of an operation which was dropped after an error.
+    region = *pinned && (*pinned)->range().data() == request.local.data() ? *pinned : nullptr;
+    if (region) size = std::min(size, region->range().size());
   }
   const size_t rails =
       request.striped ? std::clamp<size_t>(size / smallest_stripe, 1, rails_.size()) : 1;
@@ -245,7 +246,7 @@ bool RdmaConnection::post_nic_atomic(ibv_wr_opcode opcode, const RemotePlace& wo
   WorkRequest request(opcode, result, sizeof swap, worker_.ring.key());
   request.send.wr.atomic = {word.address, compare_or_add, swap,
                             static_cast<uint32_t>(word.keys[0])};
-  const Ticket ticket = post(*first_, request, fetching && signal);
+  const Ticket ticket = first_->last_atomic = post(*first_, request, fetching && signal);
   if (fetching) {
     first_->last_buffer = ticket;
     queue.on_completion({ticket, {static_cast<std::byte*>(old), sizeof swap}, result, nullptr});
@@ -274,10 +275,31 @@ bool RdmaConnection::advance_swap_loop(const RdmaRequest& request) {
   return false;
 }
 
-bool RdmaConnection::flush_by_reading(RailQueue& rail, const RemotePlace& place) {
+// These two return false if there is no room.
+bool RdmaConnection::flush_host(RailQueue& rail, bool signal) {
+  if (!rail.unflushed) return true;
   if (!rail.queue.has_room()) return false;
-  WorkRequest read = read_of_a_byte(rail, place);
-  post(rail, read, true);
+  WorkRequest request = read_of_a_byte(rail, flush_words_);
+  const QueuePair& pair = rail.queue.pair();
+  if (!pair.peer_orders_writes() && pair.peer_has_atomics() && pair.rail().port().has_atomics()) {
+    rail.fenced |= !rail.queue.reached(rail.last_atomic);  // one atomic can overtake another
+    request.send.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD;
+    request.buffer.length = sizeof(uint64_t);
+    request.send.wr.atomic = {flush_words_.address + rail.rail * cache_line, 0, 0,
+                              static_cast<uint32_t>(flush_words_.keys[rail.rail])};
+  }
+  to_gpu_ = false;
+  post(rail, request, signal);
+  rail.unflushed = false;
+  return true;
+}
+
+bool RdmaConnection::flush_gpu(RailQueue& rail, bool signal) {
+  if (!rail.unflushed_on_gpu) return true;
+  if (!rail.queue.has_room()) return false;
+  WorkRequest read = read_of_a_byte(rail, on_gpu_);
+  post(rail, read, signal);
+  rail.unflushed_on_gpu = false;
   return true;
 }
 
@@ -287,11 +309,7 @@ bool RdmaConnection::flush(CompletionLevel level, Completion& completion) {
     return remote ? each.queue.last() : each.last_buffer;
   };
   for (RailQueue& each : rails_) {
-    if (remote && each.unflushed_on_gpu) {
-      if (!flush_by_reading(each, on_gpu_)) return false;
-      each.unflushed_on_gpu = false;
-    }
-    if (remote && each.unflushed && !flush_by_reading(each, readable_)) return false;
+    if (remote && !(flush_gpu(each, true) && flush_host(each, true))) return false;
     if (!each.queue.solicit(awaited(each))) return false;
   }
   for (RailQueue& each : rails_) each.queue.count(awaited(each), completion);

@@ -15,7 +15,7 @@ class RdmaConnection final : public Connection, Receiver {
  public:
   RdmaConnection(RdmaWorker& worker, Receiver& receiver, const ConnectionOptions& options);
 
-  void connect(const ConnectionAddress& peer, const RemotePlace& readable) override;
+  void connect(const ConnectionAddress& peer, const RemotePlace& flush_words) override;
   void start() override;
   void close(Closing closing) noexcept override;
   Posted post(const RdmaRequest& request) override;
@@ -30,13 +30,15 @@ class RdmaConnection final : public Connection, Receiver {
     SendQueue queue;
     unsigned rail;
     Quirks quirks = queue.pair().quirks();
-    Ticket last_buffer = 0;         // the last request that uses a buffer of the caller's
-    Ticket last_fetch = 0;          // the last READ or atomic, which later requests could overtake
+    Ticket last_buffer = 0;  // the last request that uses a buffer of the caller's
+    Ticket last_fetch = 0;   // the last READ or atomic, which later requests could overtake
+    Ticket last_atomic = 0;
     Ticket write_before_fetch = 0;  // the last write before that one
     bool fenced = false;            // the next request must wait for the fetches
-    // A WRITE's completion does not say that memory has it; a READ behind it does.
+    // The completion of a WRITE or an atomic does not say that memory has it. A flush behind it
+    // does, but only for its own kind of memory: the host's and the GPU's lie on different paths.
     bool unflushed = false;
-    bool unflushed_on_gpu = false;  // only a READ of GPU memory says it of that
+    bool unflushed_on_gpu = false;
 
     // Any request that is not known to be a fetch counts as a write.
     Ticket last_write() const {
@@ -64,8 +66,9 @@ class RdmaConnection final : public Connection, Receiver {
   WorkRequest read_of_a_byte(const RailQueue& rail, const RemotePlace& place) const;
   Ticket post(RailQueue& rail, WorkRequest& request, bool signal);
   bool post_inline(const void* from, size_t size, const RemotePlace& to) noexcept;
-  bool flush_by_reading(RailQueue& rail, const RemotePlace& place);
-  bool apply_fence();
+  bool flush_host(RailQueue& rail, bool signal);
+  bool flush_gpu(RailQueue& rail, bool signal);
+  bool apply_fence(const RdmaRequest& next);
   Posted post_transfer(const RdmaRequest& request);
   std::optional<std::shared_ptr<const MemoryRegion>> pin(std::span<std::byte> buffer, bool written);
   std::optional<Part> plan_part(const RdmaRequest& request);
@@ -80,8 +83,9 @@ class RdmaConnection final : public Connection, Receiver {
   Receiver& receiver_;
   std::deque<RailQueue> rails_;
   RailQueue* first_ = nullptr;
-  RemotePlace readable_;
+  RemotePlace flush_words_;
   RemotePlace on_gpu_;
+  bool to_gpu_ = false;  // of the request that is being posted
   size_t max_message_ = SIZE_MAX;
   size_t max_inline_ = 0;
   std::optional<Part> part_;

@@ -55,6 +55,7 @@ class SendQueue : Immovable {
   void start();
 
   QueuePair& pair() { return *pair_; }
+  bool is_closed() const { return !pair_; }
   Ticket last() const { return posted_; }
   bool reached(Ticket ticket) const { return completed_ >= ticket; }
 

@@ -42,7 +42,7 @@ class VerbsTransport final : public Transport {
     capabilities_ = {.network = first.port().network(),
                      .rails = static_cast<uint8_t>(rails_.size()),
                      .atomics = first.port().has_atomics(),
-                     .ordered_puts = true,
+                     .has_fence = true,
                      .windows = settings_.leases != LeaseKind::registration &&
                                 std::ranges::all_of(rails_, &Rail::has_windows),
                      .pins_private_pages = first.can_pin_private_pages(),
@@ -62,6 +62,8 @@ class VerbsTransport final : public Transport {
   std::shared_ptr<const MemoryRegion> register_memory(std::span<std::byte> range, Access access,
                                                       Paging paging,
                                                       const Descriptor* dma_buf) override {
+    // What transfers that are over had pinned must not count against the memlock limit.
+    if (locks_held == 0) driver_.drain();
     if (dma_buf != nullptr) return make_region(driver_, rails_, range, access, *dma_buf);
     if (paging == Paging::on_demand && !pages_on_demand()) return nullptr;
     return make_region(driver_, rails_, range, access, paging);
