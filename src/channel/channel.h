@@ -20,8 +20,10 @@ class Channel : Immovable {
   int pe() const { return pe_; }
   bool has_rdma() const { return has_rdma_; }
 
-  // One of each may be under way. Both ends name the same size, which may be 0.
-  void send(Ranges from) {
+  // One of each may be under way. Both ends name the same size, which may be 0. A message that
+  // `may_wait` for others is one that its sender will get no answer to.
+  void send(Ranges from, bool may_wait) {
+    may_wait_ = may_wait;
     unsent_ = from;
     unsent_.drop(0);
     allowance_ = eager_limit;
@@ -83,6 +85,7 @@ class Channel : Immovable {
   uint64_t group_;
   std::shared_ptr<Inbox> inbox_;
   bool must_post_ = false;
+  bool may_wait_ = false;
 
  private:
   int pe_;

@@ -33,7 +33,7 @@ class StreamChannel final : public Channel {
       post(signature);
       if (has_output() && connect()) {
         moved = write(*this, signature, longest_fragment);
-        coalescer_.send(*stream_, is_done() && is_sent());
+        coalescer_.send(*stream_, may_wait_ && is_done() && is_sent());
       }
     }
     if (!must_post_ && is_done() && is_sent()) return Task::Status::finished;

@@ -19,8 +19,8 @@ class Messages final : public Task, Immovable {
   Channel* channel(int pe);
 
   // One of each may be under way on a channel.
-  void send(Channel& channel, Ranges from) {
-    channel.send(from);
+  void send(Channel& channel, Ranges from, bool may_wait = false) {
+    channel.send(from, may_wait);
     add(channel, 1);
   }
   void receive(Channel& channel, Ranges to) {

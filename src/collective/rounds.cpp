@@ -21,12 +21,13 @@ bool replaces(Merge merge) {
       plans_.clear();
       recent_plans_ = {};
     }
+    const bool is_one_way = name.pattern == Pattern::spread || name.pattern == Pattern::scan;
     Plan plan;
     for (const auto& [hop, merge, sent, received] : steps_of(name)) {
       Channel* to = messages_.channel(hop.to);
       Channel* from = messages_.channel(hop.from);
       plan.push_back({to, from, dynamic_cast<RingChannel*>(to), dynamic_cast<RingChannel*>(from),
-                      merge, static_cast<size_t>(sent), static_cast<size_t>(received)});
+                      merge, static_cast<size_t>(sent), static_cast<size_t>(received), is_one_way});
     }
     found = plans_.emplace(name, std::move(plan)).first;
   }
@@ -120,7 +121,8 @@ inline bool Rounds::take_short_cuts() {
 }
 
 [[gnu::noinline]] void Rounds::leave_to_messages() {
-  if (stage_ == Stage::unsent) messages_.send(*next_->to, Ranges::of(sent().data(), value_.size));
+  if (stage_ == Stage::unsent)
+    messages_.send(*next_->to, Ranges::of(sent().data(), value_.size), next_->is_one_way);
   if (next_->from != nullptr) messages_.receive(*next_->from, Ranges::of(landing(), value_.size));
   stage_ = Stage::with_messages;
 }

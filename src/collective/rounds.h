@@ -127,6 +127,7 @@ class Rounds final : public Task, Immovable {
     Merge merge;
     size_t sent_block;
     size_t received_block;
+    bool is_one_way;  // its round is
   };
   using Plan = std::vector<Step>;
 
