@@ -143,12 +143,12 @@ TEST_F(Collectives, LongRunsOfOneWayCollectivesKeepTheirOrder) {
 }
 
 TEST_F(Collectives, TheRootOfAShortBroadcastAndTheFirstOfAScanWaitForNobody) {
-  if (std::getenv("TRANSOM_CHECK") != nullptr) GTEST_SKIP();
+  const bool synchronises = std::getenv("TRANSOM_CHECK") != nullptr;
   static long has_left = 0;
   auto* words = reinterpret_cast<long*>(heap_.get().dest);
   words[0] = me_ + 5;
   shmem_barrier_all();
-  if (me_ != 0) shmem_long_wait_until(&has_left, SHMEM_CMP_EQ, 1);
+  if (me_ != 0 && !synchronises) shmem_long_wait_until(&has_left, SHMEM_CMP_EQ, 1);
   shmem_long_broadcast(SHMEM_TEAM_WORLD, &words[1], words, 1, 0);
   shmem_broadcast64(&words[2], words, 1, 0, 0, 0, pes_, whole_set_.set.sync);
   shmem_long_sum_inscan(SHMEM_TEAM_WORLD, &words[3], words, 1);

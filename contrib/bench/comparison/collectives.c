@@ -18,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { TURNS = 5, MOST_PES = 64, STRIDE = 2 };
+enum { TURNS = 5, MOST_PES = 64, STRIDE = 2, LOCK_TURNS = 100 };
 static const double sample_seconds = 0.003;
 
 static int me, pes;
@@ -99,11 +99,15 @@ static void alltoalls_set(void) { shmem_alltoalls64(dest, source, STRIDE, STRIDE
 static void inscan_team(void) { shmem_long_sum_inscan(TEAM, count); }
 static void exscan_team(void) { shmem_long_sum_exscan(TEAM, count); }
 
+// The barrier keeps a PE that is done from computing while the others still need its answers.
 static void count_under_lock(void) {
   static long lock, counter;
-  shmem_set_lock(&lock);
-  shmem_long_p(&counter, shmem_long_g(&counter, 0) + 1, 0);
-  shmem_clear_lock(&lock);
+  for (int turn = 0; turn < LOCK_TURNS; turn++) {
+    shmem_set_lock(&lock);
+    shmem_long_p(&counter, shmem_long_g(&counter, 0) + 1, 0);
+    shmem_clear_lock(&lock);
+  }
+  shmem_barrier_all();
 }
 
 static shmemx_req_h request;

@@ -1,5 +1,6 @@
 """Every collective beside the fastest of several MPIs. collectives.c times them all."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,6 +29,7 @@ ROWS = [
     "exscan",
     "reduce_nb",
 ]
+LOCK_TURNS = 100  # as in collectives.c
 FLOORS = {"socket_one_way": "bare socket, one way", "socket_both_ways": "bare socket, both ways"}
 
 
@@ -45,7 +47,8 @@ def mpi_jobs(contest: Contest, place: Place, arguments: list[str]) -> Iterator[J
         if isinstance(peer, Peer):
             program = peer.build("collectives", [SOURCE], compiler=str(peer.tools / "mpicc"))
             yield place.job(peer.tools / "mpirun", [str(program), *arguments], mpi_settings(place))
-    if mpich := shutil.which("mpicc.mpich"):
+    # MPICH never yields, so with more PEs than cores each of its steps takes a time slice.
+    if (mpich := shutil.which("mpicc.mpich")) and place.pes <= (os.cpu_count() or 1):
         tools = Path(mpich).parent
         build = Library("MPICH", tools, contest.ours.programs.parent).build
         program = build("collectives", [SOURCE], compiler=mpich)
@@ -95,7 +98,7 @@ def overlap(contest: Contest) -> Iterator[list[str]]:
             duration(start),
             f"{duration(wait)} (≤ a tenth: {verdict(wait <= blocking / 10)})",
             duration(times["overlap_wait", "mpi", MIB]),
-            duration(times["lock", "team", MIB] / place.pes),
+            duration(times["lock", "team", MIB] / LOCK_TURNS / place.pes),
         ]
 
 
