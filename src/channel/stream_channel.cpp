@@ -5,10 +5,6 @@
 namespace transom {
 namespace {
 
-// All other traffic to the peer waits behind what the stream has been given: at most two of these.
-constexpr size_t longest_fragment = 1 * MiB;
-static_assert(longest_fragment <= max_payload);
-
 class StreamChannel final : public Channel {
  public:
   // The caller holds the lock.
@@ -32,7 +28,7 @@ class StreamChannel final : public Channel {
       const std::lock_guard lock(network_.engine, std::adopt_lock);
       post(signature);
       if (has_output() && connect()) {
-        moved = write(*this, signature, longest_fragment);
+        moved = write(*this, signature, longest_fragment());
         coalescer_.send(*stream_, may_wait_ && is_done() && is_sent());
       }
     }
@@ -55,13 +51,17 @@ class StreamChannel final : public Channel {
   // For write().
   bool add_ready(uint64_t group) { return stream_->add_ready(group); }
   bool add_fragment(uint64_t group, uint64_t signature, std::span<const std::byte> bytes) {
-    if (source_end_ > stream_->sent() + longest_fragment) return false;
+    if (source_end_ > stream_->sent() + longest_fragment()) return false;
     if (!stream_->add_fragment(group, signature, bytes)) return false;
     if (bytes.size() > MessageStream::copied_fragment) source_end_ = stream_->end();
     return true;
   }
 
  private:
+  // All other traffic to the peer waits behind what the stream has been given: at most two of
+  // these. In an exchange shorter ones are faster, since sends and receives then take turns.
+  size_t longest_fragment() const { return inbox_->is_posted() ? 256 * KiB : 1 * MiB; }
+
   // To sleep on the lock would take longer than a message. But threads that poll may have it nearly
   // all the time, and they give way only to one that sleeps.
   bool take_lock() {
