@@ -93,8 +93,8 @@ void ContextWorker::disconnect() {
   if (pool_.job_.phase() != JobPhase::running) return;
   for (auto& [pe, entry] : entries_) {
     if (entry.peer.socket_stream() == nullptr) {
-      pool_.connections_.close_passive_end(entry.peer,
-                                           entry.number);  // it is this PE itself, or has none
+      // It is this PE itself, or has no end.
+      pool_.connections_.close_passive_end(entry.peer, entry.number);
     } else {
       ControlPlane::tell(entry.peer, ControlKind::disconnect_rdma, entry.number);
     }

@@ -34,6 +34,8 @@ class ContextWorker : Immovable {
 
  private:
   struct Entry final : Receiver {
+    enum class Stage : uint8_t { unused, opening, connecting, connected, refused };
+
     Entry(WorkerPool& pool, Peer& peer);
     void closed(const std::string& cause, Fault fault) override;
 
@@ -41,13 +43,7 @@ class ContextWorker : Immovable {
     Peer& peer;
     uint64_t number;
     std::shared_ptr<const ControlReply> reply;
-    enum class Stage : uint8_t {
-      unused,
-      opening,
-      connecting,
-      connected,
-      refused
-    } stage = Stage::unused;
+    Stage stage = Stage::unused;
     std::unique_ptr<Connection> connection;  // the call's, until it is connected
     DriverCall call;
   };
