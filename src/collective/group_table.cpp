@@ -54,7 +54,7 @@ std::shared_ptr<CallLog> GroupTable::add(GroupId group, const Members& members) 
 
 // Remembers the group, so that members which still call its collectives can be told why they hang.
 void GroupTable::remove(GroupId group) {
-  constexpr size_t remembered = 64;
+  constexpr size_t remembered = 16;  // each keeps its log
   const std::lock_guard lock(mutex_);
   destroyed_balance_ += groups_.at(group).log->balance();
   destroyed_.emplace_back(group, groups_.at(group));
