@@ -118,9 +118,11 @@ void a_hint_gives_a_counter_to_the_nic(const Buffers& b) {
 }
 
 void expect_zero_copy(const Buffers& b, uint8_t* local) {
-  for (const size_t size : {4 * KiB, large}) {
+  for (const size_t size : {4 * KiB, 8 * KiB + 1, large}) {
     Counts cost = cost_of([&] {
-      shmem_putmem(b.there, local, size, b.pe);
+      // A blocking put of up to 8 KiB is copied, so that it need not wait.
+      (size > 8 * KiB ? shmem_putmem : shmem_putmem_nbi)(b.there, local, size, b.pe);
+      shmem_quiet();
       shmem_getmem(local, b.there, size, b.pe);
     });
     EXPECT_GE(cost["verbs_bytes"], 2 * size);
