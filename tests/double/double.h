@@ -91,6 +91,9 @@ size_t gpu_regions();
 // The bytes of all work requests that were posted on the device of that name.
 uint64_t bytes_carried(const std::string& device);
 
+// How often a message has found no receive posted, so that a NIC would have sent it again.
+uint64_t refused_messages();
+
 // What can be counted, and made to fail.
 enum class Call : uint8_t {
   get_device_list,

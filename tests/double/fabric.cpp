@@ -167,6 +167,8 @@ uint64_t bytes_carried(const std::string& device) {
   return std::find_if(fabric->devices.begin(), fabric->devices.end(), named)->bytes_carried;
 }
 
+uint64_t refused_messages() { return Locked()->refused_messages; }
+
 uint64_t count(Call call) { return Locked()->counts.at(static_cast<size_t>(call)); }
 
 void fail(Call call, uint64_t nth) {

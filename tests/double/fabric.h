@@ -78,6 +78,7 @@ struct Fabric {
   std::array<uint64_t, call_kinds> counts{};
   std::array<uint64_t, call_kinds> failing{};
   bool failed = false;
+  uint64_t refused_messages = 0;
   uint64_t stalled_from = std::numeric_limits<uint64_t>::max();
 };
 

@@ -168,6 +168,7 @@ Outcome write_or_send(Fabric& fabric, const QueuePair& requester, QueuePair& res
   auto& receives = responder.srq != nullptr ? static_cast<SharedQueue*>(responder.srq)->receives
                                             : responder.receives;
   if (opcode != IBV_WR_RDMA_WRITE && receives.empty()) {
+    ++fabric.refused_messages;
     const uint8_t retries = requester.attributes.rnr_retry;
     if (retries == retry_for_ever) return std::nullopt;
     return retry(request, retries * not_ready_delay, IBV_WC_RNR_RETRY_EXC_ERR);
