@@ -48,7 +48,7 @@ void Registrar::check_headroom(const MemoryRegion& region) const {
       limit.rlim_cur == RLIM_INFINITY) {
     return;
   }
-  constexpr size_t queues_of_a_peer = 96 * KiB;
+  constexpr size_t queues_of_a_peer = 288 * KiB;
   const size_t queues = std::min<size_t>(queues_of_a_peer * host_map_.pes(), limit.rlim_cur / 2);
   const size_t leases = transport_->capabilities().windows ? 0 : settings_.staging_memory();
   const Mapping spare = map_private(std::max(queues, 1 * MiB) + leases);

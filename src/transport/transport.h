@@ -45,6 +45,7 @@ struct Capabilities {
   Network network = Network::none;
   uint8_t rails = 0;
   bool atomics = false;
+  unsigned max_connections = 0;  // for all processes of the host
   // Whether it can fence the requests of one rail itself. If not, each fence waits for a flush.
   bool has_fence = false;
   // Without windows, each lease pins its range a second time.
@@ -91,7 +92,7 @@ struct Completion {
 };
 
 // One end of a connection, as the other end needs to know it. Only the transport looks inside.
-using ConnectionAddress = std::array<std::byte, 144>;
+using ConnectionAddress = std::array<std::byte, 160>;
 
 struct RdmaRequest {
   enum class Kind : uint8_t { put, get, atomic };
@@ -193,6 +194,10 @@ struct WorkerOptions {
   Poller* poller = nullptr;
   const Registry* registry = nullptr;  // for RDMA
   size_t bounce_size = 0;              // a wish: the ring shrinks to what can be pinned
+  // For messages. The connections that are expected share the memory for receiving, and further
+  // ones get the least that works.
+  unsigned expected_connections = 16;
+  unsigned most_connections = 16;
 };
 
 // A place that a lease opens, on one rail.

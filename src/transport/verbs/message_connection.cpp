@@ -1,4 +1,5 @@
 #include "transport/verbs/message_connection.h"
+#include "memory/mapping.h"
 
 #include <arpa/inet.h>
 
@@ -6,21 +7,55 @@
 
 namespace transom::verbs {
 
-MessageConnection::MessageConnection(MessageWorker& worker, Receiver& receiver, unsigned rails)
-    : worker_(worker), receiver_(receiver), counters_(worker.rails().front().counters()) {
+// In a message's immediate data, above the count of credits.
+constexpr uint32_t only_credits = 1U << 31;
+
+MessageConnection::MessageConnection(MessageWorker& worker, Receiver& receiver, unsigned rails,
+                                     unsigned slots)
+    : worker_(worker),
+      receiver_(receiver),
+      counters_(worker.rails().front().counters()),
+      slots_(pin_slots(slots)) {
   limits_.rails = rails;
   for (unsigned i = 0; i < rails; ++i) {
     const Rail& rail = worker.rails()[i];
-    const unsigned jobs = worker.slots_per_peer() + 2 * rail.settings().staging_depth;
+    const unsigned jobs = worker.slots_per_peer() + worker.most_notices() + 1;
     const unsigned requests_of_a_job = rail.quirks().single_packet_tail ? 2 : 1;  // see post_part()
+    const unsigned receives = i == 0 ? slots_ : worker.most_notices();
     QueuePair pair(rail, worker.completions(i),
-                   requests_of_a_job * std::min(jobs, rail.settings().queue_depth),
-                   worker.receives(i));
+                   requests_of_a_job * std::min(jobs, rail.settings().queue_depth), receives);
     set_address_on_rail(address_, i, pair.address());
     const uint32_t number = pair.number();
     const unsigned depth = std::max(pair.depth() / requests_of_a_job, 1U);
     queues_.push_back({std::move(pair), number, depth, Ring<Job>(jobs)});
+    for (unsigned index = 0; index < receives; ++index) {
+      if (const int error = post_receive(i, index)) rail.fail_to("post a receive", error);
+    }
   }
+}
+
+// Returns how many it got.
+unsigned MessageConnection::pin_slots(unsigned most) {
+  for (unsigned slots = most;; slots = slots / 2 + 1) {
+    memory_ = map_private(slots * MessageWorker::slot_size);
+    try {
+      registration_ =
+          worker_.rails().front().register_memory(memory_.range(), IBV_ACCESS_LOCAL_WRITE);
+      return slots;
+    } catch (const Error&) {
+      if (slots == 2) throw;
+    }
+  }
+}
+
+// The other rails receive only notices, which need no memory.
+std::span<std::byte> MessageConnection::slot(unsigned rail, uint64_t index) const {
+  if (rail != 0) return {};
+  return memory_.range().subspan(index * MessageWorker::slot_size, MessageWorker::slot_size);
+}
+
+int MessageConnection::post_receive(unsigned rail, uint64_t index) noexcept {
+  return queues_[rail].pair->post_receive(index, slot(rail, index), LocalKey{registration_->lkey});
 }
 
 MessageConnection::~MessageConnection() {
@@ -29,6 +64,7 @@ MessageConnection::~MessageConnection() {
 }
 
 void MessageConnection::connect(const ConnectionAddress& peer, const RemotePlace& /*flush_words*/) {
+  credits_ = address_on_rail(peer, 0).receives - 1;
   for (unsigned i = 0; i < limits_.rails; ++i) {
     queues_[i].pair->connect(address_on_rail(peer, i));
     limits_.max_transfer = std::min(limits_.max_transfer, queues_[i].pair->max_message());
@@ -48,6 +84,7 @@ size_t MessageConnection::send(std::span<const iovec> parts) {
   size_t sent = 0;
   size_t used = 0;  // bytes already copied from parts[0]
   while (!parts.empty() && !closed_) {
+    if ((lacks_credits_ = credits_ <= jobs_without_credit_)) break;
     std::byte* slot = worker_.take_slot(slots_held_);
     if (slot == nullptr) {
       worker_.await_slot(*this);
@@ -65,9 +102,9 @@ size_t MessageConnection::send(std::span<const iovec> parts) {
         used = 0;
       }
     }
-    WorkRequest request(IBV_WR_SEND, slot, filled, worker_.slot_key());
+    WorkRequest request(IBV_WR_SEND_WITH_IMM, slot, filled, worker_.slot_key());
     if (filled <= queues_[0].pair->max_inline()) request.send.send_flags = IBV_SEND_INLINE;
-    enqueue(queues_[0], {.request = request, .slot = slot});
+    enqueue(queues_[0], {.request = request, .slot = slot, .needs_credit = true});
     sent += filled;
   }
   return sent;
@@ -86,18 +123,33 @@ Posted MessageConnection::post(const RdmaRequest& request) {
 void MessageConnection::submit(unsigned rail, const WorkRequest& request,
                                Completion& completion) noexcept {
   completion = {.pending = 1};
-  enqueue(queues_[rail], {.request = request, .completion = &completion});
+  enqueue(queues_[rail],
+          {.request = request,
+           .completion = &completion,
+           .needs_credit = rail == 0 && request.send.opcode == IBV_WR_RDMA_WRITE_WITH_IMM});
 }
 
 void MessageConnection::enqueue(RailQueue& queue, const Job& job) noexcept {
   if (closed_) return finish(job, true);
   queue.jobs.push(job);
+  if (job.needs_credit) ++jobs_without_credit_;
   post_waiting(queue);
 }
 
 void MessageConnection::post_waiting(RailQueue& queue) noexcept {
   while (queue.posted < queue.jobs.size() && queue.posted < queue.depth && !queue.in_parts) {
-    WorkRequest& request = queue.jobs[queue.posted].request;
+    Job& job = queue.jobs[queue.posted];
+    WorkRequest& request = job.request;
+    if (job.needs_credit) {
+      if (credits_ == 0) return;
+      --credits_;
+      --jobs_without_credit_;
+      job.needs_credit = false;
+    }
+    if (request.send.opcode == IBV_WR_SEND_WITH_IMM) {
+      request.send.imm_data =
+          htonl(std::exchange(credits_owed_, 0) | (job.slot == nullptr ? only_credits : 0));
+    }
     if (request.send.opcode == IBV_WR_BIND_MW && queue.posted > 0 &&
         queue.pair->quirks().bind_needs_empty_queue) {
       return;
@@ -142,14 +194,17 @@ void MessageConnection::complete(unsigned rail, ibv_wc_status status) {
   }
   if (status != IBV_WC_SUCCESS) lose(rail, status);
   post_waiting(queue);
+  return_credits();
 }
 
 void MessageConnection::finish(const Job& job, bool failed) noexcept {
   if (job.completion != nullptr) {
     *job.completion = {.pending = 0, .failed = failed};
-  } else {
+  } else if (job.slot != nullptr) {
     worker_.return_slot(job.slot);
     --slots_held_;
+  } else {
+    returns_credits_ = false;
   }
 }
 
@@ -158,12 +213,44 @@ void MessageConnection::lose(unsigned rail, ibv_wc_status status) {
     fail_connection(queues_[rail].pair->explain(status), queues_[rail].pair->fault_of(status));
 }
 
-void MessageConnection::deliver(std::span<const std::byte> bytes) {
-  if (!closed_) receiver_.receive(bytes);
+void MessageConnection::receive(unsigned rail, const ibv_wc& completion) {
+  if (closed_) return;
+  const uint32_t immediate = ntohl(completion.imm_data);
+  const bool is_notice = completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM;
+  const bool has_data = !is_notice && (immediate & only_credits) == 0;
+  if (is_notice) receiver_.noticed(immediate);
+  if (has_data) {
+    take_credits(immediate);
+    if (!closed_) receiver_.receive(slot(rail, completion.wr_id).first(completion.byte_len));
+  }
+  if (closed_) return;
+  if (const int error = post_receive(rail, completion.wr_id)) {
+    return fail_connection(queues_[rail].pair->explain_refusal(error), Fault::local);
+  }
+  // Only now, since their use can bring the next such message.
+  if (!is_notice && !has_data) return take_credits(immediate & ~only_credits);
+  if (rail == 0) ++credits_owed_;
+  return_credits();
 }
 
-void MessageConnection::notice(uint32_t notice) {
-  if (!closed_) receiver_.noticed(notice);
+void MessageConnection::take_credits(unsigned count) {
+  if (count == 0) return;
+  credits_ += count;
+  post_waiting(queues_[0]);
+  if (std::exchange(lacks_credits_, false)) writable();
+}
+
+void MessageConnection::return_credits() noexcept {
+  if (2 * credits_owed_ < slots_ || returns_credits_ || closed_) return;
+  returns_credits_ = true;
+  RailQueue& queue = queues_[0];
+  // It has a byte, since Soft-RoCE mishandles an empty request behind a READ.
+  queue.jobs.push({{IBV_WR_SEND_WITH_IMM, worker_.any_byte(), 1, worker_.slot_key()}});
+  // It goes before the jobs that wait for credits, as the peer's may be doing too.
+  for (size_t i = queue.jobs.size() - 1; i > queue.posted; --i) {
+    std::swap(queue.jobs[i], queue.jobs[i - 1]);
+  }
+  post_waiting(queue);
 }
 
 void MessageConnection::writable() {
@@ -176,7 +263,7 @@ void MessageConnection::fail_connection(const std::string& cause, Fault fault) n
 }
 
 // The queue pairs are kept, so that posted requests still complete. Only then are their buffers
-// safe to reuse, and the shared receive queue loses no slot.
+// safe to reuse.
 void MessageConnection::close(Closing closing) noexcept {
   const bool at_once = closing == Closing::at_once;
   if (std::exchange(closed_, true) && !at_once) return;

@@ -1,4 +1,10 @@
 // The connection that carries messages and rendezvous to one peer: a queue pair on each rail.
+//
+// Messages travel on the first rail, and each needs a credit, which stands for a receive that the
+// peer has posted. So the NIC never refuses one, however many PEs send to that peer. Credits come
+// back in the immediate data of the peer's own messages, or else in a message with nothing else.
+// One further receive is kept for that. It is enough, since the next such message is due only
+// after some of its credits have been used.
 #pragma once
 
 #include <optional>
@@ -10,7 +16,7 @@ namespace transom::verbs {
 
 class MessageConnection final : public Connection {
  public:
-  MessageConnection(MessageWorker& worker, Receiver& receiver, unsigned rails);
+  MessageConnection(MessageWorker& worker, Receiver& receiver, unsigned rails, unsigned slots);
   ~MessageConnection() override;
 
   void connect(const ConnectionAddress& peer, const RemotePlace& flush_words) override;
@@ -28,16 +34,16 @@ class MessageConnection final : public Connection {
   // Called by the worker.
   void complete(unsigned rail, ibv_wc_status status);
   void lose(unsigned rail, ibv_wc_status status);
-  void deliver(std::span<const std::byte> bytes);
-  void notice(uint32_t notice);
+  void receive(unsigned rail, const ibv_wc& completion);
   void writable();
 
  private:
-  // A job has either a completion or a message slot.
+  // A job has a completion or a message slot; or neither, if it only returns credits.
   struct Job {
     WorkRequest request;
     Completion* completion = nullptr;
     std::byte* slot = nullptr;
+    bool needs_credit = false;
   };
 
   // One rail's queue pair. Each job is signalled and they complete in order, so the NIC holds the
@@ -51,6 +57,11 @@ class MessageConnection final : public Connection {
     bool in_parts = false;  // the last posted job is only partly posted
   };
 
+  unsigned pin_slots(unsigned most);
+  std::span<std::byte> slot(unsigned rail, uint64_t index) const;
+  int post_receive(unsigned rail, uint64_t index) noexcept;
+  void take_credits(unsigned count);
+  void return_credits() noexcept;
   void enqueue(RailQueue& queue, const Job& job) noexcept;
   void post_waiting(RailQueue& queue) noexcept;
   int post(RailQueue& queue, WorkRequest request, uint64_t id) noexcept;
@@ -63,7 +74,15 @@ class MessageConnection final : public Connection {
   Receiver& receiver_;
   Counters& counters_;
   uint64_t serial_ = 0;
+  Mapping memory_;  // the slots for receiving
+  Owned<ibv_mr, ibv_dereg_mr> registration_;
+  unsigned slots_;
   std::deque<RailQueue> queues_;
+  unsigned credits_ = 0;
+  unsigned jobs_without_credit_ = 0;
+  unsigned credits_owed_ = 0;
+  bool returns_credits_ = false;  // there is a job for that
+  bool lacks_credits_ = false;    // send() has turned bytes down for that
   unsigned slots_held_ = 0;
   bool closed_ = false;
 };

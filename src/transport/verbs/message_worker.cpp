@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <algorithm>
 #include <cerrno>
 
@@ -15,17 +16,15 @@
 namespace transom::verbs {
 namespace {
 
-unsigned count_slots(const Rails& rails) {
-  const Settings& settings = rails.front().settings();
-  int slots = static_cast<int>(std::min(settings.queue_depth, 64U));
-  for (const Rail& rail : rails) {
-    const int entries = rail.limits().max_cqe - 2 * static_cast<int>(settings.staging_depth);
-    slots = std::min({slots, rail.limits().max_srq_wr, entries / 2});
-    if (slots < 1) {
-      fail("the queues of ", rail.port().name(), " are too short; lower TRANSOM_STAGING_DEPTH");
-    }
-  }
-  return slots;
+// One for data, and one for a message that only returns credits.
+constexpr unsigned fewest_receive_slots = 2;
+
+// What each of `connections` may have.
+unsigned share_of_receive_slots(unsigned connections) {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  const size_t budget = std::min<rlim_t>(12 * MiB, limit.rlim_cur / 8);
+  return budget / MessageWorker::slot_size / std::max(connections, 1U);
 }
 
 int nonblocking(int descriptor) {
@@ -37,13 +36,6 @@ ibv_comp_channel* make_channel(const Rail& rail) {
   ibv_comp_channel* channel = ibv_create_comp_channel(rail.context());
   if (channel == nullptr) rail.fail_to("create a completion channel", errno);
   return channel;
-}
-
-ibv_srq* make_receive_queue(const Rail& rail, unsigned depth) {
-  ibv_srq_init_attr attributes{nullptr, {.max_wr = depth, .max_sge = 1, .srq_limit = 0}};
-  ibv_srq* queue = ibv_create_srq(rail.domain(), &attributes);
-  if (queue == nullptr) rail.fail_to("create a receive queue", errno);
-  return queue;
 }
 
 // A passive connection posts nothing, so it needs no entries in the completion queue.
@@ -70,12 +62,10 @@ class PassiveConnection final : public Connection {
 
 }  // namespace
 
-MessageWorker::RailQueues::RailQueues(const Rail& rail, Poller& poller, unsigned receive_depth,
-                                      unsigned entries)
+MessageWorker::RailQueues::RailQueues(const Rail& rail, Poller& poller, unsigned entries)
     : rail(rail),
       channel(make_channel(rail)),
       completions(rail, entries, channel.get()),
-      receives(make_receive_queue(rail, receive_depth)),
       completion_watch(poller, nonblocking(channel->fd), *this),
       // Duplicated, as two ports of a device share the descriptor and epoll takes a number once.
       events(fcntl(nonblocking(rail.context()->async_fd), F_DUPFD_CLOEXEC, 0)),
@@ -94,30 +84,55 @@ void MessageWorker::RailQueues::ready(bool /*writable*/) {
   const ibv_event_type type = event.event_type;
   ibv_ack_async_event(&event);
   // Other events are transient, like a port that is briefly down, or also fail a request.
-  if (type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_SRQ_ERR) {
+  if (type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR) {
     fail(rail.port().name(), " on ", host_name(), " reports \"", ibv_event_type_str(type),
          "\"; see dmesg");
   }
 }
 
-MessageWorker::MessageWorker(const Rails& rails, Poller& poller, QueueMonitor& monitor,
-                             DriverThread& driver)
+MessageWorker::MessageWorker(const Rails& rails, const WorkerOptions& options,
+                             QueueMonitor& monitor, DriverThread& driver)
     : rails_(rails),
-      slots_(count_slots(rails)),
-      memory_(map_private(slot_size * (slots_ + send_slots_))),
+      send_slots_(std::clamp(rails.front().settings().queue_depth, 4U, 64U)),
+      expected_connections_(options.expected_connections),
+      most_connections_(std::max(options.most_connections, expected_connections_)),
+      receive_slots_(std::clamp(share_of_receive_slots(expected_connections_), fewest_receive_slots,
+                                slots_per_peer_ + 1)),
+      memory_(map_private(slot_size * send_slots_ + 1)),
       region_(rails, memory_.range(), Access::local, Paging::pinned),
       monitor_(monitor),
-      monitor_timer_(poller, [&monitor] { monitor.check(); }),
+      monitor_timer_(*options.poller, [&monitor] { monitor.check(); }),
       driver_ends_(driver.ends()),
-      driver_watch_(poller, driver_ends_, *this) {
+      driver_watch_(*options.poller, driver_ends_, *this) {
   monitor_timer_.set_interval(std::chrono::seconds(1));
   for (unsigned rail = 0; rail < rails.size(); ++rail) {
-    const unsigned steps = 2 * rails[rail].settings().staging_depth;
-    const unsigned leads = rails[rail].quirks().single_packet_tail ? steps : 0;
-    queues_.emplace_back(rails[rail], poller, slots_, slots_ + send_slots_ + steps + leads);
-    for (unsigned index = 0; index < slots_; ++index) post_receive(rail, index);
+    const auto longest = static_cast<unsigned>(rails[rail].limits().max_cqe);
+    while (most_connections_ > 0 && entries_needed(rail, most_connections_) > longest) {
+      --most_connections_;
+    }
+    queues_.emplace_back(rails[rail], *options.poller, entries_needed(rail, most_connections_));
   }
-  for (unsigned index = slots_; index < slots_ + send_slots_; ++index) return_slot(slot(index));
+  for (unsigned index = 0; index < send_slots_; ++index) return_slot(slot(index));
+}
+
+// A queue pair that fails completes every request that it holds, so each needs an entry.
+unsigned MessageWorker::entries_needed(unsigned rail, unsigned connections) const {
+  const unsigned steps = most_notices() * (rails_[rail].quirks().single_packet_tail ? 2 : 1);
+  if (rail != 0) return steps + connections * most_notices();
+  const unsigned expected = std::min(connections, expected_connections_);
+  const unsigned returns_of_credits = connections;
+  return steps + send_slots_ + returns_of_credits + expected * receive_slots_ +
+         (connections - expected) * fewest_receive_slots;
+}
+
+unsigned MessageWorker::admit() {
+  const unsigned earlier = connections_admitted_++;
+  if (earlier >= most_connections_) {
+    fail("this PE has its share of the connections of ", rails_.front().port().name(),
+         ", which is ", most_connections_,
+         "; run fewer PEs on each host, or set TRANSOM_TRANSPORTS=shm,tcp");
+  }
+  return earlier < expected_connections_ ? receive_slots_ : fewest_receive_slots;
 }
 
 // A call of the driver thread has ended. The poll that this is part of goes on with the leases.
@@ -150,7 +165,13 @@ void MessageWorker::await_slot(MessageConnection& connection) {
 
 std::unique_ptr<Connection> MessageWorker::open(Receiver& receiver, ConnectionOptions options) {
   if (options.passive) return std::make_unique<PassiveConnection>(*this, options.rails);
-  return std::make_unique<MessageConnection>(*this, receiver, options.rails);
+  const unsigned slots = admit();
+  try {
+    return std::make_unique<MessageConnection>(*this, receiver, options.rails, slots);
+  } catch (...) {
+    --connections_admitted_;
+    throw;
+  }
 }
 
 bool MessageWorker::poll(PollMode mode) {
@@ -179,37 +200,13 @@ void MessageWorker::arm() {
   }
 }
 
-// Messages travel on the first rail. The others receive only notices, which need no memory.
-void MessageWorker::post_receive(unsigned rail, uint64_t slot) {
-  ibv_sge buffer{reinterpret_cast<uintptr_t>(this->slot(slot)), slot_size,
-                 static_cast<uint32_t>(slot_key())};
-  ibv_recv_wr request{slot, nullptr, &buffer, rail == 0 ? 1 : 0};
-  ibv_recv_wr* refused = nullptr;
-  if (const int error = ibv_post_srq_recv(receives(rail), &request, &refused)) {
-    rails_[rail].fail_to("post a receive", error);
-  }
-}
-
 void MessageWorker::handle(unsigned rail, const ibv_wc& completion) {
   MessageConnection* connection = queues_[rail].connections[completion.qp_num];
-  if (completion.wr_id == send_id) {
-    if (connection != nullptr) connection->complete(rail, completion.status);
-    return;
-  }
-  if (completion.wr_id == unsignalled_id) {  // an unsignalled request completes only on failure
-    if (connection != nullptr) connection->lose(rail, completion.status);
-    return;
-  }
-  if (connection != nullptr) {
-    if (completion.status != IBV_WC_SUCCESS) {
-      connection->lose(rail, completion.status);
-    } else if (completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
-      connection->notice(ntohl(completion.imm_data));
-    } else {
-      connection->deliver({slot(completion.wr_id), completion.byte_len});
-    }
-  }
-  post_receive(rail, completion.wr_id);
+  if (connection == nullptr) return;
+  if (completion.wr_id == send_id) return connection->complete(rail, completion.status);
+  // An unsignalled request completes only on failure.
+  if (completion.status != IBV_WC_SUCCESS) return connection->lose(rail, completion.status);
+  connection->receive(rail, completion);
 }
 
 }  // namespace transom::verbs

@@ -1,8 +1,8 @@
-// The worker that carries a PE's messages and rendezvous. Its connections share the message slots,
-// and one receive queue and one completion queue per rail, so that memory use does not grow with
-// the number of connections.
+// The worker that carries a PE's messages and rendezvous. Its connections share the slots for
+// sending, and one completion queue per rail. Each has slots of its own for receiving.
 #pragma once
 
+#include <atomic>
 #include <unordered_map>
 
 #include "progress/timer.h"
@@ -18,14 +18,17 @@ class MessageWorker final : public Worker, Watcher {
  public:
   static constexpr size_t slot_size = 8 * KiB;
 
-  MessageWorker(const Rails& rails, Poller& poller, QueueMonitor& monitor, DriverThread& driver);
+  MessageWorker(const Rails& rails, const WorkerOptions& options, QueueMonitor& monitor,
+                DriverThread& driver);
 
   std::unique_ptr<Connection> open(Receiver& receiver, ConnectionOptions options) override;
   bool poll(PollMode mode) override;
 
   const Rails& rails() const { return rails_; }
   const CompletionQueue& completions(unsigned rail) const { return queues_[rail].completions; }
-  ibv_srq* receives(unsigned rail) const { return queues_[rail].receives.get(); }
+
+  // How many notices may be on their way here.
+  unsigned most_notices() const { return 2 * rails_.front().settings().staging_depth; }
 
   // Sends the completions of `queue_pair` to `connection`, or discards them if that is null.
   void route_completions(unsigned rail, uint32_t queue_pair, MessageConnection* connection);
@@ -34,8 +37,10 @@ class MessageWorker final : public Worker, Watcher {
   uint64_t next_serial() { return ++connections_started_; }
 
   // Each peer may hold only some slots, so that one stalled receiver cannot block the others.
-  unsigned slots_per_peer() const { return std::max(slots_ / 4, 1U); }
+  unsigned slots_per_peer() const { return slots_per_peer_; }
   LocalKey slot_key() const { return region_.local_key(0); }
+  // Under that key. It never changes.
+  const std::byte* any_byte() const { return slot(send_slots_); }
   // Null if there is none for a connection that has `held` already. The last are kept for
   // connections that have none, so that several stopped peers do not hold up the others either.
   std::byte* take_slot(unsigned held);
@@ -47,13 +52,12 @@ class MessageWorker final : public Worker, Watcher {
  private:
   // The shared queues of one rail. ready() is called when the NIC has an event.
   struct RailQueues final : Watcher {
-    RailQueues(const Rail& rail, Poller& poller, unsigned receive_depth, unsigned entries);
+    RailQueues(const Rail& rail, Poller& poller, unsigned entries);
     void ready(bool writable) override;
 
     const Rail& rail;
     Owned<ibv_comp_channel, ibv_destroy_comp_channel> channel;
     CompletionQueue completions;
-    Owned<ibv_srq, ibv_destroy_srq> receives;
     Watch completion_watch;
     Descriptor events;
     Watch event_watch;
@@ -63,13 +67,19 @@ class MessageWorker final : public Worker, Watcher {
 
   void ready(bool writable) override;
   void arm();
-  void post_receive(unsigned rail, uint64_t slot);
+  // Returns the most slots that a new connection may have for receiving.
+  unsigned admit();
+  unsigned entries_needed(unsigned rail, unsigned connections) const;
   void handle(unsigned rail, const ibv_wc& completion);
   std::byte* slot(uint64_t index) const { return memory_.data() + index * slot_size; }
 
   const Rails& rails_;
-  unsigned slots_;  // for receiving
-  unsigned send_slots_ = std::max(slots_, 4U);
+  unsigned send_slots_;
+  unsigned slots_per_peer_ = send_slots_ / 4;
+  unsigned expected_connections_;
+  unsigned most_connections_;
+  unsigned receive_slots_;  // of an expected connection
+  std::atomic<unsigned> connections_admitted_ = 0;
   Mapping memory_;
   VerbsRegion region_;
   std::deque<RailQueues> queues_;

@@ -118,7 +118,6 @@ void open_device(Port& port, ibv_device& device) {
   if (const int error = ibv_query_device_ex(context, nullptr, &port.device)) {
     fail("cannot query it: ", Errno{error});
   }
-  if (port.device.orig_attr.max_srq == 0) fail("it has no shared receive queues; use TCP");
 }
 
 template <class Examination>

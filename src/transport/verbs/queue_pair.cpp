@@ -13,7 +13,7 @@ namespace transom::verbs {
 namespace {
 
 constexpr uint32_t packet_number_mask = 0xffffff;
-// Retry without limit: the receiver may be slow or in a debugger. Its socket shows if it is dead.
+// Credits see to it that a message finds a receive. Should it not, waiting is better than failing.
 constexpr uint8_t retry_for_ever = 7;
 constexpr uint8_t wait_for_receiver = 10;  // 0.32 ms
 
@@ -42,17 +42,18 @@ CompletionQueue::CompletionQueue(const Rail& rail, unsigned entries, ibv_comp_ch
 }
 
 QueuePair::QueuePair(const Rail& rail, const CompletionQueue& completions, unsigned depth,
-                     ibv_srq* receives)
+                     unsigned receives)
     : rail_(rail),
       depth_(std::min<unsigned>(depth, rail.limits().max_qp_wr)),
+      receives_(receives),
       max_message_(rail.port().attributes.max_msg_sz),
       // Random, so that late packets for an earlier queue pair with this number are rejected.
       first_packet_(random_word() & packet_number_mask) {
-  create(completions, receives);
+  create(completions);
   // Hardware pins its queues, so retry with a shorter queue if the memlock limit is reached.
   while (!pair_ && errno == ENOMEM && depth_ > 1) {
     depth_ /= 2;
-    create(completions, receives);
+    create(completions);
   }
   if (!pair_) {
     const int error = errno;
@@ -73,16 +74,15 @@ QueuePair::QueuePair(const Rail& rail, const CompletionQueue& completions, unsig
   modify(initial, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
 }
 
-void QueuePair::create(const CompletionQueue& completions, ibv_srq* receives) {
+void QueuePair::create(const CompletionQueue& completions) {
   // No attribute gives the inline limit, so try sizes that fill whole mlx5 send queue blocks.
   for (const uint32_t max_inline : {most_inline, 92U, 28U, 0U}) {
     ibv_qp_init_attr attributes{};
     attributes.send_cq = attributes.recv_cq = completions.get();
-    attributes.srq = receives;
     attributes.cap = {.max_send_wr = depth_,
-                      .max_recv_wr = 0,
+                      .max_recv_wr = receives_,
                       .max_send_sge = 1,
-                      .max_recv_sge = 0,
+                      .max_recv_sge = std::min(receives_, 1U),
                       .max_inline_data = max_inline};
     attributes.qp_type = IBV_QPT_RC;
     pair_.reset(ibv_create_qp(rail_.domain(), &attributes));
@@ -100,6 +100,7 @@ QueuePairAddress QueuePair::address() const {
           .queue_pair = number(),
           .first_packet = first_packet_,
           .max_message = port.attributes.max_msg_sz,
+          .receives = receives_,
           .lid = port.attributes.lid,
           .mtu = static_cast<uint8_t>(port.attributes.active_mtu),
           .max_reads = static_cast<uint8_t>(reads),
@@ -149,6 +150,14 @@ void QueuePair::connect(const QueuePairAddress& peer) {
   attributes.rnr_retry = retry_for_ever;
   modify(attributes, IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT |
                          IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY);
+}
+
+int QueuePair::post_receive(uint64_t id, std::span<std::byte> buffer, LocalKey key) noexcept {
+  ibv_sge part{reinterpret_cast<uintptr_t>(buffer.data()), static_cast<uint32_t>(buffer.size()),
+               static_cast<uint32_t>(key)};
+  ibv_recv_wr request{id, nullptr, &part, buffer.empty() ? 0 : 1};
+  ibv_recv_wr* refused = nullptr;
+  return ibv_post_recv(pair_.get(), &request, &refused);
 }
 
 size_t QueuePair::next_write(size_t left) const {

@@ -10,6 +10,7 @@ struct QueuePairAddress {
   uint32_t queue_pair;
   uint32_t first_packet;
   uint32_t max_message;
+  uint32_t receives;
   uint16_t lid;
   uint8_t mtu;
   uint8_t max_reads;
@@ -69,9 +70,9 @@ class QueuePair {
  public:
   static constexpr uint32_t most_inline = 220;
 
-  // The actual depth() may be less than `depth`. Without `receives`, the pair cannot receive.
+  // The actual depth() may be less than `depth`. It can hold so many `receives`.
   QueuePair(const Rail& rail, const CompletionQueue& completions, unsigned depth,
-            ibv_srq* receives = nullptr);
+            unsigned receives = 0);
 
   const Rail& rail() const { return rail_; }
   const Quirks& quirks() const { return quirks_; }
@@ -102,6 +103,9 @@ class QueuePair {
     return ibv_post_send(pair_.get(), &first, &refused);
   }
 
+  // The same. An empty `buffer` serves only a notice.
+  int post_receive(uint64_t id, std::span<std::byte> buffer, LocalKey key) noexcept;
+
   // Moves the pair to the error state, which refuses the peer and flushes every pending request.
   bool enter_error_state() noexcept { return enter(IBV_QPS_ERR); }
 
@@ -117,7 +121,7 @@ class QueuePair {
   std::string explain_refusal(int error) const;  // for an error from post()
 
  private:
-  void create(const CompletionQueue& completions, ibv_srq* receives);
+  void create(const CompletionQueue& completions);
   bool enter(ibv_qp_state state) noexcept;
   void modify(ibv_qp_attr attributes, int mask);
   ibv_ah_attr path_to(const QueuePairAddress& peer) const;
@@ -126,6 +130,7 @@ class QueuePair {
   Quirks quirks_ = rail_.quirks();
   Retries retries_ = Retries::of(rail_.settings(), quirks_.max_retries);
   unsigned depth_;
+  unsigned receives_;
   size_t max_inline_ = 0;
   size_t max_message_;
   size_t max_tail_ = max_message_;

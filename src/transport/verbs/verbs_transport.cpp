@@ -42,6 +42,7 @@ class VerbsTransport final : public Transport {
     capabilities_ = {.network = first.port().network(),
                      .rails = static_cast<uint8_t>(rails_.size()),
                      .atomics = first.port().has_atomics(),
+                     .max_connections = static_cast<unsigned>(first.limits().max_qp),
                      .has_fence = true,
                      .windows = settings_.leases != LeaseKind::registration &&
                                 std::ranges::all_of(rails_, &Rail::has_windows),
@@ -56,7 +57,7 @@ class VerbsTransport final : public Transport {
   std::unique_ptr<Worker> open_worker(const WorkerOptions& options) override {
     if (options.poller == nullptr)
       return std::make_unique<RdmaWorker>(rails_, monitor_, driver_, options);
-    return std::make_unique<MessageWorker>(rails_, *options.poller, monitor_, driver_);
+    return std::make_unique<MessageWorker>(rails_, options, monitor_, driver_);
   }
 
   std::shared_ptr<const MemoryRegion> register_memory(std::span<std::byte> range, Access access,
