@@ -34,6 +34,9 @@ void check(int result, const char* call) {
 // PEs outnumber cores, and a whole core for as long as a PE is late.
 class Exchange {
  public:
+  void send(std::span<const std::byte> bytes, int rank);
+  void receive(std::span<std::byte> bytes, int rank);
+
   void finish(MPI_Request request, const char* call) {
     using namespace std::chrono_literals;
     for (int done = 0;;) {
@@ -62,6 +65,22 @@ MPI_Comm own_communicator() {
     PMPI_Comm_set_errhandler(communicator, MPI_ERRORS_RETURN);
   }
   return communicator;
+}
+
+void Exchange::send(std::span<const std::byte> bytes, int rank) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  check(PMPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, rank, 0,
+                   own_communicator(), &request),
+        "MPI_Isend");
+  finish(request, "MPI_Isend");
+}
+
+void Exchange::receive(std::span<std::byte> bytes, int rank) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  check(PMPI_Irecv(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, rank, 0,
+                   own_communicator(), &request),
+        "MPI_Irecv");
+  finish(request, "MPI_Irecv");
 }
 
 // Under a launcher that MPI cannot talk to, each process would run as a one-process job.
@@ -97,24 +116,24 @@ class MpiBootstrap final : public Bootstrap {
   int size() const override { return size_; }
   bool has_launcher() const override { return size_ > 1 || processes_launched() > 0; }
 
-  // Bruck's algorithm. Open MPI's MPI_Iallgather would leave every pair of PEs connected.
-  void allgather(std::span<const std::byte> mine, std::span<std::byte> all) override {
-    if (all.size() > INT_MAX) fail("cannot exchange ", Bytes{all.size()}, " through MPI");
-    const int block = static_cast<int>(mine.size());
-    std::ranges::copy(mine, all.begin());  // our block is first until the final rotation
+  // Up and down a binomial tree, so that MPI connects few pairs of PEs.
+  void merge(std::span<std::byte> bytes) override {
+    if (bytes.size() > INT_MAX) fail("cannot exchange ", Bytes{bytes.size()}, " through MPI");
     Exchange exchange;
-    for (int have = 1; have < size_; have *= 2) {
-      const int count = std::min(have, size_ - have) * block;
-      std::array<MPI_Request, 2> requests{};
-      check(PMPI_Irecv(all.data() + ptrdiff_t{have} * block, count, MPI_BYTE,
-                       (rank_ + have) % size_, 0, own_communicator(), requests.data()),
-            "MPI_Irecv");
-      check(PMPI_Isend(all.data(), count, MPI_BYTE, (rank_ + size_ - have) % size_, 0,
-                       own_communicator(), &requests[1]),
-            "MPI_Isend");
-      for (const MPI_Request request : requests) exchange.finish(request, "MPI_Test");
+    std::vector<std::byte> theirs(bytes.size());
+    int distance = 1;
+    for (; distance < size_ && (rank_ & distance) == 0; distance *= 2) {
+      if (rank_ + distance >= size_) continue;
+      exchange.receive(theirs, rank_ + distance);
+      merge_into(bytes, theirs);
     }
-    std::rotate(all.begin(), all.end() - ptrdiff_t{rank_} * block, all.end());
+    if (rank_ != 0) {
+      exchange.send(bytes, rank_ - distance);
+      exchange.receive(bytes, rank_ - distance);
+    }
+    while ((distance /= 2) > 0) {
+      if (rank_ + distance < size_) exchange.send(bytes, rank_ + distance);
+    }
   }
 
   [[noreturn]] void abort(int status) override { abort_job(status); }

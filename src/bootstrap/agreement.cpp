@@ -25,11 +25,11 @@ bool first_time(std::string_view warning) {
 void warn_once(Bootstrap& bootstrap, const std::vector<std::string>& warnings) {
   std::string mine;
   for (const std::string& warning : warnings) mine += warning + "\n";
-  const auto all = allgather_text(bootstrap, mine);
+  const Shared all = share_text(bootstrap, mine);
   if (bootstrap.rank() != 0) return;
-  for (size_t pe = 0; pe < all.size(); ++pe) {
+  for (const int pe : all.first_pes) {
     for (const std::string_view warning : split(all[pe], "\n")) {
-      if (first_time(warning)) log_line(static_cast<int>(pe), warning);
+      if (first_time(warning)) log_line(pe, warning);
     }
   }
 }
@@ -40,9 +40,9 @@ void check_agreement(Bootstrap& bootstrap, const Settings& settings) {
     if (setting.scope != Setting::Scope::job) continue;
     mine += concat(setting.names[0], "=", setting.value.print(settings), "\n");
   }
-  const auto all = allgather_text(bootstrap, mine);
-  for (size_t pe = 1; pe < all.size(); ++pe) {
-    if (all[pe] == all[0]) continue;
+  const Shared all = share_text(bootstrap, mine);
+  if (all.values.size() > 1) {
+    const int pe = all.first_pes[1];
     const auto first = split(all[0], "\n");
     const auto other = split(all[pe], "\n");
     const auto [one, two] = std::mismatch(first.begin(), first.end(), other.begin(), other.end());

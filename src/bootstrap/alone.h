@@ -3,8 +3,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "bootstrap/bootstrap.h"
 
 namespace transom {
@@ -14,9 +12,7 @@ class Alone final : public Bootstrap {
   int rank() const override { return 0; }
   int size() const override { return 1; }
 
-  void allgather(std::span<const std::byte> mine, std::span<std::byte> all) override {
-    std::copy(mine.begin(), mine.end(), all.begin());
-  }
+  void merge(std::span<std::byte> /*bytes*/) override {}
 
   [[noreturn]] void abort(int status) override { _exit(status); }
 };

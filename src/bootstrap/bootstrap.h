@@ -1,6 +1,7 @@
 // The exchange by which the PEs first find each other. mpi-glue/ and the tests implement it.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -23,8 +24,9 @@ class Bootstrap : Immovable {
   // Whether a launcher started this process. If so, the process should end when the launcher does.
   virtual bool has_launcher() const { return size() > 1; }
 
-  // `all` holds size() blocks as large as `mine`, by rank.
-  virtual void allgather(std::span<const std::byte> mine, std::span<std::byte> all) = 0;
+  // Replaces `bytes` by the bitwise or of every PE's, which are as many. So a PE that has nothing
+  // to say leaves them zero.
+  virtual void merge(std::span<std::byte> bytes) = 0;
 
   // Ends every process of the job, and has the launcher return `status`.
   [[noreturn]] virtual void abort(int status) = 0;
@@ -49,15 +51,47 @@ class Bootstrap : Immovable {
 // during its first start only.
 std::unique_ptr<Bootstrap> open_bootstrap();
 
-template <class Card>
-std::vector<Card> allgather(Bootstrap& bootstrap, const Card& mine) {
-  std::vector<Card> all(static_cast<size_t>(bootstrap.size()));
-  bootstrap.allgather(bytes_of(mine), std::as_writable_bytes(std::span(all)));
+inline void merge_into(std::span<std::byte> bytes, std::span<const std::byte> others) {
+  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] |= others[i];
+}
+
+// Every PE's value, by rank. In a large job it is for a few bytes only.
+template <class Value>
+std::vector<Value> allgather(Bootstrap& bootstrap, const Value& mine) {
+  std::vector<Value> all(static_cast<size_t>(bootstrap.size()));
+  const std::span bytes = std::as_writable_bytes(std::span(all));
+  std::ranges::fill(bytes, std::byte{});
+  copy_bytes(bytes_of(mine), &bytes[sizeof mine * static_cast<size_t>(bootstrap.rank())]);
+  bootstrap.merge(bytes);
   return all;
 }
 
+// Every PE's value, of which many are equal, as those of one host mostly are. Each that differs
+// is sent and kept once.
+template <class Value>
+struct Shared {
+  std::vector<Value> values;
+  std::vector<int> first_pes;     // that have each; ascending
+  std::vector<uint32_t> indices;  // by PE, unless there is one value
+
+  const Value& operator[](int pe) const { return values[indices.empty() ? 0 : indices[pe]]; }
+};
+
+Shared<std::string> share_text(Bootstrap& bootstrap, const std::string& mine);
+
+template <class Value>
+Shared<Value> share(Bootstrap& bootstrap, const Value& mine) {
+  static_assert(std::has_unique_object_representations_v<Value>);
+  Shared texts = share_text(bootstrap, {reinterpret_cast<const char*>(&mine), sizeof mine});
+  Shared<Value> shared{{}, std::move(texts.first_pes), std::move(texts.indices)};
+  for (const std::string& text : texts.values) {
+    shared.values.push_back(load_unaligned<Value>(text.data()));
+  }
+  return shared;
+}
+
 // Every PE's text, by rank.
-std::vector<std::string> allgather_text(Bootstrap& bootstrap, std::string mine);
+std::vector<std::string> allgather_text(Bootstrap& bootstrap, const std::string& mine);
 
 // Runs `step` on every PE. If it throws anywhere, throws JobError everywhere, to be reported by
 // the first PE that failed.

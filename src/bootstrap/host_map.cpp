@@ -9,14 +9,13 @@ HostMap::HostMap(int pe, std::vector<Entry> entries, std::vector<std::string> ho
     : pe_(pe),
       entries_(std::move(entries)),
       host_names_(std::move(host_names)),
-      shared_memory_(shared_memory) {
-  for (int other = 0; other < pes(); ++other) pes_on_this_host_ += on_this_host(other) ? 1 : 0;
-}
-
-int HostMap::first_pe_on_this_host() const {
-  int first = 0;
-  while (!on_this_host(first)) ++first;
-  return first;
+      shared_memory_(shared_memory),
+      pes_by_host_(host_names_.size()) {
+  for (int other = 0; other < pes(); ++other) {
+    std::vector<int>& neighbours = pes_by_host_[host_of(other)];
+    local_ranks_.push_back(static_cast<int>(neighbours.size()));
+    neighbours.push_back(other);
+  }
 }
 
 std::string HostMap::name_of(int pe) const { return concat("PE ", pe, " on ", host_name_of(pe)); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -24,8 +25,12 @@ class HostMap {
   int hosts() const { return static_cast<int>(host_names_.size()); }
   int host_of(int pe) const { return entries_[pe].host; }
   bool on_this_host(int pe) const { return host_of(pe) == host_of(pe_); }
-  int first_pe_on_this_host() const;
-  int pes_on_this_host() const { return pes_on_this_host_; }
+  int host() const { return host_of(pe_); }
+  // Ascending. A PE's local rank is its place among them.
+  std::span<const int> pes_of(int host) const { return pes_by_host_[host]; }
+  int local_rank_of(int pe) const { return local_ranks_[pe]; }
+  int first_pe_on_this_host() const { return pes_of(host()).front(); }
+  int pes_on_this_host() const { return static_cast<int>(pes_of(host()).size()); }
 
   // Whether two PEs map each other's heap and control segment. This is an equivalence relation.
   bool share_memory(int one, int other) const {
@@ -45,7 +50,8 @@ class HostMap {
   std::vector<Entry> entries_;
   std::vector<std::string> host_names_;
   bool shared_memory_;
-  int pes_on_this_host_ = 0;
+  std::vector<std::vector<int>> pes_by_host_;
+  std::vector<int> local_ranks_;
 };
 
 }  // namespace transom

@@ -32,38 +32,25 @@ void transfer(Direction direction, int pe, const Descriptor& socket, std::span<s
 
 }  // namespace
 
-void TreeBootstrap::allgather(std::span<const std::byte> mine, std::span<std::byte> all) {
-  std::ranges::copy(mine, all.subspan(static_cast<size_t>(rank()) * mine.size()).begin());
+void TreeBootstrap::merge(std::span<std::byte> bytes) {
   const auto each_child = [&](const auto& visit) {
     for (size_t index = 0; index < sockets_.children.size(); ++index) {
       const int child = TreeSockets::child_of(rank(), index);
       if (child < size()) visit(child, sockets_.children[index]);
     }
   };
+  std::vector<std::byte> theirs(bytes.size());
   each_child([&](int child, const Descriptor& socket) {
-    for (const std::span blocks : blocks_below(child, all))
-      transfer(Direction::from, child, socket, blocks);
+    transfer(Direction::from, child, socket, theirs);
+    merge_into(bytes, theirs);
   });
   if (rank() != 0) {
     const int parent = TreeSockets::parent_of(rank());
-    for (const std::span blocks : blocks_below(rank(), all))
-      transfer(Direction::to, parent, sockets_.parent, blocks);
-    transfer(Direction::from, parent, sockets_.parent, all);
+    transfer(Direction::to, parent, sockets_.parent, bytes);
+    transfer(Direction::from, parent, sockets_.parent, bytes);
   }
   each_child(
-      [&](int child, const Descriptor& socket) { transfer(Direction::to, child, socket, all); });
-}
-
-// The blocks of `pe` and its descendants: one run of consecutive ranks for each tree level.
-std::vector<std::span<std::byte>> TreeBootstrap::blocks_below(int pe,
-                                                              std::span<std::byte> all) const {
-  const auto pes = static_cast<size_t>(size());
-  const size_t block = all.size() / pes;
-  std::vector<std::span<std::byte>> runs;
-  for (size_t first = pe, count = 1; first < pes; first = 2 * first + 1, count *= 2) {
-    runs.push_back(all.subspan(first * block, std::min(count, pes - first) * block));
-  }
-  return runs;
+      [&](int child, const Descriptor& socket) { transfer(Direction::to, child, socket, bytes); });
 }
 
 void TreeBootstrap::abort(int status) {

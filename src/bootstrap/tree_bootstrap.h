@@ -26,7 +26,7 @@ class TreeBootstrap final : public Bootstrap {
   bool has_launcher() const override { return first_.has_launcher(); }
 
   // Throws if a neighbour in the tree has ended.
-  void allgather(std::span<const std::byte> mine, std::span<std::byte> all) override;
+  void merge(std::span<std::byte> bytes) override;
 
   [[noreturn]] void abort(int status) override;
 
@@ -34,8 +34,6 @@ class TreeBootstrap final : public Bootstrap {
   void close() noexcept { sockets_ = {}; }
 
  private:
-  std::vector<std::span<std::byte>> blocks_below(int pe, std::span<std::byte> all) const;
-
   Bootstrap& first_;
   TreeSockets sockets_;
 };

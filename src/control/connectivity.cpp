@@ -74,9 +74,11 @@ void probe_connectivity(Bootstrap& bootstrap, const HostMap& host_map, Transport
   };
   std::unique_ptr<Probe> probe;
   step(next, [&] { probe = std::make_unique<Probe>(*transport); });
-  const std::vector<Ends> all = allgather(bootstrap, probe ? probe->ends() : Ends{});
-  step(previous, [&] { probe->accept(all[previous]); });
-  step(next, [&] { probe->read_from(all[next], timeout); });
+  std::vector<Ends> all(ring.size());
+  if (member) all[place] = probe->ends();
+  bootstrap.merge(std::as_writable_bytes(std::span(all)));
+  step(previous, [&] { probe->accept(all[(place + ring.size() - 1) % ring.size()]); });
+  step(next, [&] { probe->read_from(all[(place + 1) % ring.size()], timeout); });
 }
 
 }  // namespace transom

@@ -11,54 +11,46 @@
 namespace transom {
 namespace {
 
-struct PeerInfo {
-  Secret secret;  // only PE 0's is used
+struct HostInfo {
   uint64_t kernel;
-  uint64_t socket_number;
   uint64_t executable;
-  std::array<char, 64> host_name;
-  cpu_set_t cpus;
+  std::array<char, 64> name;
 };
 
-std::string name_of_socket(uint64_t number) { return concat("transom-", number); }
-
-PeerInfo own_info(uint64_t executable) {
-  PeerInfo info{.secret = {random_word(), random_word()},
-                .kernel = std::hash<std::string>{}(read_file("/proc/sys/kernel/random/boot_id")),
-                .socket_number = random_word(),
+HostInfo own_info(uint64_t executable) {
+  HostInfo info{.kernel = std::hash<std::string>{}(read_file("/proc/sys/kernel/random/boot_id")),
                 .executable = executable,
-                .host_name = {},
-                .cpus = allowed_cpus()};
-  host_name().copy(info.host_name.data(), info.host_name.size() - 1);
+                .name = {}};
+  host_name().copy(info.name.data(), info.name.size() - 1);
   return info;
 }
 
 // Boot ids and host names do not identify a host: containers and cloned machines share them. PEs
 // can share memory only if they reach each other's Unix socket and have the same user.
-bool within_reach(const PeerInfo& info) {
+bool within_reach(const Secret& secret, int pe) {
   const Descriptor socket = open_socket(AF_UNIX);
   if (!socket) fail("cannot open a Unix socket: ", Errno{errno}, "; raise ulimit -n");
-  const SocketAddress address(name_of_socket(info.socket_number));
+  const SocketAddress address(socket_name(secret, pe));
   if (connect(socket.get(), address.get(), address.size()) == 0) return same_user(socket);
   return errno == EAGAIN;  // the socket exists, but its backlog is full
 }
 
-int first_on_this_host(const std::vector<PeerInfo>& infos, int pe) {
+int first_on_this_host(const Shared<HostInfo>& infos, const Secret& secret, int pe) {
   int first = 0;
-  while (first < pe && !(infos[first].kernel == infos[pe].kernel && within_reach(infos[first]))) {
+  while (first < pe && !(infos[first].kernel == infos[pe].kernel && within_reach(secret, first))) {
     ++first;
   }
   return first;
 }
 
-HostMap make_host_map(const std::vector<PeerInfo>& infos, const std::vector<int>& firsts, int pe,
+HostMap make_host_map(const Shared<HostInfo>& infos, const std::vector<int>& firsts, int pe,
                       const Settings& settings) {
   std::vector<HostMap::Entry> entries;
   std::vector<std::string> host_names;
-  for (int other = 0; other < std::ssize(infos); ++other) {
+  for (int other = 0; other < std::ssize(firsts); ++other) {
     const bool is_first = firsts[other] == other;
     const int host = is_first ? static_cast<int>(host_names.size()) : entries[firsts[other]].host;
-    if (is_first) host_names.emplace_back(infos[other].host_name.data());
+    if (is_first) host_names.emplace_back(infos[other].name.data());
     entries.push_back({host, infos[other].executable == infos[pe].executable});
   }
   return {pe, std::move(entries), std::move(host_names), settings.transports.shm};
@@ -66,35 +58,40 @@ HostMap make_host_map(const std::vector<PeerInfo>& infos, const std::vector<int>
 
 }  // namespace
 
-std::string JobInfo::socket_name(int pe) const { return name_of_socket(socket_numbers[pe]); }
+std::string socket_name(const Secret& secret, int pe) {
+  return concat("transom-", keyed_hash(secret, std::array{static_cast<uint64_t>(pe)}));
+}
 
 JobInfo exchange_job_info(Bootstrap& bootstrap, const Settings& settings, uint64_t executable) {
   const int pe = bootstrap.rank();
-  PeerInfo info{};
+  Secret secret = pe == 0 ? Secret{random_word(), random_word()} : Secret{};
+  bootstrap.merge(writable_bytes_of(secret));
+  HostInfo info{};
+  cpu_set_t own_cpus{};
   Descriptor socket;
   together(bootstrap, [&] {
     info = own_info(executable);
-    socket = listen_unix(name_of_socket(info.socket_number));
+    own_cpus = allowed_cpus();
+    socket = listen_unix(socket_name(secret, pe));
   });
-  const std::vector<PeerInfo> infos = allgather(bootstrap, info);
+  const Shared infos = share(bootstrap, info);
+  const Shared cpus = share(bootstrap, own_cpus);
   int first = pe;
-  together(bootstrap, [&] { first = first_on_this_host(infos, pe); });
+  together(bootstrap, [&] { first = first_on_this_host(infos, secret, pe); });
 
   JobInfo job_info{.host_map = make_host_map(infos, allgather(bootstrap, first), pe, settings),
-                   .secret = infos[0].secret,
+                   .secret = secret,
                    .unix_socket = std::move(socket),
-                   .socket_numbers = {},
                    .cpus = {},
                    .oversubscribed = false};
   unsigned neighbours = 0;
-  for (const PeerInfo& other : infos) {
-    job_info.socket_numbers.push_back(other.socket_number);
-    if (other.kernel != info.kernel) continue;
-    CPU_OR(&job_info.cpus, &job_info.cpus, &other.cpus);
+  for (int other = 0; other < bootstrap.size(); ++other) {
+    if (infos[other].kernel != info.kernel) continue;
+    CPU_OR(&job_info.cpus, &job_info.cpus, &cpus[other]);
     ++neighbours;
-  }
-  for (int other = 0; other < pe; ++other) {
-    if (job_info.host_map.on_this_host(other)) job_info.earlier_cpus.push_back(infos[other].cpus);
+    if (other < pe && job_info.host_map.on_this_host(other)) {
+      job_info.earlier_cpus.push_back(cpus[other]);
+    }
   }
   job_info.oversubscribed = neighbours > usable_cores(job_info.cpus);
   return job_info;

@@ -15,14 +15,14 @@ struct JobInfo {
   Secret secret;
 
   Descriptor unix_socket;  // ours, listening
-  std::vector<uint64_t> socket_numbers;
 
   cpu_set_t cpus;                         // the union over all PEs on this kernel
   bool oversubscribed;                    // those PEs outnumber those CPUs
   std::vector<cpu_set_t> earlier_cpus{};  // of each lower PE on this host
-
-  std::string socket_name(int pe) const;
 };
+
+// Of the Unix socket on which `pe` listens. Only the job can know it before that is open.
+std::string socket_name(const Secret& secret, int pe);
 
 // Collective. `executable` is StaticData::identity.
 JobInfo exchange_job_info(Bootstrap& bootstrap, const Settings& settings, uint64_t executable);

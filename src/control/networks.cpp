@@ -10,11 +10,12 @@ namespace transom {
 
 constexpr size_t max_addresses = 12;
 
+// It is the same for most PEs of a host.
 struct Networks::PeerNetworks {
   Nic nic;
   bool has_verbs_problem;
-  uint16_t port;
-  uint16_t address_count;
+  uint32_t connections;  // its share of its NIC's
+  uint32_t address_count;
   std::array<IpAddress, max_addresses> addresses;
 };
 
@@ -36,7 +37,9 @@ Networks::Networks(Bootstrap& bootstrap, const JobInfo& job_info, const Settings
     // Between hosts, verbs needs TCP too, to set up its connections.
     if (spans_hosts || (needs_network && !transport_)) open_tcp();
   });
-  read_info(allgather(bootstrap, own_info()));
+  const uint16_t port = tcp_socket_ ? SocketAddress(tcp_socket_).port() : 0;
+  const std::vector<uint16_t> ports = allgather(bootstrap, port);
+  read_info(share(bootstrap, own_info()), ports);
   if (spans_hosts && !allowed.chosen && settings.atomics != AtomicsPolicy::nic) {
     drop_unconnected_nics(bootstrap);
     counters.clear(Counter::verbs_bytes);  // a job that goes on with TCP is to show none
@@ -57,7 +60,10 @@ Networks::Networks(Bootstrap& bootstrap, const JobInfo& job_info, const Settings
 void Networks::open_verbs(const SymmetricMemory& memory, Counters& counters, Poller& poller) {
   try {
     transport_ = open_verbs_transport(settings_, counters);
-    nic_worker_ = transport_->open_worker({.poller = &poller});
+    nic_worker_ =
+        transport_->open_worker({.poller = &poller,
+                                 .expected_connections = static_cast<unsigned>(host_map_.pes()),
+                                 .most_connections = static_cast<unsigned>(host_map_.pes())});
     rendezvous_ = std::make_unique<Rendezvous>(*transport_, registry_, memory, settings_, counters);
   } catch (const Error& error) {
     close_verbs();
@@ -94,27 +100,30 @@ Networks::PeerNetworks Networks::own_info() const {
   const Capabilities nic = transport_ ? transport_->capabilities() : Capabilities{};
   PeerNetworks info{.nic = {nic.network, nic.rails, nic.atomics},
                     .has_verbs_problem = !verbs_problem_.empty(),
-                    .port = tcp_socket_ ? SocketAddress(tcp_socket_).port() : uint16_t{0},
-                    .address_count = static_cast<uint16_t>(interfaces_.size()),
+                    .connections = nic.max_connections / host_map_.pes_on_this_host(),
+                    .address_count = static_cast<uint32_t>(interfaces_.size()),
                     .addresses = {}};
   const std::vector<IpAddress> addresses = own_addresses();
   std::copy(addresses.begin(), addresses.end(), info.addresses.begin());
   return info;
 }
 
-void Networks::read_info(const std::vector<PeerNetworks>& infos) {
+void Networks::read_info(const Shared<PeerNetworks>& infos, const std::vector<uint16_t>& ports) {
   host_addresses_.resize(host_map_.hosts());
   for (int pe = 0; pe < host_map_.pes(); ++pe) {
     const PeerNetworks& info = infos[pe];
-    entries_.push_back({info.nic, info.port});
+    entries_.push_back({info.nic, ports[pe]});
     std::vector<IpAddress>& known = host_addresses_[host_map_.host_of(pe)];
     for (const IpAddress& address : std::span(info.addresses).first(info.address_count)) {
       if (std::find(known.begin(), known.end(), address) == known.end()) known.push_back(address);
     }
   }
-  const auto first = std::find_if(infos.begin(), infos.end(),
-                                  [](const PeerNetworks& info) { return info.has_verbs_problem; });
-  if (first - infos.begin() == host_map_.pe()) announce_tcp(verbs_problem_);
+  for (const PeerNetworks& info : infos.values) {
+    if (info.nic.network != Network::none) connections_ = std::min(connections_, info.connections);
+  }
+  const auto first =
+      std::ranges::find_if(infos.first_pes, [&](int pe) { return infos[pe].has_verbs_problem; });
+  if (first != infos.first_pes.end() && *first == host_map_.pe()) announce_tcp(verbs_problem_);
 }
 
 // Only one PE per host probes, so the cost does not grow with the PEs on a host.
@@ -193,7 +202,7 @@ void Networks::check_reach() const {
 
 std::vector<SocketAddress> Networks::addresses(int pe, bool lasting) const {
   if (host_map_.on_this_host(pe) && (!lasting || carrier(pe) != Carrier::tcp)) {
-    return {SocketAddress(job_info_.socket_name(pe))};
+    return {SocketAddress(socket_name(job_info_.secret, pe))};
   }
   std::vector<SocketAddress> addresses;
   for (const IpAddress& address :

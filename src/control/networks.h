@@ -1,6 +1,7 @@
 // Opens the transports that this job needs, and chooses the transport for each PE.
 #pragma once
 
+#include <climits>
 #include "base/interval.h"
 #include "control/job_info.h"
 #include "protocol/rendezvous.h"
@@ -32,6 +33,8 @@ class Networks : Immovable {
 
   Carrier carrier(int pe) const;
   unsigned rails(int pe) const;
+  // How many connections a NIC has for each PE of its host; the least of the job.
+  unsigned connections_per_pe() const { return connections_; }
 
   // The addresses of `pe`, best first. A `lasting` connection whose carrier is TCP uses TCP.
   std::vector<SocketAddress> addresses(int pe, bool lasting) const;
@@ -75,7 +78,7 @@ class Networks : Immovable {
   void open_verbs(const SymmetricMemory& memory, Counters& counters, Poller& poller);
   void open_tcp();
   PeerNetworks own_info() const;
-  void read_info(const std::vector<PeerNetworks>& infos);
+  void read_info(const Shared<PeerNetworks>& infos, const std::vector<uint16_t>& ports);
   void drop_unconnected_nics(Bootstrap& bootstrap);
   void announce_tcp(const std::string& why) const;
   bool verbs_reaches(int pe) const;
@@ -100,6 +103,7 @@ class Networks : Immovable {
 
   std::vector<Entry> entries_;                          // by PE
   std::vector<std::vector<IpAddress>> host_addresses_;  // by host
+  unsigned connections_ = UINT_MAX;
   bool nic_atomics_ = false;
   bool may_have_nic_words_ = false;
   std::atomic<size_t> nic_words_begin_ = 0;

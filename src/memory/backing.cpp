@@ -22,7 +22,6 @@ struct MemoryInfo {
   HeapCapacity capacity;
   uint64_t page_size;
   CgroupIds cgroups;
-  uintptr_t private_base;  // address of the PE's globals if they are private, or 0
 };
 
 // Before Linux 5.12, a page that process_vm_writev has pinned may go to the child of a fork.
@@ -71,27 +70,26 @@ Backing::Backing(Bootstrap& bootstrap, const HostMap& host_map, const Settings& 
 void Backing::agree_on_limits(Bootstrap& bootstrap, const Settings& settings,
                               const StaticData& statics) {
   const int host_pes = host_map_.pes_on_this_host();
-  MemoryInfo own{heap_capacity(host_pes, settings.transports.shm ? host_pes : 1), page_size(),
-                 memory_cgroups(), 0};
-  if (!statics.why_private.empty() && !statics.ranges.empty() && !fork_may_lose_writes()) {
-    own.private_base = reinterpret_cast<uintptr_t>(statics.ranges.front().range.data());
-  }
-  const std::vector<MemoryInfo> infos = allgather(bootstrap, own);
+  const Shared infos =
+      share(bootstrap, MemoryInfo{heap_capacity(host_pes, settings.transports.shm ? host_pes : 1),
+                                  page_size(), memory_cgroups()});
+  const bool is_private =
+      !statics.why_private.empty() && !statics.ranges.empty() && !fork_may_lose_writes();
+  const Shared private_bases = share(
+      bootstrap, is_private ? reinterpret_cast<uintptr_t>(statics.ranges.front().range.data()) : 0);
 
-  const auto least = std::ranges::min_element(
-      infos, {}, [](const MemoryInfo& info) { return info.capacity.size; });
-  limits_ = {.capacity = least->capacity.size,
-             .why_no_more = least->capacity.explain(
-                 host_map_.name_of(static_cast<int>(least - infos.begin()))),
-             .page_size = std::ranges::max(infos, {}, &MemoryInfo::page_size).page_size,
+  const int least =
+      std::ranges::min(infos.first_pes, {}, [&](int pe) { return infos[pe].capacity.size; });
+  limits_ = {.capacity = infos[least].capacity.size,
+             .why_no_more = infos[least].capacity.explain(host_map_.name_of(least)),
+             .page_size = std::ranges::max(infos.values, {}, &MemoryInfo::page_size).page_size,
              .sharers = {host_pes}};
-  for (int pe = 0; pe < host_map_.pes(); ++pe) {
-    if (!host_map_.on_this_host(pe)) continue;
+  for (const int pe : host_map_.pes_of(host_map_.host())) {
     for (const uint64_t cgroup : infos[pe].cgroups) {
       if (cgroup != 0) ++limits_.sharers.of_cgroup[cgroup];
     }
-    if (infos[pe].private_base != 0 && host_map_.same_executable(pe))
-      private_bases_[pe] = infos[pe].private_base;
+    if (private_bases[pe] != 0 && host_map_.same_executable(pe))
+      private_bases_[pe] = private_bases[pe];
   }
 }
 

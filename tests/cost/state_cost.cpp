@@ -22,17 +22,13 @@ class Echo final : public Bootstrap {
   int size() const override { return pes_; }
   [[noreturn]] void abort(int status) override { _exit(status); }
 
-  void allgather(std::span<const std::byte> mine, std::span<std::byte> all) override {
-    const bool of_hosts = mine.size() == sizeof(int) && !std::exchange(hosts_told_, true);
-    for (int pe = 0; pe < pes_; ++pe) {
-      const void* answer = of_hosts ? static_cast<const void*>(&pe) : mine.data();
-      std::memcpy(&all[static_cast<size_t>(pe) * mine.size()], answer, mine.size());
-    }
+  void merge(std::span<std::byte> bytes) override {
+    if (bytes.size() != pes_ * sizeof(int)) return;
+    for (int pe = 0; pe < pes_; ++pe) copy_bytes(bytes_of(pe), &bytes[pe * sizeof pe]);
   }
 
  private:
   int pes_;
-  bool hosts_told_ = false;
 };
 
 size_t allocated() {

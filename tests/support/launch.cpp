@@ -16,6 +16,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/owned.h"
+#include "bootstrap/bootstrap.h"
 #include "support/launch_plan.h"
 #include "support/launch_protocol.h"
 
@@ -103,7 +104,7 @@ class Job : Immovable {
     pid_t process;  // 0 once it has ended
     Descriptor socket;
     bool open = false;
-    std::optional<std::vector<std::byte>> block{};  // its part of the allgather under way
+    std::optional<std::vector<std::byte>> block{};  // its part of the merge under way
   };
 
   void start(Process process, size_t size) {
@@ -139,7 +140,7 @@ class Job : Immovable {
       Request request{};
       if (!receive_all(pe.socket.get(), writable_bytes_of(request))) {
         pe.socket = {};
-      } else if (request.kind == Request::Kind::allgather) {
+      } else if (request.kind == Request::Kind::merge) {
         receive_all(pe.socket.get(), pe.block.emplace(static_cast<size_t>(request.value)));
       } else if (request.kind == Request::Kind::abort) {
         end(static_cast<int>(request.value), "");
@@ -178,16 +179,16 @@ class Job : Immovable {
       return static_cast<size_t>(std::count_if(pes_.begin(), pes_.end(), test));
     };
     const size_t ended = count([](const Pe& pe) { return pe.process == 0; });
-    const size_t gathering = count([](const Pe& pe) { return pe.block.has_value(); });
+    const size_t merging = count([](const Pe& pe) { return pe.block.has_value(); });
     if (ended == pes_.size()) return end(first_failure_, "");
-    if (ended != 0 && gathering != 0) return end(EXIT_FAILURE, "PEs wait for one that has ended");
-    if (gathering != pes_.size()) return;
-    std::vector<std::byte> all;
+    if (ended != 0 && merging != 0) return end(EXIT_FAILURE, "PEs wait for one that has ended");
+    if (merging != pes_.size()) return;
+    std::vector<std::byte> all(pes_[0].block->size());
     for (const Pe& pe : pes_) {
       if (pe.block->size() != pes_[0].block->size()) {
-        return end(EXIT_FAILURE, "the PEs gave an allgather blocks of different sizes");
+        return end(EXIT_FAILURE, "the PEs merge blocks of different sizes");
       }
-      all.insert(all.end(), pe.block->begin(), pe.block->end());
+      merge_into(all, *pe.block);
     }
     for (Pe& pe : pes_) {
       pe.block.reset();

@@ -15,9 +15,9 @@ inline constexpr const char* size_variable = "LAUNCH_SIZE";
 inline constexpr const char* socket_variable = "LAUNCH_SOCKET";
 
 struct Request {
-  enum class Kind : int64_t { open, close, allgather, abort };
+  enum class Kind : int64_t { open, close, merge, abort };
   Kind kind;
-  int64_t value;  // allgather: the bytes that follow; abort: the status
+  int64_t value;  // merge: the bytes that follow; abort: the status
 };
 
 // Both return false when the other end is gone.

@@ -29,9 +29,9 @@ class LaunchedBootstrap final : public Bootstrap {
   int rank() const override { return rank_; }
   int size() const override { return size_; }
 
-  void allgather(std::span<const std::byte> mine, std::span<std::byte> all) override {
-    if (!request(Kind::allgather, static_cast<int64_t>(mine.size())) ||
-        !launch::send_all(socket_, mine) || !launch::receive_all(socket_, all)) {
+  void merge(std::span<std::byte> bytes) override {
+    if (!request(Kind::merge, std::ssize(bytes)) || !launch::send_all(socket_, bytes) ||
+        !launch::receive_all(socket_, bytes)) {
       throw Error("the launcher is gone");
     }
   }

@@ -8,7 +8,7 @@
 namespace transom::test {
 
 constexpr size_t notes_offset = round_up(sizeof(pthread_barrier_t), cache_line);
-constexpr size_t board_size = MiB;
+constexpr size_t board_size = 16 * MiB;
 
 Board::Board(int pes) : pes_(pes) {
   void* base = mmap(nullptr, board_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -22,12 +22,13 @@ Board::Board(int pes) : pes_(pes) {
 
 void Board::barrier() { pthread_barrier_wait(gate()); }
 
-void Board::allgather(int pe, std::span<const std::byte> mine, std::span<std::byte> all) {
-  if (all.size() > board_size - notes_offset) fail("the board has no room for ", Bytes{all.size()});
+void Board::merge(int pe, std::span<std::byte> bytes) {
+  const size_t size = bytes.size();
+  if (size * pes_ > board_size - notes_offset) fail("the board has no room for ", Bytes{size});
   std::byte* notes = shared_.data() + notes_offset;
-  std::copy(mine.begin(), mine.end(), notes + static_cast<size_t>(pe) * mine.size());
+  copy_bytes(bytes, notes + pe * size);
   barrier();
-  std::copy_n(notes, all.size(), all.begin());
+  for (int other = 0; other < pes_; ++other) merge_into(bytes, {notes + other * size, size});
   barrier();
 }
 

@@ -13,7 +13,7 @@ class Board : Immovable {
 
   int pes() const { return pes_; }
   void barrier();
-  void allgather(int pe, std::span<const std::byte> mine, std::span<std::byte> all);
+  void merge(int pe, std::span<std::byte> bytes);
 
  private:
   pthread_barrier_t* gate() const { return reinterpret_cast<pthread_barrier_t*>(shared_.data()); }
@@ -28,9 +28,7 @@ class BoardBootstrap final : public Bootstrap {
 
   int rank() const override { return pe_; }
   int size() const override { return board_.pes(); }
-  void allgather(std::span<const std::byte> mine, std::span<std::byte> all) override {
-    board_.allgather(pe_, mine, all);
-  }
+  void merge(std::span<std::byte> bytes) override { board_.merge(pe_, bytes); }
   [[noreturn]] void abort(int status) override { _exit(status); }
 
  private:
