@@ -65,13 +65,14 @@ template <AtomicOp op, class Word>
   route_atomic(call, ctx, word, {op, sizeof operand, operand}, nullptr, pe, Mode::blocking);
 }
 
-template <AtomicOp op, class Word>
+template <AtomicOp op, Via via = Via::peer, class Word>
 [[gnu::noinline]] void post_unmapped(void* word, Word operand, int pe, shmem_ctx_t ctx,
                                      const char* call) noexcept {
-  Batch* batch = find_open_batch(ctx, pe);
+  const OpenBatch<via> batch(ctx, pe);
+  if (!batch && via == Via::peer)
+    return post_unmapped<op, Via::relay>(word, operand, pe, ctx, call);
   Address place{};
-  if (batch == nullptr || !is_cpu_word<Word>(word) ||
-      !find_address(*batch, word, sizeof operand, place)) {
+  if (!batch || !is_cpu_word<Word>(word) || !batch.find(word, sizeof operand, place)) {
     return post_slowly<op>(word, operand, pe, ctx, call);
   }
   if (!batch->append_word({op, sizeof operand, false}, place, operand)) {
@@ -79,13 +80,15 @@ template <AtomicOp op, class Word>
   }
 }
 
-template <AtomicOp op, class Word>
+template <AtomicOp op, Via via = Via::peer, class Word>
 [[gnu::noinline]] void fetch_nbi_unmapped(void* fetch, const void* word, Word operand, Word compare,
                                           int pe, shmem_ctx_t ctx, const char* call) noexcept {
-  Batch* batch = find_open_batch(ctx, pe);
+  const OpenBatch<via> batch(ctx, pe);
+  if (!batch && via == Via::peer)
+    return fetch_nbi_unmapped<op, Via::relay>(fetch, word, operand, compare, pe, ctx, call);
   Address place{};
-  if (batch == nullptr || fetch == nullptr || !is_cpu_word<Word>(word) ||
-      !find_address(*batch, word, sizeof operand, place, mapped_table.for_buffers)) {
+  if (!batch || fetch == nullptr || !is_cpu_word<Word>(word) ||
+      !batch.find(word, sizeof operand, place, mapped_table.for_buffers)) {
     return route_atomic(call, ctx, word, {op, sizeof operand, operand, compare}, fetch, pe,
                         Mode::nonblocking);
   }

@@ -30,27 +30,31 @@ template <size_t width, Mode mode>
   get_bytes(call, ctx, dest, source, count, width, pe, mode);
 }
 
-template <size_t width, Mode mode>
+template <size_t width, Mode mode, Via via = Via::peer>
 [[gnu::noinline]] void put_unmapped(void* dest, const void* source, size_t count, int pe,
                                     shmem_ctx_t ctx, const char* call) noexcept {
-  Batch* batch = find_open_batch(ctx, pe);
+  const OpenBatch<via> batch(ctx, pe);
+  if (!batch && via == Via::peer)
+    return put_unmapped<width, mode, Via::relay>(dest, source, count, pe, ctx, call);
   Address to{};
-  if (batch == nullptr || !batch->takes_transfers || count - 1 >= small_payload / width ||
-      source == nullptr ||
-      !find_address(*batch, dest, count * width, to, mapped_table.for_buffers)) {
+  if (!batch || !batch->takes_transfers || count - 1 >= small_payload / width ||
+      source == nullptr || !batch.find(dest, count * width, to, mapped_table.for_buffers)) {
     return call_put_bytes<width, mode>(dest, source, count, pe, ctx, call);
   }
   if (!batch->append_put(to, source, count * width)) continue_batch(call, ctx, pe);
 }
 
-template <size_t width, Mode mode>
+template <size_t width, Mode mode, Via via = Via::peer>
 [[gnu::noinline]] void get_unmapped(void* dest, const void* source, size_t count, int pe,
                                     shmem_ctx_t ctx, const char* call) noexcept {
-  Batch* batch = mode == Mode::nonblocking ? find_open_batch(ctx, pe) : nullptr;
+  if (mode == Mode::blocking)
+    return call_get_bytes<width, mode>(dest, source, count, pe, ctx, call);
+  const OpenBatch<via> batch(ctx, pe);
+  if (!batch && via == Via::peer)
+    return get_unmapped<width, mode, Via::relay>(dest, source, count, pe, ctx, call);
   Address from{};
-  if (batch == nullptr || !batch->takes_transfers || count - 1 >= Batch::max_appended_get / width ||
-      dest == nullptr ||
-      !find_address(*batch, source, count * width, from, mapped_table.for_buffers)) {
+  if (!batch || !batch->takes_transfers || count - 1 >= Batch::max_appended_get / width ||
+      dest == nullptr || !batch.find(source, count * width, from, mapped_table.for_buffers)) {
     return call_get_bytes<width, mode>(dest, source, count, pe, ctx, call);
   }
   if (!batch->append_get(dest, from, count * width)) continue_batch(call, ctx, pe);
@@ -62,12 +66,13 @@ template <class Word>
   put_bytes(call, ctx, dest, &word, 1, sizeof word, pe, Mode::blocking);
 }
 
-template <class Word>
+template <Via via = Via::peer, class Word>
 [[gnu::noinline]] void put_value_unmapped(void* dest, Word word, int pe, shmem_ctx_t ctx,
                                           const char* call) noexcept {
-  Batch* batch = find_open_batch(ctx, pe);
+  const OpenBatch<via> batch(ctx, pe);
+  if (!batch && via == Via::peer) return put_value_unmapped<Via::relay>(dest, word, pe, ctx, call);
   Address to{};
-  if (batch == nullptr || !batch->takes_transfers || !find_address(*batch, dest, sizeof word, to)) {
+  if (!batch || !batch->takes_transfers || !batch.find(dest, sizeof word, to)) {
     return put_word(dest, word, pe, ctx, call);
   }
   if (!batch->append_put(to, &word, sizeof word)) continue_batch(call, ctx, pe);

@@ -39,16 +39,17 @@ void route_signal(Runtime& runtime, shmem_ctx_t ctx, void* dest, const void* sou
   target.context().put_signal(to, source, size, {word, signal.value, op}, target.pe(), mode);
 }
 
+template <Via via = Via::peer>
 bool append_signal(const char* call, shmem_ctx_t ctx, void* dest, const void* source, size_t size,
                    const SignalArguments& signal, int pe) {
-  Batch* batch = find_open_batch(ctx, pe);
+  const OpenBatch<via> batch(ctx, pe);
+  if (!batch && via == Via::peer)
+    return append_signal<Via::relay>(call, ctx, dest, source, size, signal, pe);
   Address to{};
   Address word{};
-  if (batch == nullptr || !batch->takes_transfers || size > small_payload ||
-      !is_cpu_word<uint64_t>(signal.word) ||
-      !find_address(*batch, signal.word, sizeof signal.value, word) ||
-      (size != 0 &&
-       (source == nullptr || !find_address(*batch, dest, size, to, mapped_table.for_buffers)))) {
+  if (!batch || !batch->takes_transfers || size > small_payload ||
+      !is_cpu_word<uint64_t>(signal.word) || !batch.find(signal.word, sizeof signal.value, word) ||
+      (size != 0 && (source == nullptr || !batch.find(dest, size, to, mapped_table.for_buffers)))) {
     return false;
   }
   const AtomicOp op = signal.op == SHMEM_SIGNAL_SET ? AtomicOp::swap : AtomicOp::add;

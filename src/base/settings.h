@@ -56,6 +56,7 @@ struct Settings {
   Transports transports;
   AtomicsPolicy atomics = AtomicsPolicy::automatic;
   unsigned queue_depth = 256;
+  unsigned direct_peers = 128;
   size_t batch_memory = 8 * MiB;
   unsigned peer_timeout = 60;  // seconds
   double hang_report = 300;    // seconds; 0: never

@@ -103,6 +103,11 @@ std::vector<Setting> build_table() {
        number(&Settings::queue_depth, 1, 4096),
        job,
        "Work requests per queue pair, and unanswered batches per peer."},
+      {{"TRANSOM_DIRECT_PEERS"},
+       number(&Settings::direct_peers, 0, 1000000),
+       job,
+       "Direct connections of a PE to other hosts. With more PEs there than that, one PE of each "
+       "host relays for the others."},
       {{"TRANSOM_BATCH_MEMORY"},
        size(&Settings::batch_memory, 4 * KiB, 1 * GiB),
        pe,

@@ -14,6 +14,7 @@ namespace transom {
 class ConnectionManager;
 class Networks;
 class PeerTable;
+class Routes;
 
 // Any thread may use it. Its channels end before it does.
 class Channels : Immovable {
@@ -21,6 +22,7 @@ class Channels : Immovable {
   struct Network {
     ProgressEngine& engine;
     const Networks& networks;
+    const Routes& routes;
     PeerTable& peers;
     ConnectionManager& connections;
   };

@@ -75,6 +75,10 @@ class StreamChannel final : public Channel {
   }
 
   bool connect() {
+    if (stream_ == peer_.tunnel_stream() && !network_.routes.relays() && is_sent()) {
+      stream_ = nullptr;
+      source_end_ = 0;
+    }
     if (stream_ == nullptr && !peer_.health().failed()) {
       stream_ = network_.connections.data_stream(peer_);
     }

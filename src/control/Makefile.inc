@@ -20,3 +20,7 @@ internal_sources += src/control/query.cpp
 internal_sources += src/control/query.h
 internal_sources += src/control/reporter.cpp
 internal_sources += src/control/reporter.h
+internal_sources += src/control/routes.cpp
+internal_sources += src/control/routes.h
+internal_sources += src/control/tunnels.cpp
+internal_sources += src/control/tunnels.h

@@ -6,20 +6,24 @@ namespace transom {
 
 using namespace std::chrono_literals;
 
-ConnectionManager::ConnectionManager(JobInfo& job_info, Networks& networks, ProgressEngine& engine,
-                                     ControlPlane& control, PeerTable& peers, const JobState& job,
+ConnectionManager::ConnectionManager(JobInfo& job_info, Networks& networks, Routes& routes,
+                                     ProgressEngine& engine, ControlPlane& control,
+                                     PeerTable& peers, const JobState& job,
                                      const Settings& settings,
                                      std::function<RemotePlace()> flush_words,
                                      std::function<void(Peer&)> on_connected)
     : pe_(job_info.host_map.pe()),
       networks_(networks),
+      routes_(routes),
       engine_(engine),
       control_(control),
       peers_(peers),
       job_(job),
       timeout_(settings.peer_timeout),
       flush_words_(std::move(flush_words)),
-      on_connected_(std::move(on_connected)) {
+      on_connected_(std::move(on_connected)),
+      tunnels_(job_info.host_map, routes, engine, peers, job,
+               [this](Peer& peer) { return link_to(peer); }) {
   const Listener::Identity identity{pe_, job_info.host_map.pes(), job_info.secret};
   std::array sockets{std::move(job_info.unix_socket), networks.take_tcp_socket()};
   for (Descriptor& socket : sockets) {
@@ -136,12 +140,16 @@ void ConnectionManager::accept_socket(ControlRequest& request) {
 
 void ConnectionManager::accept_private_socket(ControlRequest& request) {
   Peer& peer = peers_.find(request.pe());
-  if (peer.health().failed() || private_sockets_ >= most_private_sockets()) {
+  std::erase_if(private_callers_,
+                [this](int pe) { return !peers_.find(pe).drop_closed_private_sockets(); });
+  Quota::Share share =
+      (request.subject() != 0 ? routes_.incoming() : routes_.incoming_of_threads()).take();
+  if (peer.health().failed() || !share) {
     request.reply(Verdict::no);
   } else if (Descriptor socket = request.reply(Verdict::yes)) {
-    ++private_sockets_;
     engine_.start_polling();
-    peer.adopt_private_socket(networks_.socket_worker(), std::move(socket));
+    private_callers_.insert(peer.pe());
+    peer.adopt_private_socket(networks_.socket_worker(), std::move(socket), std::move(share));
   }
 }
 
@@ -157,7 +165,11 @@ std::optional<std::string> ConnectionManager::ask(Peer& peer,
                                                   ControlKind kind, uint64_t subject,
                                                   std::string_view payload) {
   engine_.start_polling();
-  if (peer.pe() != pe_ && !connect(peer)) return std::nullopt;
+  if (!routes_.is_linked(peer.pe())) {
+    tunnels_.stream_to(peer);
+  } else if (peer.pe() != pe_ && !connect(peer)) {
+    return std::nullopt;
+  }
   if (!reply) reply = control_.ask(peer, kind, subject, payload);
   if (!reply->arrived) return std::nullopt;
   const std::shared_ptr<const ControlReply> answer = std::exchange(reply, nullptr);
@@ -168,6 +180,12 @@ std::optional<std::string> ConnectionManager::ask(Peer& peer,
 }
 
 MessageStream* ConnectionManager::data_stream(Peer& peer) {
+  if (!routes_.is_linked(peer.pe())) return &tunnels_.stream_to(peer);
+  // The messages of collectives must not overtake those that took a tunnel while this PE relayed.
+  return tunnels_.is_drained(peer.pe()) ? link_to(peer) : nullptr;
+}
+
+MessageStream* ConnectionManager::link_to(Peer& peer) {
   engine_.start_polling();
   if (networks_.carrier(peer.pe()) != Carrier::verbs) {
     return connect(peer) ? peer.socket_stream() : nullptr;
@@ -228,9 +246,13 @@ ConnectionAddress ConnectionManager::make_nic_stream(
 
 ConnectionAddress ConnectionManager::make_passive_end(Peer& peer, uint64_t number,
                                                       const ConnectionAddress& theirs) {
-  auto end = Peer::make_passive_end(*networks_.nic_worker(), networks_.rails(peer.pe()));
-  end->connect(theirs, {});
-  const ConnectionAddress address = end->address();
+  Peer::PassiveEnd end;
+  if ((number & counted_connection) != 0 && !(end.share = routes_.incoming().take())) {
+    fail("it has all the direct connections that it may have");
+  }
+  end.connection = Peer::make_passive_end(*networks_.nic_worker(), networks_.rails(peer.pe()));
+  end.connection->connect(theirs, {});
+  const ConnectionAddress address = end.connection->address();
   const std::lock_guard lock(engine_);
   peer.adopt_passive_end(number, end);
   return address;
@@ -240,7 +262,7 @@ void ConnectionManager::close_passive_end(Peer& peer, uint64_t number) {
   if (networks_.nic_worker() == nullptr) return;
   networks_.driver_thread().post([this, &peer, number] {
     std::unique_lock lock(engine_);
-    const std::unique_ptr<Connection> end = peer.release_passive_end(number);
+    const Peer::PassiveEnd end = peer.release_passive_end(number);
     lock.unlock();
   });
 }

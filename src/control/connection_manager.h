@@ -7,10 +7,12 @@
 #include <list>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "control/job_info.h"
 #include "control/networks.h"
 #include "control/peer_table.h"
+#include "control/tunnels.h"
 #include "progress/timer.h"
 
 namespace transom {
@@ -22,14 +24,10 @@ struct ConnectionEnd {
   RemotePlace flush_words{};  // in a reply; see Connection::connect()
 };
 
-// How many sockets a PE's contexts may have to themselves, and how many it takes for other PEs'.
-// Most descriptors are left to the program.
-inline long most_private_sockets() { return std::min(128L, sysconf(_SC_OPEN_MAX) / 16); }
-
 class ConnectionManager : Immovable {
  public:
   // Without the lock. `flush_words` gives this PE's; see Connection::connect().
-  ConnectionManager(JobInfo& job_info, Networks& networks, ProgressEngine& engine,
+  ConnectionManager(JobInfo& job_info, Networks& networks, Routes& routes, ProgressEngine& engine,
                     ControlPlane& control, PeerTable& peers, const JobState& job,
                     const Settings& settings, std::function<RemotePlace()> flush_words,
                     std::function<void(Peer&)> on_connected);
@@ -41,13 +39,15 @@ class ConnectionManager : Immovable {
   void connect_soon(Peer& peer);
   bool calling(const Peer& peer) const { return calls_.contains(peer.pe()); }
 
-  // Starts or continues a question on that socket, whose state is `reply`. Returns the answer once
-  // it is there, and throws if that is a refusal.
+  // Starts or continues a question on that socket or a tunnel, whose state is `reply`. Returns the
+  // answer once it is there, and throws if that is a refusal.
   std::optional<std::string> ask(Peer& peer, std::shared_ptr<const ControlReply>& reply,
                                  ControlKind kind, uint64_t subject, std::string_view payload);
 
   // The stream that carries requests to `peer`, once it is ready.
   MessageStream* data_stream(Peer& peer);
+
+  Tunnels& tunnels() { return tunnels_; }
 
   // Destroys our end of an RDMA connection of `peer`, which may be this PE.
   void close_passive_end(Peer& peer, uint64_t number);
@@ -84,6 +84,7 @@ class ConnectionManager : Immovable {
   bool advance_check(int pe, Dialer& check);
   void accept_socket(ControlRequest& request);
   void accept_private_socket(ControlRequest& request);
+  MessageStream* link_to(Peer& peer);
   void adopt(Peer& peer, Descriptor socket);
   void set_up(Peer& peer, NicStream& state, std::optional<ConnectionAddress> theirs);
   void accept_nic_connection(ControlRequest& request, bool passive);
@@ -94,6 +95,7 @@ class ConnectionManager : Immovable {
 
   int pe_;
   Networks& networks_;
+  Routes& routes_;
   ProgressEngine& engine_;
   ControlPlane& control_;
   PeerTable& peers_;
@@ -102,7 +104,8 @@ class ConnectionManager : Immovable {
   std::function<RemotePlace()> flush_words_;
   std::function<void(Peer&)> on_connected_;
   std::list<Listener> listeners_;
-  int private_sockets_ = 0;  // that peers have here
+  Tunnels tunnels_;
+  std::set<int> private_callers_;  // the PEs that have private sockets here
   // By PE.
   std::map<int, Call> calls_;
   std::map<int, Dialer> eviction_checks_;

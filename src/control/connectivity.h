@@ -16,4 +16,8 @@ namespace transom {
 void probe_connectivity(Bootstrap& bootstrap, const HostMap& host_map, Transport* transport,
                         std::span<const int> ring, Clock::duration timeout);
 
+// Collective. Where hosts have several ports, it tries which of them reach each other, and chooses
+// those that all hosts share. The choice is empty if there is none to make, or nothing to choose.
+PortChoice choose_ports(Bootstrap& bootstrap, const HostMap& host_map, const Settings& settings);
+
 }  // namespace transom

@@ -42,7 +42,11 @@ std::string ControlPlane::encode(const Head& head, std::string_view payload) {
 }
 
 void ControlPlane::send(Peer& peer, std::string_view message) noexcept {
+  const ControlKind kind = load_unaligned<Head>(message.data()).kind;
   MessageStream* stream = peer.socket_stream();
+  if (stream == nullptr && (kind <= ControlKind::disconnect_rdma || kind == ControlKind::reply)) {
+    stream = peer.tunnel_stream();
+  }
   if (stream != nullptr) stream->send({.kind = Kind::control}, std::as_bytes(std::span(message)));
 }
 

@@ -23,7 +23,7 @@ struct JobInfo;
 enum class ControlKind : uint32_t {
   // On a connection of its own, which the first three keep.
   socket,          // it is to be the pair's lasting socket
-  private_socket,  // it is to carry one context's requests
+  private_socket,  // it is to carry one context's requests; the subject is 1 for a direct one
   restart,         // it joins the tree over which the PEs can start again
   memory,          // the reply brings the memfds
   gpu_memory,      // it brings the latest piece of the GPU heap
@@ -35,7 +35,7 @@ enum class ControlKind : uint32_t {
   exit,            // shmem_global_exit; the verdict is whether the PE can end by itself
   confirm_exit,    // every PE knows of it and can, so this one is to do that
 
-  // On the lasting socket.
+  // On the lasting socket. The first four, and replies, take the tunnel of a pair that has none.
   keys,              // the payload is an Address, and the reply the Piece there
   connect_messages,  // the payload and the reply are the two ends of a NIC connection
   connect_rdma,      // the same for a context; the subject numbers the connection
@@ -49,6 +49,9 @@ enum class ControlKind : uint32_t {
   goodbye,         // the sender will make no more requests
   reply,           // the subject is the verdict
 };
+
+// In the subject of connect_rdma: the connection counts against TRANSOM_DIRECT_PEERS.
+inline constexpr uint64_t counted_connection = uint64_t{1} << 63;
 
 // The matters of log_once.
 enum class Notice : uint8_t { staging, paging, queues, failure };
@@ -116,7 +119,7 @@ class ControlPlane : Immovable {
   static void tell(Peer& peer, ControlKind kind, uint64_t subject = 0,
                    std::string_view payload = {}) noexcept;
 
-  // There must be a socket to the peer, unless this PE asks itself.
+  // There must be a socket or a tunnel to the peer, unless this PE asks itself.
   std::shared_ptr<const ControlReply> ask(Peer& peer, ControlKind kind, uint64_t subject,
                                           std::string_view payload);
 

@@ -10,9 +10,15 @@ using namespace std::chrono_literals;
 // So a failure is announced only after this time, by which such a PE has learnt of its eviction.
 constexpr auto announcement_delay = 250ms;
 
-Membership::Membership(const HostMap& host_map, ProgressEngine& engine, ControlPlane& control,
-                       PeerTable& peers, ConnectionManager& connections, const JobState& job)
-    : host_map_(host_map), engine_(engine), peers_(peers), connections_(connections), job_(job) {
+Membership::Membership(const HostMap& host_map, Routes& routes, ProgressEngine& engine,
+                       ControlPlane& control, PeerTable& peers, ConnectionManager& connections,
+                       const JobState& job)
+    : host_map_(host_map),
+      routes_(routes),
+      engine_(engine),
+      peers_(peers),
+      connections_(connections),
+      job_(job) {
   control.handle(ControlKind::finalize_token, [this](ControlRequest&) { has_token_ = true; });
   control.handle(ControlKind::pe_failed, [this](ControlRequest& request) {
     const auto pe = static_cast<int>(request.subject());
@@ -27,6 +33,15 @@ Membership::Membership(const HostMap& host_map, ProgressEngine& engine, ControlP
 Membership::~Membership() = default;
 
 void Membership::opt_in() {
+  // The death of one PE must not cut the way between two others.
+  routes_.stop_relaying();
+  wait_until(
+      engine_,
+      [&] {
+        const std::lock_guard lock(engine_);
+        return active() || connections_.tunnels().are_drained();
+      },
+      [] { return std::string("relayed messages to arrive; a PE may be stopped"); });
   const std::lock_guard lock(engine_);
   if (active()) return;
   failed_ = std::vector<std::atomic<bool>>(host_map_.pes());

@@ -22,12 +22,13 @@ class JobState;
 class Peer;
 class PeerTable;
 class ProgressEngine;
+class Routes;
 class Timer;
 
 // Any thread may use it, without the engine's lock unless it says otherwise.
 class Membership : Immovable {
  public:
-  Membership(const HostMap& host_map, ProgressEngine& engine, ControlPlane& control,
+  Membership(const HostMap& host_map, Routes& routes, ProgressEngine& engine, ControlPlane& control,
              PeerTable& peers, ConnectionManager& connections, const JobState& job);
   ~Membership();
 
@@ -73,6 +74,7 @@ class Membership : Immovable {
   bool pass_token();
 
   const HostMap& host_map_;
+  Routes& routes_;
   ProgressEngine& engine_;
   PeerTable& peers_;
   ConnectionManager& connections_;

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "control/connectivity.h"
+#include "control/routes.h"
 #include "transport/socket/socket_transport.h"
 
 namespace transom {
@@ -29,10 +30,12 @@ Networks::Networks(Bootstrap& bootstrap, const JobInfo& job_info, const Settings
   const Transports& allowed = settings.transports;
   const bool spans_hosts = host_map_.hosts() > 1;
   const bool needs_network = spans_hosts || (!allowed.shm && host_map_.pes() > 1);
+  const PortChoice choice =
+      spans_hosts ? choose_ports(bootstrap, host_map_, settings) : PortChoice{};
   together(bootstrap, [&] {
     if (allowed.verbs &&
         (allowed.chosen || needs_network || settings.atomics == AtomicsPolicy::nic)) {
-      open_verbs(memory, counters, poller);
+      open_verbs(choice, memory, counters, poller);
     }
     // Between hosts, verbs needs TCP too, to set up its connections.
     if (spans_hosts || (needs_network && !transport_)) open_tcp();
@@ -57,13 +60,22 @@ Networks::Networks(Bootstrap& bootstrap, const JobInfo& job_info, const Settings
   job_uses_verbs_ = nic_atomics_ || (needs_network && std::ranges::any_of(entries_, has_nic));
 }
 
-void Networks::open_verbs(const SymmetricMemory& memory, Counters& counters, Poller& poller) {
+void Networks::open_verbs(const PortChoice& choice, const SymmetricMemory& memory,
+                          Counters& counters, Poller& poller) {
   try {
-    transport_ = open_verbs_transport(settings_, counters);
+    transport_ = open_verbs_transport(settings_, counters, choice);
+    const unsigned share =
+        transport_->capabilities().max_connections / host_map_.pes_on_this_host();
+    const unsigned links = Routes::count_links(host_map_, settings_, share);
+    if (host_map_.hosts() > 1 && links > share) {
+      fail(transport_->capabilities().first_port.name, " has ", share,
+           " queue pairs for each PE of this host, and each needs ", links,
+           "; run fewer PEs on each host");
+    }
     nic_worker_ =
         transport_->open_worker({.poller = &poller,
-                                 .expected_connections = static_cast<unsigned>(host_map_.pes()),
-                                 .most_connections = static_cast<unsigned>(host_map_.pes())});
+                                 .expected_connections = links,
+                                 .most_connections = std::min<unsigned>(host_map_.pes(), share)});
     rendezvous_ = std::make_unique<Rendezvous>(*transport_, registry_, memory, settings_, counters);
   } catch (const Error& error) {
     close_verbs();

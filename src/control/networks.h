@@ -75,7 +75,8 @@ class Networks : Immovable {
     uint16_t port;
   };
 
-  void open_verbs(const SymmetricMemory& memory, Counters& counters, Poller& poller);
+  void open_verbs(const PortChoice& choice, const SymmetricMemory& memory, Counters& counters,
+                  Poller& poller);
   void open_tcp();
   PeerNetworks own_info() const;
   void read_info(const Shared<PeerNetworks>& infos, const std::vector<uint16_t>& ports);

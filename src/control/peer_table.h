@@ -22,6 +22,7 @@ class PeerTable final : public ProgressEngine::Duties, public PeerOwner {
     // On the progress thread, without the lock, once: the first failure that ends this PE.
     std::function<void(const std::string&)> job_failed;
     std::function<void(Peer&)> peer_failed;
+    std::function<void(const Header&, std::span<const std::byte>)> tunnelled;
     // Returns whether it wants to be called again in a second.
     std::function<bool()> going_to_sleep;
     // Nobody will serve callers any more, so they are to be refused and not left waiting.
@@ -82,6 +83,9 @@ class PeerTable final : public ProgressEngine::Duties, public PeerOwner {
  private:
   void take_control(Peer& peer, std::span<const std::byte> message) override {
     control_.receive(peer, message);
+  }
+  void take_tunnelled(const Header& header, std::span<const std::byte> payload) override {
+    listeners_.tunnelled(header, payload);
   }
   void expect_traffic() override { engine_.start_polling(); }
   GpuStaging* gpu_staging() override { return gpu_staging_.get(); }

@@ -22,6 +22,7 @@ struct MemoryInfo {
   HeapCapacity capacity;
   uint64_t page_size;
   CgroupIds cgroups;
+  uint64_t shares_globals;
 };
 
 // Before Linux 5.12, a page that process_vm_writev has pinned may go to the child of a fork.
@@ -70,9 +71,10 @@ Backing::Backing(Bootstrap& bootstrap, const HostMap& host_map, const Settings& 
 void Backing::agree_on_limits(Bootstrap& bootstrap, const Settings& settings,
                               const StaticData& statics) {
   const int host_pes = host_map_.pes_on_this_host();
+  const bool shares_globals = !statics.ranges.empty() && statics.ranges.front().descriptor >= 0;
   const Shared infos =
       share(bootstrap, MemoryInfo{heap_capacity(host_pes, settings.transports.shm ? host_pes : 1),
-                                  page_size(), memory_cgroups()});
+                                  page_size(), memory_cgroups(), shares_globals ? 1U : 0U});
   const bool is_private =
       !statics.why_private.empty() && !statics.ranges.empty() && !fork_may_lose_writes();
   const Shared private_bases = share(
@@ -84,6 +86,9 @@ void Backing::agree_on_limits(Bootstrap& bootstrap, const Settings& settings,
              .why_no_more = infos[least].capacity.explain(host_map_.name_of(least)),
              .page_size = std::ranges::max(infos.values, {}, &MemoryInfo::page_size).page_size,
              .sharers = {host_pes}};
+  for (int pe = 0; pe < host_map_.pes(); ++pe) {
+    all_share_globals_ &= infos[pe].shares_globals != 0 && host_map_.same_executable(pe);
+  }
   for (const int pe : host_map_.pes_of(host_map_.host())) {
     for (const uint64_t cgroup : infos[pe].cgroups) {
       if (cgroup != 0) ++limits_.sharers.of_cgroup[cgroup];

@@ -41,12 +41,16 @@ class Backing : Immovable {
   const std::vector<int>& descriptors() const { return descriptors_; }
   void attach(int pe, pid_t process, const std::vector<Descriptor>& descriptors);
 
+  // Whether all PEs of the job have the same variables, and their neighbours map them.
+  bool all_share_globals() const { return all_share_globals_; }
+
  private:
   void agree_on_limits(Bootstrap& bootstrap, const Settings& settings, const StaticData& statics);
 
   const HostMap& host_map_;
   SymmetricMemory& memory_;
   HeapLimits limits_;
+  bool all_share_globals_ = true;
   std::optional<Arena> heap_;
   Descriptor control_file_;
   Mapping control_;

@@ -38,9 +38,28 @@ std::span<std::byte> SymmetricMemory::resolve(SegmentId id, bool write) const {
 }
 
 std::byte* SymmetricMemory::resolve(Address address, uint64_t length, bool write) const {
+  if (relayed::is_marked(address.segment)) {
+    return resolve_on_host(address.segment, write).find(address.offset, length);
+  }
   const std::span bytes = resolve(address.segment, write);
   if (address.offset > bytes.size() || length > bytes.size() - address.offset) return nullptr;
   return bytes.data() + address.offset;
+}
+
+void SymmetricMemory::relay_for(std::span<const int> pes) {
+  for (const Segment& segment : segments_) {
+    std::vector<std::byte*>& bases = bases_on_host_.emplace_back();
+    for (const int pe : pes) bases.push_back(segment.bases()[pe]);
+  }
+  relays_ = true;
+}
+
+HostSegment SymmetricMemory::resolve_on_host(SegmentId id, bool write) const {
+  const size_t index = static_cast<uint8_t>(id) & ~relayed::mark;
+  const auto plain = static_cast<SegmentId>(index);
+  if (!relays_ || index >= count() || plain == SegmentId::gpu) return {};
+  const std::vector<std::byte*>& bases = bases_on_host_[index];
+  return {bases, resolve(plain, write).size(), relayed::rank_shift(bases.size())};
 }
 
 }  // namespace transom

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -21,6 +22,39 @@ struct Address {
   uint64_t offset;
 
   Address operator+(uint64_t bytes) const { return {segment, offset + bytes}; }
+};
+
+// A relay serves the memory of all PEs of its host. Its addresses for that have a mark in the
+// segment, and the PE's local rank in the top of the offset's 48 bits. The offset still fits, since
+// the relay has all those copies in one address space.
+namespace relayed {
+
+inline constexpr uint8_t mark = 0x80;
+
+inline bool is_marked(SegmentId segment) { return (static_cast<uint8_t>(segment) & mark) != 0; }
+
+inline unsigned rank_shift(size_t pes_on_host) { return 48 - std::bit_width(pes_on_host - 1); }
+
+// `bias` is the local rank, shifted.
+inline Address address(Address plain, uint64_t bias) {
+  return {static_cast<SegmentId>(static_cast<uint8_t>(plain.segment) | mark), plain.offset + bias};
+}
+
+}  // namespace relayed
+
+// The copies of one segment that a relay serves.
+struct HostSegment {
+  std::span<std::byte* const> bases{};  // by local rank; null for one that is not mapped
+  size_t size = 0;
+  unsigned rank_shift = 0;
+
+  // Null if the range is out of bounds.
+  std::byte* find(uint64_t biased_offset, uint64_t length) const {
+    const uint64_t rank = biased_offset >> rank_shift;
+    const uint64_t offset = biased_offset - (rank << rank_shift);
+    if (rank >= bases.size() || bases[rank] == nullptr) return nullptr;
+    return length <= size && offset <= size - length ? bases[rank] + offset : nullptr;
+  }
 };
 
 class Segment : Immovable {
@@ -77,6 +111,11 @@ class SymmetricMemory : Immovable {
   // The same for a whole segment, with nothing for null.
   std::span<std::byte> resolve(SegmentId id, bool write) const;
 
+  // Once the PEs of this host are attached, and before any request for their memory can come.
+  void relay_for(std::span<const int> pes);
+  // For a segment with the mark of relayed addresses.
+  HostSegment resolve_on_host(SegmentId id, bool write) const;
+
   // The pointer to a valid `address` on `pe`, or null if that segment is not mapped here.
   std::byte* mapped(Address address, int pe) const {
     std::byte* base = (*this)[address.segment].bases()[static_cast<size_t>(pe)];
@@ -87,6 +126,9 @@ class SymmetricMemory : Immovable {
   int pe_;
   int pes_;
   std::deque<Segment> segments_;
+  // By segment and local rank. The flag publishes them to the threads that serve requests.
+  std::vector<std::vector<std::byte*>> bases_on_host_;
+  std::atomic<bool> relays_ = false;
 };
 
 }  // namespace transom

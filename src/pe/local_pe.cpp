@@ -57,6 +57,10 @@ struct LocalPe::Parts : transom::Immovable {
                      PendingPuts::of(memory, memory.pe()).forget_writer(peer.pe());
                      membership.on_peer_failed(peer);
                    },
+               .tunnelled =
+                   [this](const Header& header, std::span<const std::byte> payload) {
+                     connections.tunnels().take(header, payload);
+                   },
                .going_to_sleep = [this] { return connections.drop_silent_callers(); },
                .this_pe_failed = [this] { connections.stop_listening(); }}),
         reporter(host_map, engine, control, peers, detector, membership, job, std::move(on_ending)),
@@ -101,11 +105,13 @@ struct LocalPe::Parts : transom::Immovable {
   StreamResources streams{memory, batch_memory, mailbox, settings.queue_depth};
   ProgressEngine engine{job_info.oversubscribed};
   Networks networks;
+  Routes routes{host_map, settings, networks.connections_per_pe(), backing.all_share_globals()};
   ControlPlane control{job_info, networks, engine, std::chrono::seconds(settings.peer_timeout)};
   PeerTable peers;
   ConnectionManager connections{
       job_info,
       networks,
+      routes,
       engine,
       control,
       peers,
@@ -115,7 +121,7 @@ struct LocalPe::Parts : transom::Immovable {
         return registrations.describe({SegmentId::control, 0}).place + flush_words_offset;
       },
       [this](Peer& peer) { membership.on_connected(peer); }};
-  Membership membership{host_map, engine, control, peers, connections, job};
+  Membership membership{host_map, routes, engine, control, peers, connections, job};
   FailureDetector detector{host_map,    networks,   engine, control, peers,
                            connections, membership, job,    settings};
   Reporter reporter;
@@ -123,11 +129,13 @@ struct LocalPe::Parts : transom::Immovable {
   RegistrationTable registrations;
   Buffers buffers{registrar, networks.registry(), memory, gpus};
   KeyCache keys{control, connections, registrations};
-  WorkerPool workers{networks, engine, control, peers, connections, job, streams};
+  WorkerPool workers{networks, routes, engine, control, peers, connections, job, streams};
   EndpointServices services{
-      settings, counters, networks,
-      engine,   peers,    connections,
-      keys,     workers,  [this](const std::string& why) { tell_of_missing_queues(why); }};
+      settings,    counters,
+      networks,    routes,
+      engine,      peers,
+      connections, keys,
+      workers,     [this](const std::string& why) { tell_of_missing_queues(why); }};
   std::optional<Channels> channels;  // once the neighbours are mapped
   TreeSockets tree;                  // under the engine's lock
   std::once_flag queue_notice_started;
@@ -249,9 +257,10 @@ void LocalPe::connect_neighbours(Bootstrap& bootstrap, Watching watching) {
   }
   together(bootstrap, [&] {
     parts_->map_neighbours();
-    parts_->channels.emplace(
-        host_map(), parts_->backing,
-        Channels::Network{parts_->engine, parts_->networks, parts_->peers, parts_->connections});
+    parts_->memory.relay_for(host_map().pes_of(host_map().host()));
+    parts_->channels.emplace(host_map(), parts_->backing,
+                             Channels::Network{parts_->engine, parts_->networks, parts_->routes,
+                                               parts_->peers, parts_->connections});
     for (size_t i = 0; i < memory().count(); ++i) {
       const auto id = static_cast<SegmentId>(i);
       if (memory()[id].writable()) parts_->registrations.add({id, 0}, memory()[id].size());
@@ -278,7 +287,7 @@ Mailbox& LocalPe::mailbox() { return parts_->mailbox; }
 const BatchMemory& LocalPe::batch_memory() const { return parts_->batch_memory; }
 
 std::string LocalPe::describe() const {
-  std::string text = parts_->networks.describe();
+  std::string text = parts_->networks.describe() + parts_->routes.describe();
   if (const std::string& problem = parts_->backing.private_globals().problem(); !problem.empty()) {
     text +=
         concat("private global variables of neighbours are reached by message, as ", problem, "\n");

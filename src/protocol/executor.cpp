@@ -16,8 +16,12 @@ size_t Executor::take_words(std::span<const std::byte> bytes) {
   if (first.segment() == SegmentId::gpu) fail("it asked for an atomic operation on GPU memory");
   if (code.fetches()) make_room(max_word);
   std::span<const std::byte> rest = bytes;
-  execute_words(rest, resources_.memory.resolve(first.segment(), code.op() != AtomicOp::fetch),
-                room_);
+  const bool writes = code.op() != AtomicOp::fetch;
+  if (relayed::is_marked(first.segment())) {
+    execute_words(rest, resources_.memory.resolve_on_host(first.segment(), writes), room_);
+  } else {
+    execute_words(rest, resources_.memory.resolve(first.segment(), writes), room_);
+  }
   if (rest.size() < bytes.size()) return bytes.size() - rest.size();
   refusal_ = Status::bad_range;
   if (code.fetches()) withhold(code.width());

@@ -22,7 +22,9 @@ inline size_t size_needed(std::span<const std::byte> bytes) {
   const Kind kind = header.kind;
   const bool may_be_large =
       kind == Kind::put || kind == Kind::items || kind == Kind::results || kind == Kind::fragment;
-  const size_t most = may_be_large ? max_payload : small_payload;
+  const size_t most = may_be_large           ? max_payload
+                      : kind == Kind::tunnel ? max_tunnel_payload
+                                             : small_payload;
   if (kind > Kind::control || header.status > Status::no_slot || header.size > most) {
     refuse_header(header, most);
   }

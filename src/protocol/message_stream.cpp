@@ -193,6 +193,8 @@ bool MessageStream::take(const Header& header, std::span<const std::byte> payloa
     owner_.inbox(header.subject)->add_ready();
   } else if (header.kind == Kind::control) {
     owner_.take_control(payload);
+  } else if (is_tunnelled(header.kind)) {
+    owner_.take_tunnelled(header, payload);
   } else {
     owner_.take_rendezvous(header, payload);
   }
@@ -206,6 +208,10 @@ std::byte* MessageStream::destination(const Header& header) {
     return nullptr;
   }
   inbox_.reset();
+  if (header.kind == Kind::tunnel) {
+    tunnelled_.resize(header.size);
+    return tunnelled_.data();
+  }
   if (header.kind != Kind::results) {
     if (!holds(header)) return executor_.destination(header);
     held_.add(bytes_of(header));
@@ -224,6 +230,8 @@ void MessageStream::spill(const Header& header, std::span<const std::byte> bytes
 bool MessageStream::finish(const Header& header) {
   if (header.kind == Kind::fragment) {
     inbox_.reset();
+  } else if (header.kind == Kind::tunnel) {
+    owner_.take_tunnelled(header, std::exchange(tunnelled_, {}));
   } else if (header.kind != Kind::results) {
     if (!held_.is_holding()) executor_.finish(header);
   } else if (lands_results_) {

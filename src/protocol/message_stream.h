@@ -21,6 +21,7 @@ class MessageStream final : public Receiver, FrameSink {
     virtual GpuStaging* gpu_staging() = 0;  // null unless the GPU heap is open
     virtual void take_control(std::span<const std::byte> message) = 0;
     virtual void take_rendezvous(const Header& header, std::span<const std::byte> payload) = 0;
+    virtual void take_tunnelled(const Header& header, std::span<const std::byte> payload) = 0;
     virtual void take_notice(FragmentId id) = 0;
     virtual std::shared_ptr<Inbox> inbox(uint64_t group) = 0;
     virtual void expect_traffic() = 0;
@@ -56,7 +57,9 @@ class MessageStream final : public Receiver, FrameSink {
   // Returns false if there is no room for it.
   bool submit(const Batch::Part& batch, Sender& sender);
 
-  // Sends a small frame that is not a request.
+  bool has_room() const;
+
+  // Sends a frame that is not a request. A long one needs room.
   void send(Header header, std::span<const std::byte> payload = {}) noexcept;
 
   // For the messages of collectives, which leave at the next send_buffered(). These return false if
@@ -85,6 +88,9 @@ class MessageStream final : public Receiver, FrameSink {
   bool has_work_of(const Sender& sender) const {
     return !closed_ && (!send_buffer_.empty() || answered() < sender.last_result);
   }
+  // Whether the copier has work of its, so that it must not end.
+  bool is_holding() const { return held_.is_holding(); }
+  bool is_closed() const { return closed_; }
   uint64_t end() const { return send_buffer_.end(); }
   // Grows whenever anything arrives.
   uint64_t heard() const { return heard_; }
@@ -106,7 +112,6 @@ class MessageStream final : public Receiver, FrameSink {
 
   template <class Work>
   void guarded(Work&& work) noexcept;
-  bool has_room() const;
   void match_refusals(Sender& sender) const;
   size_t take_words(std::span<const std::byte> bytes) override;
   bool take(const Header& header, std::span<const std::byte> payload) override;
@@ -128,7 +133,8 @@ class MessageStream final : public Receiver, FrameSink {
   bool closed_ = false;
   bool blocked_ = false;  // the connection will say when it takes more
   uint64_t heard_ = 0;
-  std::shared_ptr<Inbox> inbox_;  // from a group frame to the end of its fragment
+  std::shared_ptr<Inbox> inbox_;      // from a group frame to the end of its fragment
+  std::vector<std::byte> tunnelled_;  // the payload that is arriving
 
   Ticket requested_ = 0;
   Ticket last_to_gpu_ = 0;

@@ -15,14 +15,30 @@ void Peer::adopt_socket(Worker& worker, Descriptor socket, bool carries_data) {
   socket_ = descriptor;
 }
 
-void Peer::adopt_private_socket(Worker& worker, Descriptor socket) {
-  const int descriptor = socket.get();
-  private_ends_.emplace_back(*this, worker, std::move(socket));
-  private_sockets.push_back(descriptor);
+void Peer::adopt_private_socket(Worker& worker, Descriptor socket, Quota::Share share) {
+  private_sockets.push_back(
+      private_ends_.emplace_back(*this, worker, std::move(socket), std::move(share)).descriptor);
 }
 
-Peer::PrivateEnd::PrivateEnd(Peer& peer, Worker& worker, Descriptor socket)
-    : peer(peer), stream(worker, {.socket = std::move(socket)}, *this, peer.resources_, peer.pe_) {}
+bool Peer::drop_closed_private_sockets() {
+  private_ends_.remove_if([this](const PrivateEnd& end) {
+    if (!end.stream.is_closed() || end.stream.is_holding()) return false;
+    std::erase(private_sockets, end.descriptor);
+    return true;
+  });
+  return !private_ends_.empty();
+}
+
+void Peer::open_tunnel(Worker& worker) {
+  tunnel_stream_ = std::make_unique<MessageStream>(worker, ConnectionOptions{.pe = pe_},
+                                                   static_cast<Owner&>(*this), resources_, pe_);
+}
+
+Peer::PrivateEnd::PrivateEnd(Peer& peer, Worker& worker, Descriptor socket, Quota::Share share)
+    : peer(peer),
+      share(std::move(share)),
+      descriptor(socket.get()),
+      stream(worker, {.socket = std::move(socket)}, *this, peer.resources_, peer.pe_) {}
 
 // If the peer has ended, its lasting socket tells whether that is a failure.
 void Peer::PrivateEnd::lost(const std::string& cause, Fault fault) noexcept {
@@ -49,19 +65,20 @@ std::unique_ptr<Connection> Peer::make_passive_end(Worker& worker, unsigned rail
   return worker.open(nobody, {.rails = rails, .passive = true});
 }
 
-void Peer::adopt_passive_end(uint64_t number, std::unique_ptr<Connection>& end) {
+void Peer::adopt_passive_end(uint64_t number, PassiveEnd& end) {
   health_.check();
   std::swap(passive_ends_[number], end);
 }
 
-std::unique_ptr<Connection> Peer::release_passive_end(uint64_t number) {
+Peer::PassiveEnd Peer::release_passive_end(uint64_t number) {
   auto end = passive_ends_.extract(number);
-  return end ? std::move(end.mapped()) : nullptr;
+  return end ? std::move(end.mapped()) : PassiveEnd{};
 }
 
 void Peer::close(const std::string& cause) noexcept {
   if (socket_stream_) socket_stream_->close();
   if (nic_stream_) nic_stream_->close();
+  if (tunnel_stream_) tunnel_stream_->close();
   for (PrivateEnd& end : private_ends_) end.stream.close();
   passive_ends_.clear();
   health_.set_failed(cause);

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "base/health.h"
+#include "base/quota.h"
 #include "protocol/message_stream.h"
 
 namespace transom {
@@ -20,6 +21,7 @@ struct Rendezvous;
 class PeerOwner : Immovable {
  public:
   virtual void take_control(Peer& peer, std::span<const std::byte> message) = 0;
+  virtual void take_tunnelled(const Header& header, std::span<const std::byte> payload) = 0;
   virtual void lose(Peer& peer, const std::string& cause, Fault fault) noexcept = 0;
   virtual void expect_traffic() = 0;
   virtual Rendezvous& rendezvous() = 0;
@@ -33,6 +35,9 @@ class PeerOwner : Immovable {
 class RequestsOnly : public MessageStream::Owner {
   void take_control(std::span<const std::byte> /*message*/) final { refuse(); }
   void take_rendezvous(const Header& /*header*/, std::span<const std::byte> /*payload*/) final {
+    refuse();
+  }
+  void take_tunnelled(const Header& /*header*/, std::span<const std::byte> /*payload*/) final {
     refuse();
   }
   void take_notice(FragmentId /*id*/) final { refuse(); }
@@ -60,7 +65,13 @@ class Peer final : MessageStream::Owner, Immovable {
   void adopt_socket(Worker& worker, Descriptor socket, bool carries_data);
 
   // Our end of a socket that one of its contexts has to itself.
-  void adopt_private_socket(Worker& worker, Descriptor socket);
+  void adopt_private_socket(Worker& worker, Descriptor socket, Quota::Share share);
+  // Ends those that it has closed. Returns whether any is left.
+  bool drop_closed_private_sockets();
+
+  // It takes the place of both shared connections where a third PE relays between the two.
+  MessageStream* tunnel_stream() { return tunnel_stream_.get(); }
+  void open_tunnel(Worker& worker);
 
   // The two that make an end need no lock, and the two that adopt one throw if the peer has failed.
   MessageStream* nic_stream() { return nic_stream_.get(); }
@@ -68,9 +79,13 @@ class Peer final : MessageStream::Owner, Immovable {
   void adopt_nic_stream(std::unique_ptr<MessageStream>& stream);
 
   // Our end of an RDMA connection of one of its contexts, under the number that it chose.
+  struct PassiveEnd {
+    Quota::Share share;  // unless it counts against no limit
+    std::unique_ptr<Connection> connection;
+  };
   static std::unique_ptr<Connection> make_passive_end(Worker& worker, unsigned rails);
-  void adopt_passive_end(uint64_t number, std::unique_ptr<Connection>& end);
-  std::unique_ptr<Connection> release_passive_end(uint64_t number);
+  void adopt_passive_end(uint64_t number, PassiveEnd& end);
+  PassiveEnd release_passive_end(uint64_t number);
 
   // Cuts it off. Everything that waits for it then fails with `cause`.
   void close(const std::string& cause) noexcept;
@@ -79,7 +94,7 @@ class Peer final : MessageStream::Owner, Immovable {
 
   Inboxes inboxes;
 
-  // Both ends of private sockets, for the failure detector. They stay open as long as the peer.
+  // Both ends of private sockets, for the failure detector.
   std::vector<int> private_sockets;
   bool said_goodbye = false;    // it will make no more requests
   bool failing = false;         // it is being cut off, or has been
@@ -88,11 +103,13 @@ class Peer final : MessageStream::Owner, Immovable {
 
  private:
   struct PrivateEnd final : RequestsOnly {
-    PrivateEnd(Peer& peer, Worker& worker, Descriptor socket);
+    PrivateEnd(Peer& peer, Worker& worker, Descriptor socket, Quota::Share share);
     GpuStaging* gpu_staging() override { return peer.gpu_staging(); }
     void lost(const std::string& cause, Fault fault) noexcept override;
 
     Peer& peer;
+    Quota::Share share;
+    int descriptor;
     MessageStream stream;
   };
 
@@ -100,6 +117,9 @@ class Peer final : MessageStream::Owner, Immovable {
     owner_.take_control(*this, message);
   }
   void take_rendezvous(const Header& header, std::span<const std::byte> payload) override;
+  void take_tunnelled(const Header& header, std::span<const std::byte> payload) override {
+    owner_.take_tunnelled(header, payload);
+  }
   void take_notice(FragmentId id) override;
   std::shared_ptr<Inbox> inbox(uint64_t group) override { return inboxes.find(group); }
   void expect_traffic() override { owner_.expect_traffic(); }
@@ -114,8 +134,9 @@ class Peer final : MessageStream::Owner, Immovable {
   int socket_ = -1;  // its stream owns it
   std::optional<MessageStream> socket_stream_;
   std::unique_ptr<MessageStream> nic_stream_;
+  std::unique_ptr<MessageStream> tunnel_stream_;
   std::list<PrivateEnd> private_ends_;
-  std::map<uint64_t, std::unique_ptr<Connection>> passive_ends_;
+  std::map<uint64_t, PassiveEnd> passive_ends_;
 };
 
 std::string explain_refusal(const Peer& peer, Status status);

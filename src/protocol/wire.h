@@ -41,11 +41,17 @@ enum class Kind : uint8_t {
   fragment,  // the subject is the signature of the sender's call; payload: the data
   ready,     // a receive for a long message of the group in the subject is posted
 
+  // Between two PEs that have no connection, by way of a third. The subject is TunnelEnds.
+  tunnel,        // payload: the next bytes of their stream
+  tunnel_query,  // asks for an acknowledgement
+  tunnel_ack,    // payload: how many bytes have arrived, as uint64_t
+
   control,  // payload: a message of the control plane
 };
 
 inline bool is_request(Kind kind) { return kind < Kind::results; }
 inline bool is_offer(Kind kind) { return kind >= Kind::rts_pull && kind <= Kind::rtr_req; }
+inline bool is_tunnelled(Kind kind) { return kind >= Kind::tunnel && kind <= Kind::tunnel_ack; }
 
 enum class Status : uint8_t {
   ok,
@@ -146,8 +152,15 @@ struct Offer {
   LentPlace place;
 };
 
-// Only puts, items, results and fragments may have more than small_payload; longer transfers are
-// split.
+struct TunnelEnds {
+  int32_t from;
+  int32_t to;
+};
+
+inline constexpr size_t max_tunnel_payload = 32 * KiB;
+
+// Of the others, only puts, items, results and fragments may have more than small_payload; longer
+// transfers are split.
 inline constexpr size_t max_payload = 4 * MiB;
 inline constexpr size_t small_payload = 256;
 // What one get_blocks may fetch.

@@ -11,12 +11,25 @@ namespace {
 using Requests = std::span<const std::byte>;
 using Memory = std::span<std::byte>;
 
-[[noreturn]] void refuse_code(Requests& /*requests*/, Memory /*segment*/, Memory& /*results*/) {
+// Null unless a word lies there.
+template <class Word>
+Word* find_word(Memory segment, uint64_t offset) {
+  return offset + sizeof(Word) > segment.size() ? nullptr
+                                                : reinterpret_cast<Word*>(&segment[offset]);
+}
+
+template <class Word>
+Word* find_word(const HostSegment& segment, uint64_t offset) {
+  return reinterpret_cast<Word*>(segment.find(offset, sizeof(Word)));
+}
+
+template <class Segment>
+[[noreturn]] void refuse_code(Requests& /*requests*/, Segment /*segment*/, Memory& /*results*/) {
   fail("it asked for an atomic operation that does not exist");
 }
 
-template <uint8_t bits>
-void execute_run(Requests& requests, Memory segment, Memory& results) {
+template <class Segment, uint8_t bits>
+void execute_run(Requests& requests, Segment segment, Memory& results) {
   static constexpr WordRequest::Code code{bits};
   using Word = std::conditional_t<code.width() == 4, uint32_t, uint64_t>;
   constexpr AtomicOp op = code.op();
@@ -36,14 +49,14 @@ void execute_run(Requests& requests, Memory segment, Memory& results) {
   for (; next != end; next += size) {
     const auto request = load_unaligned<WordRequest>(next);
     const uint64_t offset = offset_of(request);
-    if (!request.is_like(first) || offset + sizeof(Word) > segment.size()) break;
+    Word* word = find_word<Word>(segment, offset);
+    if (!request.is_like(first) || word == nullptr) break;
     if (offset % sizeof(Word) != 0) refuse_code(requests, segment, results);
     // If what lies ahead is of another kind, this only fetches a line in vain.
     if (end - next > static_cast<ptrdiff_t>(ahead)) {
       const uint64_t later = offset_of(load_unaligned<WordRequest>(next + ahead));
-      if (later < segment.size()) __builtin_prefetch(&segment[later], op != AtomicOp::fetch);
+      __builtin_prefetch(find_word<std::byte>(segment, later), op != AtomicOp::fetch);
     }
-    auto* word = reinterpret_cast<Word*>(&segment[offset]);
     const Word operand =
         size > 8 ? load_unaligned<Word>(next + 8) : static_cast<Word>(request.small_add_operand());
     if constexpr (op == AtomicOp::swap && !fetches) {
@@ -60,31 +73,39 @@ void execute_run(Requests& requests, Memory segment, Memory& results) {
   results = results.subspan(result - results.data());
 }
 
-using Run = void (*)(Requests&, Memory, Memory&);
+template <class Segment>
+using Run = void (*)(Requests&, Segment, Memory&);
 
-template <uint8_t bits>
-constexpr Run run_of() {
+template <class Segment, uint8_t bits>
+constexpr Run<Segment> run_of() {
   constexpr WordRequest::Code code{bits};
   if constexpr (code.width() < 4 || code.op() > AtomicOp::bit_xor ||
                 (code.op() == AtomicOp::fetch && !code.fetches()) ||
                 (code.is_small_add() && (code.op() != AtomicOp::add || code.fetches()))) {
-    return refuse_code;
+    return refuse_code<Segment>;
   } else {
-    return execute_run<bits>;
+    return execute_run<Segment, bits>;
   }
 }
 
-template <size_t... bits>
-constexpr std::array<Run, sizeof...(bits)> runs_of(std::index_sequence<bits...> /*unused*/) {
-  return {run_of<bits>()...};
+template <class Segment, size_t... bits>
+void execute_first_run(Requests& requests, Segment segment, Memory& results,
+                       std::index_sequence<bits...> /*unused*/) {
+  static constexpr std::array runs{run_of<Segment, bits>()...};
+  const size_t index = static_cast<size_t>(requests[0]) - 0x80;
+  (index < runs.size() ? runs[index] : refuse_code<Segment>)(requests, segment, results);
 }
+
+constexpr auto all_codes = std::make_index_sequence<WordRequest::Code::count>();
 
 }  // namespace
 
 void execute_words(Requests& requests, Memory segment, Memory& results) {
-  static constexpr auto runs = runs_of(std::make_index_sequence<WordRequest::Code::count>());
-  const size_t index = static_cast<size_t>(requests[0]) - 0x80;
-  (index < runs.size() ? runs[index] : refuse_code)(requests, segment, results);
+  execute_first_run(requests, segment, results, all_codes);
+}
+
+void execute_words(Requests& requests, const HostSegment& segment, Memory& results) {
+  execute_first_run(requests, segment, results, all_codes);
 }
 
 }  // namespace transom

@@ -3,6 +3,8 @@
 
 #include "protocol/wire.h"
 
+#include "memory/segment.h"
+
 namespace transom {
 
 // The most that one request fetches.
@@ -12,6 +14,8 @@ inline constexpr size_t max_word = sizeof(uint64_t);
 // off. What they fetch goes to the front of `results`, likewise. It stops at one that lies outside
 // `segment`, or for whose result there is no room. Throws if there is no such operation.
 void execute_words(std::span<const std::byte>& requests, std::span<std::byte> segment,
+                   std::span<std::byte>& results);
+void execute_words(std::span<const std::byte>& requests, const HostSegment& segment,
                    std::span<std::byte>& results);
 
 }  // namespace transom

@@ -7,6 +7,7 @@
 #include "cuda/gpu_memory.h"
 #include "memory/private_globals.h"
 #include "rma/context_guard.h"
+#include "rma/endpoint_table.h"
 #include "rma/gpu_route.h"
 #include "rma/request.h"
 
@@ -15,36 +16,28 @@ namespace transom {
 Context::Context(const Resources& resources, ContextUser user, bool shared)
     : shared_(shared),
       resources_(resources),
-      worker_(std::make_unique<LazyWorker>(LazyWorker{user})) {}
+      worker_(std::make_unique<LazyWorker>(LazyWorker{user})),
+      endpoints_(std::make_unique<EndpointTable>(
+          resources.services, resources.host_map, *worker_,
+          EndpointTable::Owner{[this](Endpoint& endpoint) { add_to_lists(endpoint); },
+                               [this](Endpoint& endpoint) { remove_from_lists(endpoint); },
+                               [this] { advance_endpoints(); }})) {}
 
 Context::~Context() {
   FirstError().attempt([&] { quiet(); });
   FirstError().attempt([&] { send_all(); });
+  // Its worker outlives it, and must keep no share of the direct connections. After the last
+  // barrier no peer needs to answer any more.
+  if (resources_.services.workers.job_runs()) {
+    FirstError().attempt(
+        [&] { wait([&] { return endpoints_->release_all(); }, [&] { return describe(); }); });
+  }
   resources_.services.engine.cancel(*this);
   if (worker_->worker) resources_.services.workers.give_back(std::move(worker_->worker));
   if (worker_->sockets) resources_.services.workers.give_back(std::move(worker_->sockets));
 }
 
 // Endpoints.
-
-Endpoint& Context::endpoint(int pe) {
-  if (endpoints_.empty()) [[unlikely]] {
-    endpoints_.resize(resources_.host_map.pes());
-  }
-  std::unique_ptr<Endpoint>& endpoint = endpoints_[pe];
-  if (!endpoint) [[unlikely]] {
-    const EndpointServices& services = resources_.services;
-    const std::lock_guard lock(services.engine);
-    Batch** gate = open_batches_.empty() ? nullptr : &open_batches_[rank_of_(pe)];
-    endpoint = std::make_unique<Endpoint>(services, *worker_, services.peers.find(pe), gate,
-                                          resources_.host_map);
-  }
-  return *endpoint;
-}
-
-Endpoint* Context::find_endpoint(int pe) const {
-  return endpoints_.empty() ? nullptr : endpoints_[pe].get();
-}
 
 void Context::add_to_lists(Endpoint& endpoint) {
   if (endpoint.has_unsent() && !std::exchange(endpoint.listed.unsent, true)) {
@@ -56,6 +49,10 @@ void Context::add_to_lists(Endpoint& endpoint) {
   need_quiet_.push_back(&endpoint);
   // Relaxed: a quiet that must cover this operation is ordered after it by the program.
   busy_.store(true, std::memory_order_relaxed);
+}
+
+void Context::remove_from_lists(Endpoint& endpoint) {
+  for (auto* list : {&need_quiet_, &unfenced_, &unsent_}) std::erase(*list, &endpoint);
 }
 
 bool Context::advance_endpoints() {
@@ -124,28 +121,26 @@ void Context::send_all() {
   wait([&] { return unsent_.empty(); }, [&] { return describe(); });
 }
 
-// Repeats question(Endpoint&) until it gives an answer.
+// Repeats `question` until it gives an answer.
 template <class Question>
 auto Context::ask(int pe, Question&& question) {
-  Endpoint* asked = nullptr;
-  decltype(question(*asked)) answer;
-  {
-    Guard guard(*this);
-    answer = question(*(asked = &endpoint(pe)));
-  }
-  if (!answer) {
-    wait([&] { return (answer = question(*asked)).has_value(); }, [&] { return awaiting(*asked); });
-  }
+  decltype(question()) answer;
+  const auto is_answered = [&] { return (answer = question()).has_value(); };
+  if (const Guard guard(*this); is_answered()) return *answer;
+  wait(is_answered, [&] { return resources_.services.routes.describe_wait(pe, false); });
   return *answer;
 }
 
 RemoteRange Context::range_at(Address address, size_t size, int pe) {
-  return ask(pe, [&](Endpoint& endpoint) { return endpoint.range_at(address, size); });
+  return ask(pe, [&]() -> std::optional<RemoteRange> {
+    const bool is_relayed = endpoints_->find(pe) == nullptr && resources_.services.routes.relays();
+    return is_relayed ? RemoteRange{size, false} : endpoints_->own(pe).range_at(address, size);
+  });
 }
 
 bool Context::nic_executes(Address word, const Atomic& atomic, int pe) {
   return resources_.services.networks.nic_may_execute(word, atomic) &&
-         ask(pe, [&](Endpoint& endpoint) { return endpoint.nic_executes(word, atomic); });
+         ask(pe, [&] { return endpoints_->own(pe).nic_executes(word, atomic); });
 }
 
 void Context::wait(Request& request) {
@@ -158,7 +153,7 @@ void Context::await(int pe, CompletionLevel level) {
   Request request(*this);
   {
     Guard guard(*this);
-    request.begin(endpoint(pe), level);
+    request.begin(endpoints_->in_use(pe), level);
     guard.return_to_wait();
   }
   wait(request);

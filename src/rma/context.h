@@ -19,6 +19,7 @@
 #include "base/owned.h"
 #include "progress/task.h"
 #include "rma/burst_detector.h"
+#include "rma/open_batches.h"
 #include "rma/operation.h"
 
 namespace transom {
@@ -26,6 +27,7 @@ namespace transom {
 class Batch;
 class Buffers;
 class Endpoint;
+class EndpointTable;
 class GpuMemory;
 class GpuRoute;
 class HostMap;
@@ -87,9 +89,8 @@ class Context final : Task, Immovable {
   void send_items(uint64_t tag, std::span<std::byte> items, int pe);
 
   // Before the first operation: lets the program's thread append to batches by itself. The result
-  // has an entry for each of `ranks`, which is null unless that PE's batch is open. It is empty if
-  // this context cannot allow that.
-  std::span<Batch* const> allow_appends(int ranks, std::function<int(int pe)> rank_of);
+  // has an entry for each of `ranks`. It is empty if this context cannot allow that.
+  OpenBatches allow_appends(int ranks, std::function<int(int pe)> rank_of);
   // After an append that has returned false.
   void continue_batch(int pe);
 
@@ -168,13 +169,12 @@ class Context final : Task, Immovable {
   void attempt_on_gpu(const std::function<void()>& work);
 
   // These need the guard.
-  Endpoint& endpoint(int pe);
-  Endpoint* find_endpoint(int pe) const;
   void add_to_lists(Endpoint& endpoint);
+  void remove_from_lists(Endpoint& endpoint);
   void note_error(const Endpoint& endpoint);
   std::optional<BurstVerdict> choose_urgency(Endpoint& target,
                                              std::span<RemoteOperation> operations);
-  void hold_batch(Endpoint& target, Urgency urgency);
+  void hold_batch(Endpoint& target, int pe, Urgency urgency);
   void release_batches();
   void review_batches();
   bool advance_endpoints();
@@ -198,19 +198,17 @@ class Context final : Task, Immovable {
   bool is_task_ = false;
 
   std::unique_ptr<LazyWorker> worker_;
-  std::vector<std::unique_ptr<Endpoint>> endpoints_;  // by PE, on first use
-  std::vector<Endpoint*> need_quiet_;                 // those that a quiet must flush
-  std::vector<Endpoint*> unfenced_;                   // those used since the last fence
-  std::vector<Endpoint*> unsent_;                     // those with a queue or a batch
-  std::unique_ptr<GpuRoute> gpu_route_;               // on first use
-  uint64_t gpu_copies_ = 0;                           // nonblocking ones that have been started
+  std::unique_ptr<EndpointTable> endpoints_;
+  std::vector<Endpoint*> need_quiet_;    // those that a quiet must flush
+  std::vector<Endpoint*> unfenced_;      // those used since the last fence
+  std::vector<Endpoint*> unsent_;        // those with a queue or a batch
+  std::unique_ptr<GpuRoute> gpu_route_;  // on first use
+  uint64_t gpu_copies_ = 0;              // nonblocking ones that have been started
   uint64_t gpu_copies_done_ = 0;
   std::optional<ContextError> error_;
 
   BurstDetector bursts_;
-  std::thread::id holder_;  // whose operation was held last
-  std::vector<Batch*> open_batches_;
-  std::function<int(int pe)> rank_of_;
+  std::thread::id holder_;                        // whose operation was held last
   std::optional<Clock::time_point> watch_until_;  // of batches that were interrupted
 };
 

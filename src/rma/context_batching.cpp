@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "rma/context_guard.h"
+#include "rma/endpoint_table.h"
 #include "rma/request.h"
 
 namespace transom {
@@ -14,7 +15,7 @@ void Context::start_operations(int pe, std::span<RemoteOperation> operations, Re
   bool filled_batch = false;
   {
     Guard guard(*this);
-    Endpoint& target = endpoint(pe);
+    Endpoint& target = endpoints_->choose(pe, operations, bursts_.is_streaming());
     const uint64_t batches_before = target.batches_sent();
     const std::optional<BurstVerdict> verdict = choose_urgency(target, operations);
     bool must_finish = false;
@@ -22,7 +23,7 @@ void Context::start_operations(int pe, std::span<RemoteOperation> operations, Re
       if (&operation != operations.data()) target.fence();
       must_finish |= !target.start(operation) && operation.blocking;
     }
-    if (verdict) hold_batch(target, operations.back().urgency);
+    if (verdict) hold_batch(target, pe, operations.back().urgency);
     add_to_lists(target);
     if (verdict == BurstVerdict::send_all) {
       release_batches();
@@ -79,26 +80,24 @@ std::optional<BurstVerdict> Context::choose_urgency(Endpoint& target,
   return verdict;
 }
 
-void Context::hold_batch(Endpoint& target, Urgency urgency) {
+void Context::hold_batch(Endpoint& target, int pe, Urgency urgency) {
   const bool is_bulk = urgency == Urgency::bulk;
-  if ((is_bulk && target.open_batch()) || (urgency != Urgency::now && target.holds_batch())) {
+  if ((is_bulk && endpoints_->open_batch(target, pe)) ||
+      (urgency != Urgency::now && target.holds_batch())) {
     bursts_.hold(is_bulk);
     holder_ = std::this_thread::get_id();
   }
 }
 
-std::span<Batch* const> Context::allow_appends(int ranks, std::function<int(int pe)> rank_of) {
-  if (!shared_ && !returns_errors_) {
-    open_batches_.resize(static_cast<size_t>(ranks));
-    rank_of_ = std::move(rank_of);
-  }
-  return open_batches_;
+OpenBatches Context::allow_appends(int ranks, std::function<int(int pe)> rank_of) {
+  if (shared_ || returns_errors_) return {};
+  return endpoints_->allow_appends(ranks, std::move(rank_of));
 }
 
 void Context::continue_batch(int pe) {
   {
     const Guard guard(*this);
-    Endpoint& target = endpoint(pe);
+    Endpoint& target = endpoints_->in_use(pe);
     if (!bursts_.is_streaming()) {
       // The stream had ended, so that was the first operation of a new burst.
       has_waited = false;
@@ -109,7 +108,7 @@ void Context::continue_batch(int pe) {
       bursts_.end(Clock::now());
       return add_to_lists(target);
     }
-    target.open_batch();
+    endpoints_->open_batch(target, pe);
     add_to_lists(target);
   }
   resources_.services.engine.serve_between_batches();

@@ -10,16 +10,16 @@ using OperationKind = RemoteOperation::Kind;
 constexpr size_t longest_copied_put = 8 * KiB;
 
 Endpoint::Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& peer, Batch** gate,
-                   const HostMap& host_map)
-    : services_(services),
-      worker_(worker),
-      peer_(peer),
-      verbs_(services.networks.carrier(peer.pe()) == Carrier::verbs),
-      batch_(peer.batch_memory()),
-      gate_(gate) {
+                   Endpoint* relay, const HostMap& host_map)
+    : services_(services), worker_(worker), peer_(peer), batch_(peer.batch_memory()), gate_(gate) {
   // A neighbour's private globals need its CPU only for atomics.
   batch_.takes_transfers = !host_map.share_memory(host_map.pe(), peer.pe());
   batch_.takes_globals = host_map.same_executable(peer.pe());
+  if (!services.routes.relays()) {
+    direct_ = Direct::uncounted;
+    verbs_ = services.networks.carrier(peer.pe()) == Carrier::verbs;
+  }
+  if (relay != nullptr) relay->begin(relay_flush_.emplace(), CompletionLevel::remote);
 }
 
 // The queue.
@@ -27,6 +27,11 @@ Endpoint::Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& p
 bool Endpoint::start(RemoteOperation operation) {
   close_batch();
   ++started_;
+  if (direct_ != Direct::uncounted && (operation.needs_nic || !services_.routes.relays()))
+      [[unlikely]] {
+    direct_ = Direct::uncounted;
+    allow_rdma();
+  }
   if (operation.quiet_awaits == QuietAwaits::write) last_write_ = started_;
   if (operation.quiet_awaits == QuietAwaits::result) last_result_ = started_;
   operation.follows_fence = std::exchange(fence_is_due_, false);
@@ -48,6 +53,9 @@ bool Endpoint::advance() {
   }
   const uint64_t before = posts_;
   while (!queue_.empty() && passes_stops() && post(queue_.front())) queue_.pop_front();
+  if (has_lost_relay()) [[unlikely]] {
+    leave_stream();
+  }
   if (batch_is_due_ || posts_ != before) send_batch();
   return posts_ != before;
 }
@@ -66,6 +74,9 @@ bool Endpoint::passes_stops() {
 
 // Returns true if it has posted or dropped the whole operation, which otherwise describes the rest.
 bool Endpoint::post(RemoteOperation& operation) try {
+  if (relay_flush_ && !passes_relay()) [[unlikely]] {
+    return false;
+  }
   if (std::exchange(operation.follows_fence, false)) {
     ways_before_fence_ = unfinished_ways_;
     rdma_fence_is_due_ = (unfinished_ways_ & rdma) != 0;
@@ -101,6 +112,10 @@ bool Endpoint::post(RemoteOperation& operation) try {
 
 // Whether it travels in a message even if RDMA reaches its place.
 bool Endpoint::diverts(const RemoteOperation& operation) {
+  if (relayed::is_marked(operation.remote.segment)) [[unlikely]] {
+    diverted_ |= verbs_ && operation.urgency == Urgency::bulk;
+    return has_relayed_ = true;
+  }
   if (operation.kind >= OperationKind::put_blocks) return diverted_ = verbs_;
   if (!verbs_ || operation.size > small_payload || operation.remote.segment == SegmentId::gpu) {
     return false;
@@ -147,7 +162,8 @@ std::optional<Endpoint::Route> Endpoint::route_of(const RemoteOperation& operati
          "atomics; raise ulimit -l, use fewer contexts, or set TRANSOM_ATOMICS=cpu");
   }
   const Settings& settings = services_.settings;
-  const bool large = operation.kind != OperationKind::set_signal &&
+  const bool large = operation.kind != OperationKind::set_signal && verbs_ &&
+                     services_.routes.is_linked(peer_.pe()) &&
                      settings.rendezvous != RendezvousScheme::copy &&
                      range->size >= settings.rendezvous_threshold;
   return Route{large ? rendezvous : message, range->size};
@@ -191,45 +207,6 @@ const Piece* Endpoint::piece_at(Address address) {
     known = pieces_.insert(known, *piece);
   }
   return &(latest_piece_ = *known);
-}
-
-// Workers and queue pairs are pinned, so a memlock limit can leave a context or a peer without.
-std::optional<bool> Endpoint::connect_rdma() {
-  if (rdma_ != nullptr || rdma_refused_) [[likely]] {
-    return rdma_ != nullptr;
-  }
-  peer_.health().check();
-  try {
-    if (!worker_.worker) worker_.worker = services_.workers.take(worker_.user);
-    rdma_ = worker_.worker->connect(peer_);
-    return rdma_ != nullptr ? std::optional(true) : std::nullopt;
-  } catch (const Error& error) {
-    peer_.health().check();
-    rdma_refused_ = true;
-    services_.tell_of_missing_queues(error.what());
-    return false;
-  }
-}
-
-bool Endpoint::connect_stream() {
-  if (stream_ != nullptr) [[likely]] {
-    return true;
-  }
-  // The lasting socket comes first in any case, since it tells of the peer's failure.
-  MessageStream* shared = nullptr;
-  if (const ProgressEngine::Access access(services_.engine, std::try_to_lock); access) {
-    shared = services_.connections.data_stream(peer_);
-  }
-  if (shared == nullptr) return false;
-  if (worker_.user == ContextUser::one_thread && !verbs_) {
-    if (!worker_.sockets) worker_.sockets = services_.workers.take_sockets();
-    const std::optional<MessageStream*> own =
-        worker_.sockets ? worker_.sockets->connect(peer_) : nullptr;
-    if (!own) return false;
-    owns_stream_ = (stream_ = *own) != nullptr;
-  }
-  if (!owns_stream_) stream_ = shared;
-  return true;
 }
 
 // Ordering.
@@ -279,7 +256,7 @@ std::optional<size_t> Endpoint::post_rdma(RemoteOperation& operation, const Rout
 }
 
 std::optional<size_t> Endpoint::post_rendezvous(const RemoteOperation& operation, size_t size) {
-  if (!connect_stream() || !transfers_.has_room()) return std::nullopt;
+  if (!connect_stream(operation) || !transfers_.has_room()) return std::nullopt;
   const ProgressEngine::Access access(services_.engine, std::try_to_lock);
   if (!access || peer_.health().failed()) return std::nullopt;
   services_.peers.rendezvous().origin.enqueue({&peer_,
@@ -293,7 +270,11 @@ std::optional<size_t> Endpoint::post_rendezvous(const RemoteOperation& operation
 }
 
 std::optional<size_t> Endpoint::post_message(const RemoteOperation& operation, size_t size) {
-  if (!connect_stream()) return std::nullopt;
+  if (!connect_stream(operation)) return std::nullopt;
+  // Otherwise no reply might ever tell that the relay is no longer needed for it.
+  if ((has_relayed_ || relays_[0] != nullptr) && operation.quiet_awaits != QuietAwaits::write) {
+    batch_.ask_for_reply();
+  }
   std::optional<size_t> taken = add_to_batch(operation, size);
   if (!taken && send_batch()) taken = add_to_batch(operation, size);
   if (!taken) return std::nullopt;
@@ -304,7 +285,10 @@ std::optional<size_t> Endpoint::post_message(const RemoteOperation& operation, s
 }
 
 std::optional<size_t> Endpoint::add_to_batch(const RemoteOperation& operation, size_t size) {
-  const Address remote = operation.remote;
+  const Address remote =
+      path_ == Path::relay
+          ? relayed::address(operation.remote, services_.routes.bias_of(peer_.pe()))
+          : operation.remote;
   const std::span local(operation.local, operation.local != nullptr ? size : 0);
   Blocks blocks = operation.blocks;
   blocks.count = size;
@@ -341,6 +325,10 @@ std::optional<size_t> Endpoint::add_to_batch(const RemoteOperation& operation, s
 // Returns whether all that it held has gone.
 bool Endpoint::send_batch() {
   if (!(batch_is_due_ = !batch_.empty())) return true;
+  if (stream_ == nullptr) [[unlikely]] {
+    batch_.mark_sent(batch_.unsent());  // an append that crossed the loss of a relay
+    return true;
+  }
   if (diverted_ || (flushes_each_batch_ && batches_sent_ == batches_at_flush_)) {
     batch_.ask_for_reply();
   }
@@ -355,24 +343,27 @@ bool Endpoint::send_batch() {
   batch_.mark_sent(part);
   ++batches_sent_;
   batch_is_due_ = false;
-  if (gate_ == nullptr || *gate_ == nullptr) batch_.release_if_memory_is_short();
+  if (open_batch_ == nullptr) batch_.release_if_memory_is_short();
   return true;
 }
 
 bool Endpoint::open_batch() {
   close_batch();
-  if (gate_ == nullptr || !last_was_batched_ || diverted_ != verbs_ || !queue_.empty() ||
-      !queue_stops_.empty() || has_error() ||
+  if (!last_was_batched_ || stream_ == nullptr ||
+      (relays_[0] != nullptr && !services_.routes.relays()) || diverted_ != verbs_ ||
+      !queue_.empty() || !queue_stops_.empty() || has_error() ||
       (!batch_.open() && !(send_batch() && batch_.open()))) {
     return false;
   }
   last_write_ = started_;
-  *gate_ = &batch_;
+  open_batch_ = &batch_;
+  if (gate_ != nullptr && path_ != Path::relay) *gate_ = &batch_;
   return watches_batch_ = true;
 }
 
 void Endpoint::close_batch() {
-  if (gate_ == nullptr || std::exchange(*gate_, nullptr) == nullptr) return;
+  if (std::exchange(open_batch_, nullptr) == nullptr) return;
+  if (gate_ != nullptr) *gate_ = nullptr;
   watches_batch_ = false;
   if (batch_.empty()) batch_.release_if_memory_is_short();
 }
@@ -381,6 +372,7 @@ void Endpoint::close_batch() {
 
 void Endpoint::begin(Flush& flush, CompletionLevel level) {
   close_batch();
+  ++open_flushes_;
   flush = {this, level, started_, errors_reported_, level != CompletionLevel::posted};
   if (flush.stops_queue) queue_stops_.push_back(&flush);
 }
@@ -393,6 +385,7 @@ bool Endpoint::advance(Flush& flush) {
   const auto cover_everything = [&] {
     release_stop(flush);
     const uint64_t reported = flush.errors_reported;
+    --open_flushes_;
     begin(flush, CompletionLevel::remote);
     flush.errors_reported = reported;
   };
@@ -415,6 +408,7 @@ bool Endpoint::advance(Flush& flush) {
   if (flush.level == CompletionLevel::remote) {
     flushed_remotely_ = std::max(flushed_remotely_, flush.last_operation);
   }
+  --open_flushes_;
   return flush.done = true;
 }
 
@@ -434,10 +428,14 @@ bool Endpoint::ask_for_completion(Flush& flush) {
   flush.posts = posts_;
   flush.reply = remote ? sender_.last : sender_.last_result;
   flush.sent = sender_.last_source;
+  flush.streams_left = streams_left_;
   return flush.requested = true;
 }
 
 bool Endpoint::complete(Flush& flush) {
+  if (has_lost_relay()) [[unlikely]] {
+    leave_stream();
+  }
   if (!flush.requested && !ask_for_completion(flush)) return false;
   const bool remote = flush.level == CompletionLevel::remote;
   if (!flush.rendezvous_done) {
@@ -446,7 +444,8 @@ bool Endpoint::complete(Flush& flush) {
     release_stop(flush);
   }
   if (flush.rdma.pending != 0 ||
-      (stream_ != nullptr && (stream_->answered() < flush.reply || stream_->sent() < flush.sent))) {
+      (stream_ != nullptr && flush.streams_left == streams_left_ &&
+       (stream_->answered() < flush.reply || stream_->sent() < flush.sent))) {
     return false;
   }
   collect_refusals();

@@ -1,5 +1,6 @@
 // One context's operations to one peer that the mapped route cannot serve. It picks each one's way,
 // queues those that cannot go yet, and holds all the state that fences need. Nothing here waits.
+// A relay's endpoint also takes the operations for those PEs of its host that have none.
 // One thread at a time uses it, with or without the engine's lock.
 #pragma once
 
@@ -19,6 +20,7 @@ struct EndpointServices {
   const Settings& settings;
   Counters& counters;
   const Networks& networks;
+  Routes& routes;
   ProgressEngine& engine;
   PeerTable& peers;
   ConnectionManager& connections;
@@ -34,6 +36,12 @@ struct LazyWorker {
   std::unique_ptr<PrivateSockets> sockets{};
 };
 
+// Whether a relay could execute it, on the memory that it has mapped.
+inline bool can_relay(const Routes& routes, const RemoteOperation& operation) {
+  return operation.kind != RemoteOperation::Kind::items &&
+         routes.relay_maps(operation.remote.segment);
+}
+
 class Endpoint : Immovable {
  public:
   // One wait for the operations that were started before it. It must not move once it has begun.
@@ -43,18 +51,20 @@ class Endpoint : Immovable {
     uint64_t last_operation = 0;
     uint64_t errors_reported = 0;  // when it began, so that a later one is its own too
     bool stops_queue = false;      // no later operation is posted, so that this can finish
-    bool requested = false;        // ask_for_completion() has filled in the next four
+    bool requested = false;        // ask_for_completion() has filled in the next five
     uint64_t posts = 0;
     Completion rdma{};
     MessageStream::Ticket reply = 0;
     uint64_t sent = 0;
+    unsigned streams_left = 0;  // those two are of the stream that was in use then
     bool rendezvous_done = false;
     bool done = false;
   };
 
-  // `gate`, unless it is null, points to the batch while that is open, and is null otherwise.
+  // `gate`, unless it is null, points to the batch while that is open and goes to the peer itself.
+  // It is null otherwise. Nothing is posted before `relay` has completed what it has so far.
   Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& peer, Batch** gate,
-           const HostMap& host_map);
+           Endpoint* relay, const HostMap& host_map);
 
   const Peer& peer() const { return peer_; }
 
@@ -69,6 +79,34 @@ class Endpoint : Immovable {
   // Posts what has become possible, and sends the batch if that is due. Returns whether an
   // operation moved on.
   bool advance();
+
+  // In a job with relays, only a direct endpoint has a queue pair or a socket of its own. It stays
+  // direct until it is released, even if the peer has refused.
+  void make_direct(Quota::Share share);
+  bool is_direct() const { return direct_ == Direct::counted || direct_ == Direct::refused; }
+  bool keeps_connection() const {
+    return direct_ == Direct::counted || direct_ == Direct::uncounted;
+  }
+  bool was_refused() const { return direct_ == Direct::refused; }
+  // Completes what it has begun. Returns whether it has let go of its connection.
+  bool release();
+  // Whether nothing refers to it, so that its relay may take its place.
+  bool is_spare() const;
+  // Changes with its use.
+  uint64_t activity() const { return started_ + batches_sent_; }
+
+  bool has_relayed() const { return has_relayed_; }
+  // Whether all that it was given is known to have taken effect.
+  bool is_settled() const {
+    return !needs_quiet() && !has_unsent() &&
+           (stream_ == nullptr || stream_->answered() >= sender_.last);
+  }
+  bool follows_relay() const { return relay_flush_.has_value(); }
+  // Points to the batch while that is open, for relayed addresses.
+  Batch* const* relayed_gate() const { return &open_batch_; }
+
+  // What a wait for it says in a hang report.
+  std::string describe() const;
 
   // Whether RDMA may carry operations to the peer.
   bool has_rdma() const { return verbs_; }
@@ -137,6 +175,11 @@ class Endpoint : Immovable {
   enum Way : uint8_t { message = 1, rdma = 2, striped_rdma = 4, rendezvous = 8 };
   static constexpr uint8_t rdma_ways = rdma | striped_rdma;
 
+  enum class Direct : uint8_t { no, counted, refused, uncounted };
+
+  // Where its messages go.
+  enum class Path : uint8_t { link, tunnel, relay, direct_socket };
+
   struct Route {
     Way way;
     size_t size;
@@ -149,7 +192,18 @@ class Endpoint : Immovable {
   std::optional<RemoteRange> range_in_piece(Address address, size_t size);
   const Piece* piece_at(Address address);
   std::optional<bool> connect_rdma();
-  bool connect_stream();
+  void allow_rdma();
+  void note_refusal();
+  bool connect_stream(const RemoteOperation& operation) {
+    return (stream_ != nullptr && path_ == Path::link) || choose_stream(operation);
+  }
+  bool choose_stream(const RemoteOperation& operation);
+  std::optional<Path> choose_path(const RemoteOperation& operation);
+  bool connect_link();
+  bool leave_stream();
+  bool has_lost_relay() const { return relays_[0] != nullptr && find_failed_relay() != nullptr; }
+  const Peer* find_failed_relay() const;
+  bool passes_relay();
   bool passes_fence(Way way);
   std::optional<size_t> post_rdma(RemoteOperation& operation, const Route& route);
   std::optional<size_t> post_message(const RemoteOperation& operation, size_t size);
@@ -167,7 +221,14 @@ class Endpoint : Immovable {
   const EndpointServices& services_;
   LazyWorker& worker_;
   Peer& peer_;
-  bool verbs_;
+  bool verbs_ = false;
+
+  Direct direct_ = Direct::no;
+  Quota::Share share_;
+  bool has_relayed_ = false;
+  bool needs_peer_ = false;  // it has sent what no relay could execute
+  std::optional<Flush> relay_flush_;
+  unsigned open_flushes_ = 0;
 
   // Operations are numbered from 1, in the order of start().
   std::deque<RemoteOperation> queue_;
@@ -193,7 +254,8 @@ class Endpoint : Immovable {
   // By RDMA.
   Connection* rdma_ = nullptr;
   bool rdma_refused_ = false;
-  bool rdma_is_full_ = false;  // it took only a part of the last request
+  bool rdma_is_counted_ = false;  // the one that is being set up, or has been
+  bool rdma_is_full_ = false;     // it took only a part of the last request
   Piece latest_piece_;
   std::vector<Piece> pieces_;
   uint64_t keys_generation_ = 0;
@@ -201,9 +263,14 @@ class Endpoint : Immovable {
   // By message and rendezvous.
   MessageStream* stream_ = nullptr;
   bool owns_stream_ = false;  // then it needs no lock
+  Path path_ = Path::link;
+  // The third PEs that the stream needs: the relay, and the middle of a tunnel.
+  std::array<const Peer*, 2> relays_{};
+  unsigned streams_left_ = 0;
   MessageStream::Sender sender_;
   Batch batch_;
   Batch** gate_;
+  Batch* open_batch_ = nullptr;
   bool last_was_batched_ = false;
   bool watches_batch_ = false;
   bool batch_is_due_ = false;

@@ -79,6 +79,7 @@ struct RemoteOperation {
   bool local_on_gpu = false;
   bool follows_fence = false;
   bool by_message = false;  // even where RDMA would reach
+  bool needs_nic = false;   // only RDMA can carry it, where the NIC has its place
 };
 
 // The front of a remote range, as far as one route serves it.

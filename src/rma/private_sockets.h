@@ -1,5 +1,5 @@
-// The sockets of a context that one of several threads has to itself, so that its messages need no
-// lock. They carry only its requests and their replies.
+// The sockets that a context has to itself: so that the messages of one of several threads need no
+// lock, or as a direct connection past a relay. They carry only its requests and their replies.
 #pragma once
 
 #include <map>
@@ -13,18 +13,20 @@ class PrivateSockets : Immovable {
  public:
   struct Resources {
     const Networks& networks;
+    Routes& routes;
     ProgressEngine& engine;
     const ControlPlane& control;
     PeerTable& peers;
     const StreamResources& streams;
-    std::atomic<long> sockets_left = most_private_sockets();  // for all contexts
   };
 
   explicit PrivateSockets(Resources& resources);
 
   // Starts or continues the call. Returns nothing until that is over, and null if there is no such
   // socket to be had. The stream that all contexts share then serves.
-  std::optional<MessageStream*> connect(Peer& peer);
+  std::optional<MessageStream*> connect(Peer& peer, bool is_direct);
+  // For one that is idle. Returns false if it must be called again.
+  bool disconnect(Peer& peer);
 
   bool poll();
 
@@ -36,6 +38,8 @@ class PrivateSockets : Immovable {
 
     PrivateSockets& owner;
     Peer& peer;
+    Quota::Share share;  // the endpoint has that of a direct one
+    int descriptor = -1;
     std::optional<Dialer> dialer;
     std::optional<MessageStream> stream;
   };

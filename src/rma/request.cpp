@@ -1,15 +1,15 @@
 #include "rma/request.h"
 
 #include "rma/context_guard.h"
+#include "rma/endpoint_table.h"
 #include "rma/gpu_route.h"
 
 namespace transom {
 
-std::string awaiting(const Endpoint& endpoint) {
-  return concat(endpoint.peer().name(), " to answer; it may be stopped or overloaded");
+std::string Request::describe() const {
+  const Context::Guard guard(context_);
+  return slowest_->describe();
 }
-
-std::string Request::describe() const { return awaiting(*slowest_); }
 
 void Request::begin(Endpoint& endpoint, CompletionLevel level) {
   pending_ = true;
@@ -20,10 +20,17 @@ void Request::begin_flush(CompletionLevel level, int pe) {
   pending_ = is_flush_ = true;
   if (pe == Context::every_pe) {
     for (Endpoint* each : context_.need_quiet_) {
-      if (each->needs_quiet() && (!covers_ || covers_(each->peer().pe()))) begin(*each, level);
+      if (each->needs_quiet() && (!covers_ || covers_(each->peer().pe()) || each->has_relayed())) {
+        begin(*each, level);
+      }
     }
-  } else if (Endpoint* one = context_.find_endpoint(pe); one != nullptr && one->needs_quiet()) {
-    begin(*one, level);
+  } else {
+    Endpoint* own = context_.endpoints_->find(pe);
+    Endpoint* relay =
+        own == nullptr || own->follows_relay() ? context_.endpoints_->find_relay(pe) : nullptr;
+    for (Endpoint* each : {own, relay}) {
+      if (each != nullptr && each->needs_quiet()) begin(*each, level);
+    }
   }
   gpu_ = covers_gpu_ ? context_.gpu_route_.get() : nullptr;
   gpu_copies_ = covers_gpu_ ? context_.gpu_copies_ : 0;
@@ -63,8 +70,8 @@ Task::Status Request::advance() {
 bool Request::advance_flushes() {
   slowest_ = nullptr;
   for (Endpoint::Flush& flush : flushes_) {
-    Endpoint& target = *flush.endpoint;
     if (flush.done || (slowest_ != nullptr && !flush.stops_queue)) continue;
+    Endpoint& target = *flush.endpoint;
     if (!target.advance(flush)) {
       if (slowest_ == nullptr) slowest_ = &target;
     } else if (std::optional<std::string> error = target.error_of(flush)) {

@@ -57,7 +57,4 @@ class Request final : public Task, Immovable {
   uint64_t gpu_copies_ = 0;
 };
 
-// What a wait for that endpoint says in a hang report.
-std::string awaiting(const Endpoint& endpoint);
-
 }  // namespace transom

@@ -2,6 +2,9 @@
 
 namespace transom {
 
+ContextWorker::ContextWorker(WorkerPool& pool, size_t bounce_size)
+    : pool_(pool), bounce_size_(bounce_size), ending_(pool.networks_.driver_thread()) {}
+
 void ContextWorker::open() {
   const std::lock_guard lock(opening_);
   if (worker_) return;
@@ -9,10 +12,10 @@ void ContextWorker::open() {
       {.registry = &pool_.networks_.registry(), .bounce_size = bounce_size_});
 }
 
-ContextWorker::Entry::Entry(WorkerPool& pool, Peer& peer)
+ContextWorker::Entry::Entry(WorkerPool& pool, Peer& peer, bool is_counted)
     : pool(pool),
       peer(peer),
-      number(++pool.connections_opened_),
+      number(++pool.connections_opened_ | (is_counted ? counted_connection : 0)),
       call(pool.networks_.driver_thread()) {}
 
 // An RDMA connection that fails takes the peer with it, for every context.
@@ -40,13 +43,13 @@ void ContextWorker::close_failed_connections() {
   }
 }
 
-Connection* ContextWorker::connect(Peer& peer) {
-  Entry& entry = entries_.try_emplace(peer.pe(), pool_, peer).first->second;
+Connection* ContextWorker::connect(Peer& peer, bool is_counted) {
+  Entry& entry = entries_.try_emplace(peer.pe(), pool_, peer, is_counted).first->second;
   // A later context may find room for the queue pair that an earlier one did not get.
   if (entry.stage == Entry::Stage::refused) {
     if (entry.call.is_running()) return nullptr;
     entries_.erase(peer.pe());
-    return connect(peer);
+    return connect(peer, is_counted);
   }
   try {
     return advance(entry) ? entry.connection.get() : nullptr;
@@ -90,14 +93,34 @@ bool ContextWorker::advance(Entry& entry) {
 
 void ContextWorker::disconnect() {
   const std::lock_guard lock(pool_.engine_);
-  if (pool_.job_.phase() != JobPhase::running) return;
-  for (auto& [pe, entry] : entries_) {
-    if (entry.peer.socket_stream() == nullptr) {
-      // It is this PE itself, or has no end.
-      pool_.connections_.close_passive_end(entry.peer, entry.number);
-    } else {
-      ControlPlane::tell(entry.peer, ControlKind::disconnect_rdma, entry.number);
+  for (const auto& [pe, entry] : entries_) tell_of_end(entry);
+}
+
+bool ContextWorker::disconnect(Peer& peer, Quota::Share& share) {
+  const auto entry = entries_.find(peer.pe());
+  if (entry == entries_.end()) return true;
+  if (ending_.is_running() || entry->second.call.is_running()) return false;
+  if (entry->second.stage == Entry::Stage::connected) entry->second.connection->stop();
+  ending_share_ = std::move(share);
+  ending_entry_ = entries_.extract(entry);
+  ending_.start([this] {
+    {
+      const std::lock_guard lock(pool_.engine_);
+      tell_of_end(ending_entry_.mapped());
     }
+    ending_entry_ = {};
+    ending_share_.reset();
+  });
+  return true;
+}
+
+void ContextWorker::tell_of_end(const Entry& entry) {
+  if (pool_.job_.phase() != JobPhase::running) return;
+  if (entry.peer.socket_stream() == nullptr && entry.peer.tunnel_stream() == nullptr) {
+    // It is this PE itself, or has no end.
+    pool_.connections_.close_passive_end(entry.peer, entry.number);
+  } else {
+    ControlPlane::tell(entry.peer, ControlKind::disconnect_rdma, entry.number);
   }
 }
 
@@ -126,14 +149,15 @@ void WorkerPool::give_back(std::unique_ptr<ContextWorker> worker) {
   if (worker) worker->disconnect();
 }
 
-std::unique_ptr<PrivateSockets> WorkerPool::take_sockets() {
+std::unique_ptr<PrivateSockets> WorkerPool::take_sockets(bool for_direct) {
   if (const std::lock_guard lock(mutex_); !idle_sockets_.empty()) {
     std::unique_ptr<PrivateSockets> sockets = std::move(idle_sockets_.back());
     idle_sockets_.pop_back();
     return sockets;
   }
   try {
-    return for_sockets_.sockets_left > 0 ? std::make_unique<PrivateSockets>(for_sockets_) : nullptr;
+    if (!for_direct && for_sockets_.routes.outgoing_of_threads().is_spent()) return nullptr;
+    return std::make_unique<PrivateSockets>(for_sockets_);
   } catch (const Error&) {
     return nullptr;
   }

@@ -17,7 +17,7 @@ class WorkerPool;
 // One thread at a time uses it, with or without the engine's lock.
 class ContextWorker : Immovable {
  public:
-  ContextWorker(WorkerPool& pool, size_t bounce_size) : pool_(pool), bounce_size_(bounce_size) {}
+  ContextWorker(WorkerPool& pool, size_t bounce_size);
 
   // Makes its queues, unless it has them. Otherwise the first connection does.
   void open();
@@ -26,17 +26,20 @@ class ContextWorker : Immovable {
   void close_failed_connections();
 
   // Starts or continues the set-up. Returns null until it is done, and throws if either end can
-  // have no queue pair.
-  Connection* connect(Peer& peer);
+  // have no queue pair. The peer may refuse one that `is_counted` against TRANSOM_DIRECT_PEERS.
+  Connection* connect(Peer& peer, bool is_counted);
 
   // Has the peers destroy their ends.
   void disconnect();
+  // Ends a connection whose requests are complete, and then lets go of `share`. Returns false if it
+  // must be called again.
+  bool disconnect(Peer& peer, Quota::Share& share);
 
  private:
   struct Entry final : Receiver {
     enum class Stage : uint8_t { unused, opening, connecting, connected, refused };
 
-    Entry(WorkerPool& pool, Peer& peer);
+    Entry(WorkerPool& pool, Peer& peer, bool is_counted);
     void closed(const std::string& cause, Fault fault) override;
 
     WorkerPool& pool;
@@ -49,6 +52,7 @@ class ContextWorker : Immovable {
   };
 
   bool advance(Entry& entry);
+  void tell_of_end(const Entry& entry);
 
   WorkerPool& pool_;
   size_t bounce_size_;
@@ -56,30 +60,36 @@ class ContextWorker : Immovable {
   std::unique_ptr<Worker> worker_;
   bool has_connected_ = false;
   std::map<int, Entry> entries_;  // by PE
+  // The call has these two while it runs.
+  Quota::Share ending_share_;
+  std::map<int, Entry>::node_type ending_entry_;
+  DriverCall ending_;
 };
 
 // Any thread may use it.
 class WorkerPool : Immovable {
  public:
-  WorkerPool(Networks& networks, ProgressEngine& engine, const ControlPlane& control,
-             PeerTable& peers, ConnectionManager& connections, const JobState& job,
-             const StreamResources& streams)
+  WorkerPool(Networks& networks, Routes& routes, ProgressEngine& engine,
+             const ControlPlane& control, PeerTable& peers, ConnectionManager& connections,
+             const JobState& job, const StreamResources& streams)
       : networks_(networks),
         engine_(engine),
         peers_(peers),
         connections_(connections),
         job_(job),
-        for_sockets_{networks, engine, control, peers, streams} {}
+        for_sockets_{networks, routes, engine, control, peers, streams} {}
 
   // Call it before the heap can take all that may be pinned. It is for the default context.
   void open_first();
+
+  bool job_runs() const { return job_.phase() == JobPhase::running; }
 
   std::unique_ptr<ContextWorker> take(ContextUser user);
   void give_back(std::unique_ptr<ContextWorker> worker);
 
   // Null if the PE has no descriptor to spare. All that were given back are kept: a closed TCP
   // socket holds its port for a minute, so a context for each step would use them all up.
-  std::unique_ptr<PrivateSockets> take_sockets();
+  std::unique_ptr<PrivateSockets> take_sockets(bool for_direct);
   void give_back(std::unique_ptr<PrivateSockets> sockets);
 
  private:

@@ -15,7 +15,7 @@ namespace {
 uintptr_t next_serial = 1;
 
 void occupy(ContextId id, Team& team, Context& context, const std::vector<PeerBases>& peers) {
-  const std::span open_batches =
+  const OpenBatches open_batches =
       context.allow_appends(team.size(), [&team](int pe) { return team.rank_of(pe); });
   slot_for(id) = {.id = id,
                   .pes = static_cast<unsigned>(peers.size()),
@@ -23,8 +23,9 @@ void occupy(ContextId id, Team& team, Context& context, const std::vector<PeerBa
                   .context = &context,
                   .team = &team,
                   .owner = 0,
-                  .batch_pes = static_cast<unsigned>(open_batches.size()),
-                  .open_batches = open_batches.data()};
+                  .batch_pes = static_cast<unsigned>(open_batches.own.size()),
+                  .open_batches = open_batches.own.data(),
+                  .relayed_batches = open_batches.relayed};
 }
 
 // The segment with .data and .bss, if the executable has one.

@@ -16,6 +16,7 @@ namespace transom {
 class Batch;
 class Context;
 class Team;
+struct RelayedBatch;
 
 // The value of a shmem_ctx_t: a slot's index, and above it a serial number, so that a handle that
 // was destroyed never matches its slot again.
@@ -38,6 +39,7 @@ struct alignas(cache_line) ContextSlot {
   pid_t owner;                 // with TRANSOM_CHECK, the thread of a private context; otherwise 0
   unsigned batch_pes;          // `pes`, or 0 if nothing may be appended to the context's batches
   Batch* const* open_batches;  // by rank in the team; null for one that is not open
+  const RelayedBatch* relayed_batches;  // likewise; or null
 };
 
 // How many bytes of each segment the mapped route serves; 0 sends every call to the slow path.

@@ -10,9 +10,12 @@ constexpr const char* reason =
     "--with-verbs";
 
 std::unique_ptr<Transport> open_verbs_transport(const Settings& /*settings*/,
-                                                Counters& /*counters*/) {
+                                                Counters& /*counters*/,
+                                                const PortChoice& /*choice*/) {
   fail(reason);
 }
+
+std::vector<UsablePort> usable_ports(const Settings& /*settings*/) { return {}; }
 
 bool has_rdma_device() { return access("/sys/class/infiniband_verbs/uverbs0", F_OK) == 0; }
 

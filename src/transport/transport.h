@@ -15,6 +15,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/atomic.h"
 #include "base/counters.h"
@@ -145,6 +146,9 @@ class Connection : Immovable {
   // worker, so another thread may open, connect or destroy it.
   virtual void start() {}
 
+  // Undoes that, once all its requests are complete, so that another thread may destroy it.
+  virtual void stop() {}
+
   // Cuts the peer off, and fails what is pending. The receiver hears nothing more.
   virtual void close(Closing closing) noexcept = 0;
 
@@ -169,6 +173,7 @@ struct ConnectionOptions {
   bool probe = false;    // it fails within seconds where the path is silent
   // For a transport that runs over the socket which the control plane has authenticated.
   Descriptor socket{};
+  int pe = 0;                // for a tunnel
   bool carries_data = true;  // otherwise threads that wait need not poll it eagerly
 };
 
@@ -271,8 +276,25 @@ class Transport : Immovable {
   Capabilities capabilities_;
 };
 
+struct UsablePort {
+  std::string name;
+  unsigned speed;  // Mbit/s
+};
+
+// By name. They are on one kind of network, and the settings allow them.
+std::vector<UsablePort> usable_ports(const Settings& settings);
+
+// What a job has found out about its NICs.
+struct PortChoice {
+  // For each rail, the names of the ports that reach all other PEs' on that rail. Empty: any.
+  std::vector<std::vector<std::string>> by_rail{};
+  // The PE's local rank. Those ports that are equally good take turns by it.
+  unsigned turn = 0;
+};
+
 // Opens the nearest usable NICs. Throws with the reason why there are none.
-std::unique_ptr<Transport> open_verbs_transport(const Settings& settings, Counters& counters);
+std::unique_ptr<Transport> open_verbs_transport(const Settings& settings, Counters& counters,
+                                                const PortChoice& choice = {});
 
 // Whether this host has a device at all, usable or not.
 bool has_rdma_device();

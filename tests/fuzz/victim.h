@@ -45,6 +45,7 @@ class Victim final : public PeerOwner {
   class Nic;
 
   void take_control(Peer& /*peer*/, std::span<const std::byte> /*message*/) override {}
+  void take_tunnelled(const Header& /*header*/, std::span<const std::byte> /*payload*/) override {}
   void lose(Peer& peer, const std::string& cause, Fault /*fault*/) noexcept override {
     peer.close(concat("lost ", peer.name(), ": ", cause));
   }

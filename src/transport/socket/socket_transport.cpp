@@ -49,7 +49,10 @@ class SocketConnection final : public Connection, Watcher {
     watch_.emplace(worker.poller, socket_.get(), static_cast<Watcher&>(*this));
     worker.counters.add(Counter::connections);
   }
-  ~SocketConnection() override { stop_reading(); }
+  ~SocketConnection() override {
+    stop_reading();
+    if (busy_) --worker_.busy_connections;
+  }
 
   size_t send(std::span<const iovec> parts) override {
     const CancellationBlocked uncancelled;

@@ -24,7 +24,7 @@ std::byte* BounceRing::borrow(SendQueue& queue, size_t size) {
   const uint64_t start = lent_ % size_ + size <= size_ ? lent_ : round_up(lent_, size_);
   for (; !loans_.empty(); loans_.pop_front()) {
     const Loan& oldest = loans_.front();
-    if (!oldest.queue->reached(oldest.ticket)) {
+    if (oldest.queue != nullptr && !oldest.queue->reached(oldest.ticket)) {
       if (start + size - returned_ <= size_) break;
       oldest.queue->solicit(oldest.ticket);
       return nullptr;
@@ -34,6 +34,12 @@ std::byte* BounceRing::borrow(SendQueue& queue, size_t size) {
   lent_ = start + size;
   loans_.push_back({&queue, queue.last() + 1, lent_});
   return memory_.data() + start % size_;
+}
+
+void BounceRing::forget(const SendQueue& queue) {
+  for (Loan& loan : loans_) {
+    if (loan.queue == &queue) loan.queue = nullptr;
+  }
 }
 
 bool BounceRing::wants_signal() {

@@ -23,12 +23,15 @@ class BounceRing : Immovable {
   // complete first.
   std::byte* borrow(SendQueue& queue, size_t size);
 
+  // For a queue that ends, whose requests are complete.
+  void forget(const SendQueue& queue);
+
   // Whether the latest loan should be signalled, so that room comes back before it runs out.
   bool wants_signal();
 
  private:
   struct Loan {
-    SendQueue* queue;
+    SendQueue* queue;  // null once it has ended
     SendQueue::Ticket ticket;
     uint64_t end;
   };

@@ -15,7 +15,7 @@ MessageConnection::MessageConnection(MessageWorker& worker, Receiver& receiver, 
     : worker_(worker),
       receiver_(receiver),
       counters_(worker.rails().front().counters()),
-      slots_(pin_slots(slots)) {
+      receive_slots_(pin_slots(slots)) {
   limits_.rails = rails;
   for (unsigned i = 0; i < rails; ++i) {
     const Rail& rail = worker.rails()[i];
@@ -34,28 +34,28 @@ MessageConnection::MessageConnection(MessageWorker& worker, Receiver& receiver, 
   }
 }
 
-// Returns how many it got.
-unsigned MessageConnection::pin_slots(unsigned most) {
-  for (unsigned slots = most;; slots = slots / 2 + 1) {
-    memory_ = map_private(slots * MessageWorker::slot_size);
-    try {
-      registration_ =
-          worker_.rails().front().register_memory(memory_.range(), IBV_ACCESS_LOCAL_WRITE);
-      return slots;
-    } catch (const Error&) {
-      if (slots == 2) throw;
-    }
+std::span<std::byte> MessageConnection::pin_slots(unsigned wanted) {
+  try {
+    memory_ = map_private(wanted * MessageWorker::slot_size);
+    registration_ =
+        worker_.rails().front().register_memory(memory_.range(), IBV_ACCESS_LOCAL_WRITE);
+    return memory_.range();
+  } catch (const Error&) {
+    const std::span spare = worker_.take_spare_receive_slots();
+    if (spare.empty()) throw;
+    return spare;
   }
 }
 
 // The other rails receive only notices, which need no memory.
 std::span<std::byte> MessageConnection::slot(unsigned rail, uint64_t index) const {
   if (rail != 0) return {};
-  return memory_.range().subspan(index * MessageWorker::slot_size, MessageWorker::slot_size);
+  return receive_slots_.subspan(index * MessageWorker::slot_size, MessageWorker::slot_size);
 }
 
 int MessageConnection::post_receive(unsigned rail, uint64_t index) noexcept {
-  return queues_[rail].pair->post_receive(index, slot(rail, index), LocalKey{registration_->lkey});
+  const LocalKey key = registration_ ? LocalKey{registration_->lkey} : worker_.slot_key();
+  return queues_[rail].pair->post_receive(index, slot(rail, index), key);
 }
 
 MessageConnection::~MessageConnection() {

@@ -57,7 +57,7 @@ class MessageConnection final : public Connection {
     bool in_parts = false;  // the last posted job is only partly posted
   };
 
-  unsigned pin_slots(unsigned most);
+  std::span<std::byte> pin_slots(unsigned wanted);
   std::span<std::byte> slot(unsigned rail, uint64_t index) const;
   int post_receive(unsigned rail, uint64_t index) noexcept;
   void take_credits(unsigned count);
@@ -74,9 +74,10 @@ class MessageConnection final : public Connection {
   Receiver& receiver_;
   Counters& counters_;
   uint64_t serial_ = 0;
-  Mapping memory_;  // the slots for receiving
+  Mapping memory_;
   Owned<ibv_mr, ibv_dereg_mr> registration_;
-  unsigned slots_;
+  std::span<std::byte> receive_slots_;
+  unsigned slots_ = receive_slots_.size() / MessageWorker::slot_size;
   std::deque<RailQueue> queues_;
   unsigned credits_ = 0;
   unsigned jobs_without_credit_ = 0;

@@ -16,9 +16,6 @@
 namespace transom::verbs {
 namespace {
 
-// One for data, and one for a message that only returns credits.
-constexpr unsigned fewest_receive_slots = 2;
-
 // What each of `connections` may have.
 unsigned share_of_receive_slots(unsigned connections) {
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
@@ -98,7 +95,8 @@ MessageWorker::MessageWorker(const Rails& rails, const WorkerOptions& options,
       most_connections_(std::max(options.most_connections, expected_connections_)),
       receive_slots_(std::clamp(share_of_receive_slots(expected_connections_), fewest_receive_slots,
                                 slots_per_peer_ + 1)),
-      memory_(map_private(slot_size * send_slots_ + 1)),
+      spare_slots_(fewest_receive_slots * std::min(expected_connections_, 32U)),
+      memory_(map_private(slot_size * (send_slots_ + spare_slots_) + 1)),
       region_(rails, memory_.range(), Access::local, Paging::pinned),
       monitor_(monitor),
       monitor_timer_(*options.poller, [&monitor] { monitor.check(); }),
@@ -123,6 +121,12 @@ unsigned MessageWorker::entries_needed(unsigned rail, unsigned connections) cons
   const unsigned returns_of_credits = connections;
   return steps + send_slots_ + returns_of_credits + expected * receive_slots_ +
          (connections - expected) * fewest_receive_slots;
+}
+
+std::span<std::byte> MessageWorker::take_spare_receive_slots() {
+  const unsigned taken = spare_slots_taken_.fetch_add(fewest_receive_slots);
+  if (taken >= spare_slots_) return {};
+  return {slot(send_slots_ + taken), fewest_receive_slots * slot_size};
 }
 
 unsigned MessageWorker::admit() {

@@ -17,6 +17,8 @@ class MessageConnection;
 class MessageWorker final : public Worker, Watcher {
  public:
   static constexpr size_t slot_size = 8 * KiB;
+  // One for data, and one for a message that only returns credits.
+  static constexpr unsigned fewest_receive_slots = 2;
 
   MessageWorker(const Rails& rails, const WorkerOptions& options, QueueMonitor& monitor,
                 DriverThread& driver);
@@ -27,6 +29,8 @@ class MessageWorker final : public Worker, Watcher {
   const Rails& rails() const { return rails_; }
   const CompletionQueue& completions(unsigned rail) const { return queues_[rail].completions; }
 
+  // Pinned under slot_key(), for a connection that can pin none. Empty if they are used up.
+  std::span<std::byte> take_spare_receive_slots();
   // How many notices may be on their way here.
   unsigned most_notices() const { return 2 * rails_.front().settings().staging_depth; }
 
@@ -40,7 +44,7 @@ class MessageWorker final : public Worker, Watcher {
   unsigned slots_per_peer() const { return slots_per_peer_; }
   LocalKey slot_key() const { return region_.local_key(0); }
   // Under that key. It never changes.
-  const std::byte* any_byte() const { return slot(send_slots_); }
+  const std::byte* any_byte() const { return slot(send_slots_ + spare_slots_); }
   // Null if there is none for a connection that has `held` already. The last are kept for
   // connections that have none, so that several stopped peers do not hold up the others either.
   std::byte* take_slot(unsigned held);
@@ -80,6 +84,8 @@ class MessageWorker final : public Worker, Watcher {
   unsigned most_connections_;
   unsigned receive_slots_;  // of an expected connection
   std::atomic<unsigned> connections_admitted_ = 0;
+  unsigned spare_slots_;
+  std::atomic<unsigned> spare_slots_taken_ = 0;
   Mapping memory_;
   VerbsRegion region_;
   std::deque<RailQueues> queues_;

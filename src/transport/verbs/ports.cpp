@@ -3,7 +3,6 @@
 #include <endian.h>
 #include <algorithm>
 #include <cerrno>
-#include <map>
 #include <tuple>
 
 #include "base/setting_values.h"
@@ -151,18 +150,22 @@ std::vector<Port> selected_ports(const std::vector<Port>& all, const Selection& 
   return ports;
 }
 
-// Ties keep the order of their names. Spreading a host's PEs over equal ports could put two PEs on
-// networks that are not connected.
+// Ties keep the order of their names.
 void sort_by_nearness(std::vector<Port>& ports) {
   const Topology topology;
-  std::map<std::string, unsigned> distance;
-  for (const Port& port : ports) {
-    distance[port.device_name] = topology.distance_to_nic(port.device_name);
-  }
+  for (Port& port : ports) port.distance = topology.distance_to_nic(port.device_name);
   std::stable_sort(ports.begin(), ports.end(), [&](const Port& one, const Port& other) {
-    return std::tuple(one.network(), distance[one.device_name], other.speed()) <
-           std::tuple(other.network(), distance[other.device_name], one.speed());
+    return std::tuple(one.network(), one.distance, other.speed()) <
+           std::tuple(other.network(), other.distance, one.speed());
   });
+}
+
+// The PEs that are near some ports may be every second or fourth of their host. The sum of the
+// digits spreads those evenly too, where the remainder would not.
+size_t whose_turn(size_t turn, size_t ports) {
+  size_t sum = 0;
+  for (; ports > 1 && turn != 0; turn /= ports) sum += turn % ports;
+  return sum % ports;
 }
 
 }  // namespace
@@ -244,6 +247,26 @@ std::vector<Port> rank_ports(const Settings& settings) {
   const Network network = ports.front().network();
   std::erase_if(ports, [&](const Port& port) { return port.network() != network; });
   return ports;
+}
+
+std::vector<Port> take_turn(std::vector<Port> ports, const PortChoice& choice) {
+  std::vector<Port> taken;
+  for (const std::vector<std::string>& names : choice.by_rail) {
+    std::vector<std::vector<Port>::iterator> best;
+    for (auto port = ports.begin(); port != ports.end(); ++port) {
+      if (std::ranges::count(names, port->name()) != 0 &&
+          (best.empty() ||
+           (port->distance == best[0]->distance && port->speed() == best[0]->speed()))) {
+        best.push_back(port);
+      }
+    }
+    if (best.empty()) break;
+    const auto port = best[whose_turn(choice.turn, best.size())];
+    taken.push_back(std::move(*port));
+    ports.erase(port);
+  }
+  if (taken.empty()) fail("the port that the job has chosen is gone; check it with transom-info");
+  return taken;
 }
 
 }  // namespace transom::verbs

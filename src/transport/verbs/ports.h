@@ -26,6 +26,7 @@ struct Port {
   uint16_t partition = 0x7fff;  // its P_Key, without the bit of membership
   uint16_t pkey_index = 0;
   uint8_t traffic_class = 0;
+  unsigned distance = 0;  // from this PE's cores
 
   std::string name() const { return concat(device_name, ":", number); }
   Network network() const;
@@ -47,5 +48,8 @@ std::vector<Port> survey_ports(const Settings& settings);
 // The usable ports, best first: as TRANSOM_VERBS_DEVICES lists them, or else the nearest and then
 // the fastest. All are on one kind of network. Throws with each port's problem if there are none.
 std::vector<Port> rank_ports(const Settings& settings);
+
+// Of ports that are ranked, one for each rail of `choice`, as far as there are any.
+std::vector<Port> take_turn(std::vector<Port> ports, const PortChoice& choice);
 
 }  // namespace transom::verbs

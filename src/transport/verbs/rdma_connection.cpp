@@ -51,6 +51,13 @@ void RdmaConnection::start() {
   for (RailQueue& each : rails_) each.queue.start();
 }
 
+void RdmaConnection::stop() {
+  for (RailQueue& each : rails_) {
+    worker_.ring.forget(each.queue);
+    each.queue.stop();
+  }
+}
+
 void RdmaConnection::close(Closing /*closing*/) noexcept {
   for (RailQueue& each : rails_) {
     each.queue.close();

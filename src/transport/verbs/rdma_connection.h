@@ -17,6 +17,7 @@ class RdmaConnection final : public Connection, Receiver {
 
   void connect(const ConnectionAddress& peer, const RemotePlace& flush_words) override;
   void start() override;
+  void stop() override;
   void close(Closing closing) noexcept override;
   Posted post(const RdmaRequest& request) override;
   bool flush(CompletionLevel level, Completion& completion) override;

@@ -115,7 +115,11 @@ void SendQueue::close() noexcept {
   monitored_.reset();
   pair_.reset();
   depth_ = 0;
-  if (!is_started_) return;
+  stop();
+}
+
+void SendQueue::stop() noexcept {
+  if (!std::exchange(is_started_, false)) return;
   pool_.queues_[first_id_ >> 32] = nullptr;
   pool_.has_leftovers_ |= posted_ != completed_;
   pool_.outstanding_ -= posted_ - completed_;

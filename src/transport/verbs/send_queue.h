@@ -51,8 +51,9 @@ class SendQueue : Immovable {
             Receiver& receiver);
   ~SendQueue() { close(); }
 
-  // Joins the pool, as Connection::start().
+  // These join and leave the pool, as a Connection's do.
   void start();
+  void stop() noexcept;
 
   QueuePair& pair() { return *pair_; }
   bool is_closed() const { return !pair_; }

@@ -14,10 +14,12 @@ namespace transom {
 namespace verbs {
 namespace {
 
-Rails open_rails(const Settings& settings, Counters& counters) {
+Rails open_rails(const Settings& settings, Counters& counters, const PortChoice& choice) {
+  std::vector<Port> ports = rank_ports(settings);
+  if (!choice.by_rail.empty()) ports = take_turn(std::move(ports), choice);
   Rails rails;
   std::string problems;
-  for (Port& port : rank_ports(settings)) {
+  for (Port& port : ports) {
     if (rails.size() == settings.rails) break;
     try {
       rails.emplace_back(std::move(port), settings, counters);
@@ -36,8 +38,8 @@ Rails open_rails(const Settings& settings, Counters& counters) {
 
 class VerbsTransport final : public Transport {
  public:
-  VerbsTransport(Settings settings, Counters& counters)
-      : settings_(std::move(settings)), rails_(open_rails(settings_, counters)) {
+  VerbsTransport(Settings settings, Counters& counters, const PortChoice& choice)
+      : settings_(std::move(settings)), rails_(open_rails(settings_, counters, choice)) {
     const Rail& first = rails_.front();
     capabilities_ = {.network = first.port().network(),
                      .rails = static_cast<uint8_t>(rails_.size()),
@@ -94,8 +96,18 @@ class VerbsTransport final : public Transport {
 }  // namespace
 }  // namespace verbs
 
-std::unique_ptr<Transport> open_verbs_transport(const Settings& settings, Counters& counters) {
-  return std::make_unique<verbs::VerbsTransport>(settings, counters);
+std::unique_ptr<Transport> open_verbs_transport(const Settings& settings, Counters& counters,
+                                                const PortChoice& choice) {
+  return std::make_unique<verbs::VerbsTransport>(settings, counters, choice);
+}
+
+std::vector<UsablePort> usable_ports(const Settings& settings) {
+  std::vector<UsablePort> usable;
+  for (const verbs::Port& port : verbs::rank_ports(settings)) {
+    usable.push_back({port.name(), port.speed()});
+  }
+  std::ranges::sort(usable, {}, &UsablePort::name);
+  return usable;
 }
 
 bool has_rdma_device() {
