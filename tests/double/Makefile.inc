@@ -9,11 +9,14 @@ tests_double_libdouble_a_SOURCES = \
 	tests/double/event_queue.h \
 	tests/double/fabric.cpp \
 	tests/double/fabric.h \
+	tests/double/footprint.cpp \
 	tests/double/memory.cpp \
 	tests/double/names.cpp \
 	tests/double/objects.h \
 	tests/double/placement.cpp \
 	tests/double/post.cpp \
+	tests/double/profiles.cpp \
+	tests/double/profiles.h \
 	tests/double/queue_pair.cpp \
 	tests/double/responder.cpp \
 	tests/double/window.cpp

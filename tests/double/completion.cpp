@@ -6,8 +6,6 @@ using namespace verbs_double;
 
 namespace {
 
-constexpr size_t entry_bytes = 64;
-
 // Of a failed request's completion, only three fields mean anything.
 ibv_wc scrambled(const ibv_wc& entry) {
   ibv_wc result{};
@@ -110,7 +108,8 @@ ibv_cq* ibv_create_cq(ibv_context* context, int entries, void* user, ibv_comp_ch
       (channel != nullptr && channel->context != context)) {
     return refuse(fabric->violation("create_cq: a bad size, vector or channel"));
   }
-  const auto locked = fabric->lock_memory(static_cast<size_t>(entries) * entry_bytes);
+  const auto locked = fabric->lock_memory(
+      pinned_by_completion_queue(profile_of(context).provider, static_cast<size_t>(entries)));
   if (!locked) return nullptr;
   const uint32_t number = fabric->next_number++;
   CompletionQueue& queue = fabric->completion_queues.add(number);

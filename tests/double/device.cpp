@@ -15,12 +15,17 @@ int describe_device(ibv_context* context, const ibv_query_device_ex_input* /*inp
   *extended = {};
   ibv_device_attr& attributes = extended->orig_attr;
   attributes.vendor_id = profile.vendor;
+  attributes.vendor_part_id = profile.part;
   attributes.max_mr_size = ~uint64_t{0};
   attributes.max_qp = profile.max_queue_pairs;
-  attributes.max_qp_wr = attributes.max_srq_wr = static_cast<int>(profile.max_queue_depth);
+  attributes.max_qp_wr = static_cast<int>(profile.max_queue_depth);
   attributes.max_sge = attributes.max_sge_rd = static_cast<int>(profile.max_gather);
-  attributes.max_srq_sge = attributes.max_sge;
-  attributes.max_cq = attributes.max_mr = attributes.max_pd = attributes.max_srq = 1 << 16;
+  attributes.max_cq = attributes.max_mr = attributes.max_pd = 1 << 16;
+  if (profile.shared_receive_queues) {
+    attributes.max_srq = 1 << 16;
+    attributes.max_srq_wr = attributes.max_qp_wr;
+    attributes.max_srq_sge = attributes.max_sge;
+  }
   attributes.max_cqe = max_completions;
   attributes.max_qp_rd_atom = attributes.max_qp_init_rd_atom = profile.max_reads;
   attributes.atomic_cap = profile.atomics ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE;

@@ -15,7 +15,9 @@
 
 namespace verbs_double {
 
-enum class Link : uint8_t { roce, infiniband, iwarp };
+enum class Link : uint8_t { roce, infiniband, iwarp, unspecified };
+// The part of rdma-core that drives a device, which decides how much memory its queues pin.
+enum class Provider : uint8_t { mlx5, hfi1, bnxt_re, irdma, hns };
 enum class Windows : uint8_t { type_2, none, unbindable };
 
 inline constexpr uint32_t all_on_demand = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV |
@@ -33,12 +35,14 @@ struct Profile {
   ibv_mtu mtu = IBV_MTU_1024;
   bool reliable_connections = true;
   bool atomics = true;
+  bool shared_receive_queues = true;
   int max_queue_pairs = 4096;  // for all who open it
   uint32_t max_queue_depth = 8192;
   uint32_t max_gather = 4;
   uint32_t max_inline = 60;
   uint32_t max_message = 1U << 30;
   uint8_t max_reads = 16;
+  uint8_t max_timeout = 31;  // the driver ignores a longer time between retries
   Windows windows = Windows::type_2;
   uint64_t max_window = uint64_t{1} << 31;
   uint32_t on_demand = 0;             // ibv_odp_transport_cap_bits
@@ -46,6 +50,8 @@ struct Profile {
   // mlx5 drops a destroyed queue pair's completions, and rxe leaves them to be polled.
   bool purges_completions = false;
   uint32_t vendor = 0;
+  uint32_t part = 0;
+  Provider provider = Provider::mlx5;
   // Omni-Path and hns accept any wish for inline data, and say in the reply what they grant.
   bool lowers_inline_silently = false;
   // ConnectX's firmware can force it on. WRITEs then reach memory in any order, and only an atomic

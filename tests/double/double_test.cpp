@@ -9,6 +9,8 @@
 #include <functional>
 #include <thread>
 
+#include "double/profiles.h"
+
 namespace verbs_double {
 namespace {
 
@@ -248,6 +250,30 @@ TEST_F(Double, ChargesOverlappingRegistrationsAndRefusesReadOnlyMemory) {
   EXPECT_EQ(ibv_reg_mr(pd_, memory, size, unsigned{IBV_ACCESS_REMOTE_READ}), nullptr);
   EXPECT_EQ(errno, ENOMEM);
   munmap(memory, size);
+}
+
+TEST_F(Double, ChargesQueuesAsTheirProviderDoes) {
+  constexpr size_t kib = 1024;
+  struct Case {
+    Profile profile;
+    size_t completion_queue;  // of 2,048 entries
+    size_t queue_pair;        // of 256 send slots
+  };
+  if (getpagesize() != 4 * kib) GTEST_SKIP() << "these figures are for pages of 4 KiB";
+  for (const auto& [profile, completion_queue, queue_pair] :
+       {Case{connectx_infiniband(), 256 * kib, 128 * kib}, Case{omni_path(), 0, 0},
+        Case{broadcom(), 128 * kib, 76 * kib}, Case{intel_e810(), 136 * kib, 72 * kib},
+        Case{hisilicon(), 64 * kib, 16 * kib}}) {
+    machine_.devices = {profile};
+    open();
+    const size_t before = locked_bytes();
+    ibv_cq* cq = ibv_create_cq(context_, 2048, nullptr, nullptr, 0);
+    EXPECT_EQ(locked_bytes() - before, completion_queue) << profile.name;
+    const ibv_qp_cap cap{256, 0, 1, 0, std::min(220U, profile.max_inline)};
+    ibv_qp_init_attr wanted{nullptr, cq, cq, nullptr, cap, IBV_QPT_RC, 0};
+    EXPECT_NE(ibv_create_qp(pd_, &wanted), nullptr);
+    EXPECT_EQ(locked_bytes() - before - completion_queue, queue_pair) << profile.name;
+  }
 }
 
 TEST_F(Double, AWindowServesOneQueuePairAndDiesOnce) {

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <memory>
+#include <tuple>
 #include <utility>
 
 namespace verbs_double {
@@ -63,6 +64,12 @@ std::vector<ibv_gid_entry> gid_table(Link link, uint16_t lid) {
   return table;
 }
 
+std::pair<ibv_node_type, ibv_transport_type> types_of(Link link) {
+  if (link == Link::iwarp) return {IBV_NODE_RNIC, IBV_TRANSPORT_IWARP};
+  if (link == Link::unspecified) return {IBV_NODE_UNSPECIFIED, IBV_TRANSPORT_UNSPECIFIED};
+  return {IBV_NODE_CA, IBV_TRANSPORT_IB};
+}
+
 }  // namespace
 
 Fabric::Fabric(const Machine& description) : machine(description), random(description.seed) {
@@ -72,8 +79,7 @@ Fabric::Fabric(const Machine& description) : machine(description), random(descri
     device.profile = profile;
     device.lid = static_cast<uint16_t>(10 + devices.size());
     device.gids = gid_table(profile.link, device.lid);
-    device.node_type = profile.link == Link::iwarp ? IBV_NODE_RNIC : IBV_NODE_CA;
-    device.transport_type = profile.link == Link::iwarp ? IBV_TRANSPORT_IWARP : IBV_TRANSPORT_IB;
+    std::tie(device.node_type, device.transport_type) = types_of(profile.link);
     profile.name.copy(device.name, sizeof device.name - 1);
   }
 }

@@ -114,6 +114,10 @@ void fail_queue_pair(QueuePair& queue_pair);
 // responder.cpp. What a request does at its peer; nothing if it must be sent again.
 std::optional<ibv_wc_status> deliver(Fabric& fabric, QueuePair& requester, Request& request);
 
+// footprint.cpp
+size_t pinned_by_queue_pair(Provider provider, const ibv_qp_cap& cap);
+size_t pinned_by_completion_queue(Provider provider, size_t entries);
+
 // placement.cpp
 void place_later(Fabric& fabric, QueuePair& responder, std::byte* to,
                  std::span<const std::byte> bytes);

@@ -5,7 +5,7 @@ using namespace verbs_double;
 
 namespace {
 
-constexpr size_t slot_bytes = 64;
+constexpr size_t shared_slot_bytes = 64;
 
 // libibverbs waits for ever; another thread that is handling the event needs far less than this.
 constexpr auto longest_acknowledgement = std::chrono::seconds(5);
@@ -66,6 +66,7 @@ const char* to_ready_to_receive(ibv_qp_attr& kept, const ibv_qp_attr& given, con
 const char* to_ready_to_send(ibv_qp_attr& kept, const ibv_qp_attr& given, const Device& device) {
   if (given.timeout == 0) return "timeout 0 waits for a dead peer for ever";
   if (given.timeout > 31 || given.retry_cnt > 7 || given.rnr_retry > 7) return "a field overflows";
+  if (given.timeout > device.profile.max_timeout) return "the driver would ignore that timeout";
   if (given.max_rd_atomic > device.profile.max_reads) return "too many reads in flight";
   kept.sq_psn = given.sq_psn;
   kept.timeout = given.timeout;
@@ -110,6 +111,10 @@ ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* wanted) {
       std::max(limits.max_send_sge, limits.max_recv_sge) > profile.max_gather) {
     return refuse(fabric->violation("create_qp: more than the device's attributes allow"));
   }
+  if (profile.provider == Provider::hns &&
+      (limits.max_send_wr == 0 || (limits.max_recv_wr != 0 && limits.max_recv_sge == 0))) {
+    return refuse(fabric->violation("create_qp: hns refuses a queue that can hold nothing"));
+  }
   const auto foreign = [&](const auto* part) {
     return part == nullptr || part->context != pd->context;
   };
@@ -122,7 +127,7 @@ ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* wanted) {
       }) >= static_cast<size_t>(profile.max_queue_pairs)) {
     return refuse(ENOMEM);
   }
-  const auto locked = fabric->lock_memory((limits.max_send_wr + limits.max_recv_wr) * slot_bytes);
+  const auto locked = fabric->lock_memory(pinned_by_queue_pair(profile.provider, limits));
   if (!locked) return nullptr;
   const uint32_t number = fabric->next_number++;
   QueuePair& queue_pair = fabric->queue_pairs.add(number);
@@ -199,12 +204,13 @@ ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* wanted) {
   const Locked fabric;
   if (fabric->fails(Call::create_srq)) return refuse(ENOMEM);
   const Profile& profile = profile_of(pd->context);
+  if (!profile.shared_receive_queues) return refuse(EOPNOTSUPP);
   const ibv_srq_attr& limits = wanted->attr;
   if (limits.max_wr == 0 || limits.max_wr > profile.max_queue_depth ||
       limits.max_sge > profile.max_gather) {
     return refuse(fabric->violation("create_srq: not what the device's attributes allow"));
   }
-  const auto locked = fabric->lock_memory(limits.max_wr * slot_bytes);
+  const auto locked = fabric->lock_memory(limits.max_wr * shared_slot_bytes);
   if (!locked) return nullptr;
   const uint32_t number = fabric->next_number++;
   SharedQueue& queue = fabric->shared_queues.add(number);

@@ -15,7 +15,6 @@ Variant both_rails();
 Variant infiniband();
 Variant small_limits();
 Variant relaxed();
-Variant no_windows();
 Variant unbindable_windows();
 Variant no_atomics();
 

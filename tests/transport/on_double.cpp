@@ -1,6 +1,7 @@
 // Verbs on the strict double.
 #include <sys/resource.h>
 
+#include "double/profiles.h"
 #include "progress/driver_thread.h"
 #include "transport/machines.h"
 #include "transport/platform.h"
@@ -30,11 +31,21 @@ Variant both_rails() {
 }
 
 Variant infiniband() {
-  return machine("infiniband", {.devices = {{.link = verbs_double::Link::infiniband,
-                                             .mtu = IBV_MTU_4096,
-                                             .max_inline = 220,
-                                             .purges_completions = true}},
-                                .fork_status = IBV_FORK_DISABLED});
+  return machine("connectx_infiniband", {.devices = {verbs_double::connectx_infiniband()},
+                                         .fork_status = IBV_FORK_DISABLED});
+}
+
+Variant connectx_roce() {
+  return machine("connectx_roce", {.devices = {verbs_double::connectx_roce()}});
+}
+
+Variant omni_path() { return machine("omni_path", {.devices = {verbs_double::omni_path()}}); }
+Variant broadcom() { return machine("broadcom", {.devices = {verbs_double::broadcom()}}); }
+
+Variant hisilicon() {
+  Variant variant = machine("hisilicon", {.devices = {verbs_double::hisilicon()}});
+  variant.configure = [](Settings& settings, int /*pe*/) { settings.verbs_retry_time = 1; };
+  return variant;
 }
 
 Variant small_limits() {
@@ -47,18 +58,13 @@ Variant small_limits() {
                                                .max_window = 16 * KiB}}});
 }
 
-Variant relaxed() { return machine("relaxed", {.devices = {{.relaxed_ordering = true}}}); }
-
-Variant lowered_inline(uint32_t granted) {
-  return machine(concat("inline", granted),
-                 {.devices = {{.max_inline = granted, .lowers_inline_silently = true}}});
+Variant relaxed() {
+  verbs_double::Profile profile = verbs_double::connectx_roce();
+  profile.relaxed_ordering = true;
+  return machine("connectx_relaxed", {.devices = {profile}});
 }
 
 Variant soft_roce() { return machine("soft_roce", {.devices = {{.vendor = 0xffffff}}}); }
-
-Variant no_windows() {
-  return machine("no_windows", {.devices = {{.windows = verbs_double::Windows::none}}});
-}
 
 Variant unbindable_windows() {
   return machine("unbindable", {.devices = {{.windows = verbs_double::Windows::unbindable}}});
@@ -118,21 +124,20 @@ std::vector<Variant> rendezvous_variants() {
 std::vector<Variant> contract_variants() {
   std::vector<Variant> all = rendezvous_variants();
   const Variant nic = verbs() + nic_atomics();
-  all.insert(
-      all.end(),
-      {verbs() + pinned() + on::lowered_inline(0), nic + default_sizes() + on::infiniband(),
-       verbs() + on_demand(), nic + on::relaxed(), nic + on::soft_roce(), nic + depth(1),
-       verbs() + depth(2) + on::lowered_inline(32), nic + on::both_rails(),
-       nic + on::small_limits(), verbs() + on::no_atomics(), verbs() + on::unequal_devices(),
-       verbs() + staged() + on::unequal_devices(), verbs() + staged() + default_sizes(),
-       verbs() + staged() + depth(2), verbs() + staged() + copy(),
-       verbs() + staged() + copy() + depth(1) + tiny_pool(), verbs() + staged() + on::no_windows(),
-       verbs() + staged() + on::unbindable_windows()});
+  all.insert(all.end(),
+             {verbs() + pinned() + on::omni_path(), nic + default_sizes() + on::infiniband(),
+              verbs() + on_demand() + on::connectx_roce(), nic + on::relaxed(),
+              nic + on::soft_roce(), nic + depth(1), verbs() + depth(2) + on::hisilicon(),
+              nic + on::both_rails(), nic + on::small_limits(), verbs() + on::no_atomics(),
+              verbs() + on::unequal_devices(), verbs() + staged() + on::unequal_devices(),
+              verbs() + staged() + default_sizes(), verbs() + staged() + depth(2),
+              verbs() + staged() + copy(), verbs() + staged() + copy() + depth(1) + tiny_pool(),
+              verbs() + staged() + on::broadcom(), verbs() + staged() + on::unbindable_windows()});
   return all;
 }
 
 std::vector<Variant> lease_variants() {
-  return {windows(), registration_leases(), on::infiniband(), on::no_windows(),
+  return {windows(), registration_leases(), on::infiniband(), on::broadcom(),
           on::unbindable_windows()};
 }
 
