@@ -71,6 +71,8 @@ struct Machine {
   ibv_fork_status fork_status = IBV_FORK_UNNEEDED;
   // How long a WRITE that nothing flushes stays out of memory after it has completed.
   std::chrono::microseconds placement_delay{300};
+  // Retries and outages take so many times less than they are said to.
+  unsigned speedup = 1;
   unsigned seed = 1;
   // Where NICs reach a GPU in that way: the bytes behind a range of its memory, or else null.
   void* (*peer_memory)(const void* address, size_t size) = nullptr;
@@ -138,6 +140,9 @@ bool has_failed();
 void stall(uint64_t nth);
 bool has_stalled();
 void resume();
+
+// The network loses the next packet, and all others for so long after it.
+void lose_packets_for(std::chrono::nanoseconds outage);
 
 // Fails every queue pair, and tells every open context that its device is gone.
 void break_devices();

@@ -198,6 +198,11 @@ bool has_stalled() {
 
 void resume() { Locked()->stalled_from = std::numeric_limits<uint64_t>::max(); }
 
+void lose_packets_for(std::chrono::nanoseconds outage) {
+  const Locked fabric;
+  fabric->next_outage = outage / fabric->machine.speedup;
+}
+
 void break_devices() {
   const Locked fabric;
   for (Context& context : fabric->contexts) context.events.push({{}, IBV_EVENT_DEVICE_FATAL});

@@ -80,6 +80,8 @@ struct Fabric {
   bool failed = false;
   uint64_t refused_messages = 0;
   uint64_t stalled_from = std::numeric_limits<uint64_t>::max();
+  std::optional<Clock::duration> next_outage;
+  Clock::time_point outage_ends;
 };
 
 // Holds the lock, and gives access to the fabric, for as long as it lives.

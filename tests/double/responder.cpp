@@ -1,5 +1,6 @@
 // The network and the responder's side: whether a request arrives, and what it does there.
 #include <cstring>
+#include <utility>
 
 #include "double/fabric.h"
 
@@ -9,8 +10,6 @@ namespace {
 using Outcome = std::optional<ibv_wc_status>;
 using namespace std::chrono_literals;
 
-// A peer that can never answer is given up on sooner than the queue pair asks, to save time.
-constexpr auto hopeless_timeout = 20ms;
 constexpr auto not_ready_delay = 1ms;
 constexpr uint8_t retry_for_ever = 7;
 
@@ -18,6 +17,16 @@ Outcome retry(Request& request, Clock::duration patience, ibv_wc_status at_last)
   const auto now = Clock::now();
   if (!request.retrying_since) request.retrying_since = now;
   return now - *request.retrying_since < patience ? Outcome{} : at_last;
+}
+
+// Whether the outage has taken every try of this request so far. The tries are counted from the
+// first, so the answer does not depend on when this thread gets to run.
+bool is_lost(Fabric& fabric, Request& request, Clock::duration interval, uint8_t retries) {
+  const auto now = Clock::now();
+  if (const auto length = std::exchange(fabric.next_outage, {})) fabric.outage_ends = now + *length;
+  const auto first = request.retrying_since.value_or(now);
+  return first + std::min<int64_t>((now - first) / interval, retries) * interval <
+         fabric.outage_ends;
 }
 
 // Both queue pairs fail, and the responder's owner hears of it only by an event.
@@ -191,13 +200,12 @@ Outcome write_or_send(Fabric& fabric, const QueuePair& requester, QueuePair& res
 Outcome deliver(Fabric& fabric, QueuePair& requester, Request& request) {
   const ibv_qp_attr& attributes = requester.attributes;
   QueuePair* responder = fabric.queue_pairs.find(attributes.dest_qp_num);
-  if (responder != nullptr && responder->phase < IBV_QPS_RTR) {
-    const auto timeout = 4096ns * (int64_t{1} << attributes.timeout);
-    return retry(request, timeout * (attributes.retry_cnt + 1), IBV_WC_RETRY_EXC_ERR);
-  }
-  if (responder == nullptr || responder->phase == IBV_QPS_ERR || !routes(requester, *responder) ||
-      !routes(*responder, requester)) {
-    return retry(request, hopeless_timeout, IBV_WC_RETRY_EXC_ERR);
+  const Clock::duration interval =
+      4096ns * (int64_t{1} << attributes.timeout) / fabric.machine.speedup;
+  if (is_lost(fabric, request, interval, attributes.retry_cnt) || responder == nullptr ||
+      responder->phase < IBV_QPS_RTR || responder->phase == IBV_QPS_ERR ||
+      !routes(requester, *responder) || !routes(*responder, requester)) {
+    return retry(request, interval * (attributes.retry_cnt + 1), IBV_WC_RETRY_EXC_ERR);
   }
   if (const char* fault = mismatch(requester, *responder, request.length)) {
     fabric.violation(fault);

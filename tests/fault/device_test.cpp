@@ -1,6 +1,7 @@
 // Devices that lack something, and the resources that a job takes of one that does not.
 #include <algorithm>
 
+#include "double/profiles.h"
 #include "transport/checks.h"
 #include "transport/machines.h"
 #include "transport/transport.h"
@@ -32,7 +33,8 @@ struct Defect {
 
 std::vector<Defect> defects() {
   return {{{.name = "bad0", .port_state = IBV_PORT_DOWN}, "down"},
-          {{.name = "bad0", .link = verbs_double::Link::iwarp}, "iWARP"},
+          {verbs_double::intel_e810_iwarp(), "iWARP"},
+          {verbs_double::efa(), "no reliable connections"},
           {{.name = "bad0", .reliable_connections = false}, "reliable"}};
 }
 
@@ -54,7 +56,7 @@ TEST_F(Devices, OneThatCannotBeUsedIsAnErrorWithItsReason) {
   for (const Defect& defect : defects()) {
     verbs_double::install({.devices = {defect.profile}});
     const std::string error = refusal({});
-    EXPECT_TRUE(mentions(error, "bad0"));
+    EXPECT_TRUE(mentions(error, defect.profile.name));
     EXPECT_TRUE(mentions(error, defect.words));
     EXPECT_TRUE(mentions(describe_devices({}), defect.words));
     EXPECT_EQ(verbs_double::live_objects(), std::vector<std::string>{});
@@ -68,6 +70,23 @@ TEST_F(Devices, OneThatCannotBeUsedIsPassedOver) {
     verbs_double::install({.devices = {defect.profile, {}}});
     Job job(2, with::verbs().configure);
     put_and_check(job, 1);
+    job.finish();
+  }
+}
+
+// A job that has no shared memory and has chosen no transport is as one that spans hosts.
+TEST_F(Devices, AJobSaysOnceWhyItRunsOverTcp) {
+  for (const Defect& defect : defects()) {
+    verbs_double::install({.devices = {defect.profile}});
+    testing::internal::CaptureStderr();
+    Job job(3, [](Settings& settings, int /*pe*/) { settings.transports.shm = false; });
+    put_and_check(job, 2);
+    const std::string notices = testing::internal::GetCapturedStderr();
+    EXPECT_EQ(std::ranges::count(notices, '\n'), 1) << notices;
+    EXPECT_TRUE(mentions(notices, "going on with TCP"));
+    EXPECT_TRUE(mentions(notices, defect.profile.name));
+    EXPECT_TRUE(mentions(notices, defect.words));
+    EXPECT_GE(job[0].count(Counter::tcp_bytes), bulk);
     job.finish();
   }
 }
@@ -104,11 +123,22 @@ TEST_F(Devices, PagingThatLacksAnOperationOrDoesNotWorkIsNotUsed) {
 
 TEST_F(Devices, PesThatCannotReachEachOtherGetAnError) {
   verbs_double::install(on::two_rails());
-  Job job(2, (with::verbs() +
+  Job job(2, (with::verbs() + with::quick_retries() +
               Variant{"", [](Settings& settings,
                              int pe) { settings.verbs_devices.wanted = {concat("double", pe)}; }})
                  .configure);
   EXPECT_TRUE(mentions(error_of([&] { put_and_check(job, 1); }), "PE 1"));
+}
+
+TEST_F(Devices, AJobOutlivesAnOutageAsLongAsThePeerTimeout) {
+  verbs_double::install({.devices = {verbs_double::connectx_roce()}, .speedup = 500});
+  Job job(2, with::verbs().configure);
+  const std::chrono::seconds peer_timeout(job[0].settings().peer_timeout);
+  put_and_check(job, 1);
+  verbs_double::lose_packets_for(peer_timeout);
+  put_and_check(job, 1, bulk + 1);
+  verbs_double::lose_packets_for(2 * peer_timeout);
+  EXPECT_TRUE(mentions(error_of([&] { put_and_check(job, 1); }), "does not reach"));
 }
 
 TEST_F(Devices, AnAwkwardFabricNeedsNoSetting) {
@@ -169,6 +199,26 @@ TEST_F(Devices, AShortBlockingPutFromTheHeapAwaitsNoAnswer) {
   verbs_double::resume();
   job[0].context().quiet();
   EXPECT_TRUE(holds(job[1].heap(0, KiB), 2));
+  job.finish();
+}
+
+TEST_F(Devices, ANonFetchingXorAwaitsNoAnswer) {
+  constexpr uint64_t xors = 100;
+  Job job(2, with::verbs().configure);
+  Context& context = job[0].context();
+  uint64_t expected = 0;
+  const auto toggle = [&](uint64_t bits) {
+    context.atomic(in_heap(0), {AtomicOp::bit_xor, 8, bits}, nullptr, 1, Mode::blocking);
+    expected ^= bits;
+  };
+  toggle(1U << 20);
+  context.quiet();
+  verbs_double::stall(1);
+  for (uint64_t i = 1; i <= xors; ++i) toggle(i);
+  EXPECT_EQ(job[1].word(0), 1U << 20);
+  verbs_double::resume();
+  context.quiet();
+  EXPECT_EQ(job[1].word(0), expected);
   job.finish();
 }
 

@@ -181,14 +181,15 @@ TEST_P(Aborts, TheDeviceDiesAtEveryStage) { at_every_stage(Ending::device_dies);
 std::vector<Variant> variants() {
   using namespace with;
   // The depth is also how many receives are posted at the start, each of which is failed in turn.
-  const Variant base = verbs() + depth(8);
+  const Variant quick = verbs() + quick_retries();
+  const Variant base = quick + depth(8);
   return {base,
           base + pinned() + on::both_rails(),
           base + staged() + pull(),
           base + staged() + push() + on::both_rails(),
           base + staged() + copy(),
           base + odd_pes_staged() + pull() + registration_leases(),
-          verbs() + depth(2) + odd_pes_staged() + push() + on::infiniband()};
+          quick + depth(2) + odd_pes_staged() + push() + on::infiniband()};
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Faults, testing::ValuesIn(variants()), name_of);

@@ -4,6 +4,13 @@
 #include "double/double.h"
 #include "transport/setup.h"
 
+namespace transom::test::with {
+
+// The NIC gives up on a peer after 8 ms, not after the peer timeout.
+Variant quick_retries();
+
+}  // namespace transom::test::with
+
 namespace transom::test::on {
 
 Variant machine(const std::string& name, const verbs_double::Machine& machine);

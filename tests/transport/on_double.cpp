@@ -10,6 +10,10 @@ namespace transom::test {
 
 using verbs_double::Machine;
 
+Variant with::quick_retries() {
+  return {"quick", [](Settings& settings, int /*pe*/) { settings.verbs_retry_time = 0.001; }};
+}
+
 namespace on {
 
 Variant machine(const std::string& name, const Machine& machine) {
