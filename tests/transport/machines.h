@@ -23,7 +23,6 @@ Variant infiniband();
 Variant small_limits();
 Variant relaxed();
 Variant unbindable_windows();
-Variant no_atomics();
 
 // Even and odd PEs use devices whose limits differ.
 Variant unequal_devices();

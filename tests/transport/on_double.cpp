@@ -45,6 +45,7 @@ Variant connectx_roce() {
 
 Variant omni_path() { return machine("omni_path", {.devices = {verbs_double::omni_path()}}); }
 Variant broadcom() { return machine("broadcom", {.devices = {verbs_double::broadcom()}}); }
+Variant e810() { return machine("e810", {.devices = {verbs_double::intel_e810()}}); }
 
 Variant hisilicon() {
   Variant variant = machine("hisilicon", {.devices = {verbs_double::hisilicon()}});
@@ -73,8 +74,6 @@ Variant soft_roce() { return machine("soft_roce", {.devices = {{.vendor = 0xffff
 Variant unbindable_windows() {
   return machine("unbindable", {.devices = {{.windows = verbs_double::Windows::unbindable}}});
 }
-
-Variant no_atomics() { return machine("no_atomics", {.devices = {{.atomics = false}}}); }
 
 Variant unequal_devices() {
   Variant variant =
@@ -128,15 +127,26 @@ std::vector<Variant> rendezvous_variants() {
 std::vector<Variant> contract_variants() {
   std::vector<Variant> all = rendezvous_variants();
   const Variant nic = verbs() + nic_atomics();
-  all.insert(all.end(),
-             {verbs() + pinned() + on::omni_path(), nic + default_sizes() + on::infiniband(),
-              verbs() + on_demand() + on::connectx_roce(), nic + on::relaxed(),
-              nic + on::soft_roce(), nic + depth(1), verbs() + depth(2) + on::hisilicon(),
-              nic + on::both_rails(), nic + on::small_limits(), verbs() + on::no_atomics(),
-              verbs() + on::unequal_devices(), verbs() + staged() + on::unequal_devices(),
-              verbs() + staged() + default_sizes(), verbs() + staged() + depth(2),
-              verbs() + staged() + copy(), verbs() + staged() + copy() + depth(1) + tiny_pool(),
-              verbs() + staged() + on::broadcom(), verbs() + staged() + on::unbindable_windows()});
+  all.insert(all.end(), {verbs() + pinned() + on::omni_path(),
+                         nic + default_sizes() + on::infiniband(),
+                         verbs() + on_demand() + on::connectx_roce(),
+                         nic + on::relaxed(),
+                         nic + on::soft_roce(),
+                         nic + depth(1),
+                         verbs() + depth(2) + on::hisilicon(),
+                         nic + on::both_rails(),
+                         nic + on::small_limits(),
+                         verbs() + on::e810(),
+                         verbs() + staged() + default_sizes() + on::e810(),
+                         nic + default_sizes() + on::broadcom(),
+                         verbs() + on::unequal_devices(),
+                         verbs() + staged() + on::unequal_devices(),
+                         verbs() + staged() + default_sizes(),
+                         verbs() + staged() + depth(2),
+                         verbs() + staged() + copy(),
+                         verbs() + staged() + copy() + depth(1) + tiny_pool(),
+                         verbs() + staged() + on::broadcom(),
+                         verbs() + staged() + on::unbindable_windows()});
   return all;
 }
 
