@@ -80,6 +80,8 @@ struct Fabric {
   bool failed = false;
   uint64_t refused_messages = 0;
   uint64_t stalled_from = std::numeric_limits<uint64_t>::max();
+  std::optional<Clock::duration> next_outage;
+  Clock::time_point outage_ends;
 };
 
 // Holds the lock, and gives access to the fabric, for as long as it lives.
@@ -113,6 +115,10 @@ void fail_queue_pair(QueuePair& queue_pair);
 
 // responder.cpp. What a request does at its peer; nothing if it must be sent again.
 std::optional<ibv_wc_status> deliver(Fabric& fabric, QueuePair& requester, Request& request);
+
+// footprint.cpp
+size_t pinned_by_queue_pair(Provider provider, const ibv_qp_cap& cap);
+size_t pinned_by_completion_queue(Provider provider, size_t entries);
 
 // placement.cpp
 void place_later(Fabric& fabric, QueuePair& responder, std::byte* to,
