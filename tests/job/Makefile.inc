@@ -23,7 +23,8 @@ tests_job_job_test_SOURCES = \
 	tests/job/input_test.cpp \
 	tests/job/launcher_test.cpp \
 	tests/job/network_test.cpp \
-	tests/job/process_test.cpp
+	tests/job/process_test.cpp \
+	tests/job/relay_test.cpp
 tests_job_job_test_CPPFLAGS = $(AM_CPPFLAGS)
 tests_job_job_test_LDADD = $(job_libs)
 

@@ -16,7 +16,7 @@ Starts PEs that are linked with the tests' bootstrap, and returns the job's stat
 fails, or exits without finalizing, it kills the others.
   -t  kill the job after this long and return 124 (default 600)
   -f  with wait, leave the others running: tell how each PE ends, and return the first failure's
-      status after the last. An abort still ends the job, as does an allgather that cannot finish
+      status after the last. An abort still ends the job, as does an exchange that cannot finish
   -H  run PE k in the k-th of these network namespaces, as `ip netns` names them, and under that
       host name; the list repeats, so h1,h2 is cyclic placement and h1,h1,h2,h2 is by blocks
   -n  how many PEs run this program (default 1)

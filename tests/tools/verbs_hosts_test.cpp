@@ -98,6 +98,15 @@ TEST_F(VerbsHosts, SoftRoceWritesToAnotherHostInShortRequests) {
   expect_lines(1, many + " .*rendezvous=[1-9]");
 }
 
+TEST_F(VerbsHosts, WithOneDirectPeerAPeHasAtMostFourQueuePairs) {
+  set("TRANSOM_DIRECT_PEERS=1");
+  succeeds(
+      "$launch -H h1,h1,h1,h1,h2,h2,h2,h2 -n 8 $scenario all_to_all "
+      R"('echo queue pairs $(rdma resource show qp pid $PE | grep -c " type RC ")')");
+  expect_lines(16, "^queue pairs [1-4]$");
+  expect_some_line("^queue pairs [34]$");
+}
+
 // Each of the 128 fragments takes an offer, and a request for each of its two packets.
 TEST_F(VerbsHosts, SoftRoceEndsAWriteToAnotherHostWithASinglePacket) {
   set("TRANSOM_RENDEZVOUS=push");

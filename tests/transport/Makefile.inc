@@ -12,6 +12,8 @@ tests_transport_libharness_a_SOURCES = \
 	tests/transport/checks.h \
 	tests/transport/child.cpp \
 	tests/transport/child.h \
+	tests/transport/hosts.cpp \
+	tests/transport/hosts.h \
 	tests/transport/job.cpp \
 	tests/transport/job.h \
 	tests/transport/main.cpp \
@@ -38,15 +40,18 @@ verbs_tests = \
 
 check_PROGRAMS += tests/transport/on_sockets
 TESTS += tests/transport/on_sockets
-tests_transport_on_sockets_SOURCES = $(contract_tests) tests/transport/on_sockets.cpp
+tests_transport_on_sockets_SOURCES = $(contract_tests) tests/transport/on_sockets.cpp \
+	tests/transport/relay_test.cpp
 tests_transport_on_sockets_LDADD = $(harness) $(internal_libs) $(GTEST_LIBS)
 
 if HAVE_VERBS
 check_PROGRAMS += tests/transport/on_double
 TESTS += tests/transport/on_double
 tests_transport_on_double_SOURCES = $(contract_tests) $(verbs_tests) \
+	tests/transport/cluster_test.cpp \
 	tests/transport/machines.h \
-	tests/transport/on_double.cpp
+	tests/transport/on_double.cpp \
+	tests/transport/relay_test.cpp
 tests_transport_on_double_LDADD = $(harness) tests/double/libdouble.a \
 	$(internal_libs_but_verbs) $(GTEST_LIBS)
 

@@ -10,7 +10,7 @@ namespace transom::test {
 class Appender {
  public:
   explicit Appender(Pe& pe) : context_(pe.local().open_context(false)) {
-    batches_ = context_->allow_appends(pe.local().pes(), [](int rank) { return rank; });
+    batches_ = context_->allow_appends(pe.local().pes(), [](int rank) { return rank; }).own;
     context_->start_session();  // so that a slow machine has streams too
   }
 

@@ -28,12 +28,17 @@ class BoardBootstrap final : public Bootstrap {
 
   int rank() const override { return pe_; }
   int size() const override { return board_.pes(); }
-  void merge(std::span<std::byte> bytes) override { board_.merge(pe_, bytes); }
+  void merge(std::span<std::byte> bytes) override {
+    bytes_merged_ += bytes.size();
+    board_.merge(pe_, bytes);
+  }
+  size_t bytes_merged() const { return bytes_merged_; }
   [[noreturn]] void abort(int status) override { _exit(status); }
 
  private:
   Board& board_;
   int pe_;
+  size_t bytes_merged_ = 0;
 };
 
 }  // namespace transom::test

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "transport/hosts.h"
 
 namespace transom::test {
 
@@ -54,9 +55,11 @@ std::string Pe::failure() const {
   return failure_;
 }
 
-Job::Job(int pes, const Configure& configure) : board_(pes), pes_(static_cast<size_t>(pes)) {
+Job::Job(int pes, const Configure& configure, const std::vector<int>& hosts)
+    : board_(pes), pes_(static_cast<size_t>(pes)) {
   std::atomic<int> silent = 0;
   in_parallel(pes, [&](int pe) {
+    if (!hosts.empty()) enter_host(hosts[pe]);
     try {
       pes_[static_cast<size_t>(pe)] = std::make_unique<Pe>(board_, pe, configure);
     } catch (const JobError& error) {

@@ -31,6 +31,7 @@ class Pe : Immovable {
   const Settings& settings() const { return settings_; }
   LocalPe& local() { return *local_; }
   Context& context() { return *context_; }
+  size_t bytes_merged() const { return bootstrap_.bytes_merged(); }
   uint64_t count(Counter counter) const { return local_->counters()[counter]; }
 
   std::span<std::byte> heap(size_t offset, size_t size) const;
@@ -53,7 +54,10 @@ class Pe : Immovable {
 class Job : Immovable {
  public:
   // Throws the error that a user would be shown. The heap starts with PE 0's symmetric_size.
-  Job(int pes, const Configure& configure);
+  Job(int pes, const Configure& configure) : Job(pes, configure, {}) {}
+  // With each PE on the host of that number.
+  Job(const std::vector<int>& hosts, const Configure& configure)
+      : Job(static_cast<int>(hosts.size()), configure, hosts) {}
 
   int pes() const { return board_.pes(); }
   Pe& operator[](int pe) { return *pes_[static_cast<size_t>(pe)]; }
@@ -78,6 +82,8 @@ class Job : Immovable {
   void destroy(int pe) { pes_[static_cast<size_t>(pe)].reset(); }
 
  private:
+  Job(int pes, const Configure& configure, const std::vector<int>& hosts);
+
   Board board_;
   std::deque<std::unique_ptr<Pe>> pes_;
 };

@@ -108,10 +108,13 @@ void reset() {
 
 void expect_clean() {
   EXPECT_EQ(verbs_double::take_violations(), std::vector<std::string>{});
+  EXPECT_EQ(verbs_double::refused_messages(), 0U);
   EXPECT_EQ(verbs_double::live_objects(), std::vector<std::string>{});
 }
 
 std::vector<std::string> device_names() { return {}; }
+
+Transports between_hosts() { return {true, true, false, true}; }
 
 std::vector<Variant> rendezvous_variants() {
   std::vector<Variant> all;

@@ -14,6 +14,8 @@ void expect_clean() {}
 
 std::vector<std::string> device_names() { return {}; }
 
+Transports between_hosts() { return {true, false, true, true}; }
+
 std::vector<Variant> contract_variants() {
   using namespace with;
   return {shm(), tcp(), tcp() + default_sizes(), tcp() + depth(1) + tiny_pool(), tcp() + depth(2)};

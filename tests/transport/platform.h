@@ -22,6 +22,9 @@ std::vector<std::string> device_names();
 // The configurations for the contract, which holds on every transport.
 std::vector<Variant> contract_variants();
 
+// What connects the hosts of hosts.h. A real device does not see those.
+Transports between_hosts();
+
 // The rest is for verbs only.
 
 // Those among which PE 1's heap is reached by rendezvous with leases.

@@ -34,6 +34,42 @@ static void sockets(const char* unused) {
   shmem_finalize();
 }
 
+/* Streams, lone operations and large puts from all to all. It runs `command`, with the process's id
+ * in $PE, between the rounds. */
+static void all_to_all(const char* command) {
+  enum { adds = 300, large = 1 << 20 };
+  static long global_sum;
+  shmem_init();
+  const int self = shmem_my_pe();
+  const int pes = shmem_n_pes();
+  long* words = shmem_calloc(1 + (size_t)pes, sizeof *words);
+  char* block = shmem_calloc(2, large);
+  char line[256];
+  snprintf(line, sizeof line, "PE=%d; %s", (int)getpid(), command);
+  for (int round = 1; round <= 2; ++round) {
+    for (int i = 0; i < adds * pes; ++i) {
+      shmem_long_atomic_add(words, 1, i % pes);
+      shmem_long_p(&words[1 + self], round + i % pes, i % pes);
+    }
+    for (int pe = 0; pe < pes; ++pe) shmem_long_atomic_add(&global_sum, self, pe);
+    for (int distance = 1; distance <= 3; ++distance) {
+      const int pe = (self + pes / 2 + (round == 1 ? distance : -distance)) % pes;
+      shmem_putmem(block, memset(block + large, pe + distance, large), large, pe);
+      shmem_barrier_all();
+      CHECK(block[0] == (char)(self + distance) && block[large - 1] == block[0]);
+      shmem_barrier_all();
+    }
+    for (int pe = 0; pe < pes; ++pe) {
+      CHECK(shmem_long_g(&words[1 + self], pe) == round + pe);
+      CHECK(shmem_long_atomic_fetch(words, pe) == (long)round * adds * pes);
+    }
+    CHECK(global_sum == (long)round * pes * (pes - 1) / 2);
+    CHECK(system(line) == 0); /* NOLINT(cert-env33-c) */
+    shmem_barrier_all();
+  }
+  shmem_finalize();
+}
+
 /* PE 0 puts that many bytes to the last PE. */
 static void put_to_last(const char* bytes) {
   shmem_init();
@@ -141,6 +177,7 @@ static void team_beside_stopped_pe(const char* unused) {
 }
 
 const struct scenario route_scenarios[] = {{"sockets", sockets},
+                                           {"all_to_all", all_to_all},
                                            {"put_to_last", put_to_last},
                                            {"absent_target", absent_target},
                                            {"whole_words", whole_words},
