@@ -75,7 +75,8 @@ class StreamChannel final : public Channel {
   }
 
   bool connect() {
-    if (stream_ == peer_.tunnel_stream() && !network_.routes.relays() && is_sent()) {
+    if (stream_ == peer_.tunnel_stream() && !network_.routes.relays()) {
+      if (!is_sent()) return false;
       stream_ = nullptr;
       source_end_ = 0;
     }

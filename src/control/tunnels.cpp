@@ -58,12 +58,17 @@ class Tunnels::Tunnel final : public Connection {
     if (!is_closed_) receiver_.writable();
   }
 
-  bool is_drained() {
+  bool is_drained(MessageStream& stream) {
     if (is_closed_ || middle_.health().failed()) return true;
-    if (acknowledged_ < sent_ && std::exchange(sent_at_query_, sent_) != sent_) {
+    if (!last_own_byte_) {
+      last_own_byte_ = stream.end();
+      stream.send_buffered();
+    }
+    if (acknowledged_ >= *last_own_byte_) return true;
+    if (sent_ >= *last_own_byte_ && !std::exchange(has_queried_, true)) {
       owner_.send(middle_, header(Kind::tunnel_query), {});
     }
-    return acknowledged_ == sent_ && !awaits_room_;
+    return false;
   }
 
  private:
@@ -79,7 +84,9 @@ class Tunnels::Tunnel final : public Connection {
   Peer& middle_;
   uint64_t sent_ = 0;
   uint64_t acknowledged_ = 0;
-  uint64_t sent_at_query_ = 0;
+  // Once this PE has stopped relaying. What follows only answers a peer that has not.
+  std::optional<uint64_t> last_own_byte_;
+  bool has_queried_ = false;
   uint64_t received_ = 0;
   uint64_t received_at_ack_ = 0;
   bool awaits_room_ = false;
@@ -125,12 +132,12 @@ void Tunnels::take(const Header& header, std::span<const std::byte> payload) {
 
 bool Tunnels::is_drained(int pe) {
   const auto found = tunnels_.find(pe);
-  return found == tunnels_.end() || found->second->is_drained();
+  return found == tunnels_.end() || found->second->is_drained(*peers_.find(pe).tunnel_stream());
 }
 
 bool Tunnels::are_drained() {
   bool all = true;
-  for (const auto& [pe, tunnel] : tunnels_) all &= tunnel->is_drained();
+  for (const auto& [pe, tunnel] : tunnels_) all &= is_drained(pe);
   return all;
 }
 

@@ -27,7 +27,7 @@ class Tunnels final : Worker, Task {
   // A frame that has come over a link.
   void take(const Header& header, std::span<const std::byte> payload);
 
-  // Whether all that this PE has sent has arrived, or never will. If not, they ask.
+  // For a PE that has stopped relaying: whether all that it had sent has arrived, or never will.
   bool is_drained(int pe);
   bool are_drained();
 

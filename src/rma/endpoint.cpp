@@ -26,6 +26,9 @@ Endpoint::Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& p
 
 bool Endpoint::start(RemoteOperation operation) {
   close_batch();
+  if (has_relayed_ && !services_.routes.relays() && is_settled()) [[unlikely]] {
+    has_relayed_ = false;  // so that this peer's failure can no longer be taken for another's
+  }
   ++started_;
   if (direct_ != Direct::uncounted && (operation.needs_nic || !services_.routes.relays()))
       [[unlikely]] {
@@ -475,6 +478,11 @@ bool Endpoint::abandon() {
   if (rdma_ != nullptr) rdma_->close(Connection::Closing::at_once);
   if (owns_stream_) stream_->close();
   fence_flush_.reset();
+  if (relay_flush_) {
+    relay_flush_->endpoint->release_stop(*relay_flush_);
+    --relay_flush_->endpoint->open_flushes_;
+    relay_flush_.reset();
+  }
   queue_.clear();
   batch_.mark_sent(batch_.unsent());
   // The thread that found the failure may still be using a buffer.

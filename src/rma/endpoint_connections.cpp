@@ -158,7 +158,7 @@ bool Endpoint::connect_link() {
 // Returns false until all its messages have been answered.
 bool Endpoint::leave_stream() {
   if (!batch_.empty() || stream_->answered() < sender_.last) {
-    const Peer* failed = find_failed_relay();
+    const Peer* failed = peer_.health().failed() ? &peer_ : find_failed_relay();
     if (failed == nullptr) {
       if (!batch_.empty() || sender_.last > sender_.last_asked) batch_.ask_for_reply();
       send_batch();
@@ -171,6 +171,7 @@ bool Endpoint::leave_stream() {
   collect_refusals();
   stream_ = nullptr;
   owns_stream_ = false;
+  path_ = Path::link;
   relays_ = {};
   sender_ = {};
   ++streams_left_;

@@ -67,7 +67,9 @@ bool ContextWorker::advance(Entry& entry) {
     entry.stage = opening;
     entry.call.start([this, &entry, rails] {
       open();
-      entry.connection = worker_->open(entry, {.rails = rails});
+      // A ConnectX pins half a kilobyte for each request, and a large job has many such queues.
+      const unsigned longest = (entry.number & counted_connection) != 0 ? 128 : UINT_MAX;
+      entry.connection = worker_->open(entry, {.rails = rails, .longest_queue = longest});
     });
   }
   if (entry.stage == opening && entry.call.has_ended()) {

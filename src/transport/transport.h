@@ -11,6 +11,7 @@
 #include <sys/uio.h>
 
 #include <array>
+#include <climits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -169,6 +170,7 @@ class Connection : Immovable {
 
 struct ConnectionOptions {
   unsigned rails = 1;
+  unsigned longest_queue = UINT_MAX;  // in requests, for RDMA
   bool passive = false;  // the far end of a peer's RDMA connection, which itself posts nothing
   bool probe = false;    // it fails within seconds where the path is silent
   // For a transport that runs over the socket which the control plane has authenticated.

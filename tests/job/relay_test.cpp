@@ -10,8 +10,8 @@ const Placement tcp_relays("TcpRelays.*", {.hosts = 4});
 // Without relays each would have 24.
 TEST_F(TcpRelays, APeOfFourHostsOfEightHasAtMostTwelveConnections) {
   set("TRANSOM_DIRECT_PEERS=2");
-  for (const char* hosts : {"$(printf 'h%s,' {1..4}{,,,,,,,})", "h1,h2,h3,h4,"}) {
-    succeeds(concat("hosts=", hosts, "; $launch -H ${hosts%,} -n 32 $scenario all_to_all ",
+  for (const char* hosts : {"$(echo h{1..4}{,,,,,,,} | tr ' ' ,)", "h1,h2,h3,h4"}) {
+    succeeds(concat("$launch -H ", hosts, " -n 32 $scenario all_to_all ",
                     R"('echo connections $(ss -Htnp state established | grep -c pid=$PE,)')"));
     expect_lines(64, "^connections ([3-9]|1[0-2])$");
   }

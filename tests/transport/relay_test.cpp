@@ -200,12 +200,16 @@ TEST_F(Relays, SurvivorsNeedNoRelay) {
   job[1].context().put(unmapped, &value, sizeof value, 7, Mode::blocking);
   job[1].context().quiet();
   job.on_all([](Pe& pe) { pe.local().membership().opt_in(); });
-  job.destroy(5);
-  ASSERT_TRUE(eventually([&] { return job[1].local().membership().has_failed(5); }));
-  for (const int pe : {4, 6, 7}) put_word(job[1], 0, pe, pe);
-  job[1].context().quiet();
+  {
+    // The relay never answers this.
+    const Pause relay(job, 5);
+    job[1].context().notify(in_heap(8), add_one, 5);
+    job[1].local().abandon(5, "it is stopped");
+    for (const int pe : {4, 6, 7}) put_word(job[1], 0, pe, pe);
+    job[1].context().quiet();
+  }
   for (const int pe : {4, 6, 7}) EXPECT_EQ(job[pe].word(0), static_cast<uint64_t>(pe));
-  EXPECT_EQ(job[1].local().membership().failed_pes(), std::vector{5});
+  EXPECT_TRUE(job[1].local().membership().has_failed(5));
 }
 
 TEST_F(Relays, AFurtherPeAddsFewBytesToTheStart) {

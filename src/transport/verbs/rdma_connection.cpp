@@ -20,8 +20,8 @@ std::unique_ptr<Connection> RdmaWorker::open(Receiver& receiver, ConnectionOptio
   return std::make_unique<RdmaConnection>(*this, receiver, options);
 }
 
-RdmaConnection::RailQueue::RailQueue(RdmaConnection& connection, unsigned rail)
-    : queue(connection.worker_.pool, connection.worker_.rails[rail], rail, connection,
+RdmaConnection::RailQueue::RailQueue(RdmaConnection& connection, unsigned rail, unsigned longest)
+    : queue(connection.worker_.pool, connection.worker_.rails[rail], rail, longest, connection,
             connection.receiver_),
       rail(rail) {}
 
@@ -29,7 +29,7 @@ RdmaConnection::RdmaConnection(RdmaWorker& worker, Receiver& receiver,
                                const ConnectionOptions& options)
     : worker_(worker), receiver_(receiver), pinning_(worker.driver) {
   for (unsigned rail = 0; rail < options.rails; ++rail) {
-    QueuePair& pair = rails_.emplace_back(*this, rail).queue.pair();
+    QueuePair& pair = rails_.emplace_back(*this, rail, options.longest_queue).queue.pair();
     if (options.probe) pair.give_up_soon();
     set_address_on_rail(address_, rail, pair.address());
   }

@@ -26,7 +26,7 @@ class RdmaConnection final : public Connection, Receiver {
   using Ticket = SendQueue::Ticket;
 
   struct RailQueue {
-    RailQueue(RdmaConnection& connection, unsigned rail);
+    RailQueue(RdmaConnection& connection, unsigned rail, unsigned longest);
 
     SendQueue queue;
     unsigned rail;

@@ -29,13 +29,13 @@ bool SendPool::poll() {
   return moved;
 }
 
-SendQueue::SendQueue(SendPool& pool, const Rail& rail, unsigned rail_index, Receiver& owner,
-                     Receiver& receiver)
+SendQueue::SendQueue(SendPool& pool, const Rail& rail, unsigned rail_index, unsigned longest,
+                     Receiver& owner, Receiver& receiver)
     : pool_(pool),
       owner_(owner),
       counters_(rail.counters()),
       pair_(std::in_place, rail, pool.completions_[rail_index],
-            std::min(rail.settings().queue_depth, std::max(pool.capacity_ / 2, 1U))),
+            std::min({longest, rail.settings().queue_depth, std::max(pool.capacity_ / 2, 1U)})),
       monitored_(std::in_place, pool.monitor_, *pair_, receiver),
       depth_(pair_->depth()),
       signal_interval_(std::max(depth_ / 4, 1U)) {}

@@ -47,8 +47,8 @@ class SendQueue : Immovable {
   };
 
   // `owner` hears of a failure on the worker's thread, and `receiver` on any other.
-  SendQueue(SendPool& pool, const Rail& rail, unsigned rail_index, Receiver& owner,
-            Receiver& receiver);
+  SendQueue(SendPool& pool, const Rail& rail, unsigned rail_index, unsigned longest,
+            Receiver& owner, Receiver& receiver);
   ~SendQueue() { close(); }
 
   // These join and leave the pool, as a Connection's do.
