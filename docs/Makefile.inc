@@ -16,6 +16,7 @@ nobase_dist_doc_DATA += docs/memory.md
 nobase_dist_doc_DATA += docs/mpi.md
 nobase_dist_doc_DATA += docs/performance.md
 nobase_dist_doc_DATA += docs/registration.md
+nobase_dist_doc_DATA += docs/scale.md
 nobase_dist_doc_DATA += docs/security.md
 nobase_dist_doc_DATA += docs/settings.md
 nobase_dist_doc_DATA += docs/plots/shm.svg

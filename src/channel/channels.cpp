@@ -1,6 +1,7 @@
 #include "channel/channels.h"
 
 #include "control/peer_table.h"
+#include "control/routes.h"
 
 namespace transom {
 namespace {
@@ -47,6 +48,11 @@ std::unique_ptr<Channel> Channels::open(uint64_t group, int pe) {
   if (found == neighbours_.end() || found->pe != pe)
     return open_stream_channel(network_, coalescer_, group, pe);
   return std::make_unique<RingChannel>(*found, group);
+}
+
+std::optional<int> Channels::relay_to(int pe) const {
+  return network_.routes.is_linked(pe) ? std::nullopt
+                                       : std::optional(network_.routes.middle_to(pe));
 }
 
 void Channels::lock_rings() {

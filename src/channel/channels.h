@@ -35,6 +35,9 @@ class Channels : Immovable {
 
   std::unique_ptr<Channel> open(uint64_t group, int pe);
 
+  // The PE that passes on the messages of `pe`, if one does.
+  std::optional<int> relay_to(int pe) const;
+
   // All groups share the rings. Call this before two threads can use channels at once.
   void lock_rings();
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "channel/channels.h"
 #include "memory/program.h"
 
 namespace transom {
@@ -51,6 +52,10 @@ std::string GroupMonitor::describe_wait(const std::function<bool()>& over) const
     add_item(text, "; ", Pes{silent}, silent.size() == 1 ? " does" : " do", " not answer");
   const std::string late = pe == Hop::nobody ? "a member" : resources_.host_map.name_of(pe);
   if (text.empty()) text = concat("all have arrived, and ", late, " has yet to do its part");
+  if (const auto relay = pe == Hop::nobody ? std::nullopt : resources_.channels.relay_to(pe)) {
+    text += concat("; ", resources_.host_map.name_of(*relay), " relays for PE ", pe,
+                   ", and may be stopped");
+  }
   return concat(name(), ": ", over() ? concat(late, " has only now come") : text);
 }
 
