@@ -39,6 +39,8 @@ struct PortFacts {
   std::string kind;     // "RoCE v2 over IPv4"
   std::string address;  // "GID 3 (192.0.2.1)"
   unsigned mtu;
+  unsigned speed = 0;  // in Mbit/s, where known
+  bool claims_paging = false;
 };
 
 struct Capabilities {

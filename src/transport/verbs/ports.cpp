@@ -194,13 +194,14 @@ unsigned Port::speed() const {
 PortFacts Port::facts() const {
   const unsigned mtu = mtu_in_bytes(attributes.active_mtu);
   if (network() == Network::infiniband) {
-    return {name(), "InfiniBand", concat("LID ", attributes.lid), mtu};
+    return {name(), "InfiniBand", concat("LID ", attributes.lid), mtu, speed(), pages_on_demand()};
   }
   const IpAddress address = address_of(gid);
   const char* kind = gid.gid_type != IBV_GID_TYPE_ROCE_V2 ? "RoCE v1"
                      : address.is_v4()                    ? "RoCE v2 over IPv4"
                                                           : "RoCE v2 over IPv6";
-  return {name(), kind, concat("GID ", gid.gid_index, " (", address.text(), ")"), mtu};
+  return {name(), kind,    concat("GID ", gid.gid_index, " (", address.text(), ")"),
+          mtu,    speed(), pages_on_demand()};
 }
 
 std::string Port::describe() const {

@@ -19,6 +19,8 @@ class Loop {
     pair_.connect(pair_.address());
   }
 
+  size_t max_inline() const { return pair_.max_inline(); }
+
   // Returns what went wrong, if anything did.
   std::optional<std::string> run(WorkRequest request) {
     const bool is_inline =
@@ -40,9 +42,18 @@ class Loop {
   QueuePair pair_;
 };
 
+bool binds_window(const Rail& rail, Loop& loop, ibv_mr& parent, std::span<std::byte> range) {
+  const Window window(ibv_alloc_mw(rail.domain(), IBV_MW_TYPE_2));
+  if (!window) return false;
+  const WorkRequest bind = bind_request(*window, parent, range, Right::write);
+  if (loop.run(bind)) return false;
+  window->rkey = bind.send.bind_mw.rkey;
+  return !loop.run(invalidate_request(*window));
+}
+
 }  // namespace
 
-bool probe_windows(const Rail& rail) {
+Rail::Findings probe_port(const Rail& rail) {
   constexpr unsigned window_flags = IBV_DEVICE_MEM_WINDOW_TYPE_2B;
   const bool claims_windows = (rail.limits().device_cap_flags & window_flags) != 0;
   const Mapping memory = map_private(rail.settings().staging_size);
@@ -56,14 +67,8 @@ bool probe_windows(const Rail& rail) {
     fail(rail.port().name(), " cannot write to itself: ", *trouble,
          "; check its GID with transom-info");
   }
-
-  if (!claims_windows) return false;
-  const Window window(ibv_alloc_mw(rail.domain(), IBV_MW_TYPE_2));
-  if (!window) return false;
-  const WorkRequest bind = bind_request(*window, *parent, memory.range(), Right::write);
-  if (loop.run(bind)) return false;
-  window->rkey = bind.send.bind_mw.rkey;
-  return !loop.run(invalidate_request(*window));
+  return {.has_windows = claims_windows && binds_window(rail, loop, *parent, memory.range()),
+          .max_inline = loop.max_inline()};
 }
 
 // Soft-RoCE in Linux 7.3 claims on-demand paging, but silently ignores offsets within a page.

@@ -5,8 +5,8 @@
 
 namespace transom::verbs {
 
-// Whether a type 2B window can be bound. Throws if the port cannot even carry a write to itself.
-bool probe_windows(const Rail& rail);
+// Throws if the port cannot even carry a write to itself.
+Rail::Findings probe_port(const Rail& rail);
 
 // Whether memory that is paged on demand really carries data.
 bool probe_paging(const Rail& rail);

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <cerrno>
+#include <charconv>
 
 #include "memory/program.h"
 #include "transport/verbs/probe.h"
@@ -16,6 +17,12 @@ Owned<ibv_pd, ibv_dealloc_pd> make_domain(const Rail& rail) {
   return domain;
 }
 
+std::string in_hex(uint32_t number) {
+  std::array<char, 8> digits{};
+  return "0x" +
+         std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), number, 16).ptr);
+}
+
 }  // namespace
 
 Rail::Rail(Port port, const Settings& settings, Counters& counters)
@@ -23,7 +30,7 @@ Rail::Rail(Port port, const Settings& settings, Counters& counters)
       settings_(settings),
       counters_(counters),
       domain_(make_domain(*this)),
-      has_windows_(probe_windows(*this)),
+      findings_(probe_port(*this)),
       can_pin_private_pages_(kernel_copies_at_fork() || !find_fork()) {}
 
 Owned<ibv_mr, ibv_dereg_mr> Rail::register_memory(std::span<std::byte> range,
@@ -40,11 +47,19 @@ Owned<ibv_mr, ibv_dereg_mr> Rail::register_memory(std::span<std::byte> range,
   return registration;
 }
 
-std::string Rail::describe(bool with_paging) const {
+std::string Rail::describe(bool in_full) const {
   const auto yes_no = [](bool value) { return value ? "yes" : "no"; };
-  return concat(port_.name(), ": ", port_.describe(), "; atomics: ", yes_no(port_.has_atomics()),
-                "; type 2B windows: ", yes_no(has_windows_),
-                with_paging ? concat("; on-demand paging: ", yes_no(probe_paging(*this))) : "");
+  std::string text =
+      concat(port_.name(), ": ", port_.describe(), "; atomics: ", yes_no(port_.has_atomics()),
+             "; type 2B windows: ", yes_no(has_windows()));
+  if (!in_full) return text;
+  const ibv_device_attr& device = limits();
+  return concat(text, "; on-demand paging: ", yes_no(probe_paging(*this)), "\n  vendor ",
+                in_hex(device.vendor_id), ", part ", in_hex(device.vendor_part_id), ", revision ",
+                in_hex(device.hw_ver), ", firmware ",
+                device.fw_ver[0] == 0 ? "unknown" : device.fw_ver, "; at most ", device.max_qp,
+                " queue pairs of depth ", device.max_qp_wr, ", ", device.max_qp_rd_atom,
+                " READs at once, ", findings_.max_inline, " bytes inline");
 }
 
 void Rail::fail_to(const std::string& what, int error) const {

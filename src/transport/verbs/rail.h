@@ -10,6 +10,12 @@ namespace transom::verbs {
 
 class Rail : Immovable {
  public:
+  // What no attribute of a device tells.
+  struct Findings {
+    bool has_windows;
+    size_t max_inline;
+  };
+
   // Tests the port with real transfers, and throws if they fail.
   Rail(Port port, const Settings& settings, Counters& counters);
 
@@ -24,15 +30,16 @@ class Rail : Immovable {
   Counters& counters() const { return counters_; }
 
   // Whether a type 2B window the size of a fragment was really bound and invalidated.
-  bool has_windows() const { return has_windows_; }
+  bool has_windows() const { return findings_.has_windows; }
 
   // False if the program may fork on a kernel that can give pinned pages to the child.
   bool can_pin_private_pages() const { return can_pin_private_pages_; }
 
   Owned<ibv_mr, ibv_dereg_mr> register_memory(std::span<std::byte> range, unsigned access) const;
 
-  // Describes the port's address and capabilities. `with_paging` runs the on-demand paging probe.
-  std::string describe(bool with_paging) const;
+  // Describes the port's address and capabilities. `in_full` runs the on-demand paging probe, and
+  // adds a line on the hardware.
+  std::string describe(bool in_full) const;
 
   // Throws "cannot <what> on <port>: <error>", with the cure for a lack of lockable memory.
   [[noreturn]] void fail_to(const std::string& what, int error) const;
@@ -42,7 +49,7 @@ class Rail : Immovable {
   const Settings& settings_;
   Counters& counters_;
   Owned<ibv_pd, ibv_dealloc_pd> domain_;
-  bool has_windows_;
+  Findings findings_;
   bool can_pin_private_pages_;
 };
 
