@@ -27,8 +27,28 @@ $(wrappers) $(installed_wrappers): src/tools/oshcc.in src/tools/oshrun.in Makefi
 	    -e 's|[@]VERSION@|$(VERSION)|' $(srcdir)/src/tools/$$template.in >$@.tmp && \
 	chmod +x $@.tmp && mv $@.tmp $@
 
+# The tests link these too, and run them on the double.
+noinst_LTLIBRARIES += libtrials.la
+libtrials_la_SOURCES = src/tools/bare_pe.cpp
+libtrials_la_SOURCES += src/tools/bare_pe.h
+libtrials_la_SOURCES += src/tools/check_plan.cpp
+libtrials_la_SOURCES += src/tools/check_plan.h
+libtrials_la_SOURCES += src/tools/features.cpp
+libtrials_la_SOURCES += src/tools/features.h
+libtrials_la_SOURCES += src/tools/message_trials.cpp
+libtrials_la_SOURCES += src/tools/rdma_end.cpp
+libtrials_la_SOURCES += src/tools/rdma_end.h
+libtrials_la_SOURCES += src/tools/rdma_trials.cpp
+libtrials_la_SOURCES += src/tools/rendezvous_trials.cpp
+libtrials_la_SOURCES += src/tools/timing.h
+libtrials_la_SOURCES += src/tools/trial.cpp
+libtrials_la_SOURCES += src/tools/trial.h
+libtrials_la_SOURCES += src/tools/trials.h
+
 bin_PROGRAMS += bin/transom-info
-bin_transom_info_SOURCES = src/tools/cluster_check.cpp
+bin_transom_info_SOURCES = src/tools/check_report.cpp
+bin_transom_info_SOURCES += src/tools/check_report.h
+bin_transom_info_SOURCES += src/tools/cluster_check.cpp
 bin_transom_info_SOURCES += src/tools/cluster_check.h
 bin_transom_info_SOURCES += src/tools/host_check.cpp
 bin_transom_info_SOURCES += src/tools/host_check.h
@@ -36,6 +56,8 @@ bin_transom_info_SOURCES += src/tools/launcher_watch.cpp
 bin_transom_info_SOURCES += src/tools/launcher_watch.h
 bin_transom_info_SOURCES += src/tools/pair_check.cpp
 bin_transom_info_SOURCES += src/tools/pair_check.h
+bin_transom_info_SOURCES += src/tools/pair_rounds.cpp
+bin_transom_info_SOURCES += src/tools/pair_rounds.h
 bin_transom_info_SOURCES += src/tools/transom_info.cpp
-bin_transom_info_LDADD = libglue.la libinternal.la $(internal_libs) $(MPI_LIBS)
+bin_transom_info_LDADD = libtrials.la libglue.la libinternal.la $(internal_libs) $(MPI_LIBS)
 bin_transom_info_LDFLAGS =

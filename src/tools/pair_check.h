@@ -20,7 +20,7 @@ struct PairResult {
 };
 
 // Both PEs call this. Each pings the other, since a firewall may pass only one direction; then the
-// lower PE runs the transfers. Gives up after `patience`. On failure, `cause` says why.
-PairResult check_pair(LocalPe& local, int pe, Clock::duration patience, std::string& cause);
+// lower PE runs the transfers. On failure, `cause` says why.
+PairResult check_pair(LocalPe& local, int pe, std::string& cause);
 
 }  // namespace transom

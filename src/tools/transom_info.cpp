@@ -91,8 +91,9 @@ Shows these sections, or the ones that are named:
   interfaces   the addresses that TCP may use
   settings     every setting with its value, default and meaning
 
-With --check, started with a PE on each host, it tries every pair of hosts. It prints the route,
-latency and bandwidth of each, and the cure for what is wrong; then its status is 1.
+With --check, started with a PE on each host, it tries the links between hosts and each verbs
+feature that jobs rely on. It prints a report with their speeds, fit for a bug report, and the cure
+for what is wrong; then its status is 1.
 )";
 
 void print(const Section& section, const Settings& settings) {
@@ -107,11 +108,8 @@ void print(const Section& section, const Settings& settings) {
 }
 
 int run(const std::vector<std::string_view>& arguments) {
-  if (arguments == std::vector<std::string_view>{"--check"}) {
-    // The check is to find a broken path soon, and need not outlive an outage.
-    setenv("TRANSOM_VERBS_RETRY_TIME", "500ms", 0);
-    return check_cluster();
-  }
+  if (arguments == std::vector<std::string_view>{"--check"})
+    return check_cluster(describe_build({}));
   // For oshrun.
   if (arguments.size() == 2 && arguments[0] == "--watch-launcher") {
     watch_launcher(static_cast<pid_t>(leading_number(arguments[1]).value_or(0)),

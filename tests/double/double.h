@@ -57,6 +57,10 @@ struct Profile {
   // ConnectX's firmware can force it on. WRITEs then reach memory in any order, and only an atomic
   // or a receive's completion stays behind them.
   bool relaxed_ordering = false;
+  // Defects that no NIC is known to have, for the checks that would find them.
+  size_t corrupts_from = std::numeric_limits<size_t>::max();  // one bit of data at least so long
+  bool ignores_invalidation = false;
+
   unsigned routes_timed_out = 0;  // so many steps to RTR fail at first, as they may on RoCE
   int gid_table_size = 8;         // more than are filled, as on every real port
   std::vector<uint16_t> partition_keys{0xffff, 0};

@@ -91,8 +91,19 @@ std::optional<std::vector<std::byte>> gather(Fabric& fabric, const QueuePair& re
   return payload;
 }
 
+// What a NIC with that defect makes of the payload, in `room`.
+std::span<const std::byte> corrupted(const QueuePair& receiver, std::span<const std::byte> payload,
+                                     std::vector<std::byte>& room) {
+  if (payload.size() < profile_of(receiver.context).corrupts_from) return payload;
+  room.assign(payload.begin(), payload.end());
+  room[room.size() / 2] ^= std::byte{1};
+  return room;
+}
+
 ibv_wc_status scatter(Fabric& fabric, const QueuePair& owner, const std::vector<ibv_sge>& parts,
                       std::span<const std::byte> payload, uint32_t on_demand_use) {
+  std::vector<std::byte> room;
+  payload = corrupted(owner, payload, room);
   for (const ibv_sge& part : parts) {
     std::byte* bytes = local_bytes(fabric, owner, part, true, on_demand_use);
     if (bytes == nullptr) return IBV_WC_LOC_PROT_ERR;
@@ -189,7 +200,8 @@ Outcome write_or_send(Fabric& fabric, const QueuePair& requester, QueuePair& res
     std::byte* target = target_of(fabric, responder, remote.rkey, remote.remote_addr,
                                   request.length, IBV_ACCESS_REMOTE_WRITE);
     if (target == nullptr) return reject(responder, IBV_WC_REM_ACCESS_ERR);
-    place_later(fabric, responder, target, *payload);
+    std::vector<std::byte> room;
+    place_later(fabric, responder, target, corrupted(responder, *payload, room));
   }
   if (opcode == IBV_WR_RDMA_WRITE) return IBV_WC_SUCCESS;
   return consume(fabric, responder, receives, request, *payload);

@@ -79,7 +79,7 @@ ibv_wc_status invalidate_window(Fabric& fabric, QueuePair& queue_pair, uint32_t 
     return IBV_WC_MW_BIND_ERR;
   }
   place_all(queue_pair);
-  window->binding.reset();
+  if (!profile_of(queue_pair.context).ignores_invalidation) window->binding.reset();
   return IBV_WC_SUCCESS;
 }
 

@@ -6,10 +6,11 @@ TESTS += tests/tools/tools_test
 endif
 tests_tools_tools_test_SOURCES = \
 	tests/tools/bench_test.cpp \
+	tests/tools/check_plan_test.cpp \
 	tests/tools/hosts_test.cpp \
 	tests/tools/verbs_hosts_test.cpp \
 	tests/tools/verbs_test.cpp
-tests_tools_tools_test_LDADD = $(job_libs)
+tests_tools_tools_test_LDADD = libtrials.la $(job_libs)
 
 TESTS += tests/tools/examples_test.sh
 TESTS += tests/tools/install_test.sh

@@ -71,7 +71,11 @@ const Placement tcp_check("TcpCheck.*", {.part = "hosts", .hosts = 3});
 
 TEST_F(TcpCheck, TimesEveryPairOfHosts) {
   succeeds(check);
-  expect_lines(3, "^  h[123]$");
+  expect_lines(1, "^  version +Transom [0-9]");
+  expect_lines(1, "^  h1, h2, h3: alike");
+  expect_lines(1, "^    kernel: Linux [0-9]");
+  expect_lines(1, "^    libraries: .*/libmpi");
+  expect_lines(1, "^    settings: TRANSOM_PEER_TIMEOUT=2 s$");
   expect_lines(3, "^  (h1 +h2|h1 +h3|h2 +h3) +" + timed);
   expect_lines(1, "^no problem found$");
 }
@@ -88,6 +92,21 @@ TEST_F(TcpCheck, NamesALinkThatDropsLargePackets) {
   fails(check);
   expect_lines(1, "^  h1 +h2 +" + timed);
   expect_lines(2, "^  h[12] and h3: small transfers work.*same MTU$");
+}
+
+using LargeCheck = LaunchedJob;
+const Placement large_check("LargeCheck.*", {.part = "hosts", .hosts = 9});
+
+// Of the 36 pairs, each round has 4.
+TEST_F(LargeCheck, SumsUpSomePairsAndSetsAnOddHostApart) {
+  succeeds(
+      "oshrun -host h1,h2,h3,h4,h5,h6,h7,h8 -n 8 transom-info --check : "
+      "-host h9 -n 1 prlimit --nofile=999 transom-info --check");
+  expect_lines(1, "^  h1, h2, .*, h8: alike");
+  expect_lines(1, "^  h9$");
+  expect_lines(1, "open files 999$");
+  expect_lines(1, "^  32 pairs work by tcp$");
+  expect_lines(3, " MB/s");
 }
 
 }  // namespace

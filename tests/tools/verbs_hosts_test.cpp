@@ -13,7 +13,8 @@ class VerbsCheck : public LaunchedJob {
     set("HWLOC_PLUGINS_PATH=/dev/null");  // the guest takes seconds to load them
   }
 
-  const std::string timed = "[0-9.]+ us +[0-9]+ MB/s$";
+  const std::string timed = "[0-9.]+ us +[0-9]+ MB/s";
+  const std::string beside_link = ", [0-9]+% of [1-9][0-9]* Mbit/s$";
 };
 
 const Placement verbs_check("VerbsCheck.*", {.part = "verbs-hosts"});
@@ -25,19 +26,26 @@ TEST_F(VerbsCheck, AMemlockLimitAndMtusThatDiffer) {
   fails(
       "oshrun -host h1 -n 1 transom-info --check : -host h3 -n 1 "
       "setpriv --bounding-set -ipc_lock prlimit --memlock=$((16 << 20)) transom-info --check");
-  expect_lines(1, "^  h1 +h3 +verbs +" + timed);
+  expect_lines(1, "^  h1 +h3 +verbs +" + timed + beside_link);
+  expect_lines(1, "^    limits: memlock 16 MiB");
   expect_lines(1, "^  h3: most of a heap would be staged.*limit is 16 MiB.*limits.conf");
   expect_lines(0, "^  h1: ");
   expect_lines(1, "^  h1 and h3: their MTUs differ");
+  expect_lines(0, "FAILED");
   expect_lines(1, "rxe_h1:1 .*MTU 4096; rxe_h3:1 .*MTU 1024$");
 }
 
+// The one pair that works goes on to the features, with h2 looking on.
 TEST_F(VerbsCheck, ASwitchThatDropsLargePackets) {
   execute("ip link set port2 mtu 2000");
   afterwards("ip link set port2 mtu 9000");
   fails("oshrun -host h1,h2,h3 -n 3 transom-info --check");
   expect_lines(1, "^  h1 +h3 +verbs +" + timed);
   expect_lines(2, "^  h[12] and h[23]: small transfers work.*same MTU$");
+  expect_lines(3, "^      vendor 0xffffff, .*firmware .* queue pairs .* [1-9][0-9]* bytes inline$");
+  expect_lines(20, "^  .* h1 to h3  ok");
+  expect_lines(11, "^  .* h1 to h3  ok +[0-9]+ MB/s" + beside_link);
+  expect_lines(1, "^  on-demand paging +h1 to h3  not used: the NIC claims it but fails");
 }
 
 // h2 is told to use a port that is down. h3's GID 0 is an IPv6 address, and h1's choice is IPv4.
