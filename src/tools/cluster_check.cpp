@@ -41,14 +41,15 @@ std::string describe_outcome(const Feature& feature, const TrialOutcome& outcome
   return outcome.note.empty() ? text : concat(text, ", ", outcome.note);
 }
 
-void check_features(Bootstrap& bootstrap, const Settings& settings,
-                    std::span<const HostReport> hosts, std::span<const PePair> candidates,
-                    CheckReport& report) {
+void check_features(Bootstrap& bootstrap, Settings settings, std::span<const HostReport> hosts,
+                    std::span<const PePair> candidates, CheckReport& report) {
   std::vector<size_t> kinds;
   for (const HostReport& host : hosts) kinds.push_back(host.kind);
   const std::vector<PePair> pairs = choose_feature_pairs(candidates, kinds);
   if (pairs.empty()) return;
   const int pe = bootstrap.rank();
+  // Left to itself, a trial might take a port on another fabric than the job has chosen.
+  if (const auto& port = hosts[pe].port) settings.verbs_devices = {.wanted = {port->name}};
   Trial::Role role{.has_windows = hosts[pe].has_windows};
   for (size_t i = 0; i < pairs.size(); ++i) {
     const auto [low, high] = pairs[i];

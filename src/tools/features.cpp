@@ -44,6 +44,7 @@ void choose_route(Settings& settings, const Feature& feature) {
   settings.stats = true;
   settings.info = settings.debug = false;
   settings.rails = 1;
+  settings.direct_peers = defaults.direct_peers;
   settings.atomics = AtomicsPolicy::cpu;
   settings.registration = RegistrationPolicy::staged;
   settings.rendezvous = feature.scheme;

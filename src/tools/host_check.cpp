@@ -9,6 +9,7 @@
 
 #include "base/settings_table.h"
 #include "base/words.h"
+#include "control/connectivity.h"
 #include "control/job_info.h"
 #include "memory/huge_pages.h"
 #include "memory/mapping.h"
@@ -36,9 +37,10 @@ void pin(Transport& transport, size_t size) {
   }
 }
 
-void try_rdma(const Settings& settings, bool thorough, HostReport& report) {
+void try_rdma(const Settings& settings, const PortChoice& choice, bool thorough,
+              HostReport& report) {
   Counters unused(false);
-  const std::unique_ptr<Transport> transport = open_verbs_transport(settings, unused);
+  const std::unique_ptr<Transport> transport = open_verbs_transport(settings, unused, choice);
   pin(*transport, settings.staging_memory() + 2 * MiB);
   report.port = transport->capabilities().first_port;
   report.has_windows = transport->capabilities().windows;
@@ -94,13 +96,13 @@ std::string describe_this_host(const Settings& settings) {
                 settings.transports.verbs ? describe_devices(settings) : "");
 }
 
-HostReport check_this_host(const Settings& settings, bool thorough) {
+HostReport check_this_host(const Settings& settings, const PortChoice& choice, bool thorough) {
   HostReport report;
   if (thorough) report.description = describe_this_host(settings);
   if (!settings.transports.verbs) return report;
   try {
     if (has_rdma_device() || !settings.verbs_devices.wanted.empty())
-      try_rdma(settings, thorough, report);
+      try_rdma(settings, choice, thorough, report);
   } catch (const Error& error) {
     report.problem = concat(report.port ? "most of a heap would be staged, which is slower: "
                                         : "RDMA cannot be used, so jobs take TCP: ",
@@ -115,8 +117,9 @@ std::vector<HostReport> check_hosts(Bootstrap& bootstrap, const Settings& settin
   // If every PE of a host pinned as much as the limit, together they could exhaust its memory.
   const HostMap host_map = exchange_job_info(bootstrap, settings, 0).host_map;
   const bool thorough = host_map.first_pe_on_this_host() == host_map.pe();
+  const PortChoice choice = choose_ports(bootstrap, host_map, settings);
   HostReport own;
-  together(bootstrap, [&] { own = check_this_host(settings, thorough); });
+  together(bootstrap, [&] { own = check_this_host(settings, choice, thorough); });
   const PortFacts port = own.port.value_or(PortFacts{});
   const auto descriptions = allgather_text(bootstrap, own.description);
   const auto problems = allgather_text(bootstrap, own.problem);
