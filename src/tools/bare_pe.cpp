@@ -1,6 +1,7 @@
 #include "tools/bare_pe.h"
 
 #include <future>
+#include <utility>
 
 namespace transom {
 
@@ -18,8 +19,11 @@ BarePe::BarePe(Bootstrap& bootstrap, const Settings& settings, size_t heap_size)
 void run_with_patience(LocalPe& local, int pe, const std::function<void()>& steps) {
   const std::chrono::seconds patience(3 * local.settings().peer_timeout);
   auto running = std::async(std::launch::async, steps);
-  if (running.wait_for(patience) == std::future_status::timeout) {
+  for (uint64_t begun = 0; running.wait_for(patience) == std::future_status::timeout;) {
+    const uint64_t now_begun = local.counters()[Counter::rendezvous];
+    if (std::exchange(begun, now_begun) != now_begun) continue;
     local.abandon(pe, concat("no answer within ", Seconds{patience}));
+    break;
   }
   running.get();
 }

@@ -23,7 +23,8 @@ class BarePe {
   LocalPe local_;
 };
 
-// Runs `steps`, and makes their operations to `pe` throw after three peer timeouts.
+// Runs `steps`, and makes their operations to `pe` throw after three peer timeouts. If the PE keeps
+// counters, each rendezvous that begins in that time earns as much again.
 void run_with_patience(LocalPe& local, int pe, const std::function<void()>& steps);
 
 }  // namespace transom

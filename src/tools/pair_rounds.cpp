@@ -126,12 +126,11 @@ class PairRounds {
       report_.add_problem(concat(pair,
                                  "they take TCP, as their NICs are on different kinds of network; ",
                                  "name ports of one kind in TRANSOM_VERBS_DEVICES\n    ", ports));
-      return;
-    }
-    with_nics_.push_back(tried.pair);
-    if (route == "verbs" && near->mtu != far->mtu) {
+    } else if (route == "verbs" && near->mtu != far->mtu) {
       report_.add_problem(concat(pair, "their MTUs differ, so they use the smaller; ",
                                  "give every host's interface the same MTU\n    ", ports));
+    } else {
+      with_nics_.push_back(tried.pair);
     }
   }
 

@@ -6,7 +6,7 @@
 
 namespace transom {
 
-// Collective; throws JobError. Returns the pairs whose NICs can go on to the trials of features.
+// Collective; throws JobError. Returns the pairs that have NICs and no problem.
 std::vector<PePair> check_pairs(Bootstrap& bootstrap, const Settings& settings,
                                 std::span<const HostReport> hosts, CheckReport& report);
 

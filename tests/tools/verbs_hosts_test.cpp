@@ -31,7 +31,6 @@ TEST_F(VerbsCheck, AMemlockLimitAndMtusThatDiffer) {
   expect_lines(1, "^  h3: most of a heap would be staged.*limit is 16 MiB.*limits.conf");
   expect_lines(0, "^  h1: ");
   expect_lines(1, "^  h1 and h3: their MTUs differ");
-  expect_lines(0, "FAILED");
   expect_lines(1, "rxe_h1:1 .*MTU 4096; rxe_h3:1 .*MTU 1024$");
 }
 
