@@ -109,7 +109,7 @@ TEST_F(VerbsHosts, WithOneDirectPeerAPeHasAtMostFourQueuePairs) {
   set("TRANSOM_DIRECT_PEERS=1");
   succeeds(
       "$launch -H h1,h1,h1,h1,h2,h2,h2,h2 -n 8 $scenario all_to_all "
-      R"('echo queue pairs $(rdma resource show qp pid $PE | grep -c " type RC ")')");
+      R"('echo queue pairs $(rdma resource show qp | grep -c " type RC .* pid $PE ")')");
   expect_lines(16, "^queue pairs [1-4]$");
   expect_some_line("^queue pairs [34]$");
 }

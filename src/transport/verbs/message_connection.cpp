@@ -12,24 +12,29 @@ constexpr uint32_t only_credits = 1U << 31;
 
 MessageConnection::MessageConnection(MessageWorker& worker, Receiver& receiver, unsigned rails,
                                      unsigned slots)
-    : worker_(worker),
-      receiver_(receiver),
-      counters_(worker.rails().front().counters()),
-      receive_slots_(pin_slots(slots)) {
+    : worker_(worker), receiver_(receiver), counters_(worker.rails().front().counters()) {
   limits_.rails = rails;
   for (unsigned i = 0; i < rails; ++i) {
     const Rail& rail = worker.rails()[i];
     const unsigned jobs = worker.slots_per_peer() + worker.most_notices() + 1;
     const unsigned requests_of_a_job = rail.quirks().single_packet_tail ? 2 : 1;  // see post_part()
-    const unsigned receives = i == 0 ? slots_ : worker.most_notices();
+    const unsigned receives = i == 0 ? slots : worker.most_notices();
     QueuePair pair(rail, worker.completions(i),
                    requests_of_a_job * std::min(jobs, rail.settings().queue_depth), receives);
-    set_address_on_rail(address_, i, pair.address());
     const uint32_t number = pair.number();
     const unsigned depth = std::max(pair.depth() / requests_of_a_job, 1U);
     queues_.push_back({std::move(pair), number, depth, Ring<Job>(jobs)});
-    for (unsigned index = 0; index < receives; ++index) {
-      if (const int error = post_receive(i, index)) rail.fail_to("post a receive", error);
+  }
+  // Last, since these have a substitute.
+  receive_slots_ = pin_slots(slots);
+  slots_ = receive_slots_.size() / MessageWorker::slot_size;
+  for (unsigned i = 0; i < rails; ++i) {
+    QueuePairAddress address = queues_[i].pair->address();
+    if (i == 0) address.receives = slots_;
+    set_address_on_rail(address_, i, address);
+    for (unsigned index = 0; index < address.receives; ++index) {
+      if (const int error = post_receive(i, index))
+        worker.rails()[i].fail_to("post a receive", error);
     }
   }
 }

@@ -77,7 +77,7 @@ class MessageConnection final : public Connection {
   Mapping memory_;
   Owned<ibv_mr, ibv_dereg_mr> registration_;
   std::span<std::byte> receive_slots_;
-  unsigned slots_ = receive_slots_.size() / MessageWorker::slot_size;
+  unsigned slots_ = 0;
   std::deque<RailQueue> queues_;
   unsigned credits_ = 0;
   unsigned jobs_without_credit_ = 0;

@@ -111,6 +111,18 @@ MessageWorker::MessageWorker(const Rails& rails, const WorkerOptions& options,
     queues_.emplace_back(rails[rail], *options.poller, entries_needed(rail, most_connections_));
   }
   for (unsigned index = 0; index < send_slots_; ++index) return_slot(slot(index));
+  // Pages count against the limit each time that they are pinned.
+  const std::span part = memory_.range().first(std::min(32 * KiB, memory_.size()));
+  while (reserve_.size() < std::min(expected_connections_, 8U)) {
+    reserve_.push_back(rails.front().register_memory(part, 0));
+  }
+}
+
+bool MessageWorker::give_up_reserve() {
+  const std::lock_guard lock(reserve_mutex_);
+  if (reserve_.empty()) return false;
+  reserve_.pop_back();
+  return true;
 }
 
 // A queue pair that fails completes every request that it holds, so each needs an entry.
@@ -170,11 +182,14 @@ void MessageWorker::await_slot(MessageConnection& connection) {
 std::unique_ptr<Connection> MessageWorker::open(Receiver& receiver, ConnectionOptions options) {
   if (options.passive) return std::make_unique<PassiveConnection>(*this, options.rails);
   const unsigned slots = admit();
-  try {
-    return std::make_unique<MessageConnection>(*this, receiver, options.rails, slots);
-  } catch (...) {
-    --connections_admitted_;
-    throw;
+  for (;;) {
+    try {
+      return std::make_unique<MessageConnection>(*this, receiver, options.rails, slots);
+    } catch (const Error&) {
+      if (give_up_reserve()) continue;
+      --connections_admitted_;
+      throw;
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <unordered_map>
 
 #include "progress/timer.h"
@@ -73,6 +74,7 @@ class MessageWorker final : public Worker, Watcher {
   void arm();
   // Returns the most slots that a new connection may have for receiving.
   unsigned admit();
+  bool give_up_reserve();
   unsigned entries_needed(unsigned rail, unsigned connections) const;
   void handle(unsigned rail, const ibv_wc& completion);
   std::byte* slot(uint64_t index) const { return memory_.data() + index * slot_size; }
@@ -88,6 +90,10 @@ class MessageWorker final : public Worker, Watcher {
   std::atomic<unsigned> spare_slots_taken_ = 0;
   Mapping memory_;
   VerbsRegion region_;
+  // Pinned only to be unpinned for a connection, which nothing else can stand in for. Contexts and
+  // buffers may have taken the rest of the memlock limit by then.
+  std::mutex reserve_mutex_;
+  std::vector<Owned<ibv_mr, ibv_dereg_mr>> reserve_;
   std::deque<RailQueues> queues_;
   std::vector<std::byte*> free_slots_;
   std::deque<MessageConnection*> starved_;
