@@ -11,9 +11,10 @@ const Placement tcp_relays("TcpRelays.*", {.hosts = 4});
 TEST_F(TcpRelays, APeOfFourHostsOfEightHasAtMostTwelveConnections) {
   set("TRANSOM_DIRECT_PEERS=2");
   for (const char* hosts : {"$(echo h{1..4}{,,,,,,,} | tr ' ' ,)", "h1,h2,h3,h4"}) {
-    succeeds(concat("$launch -H ", hosts, " -n 32 $scenario all_to_all ",
-                    R"('echo connections $(ss -Htnp state established | grep -c pid=$PE,)')"));
-    expect_lines(64, "^connections ([3-9]|1[0-2])$");
+    succeeds(concat(
+        "$launch -H ", hosts, " -n 32 $scenario all_to_all ",
+        R"('ip -all netns exec ss -Htnp state established | grep -o "pid=[0-9]*" | sort | uniq -c')"));
+    expect_lines(64, "^ *([3-9]|1[0-2]) pid=");
   }
 }
 

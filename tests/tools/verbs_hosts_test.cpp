@@ -105,13 +105,14 @@ TEST_F(VerbsHosts, SoftRoceWritesToAnotherHostInShortRequests) {
   expect_lines(1, many + " .*rendezvous=[1-9]");
 }
 
+// Each PE has a protection domain of its own.
 TEST_F(VerbsHosts, WithOneDirectPeerAPeHasAtMostFourQueuePairs) {
   set("TRANSOM_DIRECT_PEERS=1");
   succeeds(
       "$launch -H h1,h1,h1,h1,h2,h2,h2,h2 -n 8 $scenario all_to_all "
-      R"('echo queue pairs $(rdma resource show qp | grep -c " type RC .* pid $PE ")')");
-  expect_lines(16, "^queue pairs [1-4]$");
-  expect_some_line("^queue pairs [34]$");
+      R"('rdma resource show qp | grep " RC " | grep -Eo "^link [^ ]*|pdn [0-9]*" | paste - - | sort | uniq -c')");
+  expect_lines(16, "^ *[1-4] link");
+  expect_some_line("^ *[34] link");
 }
 
 // Each of the 128 fragments takes an offer, and a request for each of its two packets.

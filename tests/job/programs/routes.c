@@ -34,8 +34,7 @@ static void sockets(const char* unused) {
   shmem_finalize();
 }
 
-/* Streams, lone operations and large puts from all to all. It runs `command`, with the process's id
- * in $PE, between the rounds. */
+/* Streams, lone operations and large puts from all to all. PE 0 runs `command` after each round. */
 static void all_to_all(const char* command) {
   enum { adds = 300, large = 1 << 20 };
   static long global_sum;
@@ -44,8 +43,6 @@ static void all_to_all(const char* command) {
   const int pes = shmem_n_pes();
   long* words = shmem_calloc(1 + (size_t)pes, sizeof *words);
   char* block = shmem_calloc(2, large);
-  char line[256];
-  snprintf(line, sizeof line, "PE=%d; %s", (int)getpid(), command);
   for (int round = 1; round <= 2; ++round) {
     for (int i = 0; i < adds * pes; ++i) {
       shmem_long_atomic_add(words, 1, i % pes);
@@ -64,7 +61,8 @@ static void all_to_all(const char* command) {
       CHECK(shmem_long_atomic_fetch(words, pe) == (long)round * adds * pes);
     }
     CHECK(global_sum == (long)round * pes * (pes - 1) / 2);
-    CHECK(system(line) == 0); /* NOLINT(cert-env33-c) */
+    shmem_barrier_all();
+    CHECK(self != 0 || system(command) == 0); /* NOLINT(cert-env33-c) */
     shmem_barrier_all();
   }
   shmem_finalize();
