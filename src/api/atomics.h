@@ -88,7 +88,7 @@ template <AtomicOp op, Via via = Via::peer, class Word>
     return fetch_nbi_unmapped<op, Via::relay>(fetch, word, operand, compare, pe, ctx, call);
   Address place{};
   if (!batch || fetch == nullptr || !is_cpu_word<Word>(word) ||
-      !batch.find(word, sizeof operand, place, mapped_table.for_buffers)) {
+      !batch.find(word, sizeof operand, place, limits_for(fetch))) {
     return route_atomic(call, ctx, word, {op, sizeof operand, operand, compare}, fetch, pe,
                         Mode::nonblocking);
   }
@@ -122,7 +122,7 @@ template <AtomicOp op, class Type>
   const auto operand = std::bit_cast<Word>(value);
   const auto compare = std::bit_cast<Word>(condition);
   Word* there = nullptr;
-  if (fetch != nullptr && find_word(ctx, word, pe, there, mapped_table.for_buffers)) [[likely]] {
+  if (fetch != nullptr && find_word(ctx, word, pe, there, limits_for(fetch))) [[likely]] {
     *fetch = std::bit_cast<Type>(execute(op, there, operand, compare));
     return;
   }

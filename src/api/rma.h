@@ -21,12 +21,23 @@ void get_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
 template <size_t width, Mode mode>
 [[gnu::noinline]] void call_put_bytes(void* dest, const void* source, size_t count, int pe,
                                       shmem_ctx_t ctx, const char* call) noexcept {
+  // In a program that may use a GPU, only this far is the buffer looked at.
+  std::byte* there = nullptr;
+  if (count <= SIZE_MAX / width && source != nullptr &&
+      find_mapped(id_of(ctx), dest, count * width, pe, there, limits_for(source))) {
+    return store_bytes(there, source, count * width);
+  }
   put_bytes(call, ctx, dest, source, count, width, pe, mode);
 }
 
 template <size_t width, Mode mode>
 [[gnu::noinline]] void call_get_bytes(void* dest, const void* source, size_t count, int pe,
                                       shmem_ctx_t ctx, const char* call) noexcept {
+  std::byte* there = nullptr;
+  if (count <= SIZE_MAX / width && dest != nullptr &&
+      find_mapped(id_of(ctx), source, count * width, pe, there, limits_for(dest))) {
+    return load_bytes(dest, there, count * width);
+  }
   get_bytes(call, ctx, dest, source, count, width, pe, mode);
 }
 
@@ -38,7 +49,7 @@ template <size_t width, Mode mode, Via via = Via::peer>
     return put_unmapped<width, mode, Via::relay>(dest, source, count, pe, ctx, call);
   Address to{};
   if (!batch || !batch->takes_transfers || count - 1 >= small_payload / width ||
-      source == nullptr || !batch.find(dest, count * width, to, mapped_table.for_buffers)) {
+      source == nullptr || !batch.find(dest, count * width, to, limits_for(source))) {
     return call_put_bytes<width, mode>(dest, source, count, pe, ctx, call);
   }
   if (!batch->append_put(to, source, count * width)) continue_batch(call, ctx, pe);
@@ -54,7 +65,7 @@ template <size_t width, Mode mode, Via via = Via::peer>
     return get_unmapped<width, mode, Via::relay>(dest, source, count, pe, ctx, call);
   Address from{};
   if (!batch || !batch->takes_transfers || count - 1 >= Batch::max_appended_get / width ||
-      dest == nullptr || !batch.find(source, count * width, from, mapped_table.for_buffers)) {
+      dest == nullptr || !batch.find(source, count * width, from, limits_for(dest))) {
     return call_get_bytes<width, mode>(dest, source, count, pe, ctx, call);
   }
   if (!batch->append_get(dest, from, count * width)) continue_batch(call, ctx, pe);

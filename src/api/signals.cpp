@@ -49,7 +49,7 @@ bool append_signal(const char* call, shmem_ctx_t ctx, void* dest, const void* so
   Address word{};
   if (!batch || !batch->takes_transfers || size > small_payload ||
       !is_cpu_word<uint64_t>(signal.word) || !batch.find(signal.word, sizeof signal.value, word) ||
-      (size != 0 && (source == nullptr || !batch.find(dest, size, to, mapped_table.for_buffers)))) {
+      (size != 0 && (source == nullptr || !batch.find(dest, size, to, limits_for(source))))) {
     return false;
   }
   const AtomicOp op = signal.op == SHMEM_SIGNAL_SET ? AtomicOp::swap : AtomicOp::add;
@@ -78,7 +78,7 @@ void put_signal(const char* call, shmem_ctx_t ctx, void* dest, const void* sourc
   const bool valid = !__builtin_mul_overflow(count, width, &size) &&
                      (signal.op == SHMEM_SIGNAL_SET || signal.op == SHMEM_SIGNAL_ADD);
   if (valid && source != nullptr &&
-      find_mapped(id_of(ctx), dest, size, pe, data, mapped_table.for_buffers) &&
+      find_mapped(id_of(ctx), dest, size, pe, data, limits_for(source)) &&
       find_word(ctx, signal.word, pe, word)) [[likely]] {
     store_bytes(data, source, size);
     return update(word, signal.value, signal.op);

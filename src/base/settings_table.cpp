@@ -211,8 +211,7 @@ std::vector<Setting> build_table() {
       {{"TRANSOM_CUDA"},
        switch_or_auto(&Settings::cuda),
        pe,
-       "When local buffers may be GPU memory: from the first allocation there, from the start, or "
-       "never."},
+       "When the CUDA driver is used: once the program needs it, from the start, or never."},
   };
 }
 

@@ -21,8 +21,7 @@ class HostPinning final : public Pinning {
   }
 
   ~HostPinning() override {
-    const Current current(device_);
-    device_.driver().cuMemHostUnregister(start_);
+    if (const Current current{device_, std::nothrow}) device_.driver().cuMemHostUnregister(start_);
   }
 
  private:
@@ -43,9 +42,10 @@ class CudaGpu final : public Gpu {
     unsigned type = 0;
     unsigned managed = 0;
     std::array<void*, 2> answers{&type, &managed};
-    driver_.check(driver_.cuPointerGetAttributes(questions.size(), questions.data(), answers.data(),
-                                                 device_pointer(pointer)),
-                  "learn whether ", pointer, " is GPU memory");
+    const CUresult result = driver_.cuPointerGetAttributes(questions.size(), questions.data(),
+                                                           answers.data(), device_pointer(pointer));
+    if (result == CUDA_ERROR_DEINITIALIZED) return false;  // in an exit handler
+    driver_.check(result, "learn whether ", pointer, " is GPU memory");
     return type == CU_MEMORYTYPE_DEVICE || managed != 0;
   }
 
@@ -76,7 +76,8 @@ class CudaGpu final : public Gpu {
   }
 
   void flush_nic_writes() override {
-    const Current current(device());
+    const Current current(device(), std::nothrow);
+    if (!current) return;  // no kernel is left to see them
     driver_.check(
         driver_.cuFlushGPUDirectRDMAWrites(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
                                            CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER),

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <thread>
 
+#include "base/clock.h"
 #include "topology/topology.h"
 
 namespace transom::cuda {
@@ -28,6 +30,13 @@ std::string Device::name() const {
   std::array<char, 128> model{};
   driver_->cuDeviceGetName(model.data(), model.size() - 1, number_);
   return concat("GPU ", number_, " (", model.data(), ")");
+}
+
+bool Device::has_context() const {
+  unsigned flags = 0;
+  int active = 0;
+  return driver_->cuDevicePrimaryCtxGetState(number_, &flags, &active) == CUDA_SUCCESS &&
+         active != 0;
 }
 
 bool Device::shares_memory() const {
@@ -69,12 +78,15 @@ Device choose_device(const Driver& driver, std::span<const cpu_set_t> earlier_cp
   if (driver.cuCtxGetDevice(&current) == CUDA_SUCCESS) return {driver, current};
   const std::vector<Device> devices = all_devices(driver);
   if (devices.size() == 1) return devices.front();
+  const auto is_active = [&](const Device& device) { return device.has_context(); };
+  if (std::ranges::count_if(devices, is_active) == 1)
+    return *std::ranges::find_if(devices, is_active);
   const Topology topology;
   std::vector<unsigned> takers(devices.size());
   const auto take = [&](const cpu_set_t& cpus) {
     std::vector<std::pair<unsigned, unsigned>> costs;
     for (size_t i = 0; i < devices.size(); ++i) {
-      costs.emplace_back(topology.distance_to_pci(devices[i].bus_id(), cpus), takers[i]);
+      costs.emplace_back(takers[i], topology.distance_to_pci(devices[i].bus_id(), cpus));
     }
     const auto best =
         static_cast<size_t>(std::min_element(costs.begin(), costs.end()) - costs.begin());
@@ -88,6 +100,57 @@ Device choose_device(const Driver& driver, std::span<const cpu_set_t> earlier_cp
 
 OpenDevice::OpenDevice(const Device& device) : Device(device) {
   driver().check(driver().cuDevicePrimaryCtxRetain(&context_, number()), "open ", name());
+  id_ = find_id();
+  synchronize_copies_of_program();
+}
+
+// A context that is reset and used again keeps its handle, but not its id.
+unsigned long long OpenDevice::find_id() const {
+  unsigned long long id = 0;
+  if (driver().get_context_id != nullptr) driver().get_context_id(context_, &id);
+  return id;
+}
+
+bool OpenDevice::is_open() const { return has_context() && find_id() == id_; }
+
+// By default cudaMemcpy and cudaMemset may return before they are done, and our streams do not wait
+// for them.
+void OpenDevice::synchronize_copies_of_program() const {
+  using namespace std::chrono_literals;
+  constexpr unsigned sync_memops = 0x80;  // CU_CTX_SYNC_MEMOPS, which older headers lack
+  const Current current(*this);
+  unsigned flags = 0;
+  if (driver().set_context_flags != nullptr && driver().cuCtxGetFlags(&flags) == CUDA_SUCCESS) {
+    driver().set_context_flags(flags | sync_memops);
+  }
+  // Earlier ones are on the default stream. So may be a kernel that never ends, and during some
+  // captures that stream must not be used.
+  CUstreamCaptureStatus unused{};
+  for (const auto end = Clock::now() + 1s;
+       driver().cuStreamIsCapturing(CU_STREAM_LEGACY, &unused) == CUDA_SUCCESS &&
+       driver().cuStreamQuery(CU_STREAM_LEGACY) == CUDA_ERROR_NOT_READY && Clock::now() < end;) {
+    std::this_thread::sleep_for(100us);
+  }
+}
+
+Current::Current(const OpenDevice& device, std::nothrow_t /*unused*/)
+    : driver_(device.driver()),
+      pushed_(device.is_open() && driver_.cuCtxPushCurrent(device.context()) == CUDA_SUCCESS) {
+  if (pushed_) driver_.cuThreadExchangeStreamCaptureMode(&other_mode_);
+}
+
+Current::Current(const OpenDevice& device) : Current(device, std::nothrow) {
+  if (pushed_) return;
+  fail("the CUDA context of GPU ", device.number(),
+       " has ended; call cudaDeviceReset only when no PE uses this one's GPU memory any more, and "
+       "shmem_finalize before main returns");
+}
+
+Current::~Current() {
+  if (!pushed_) return;
+  driver_.cuThreadExchangeStreamCaptureMode(&other_mode_);
+  CUcontext ours = nullptr;
+  driver_.cuCtxPopCurrent(&ours);
 }
 
 }  // namespace transom::cuda

@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include <new>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,6 +29,8 @@ class Device {
   std::string name() const;
   std::string describe() const;
 
+  // Whether its primary context is active in this process.
+  bool has_context() const;
   bool shares_memory() const;
   bool orders_nic_writes() const;
   bool flushes_nic_writes() const;
@@ -40,7 +43,8 @@ class Device {
 // Throws if the host has no GPU.
 std::vector<Device> all_devices(const Driver& driver);
 
-// The device of the thread's current context, or else the nearest one with the fewest PEs.
+// The device of the thread's current context, or the one that another thread has opened; or
+// else the nearest of those with the fewest PEs.
 Device choose_device(const Driver& driver, std::span<const cpu_set_t> earlier_cpus);
 
 // Holds a device's primary context, which CUDA's runtime API uses too. The context is never
@@ -51,25 +55,34 @@ class OpenDevice : public Device {
 
   CUcontext context() const { return context_; }
 
+  // False after cudaDeviceReset, and once the driver has ended. All handles of the context are then
+  // invalid, and must not even be destroyed.
+  bool is_open() const;
+
  private:
+  unsigned long long find_id() const;
+  void synchronize_copies_of_program() const;
+
   CUcontext context_ = nullptr;
+  unsigned long long id_ = 0;
 };
 
-// Makes the device current on this thread for a scope. On failure, later driver calls report it.
+// Makes the device current on this thread for a scope. The calls in that scope leave alone any
+// graph that the program is capturing.
 class Current : Immovable {
  public:
-  explicit Current(const OpenDevice& device)
-      : driver_(device.driver()),
-        pushed_(driver_.cuCtxPushCurrent(device.context()) == CUDA_SUCCESS) {}
+  // Throws if the device is not open.
+  explicit Current(const OpenDevice& device);
+  // For clean-ups, which must check the result.
+  Current(const OpenDevice& device, std::nothrow_t /*unused*/);
+  ~Current();
 
-  ~Current() {
-    CUcontext ours = nullptr;
-    if (pushed_) driver_.cuCtxPopCurrent(&ours);
-  }
+  explicit operator bool() const { return pushed_; }
 
  private:
   const Driver& driver_;
   bool pushed_;
+  CUstreamCaptureMode other_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
 }  // namespace transom::cuda

@@ -1,6 +1,49 @@
 #include "cuda/driver.h"
 
-#include <dlfcn.h>
+#include <link.h>
+
+#include <atomic>
+
+#include "cuda/gpu.h"
+
+namespace transom {
+namespace {
+
+constexpr const char* driver_file = "libcuda.so.1";
+
+uint64_t count_loaded_files() {
+  uint64_t count = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* result) {
+        *static_cast<uint64_t*>(result) = info->dlpi_adds;
+        return 1;
+      },
+      &count);
+  return count;
+}
+
+}  // namespace
+
+// With RTLD_NOLOAD a file that is there but not loaded gives neither a handle nor an error.
+bool is_driver_installed() {
+  return dlopen(driver_file, RTLD_LAZY | RTLD_NOLOAD) != nullptr || dlerror() == nullptr;
+}
+
+bool is_driver_running() {
+  static std::atomic<decltype(&cuCtxGetCurrent)> get_current;
+  static std::atomic<uint64_t> files_at_last_search;
+  if (const uint64_t files = count_loaded_files();
+      files != files_at_last_search && get_current == nullptr) {
+    if (void* library = dlopen(driver_file, RTLD_LAZY | RTLD_NOLOAD)) {
+      get_current = reinterpret_cast<decltype(&cuCtxGetCurrent)>(dlsym(library, "cuCtxGetCurrent"));
+    }
+    files_at_last_search = files;
+  }
+  CUcontext unused = nullptr;
+  return get_current != nullptr && get_current.load()(&unused) == CUDA_SUCCESS;
+}
+
+}  // namespace transom
 
 namespace transom::cuda {
 
@@ -13,7 +56,7 @@ const Driver& Driver::get() {
 Driver::Driver() { check(cuInit(0), "start the CUDA driver"); }
 
 void* Driver::load() {
-  void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  void* library = dlopen(driver_file, RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     fail("this host has no CUDA driver (", static_cast<const char*>(dlerror()),
          "); install NVIDIA's driver, or run on a host with a GPU");

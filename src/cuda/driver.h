@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda.h>
+#include <dlfcn.h>
 
 #include <cstddef>
 
@@ -34,6 +35,11 @@ class Driver {
   std::string explain(CUresult result) const;
 
   template <class Function>
+  Function* find_newer(const char* name) const {
+    return reinterpret_cast<Function*>(dlsym(library_, name));
+  }
+
+  template <class Function>
   Function find(const char* name) const {
     return reinterpret_cast<Function>(find_symbol(name));
   }
@@ -51,6 +57,9 @@ class Driver {
   TRANSOM_DRIVER_CALL(cuDeviceGetAttribute);
   TRANSOM_DRIVER_CALL(cuDeviceTotalMem);
   TRANSOM_DRIVER_CALL(cuDevicePrimaryCtxRetain);
+  TRANSOM_DRIVER_CALL(cuDevicePrimaryCtxGetState);
+  TRANSOM_DRIVER_CALL(cuThreadExchangeStreamCaptureMode);
+  TRANSOM_DRIVER_CALL(cuCtxGetFlags);
   TRANSOM_DRIVER_CALL(cuCtxGetCurrent);
   TRANSOM_DRIVER_CALL(cuCtxSetCurrent);
   TRANSOM_DRIVER_CALL(cuCtxGetDevice);
@@ -59,6 +68,8 @@ class Driver {
   TRANSOM_DRIVER_CALL(cuStreamCreate);
   TRANSOM_DRIVER_CALL(cuStreamDestroy);
   TRANSOM_DRIVER_CALL(cuStreamSynchronize);
+  TRANSOM_DRIVER_CALL(cuStreamQuery);
+  TRANSOM_DRIVER_CALL(cuStreamIsCapturing);
   TRANSOM_DRIVER_CALL(cuMemcpyAsync);
   TRANSOM_DRIVER_CALL(cuMemcpy2DAsync);
   TRANSOM_DRIVER_CALL(cuMemHostRegister);
@@ -76,6 +87,11 @@ class Driver {
   TRANSOM_DRIVER_CALL(cuMemImportFromShareableHandle);
   TRANSOM_DRIVER_CALL(cuMemGetHandleForAddressRange);
   TRANSOM_DRIVER_CALL(cuFlushGPUDirectRDMAWrites);
+
+  // Null before CUDA 12.0 and 12.1.
+  CUresult (*get_context_id)(CUcontext, unsigned long long*) =
+      find_newer<CUresult(CUcontext, unsigned long long*)>("cuCtxGetId");
+  CUresult (*set_context_flags)(unsigned) = find_newer<CUresult(unsigned)>("cuCtxSetFlags");
 };
 
 inline CUdeviceptr device_pointer(const void* pointer) {

@@ -48,7 +48,7 @@ class Pinning : Immovable {
 };
 
 // Thread-safe, and must outlive the objects that it creates. The first call that needs a device
-// chooses the GPU: that of the caller's current context, or else the nearest.
+// chooses the GPU: that of the caller's current context, or else one that few PEs use.
 class Gpu : Immovable {
  public:
   virtual ~Gpu() = default;
@@ -76,6 +76,11 @@ class Gpu : Immovable {
   // Describes the driver and each of the host's GPUs.
   virtual std::string describe_all() const = 0;
 };
+
+// Neither of these loads or starts the driver, since the program may yet fork or choose its GPUs.
+bool is_driver_installed();
+// Whether anything in this process has started it. Until then there is no GPU memory.
+bool is_driver_running();
 
 // Loads the driver, or throws with the reason why there is no GPU. `earlier_cpus`, which must
 // outlive the Gpu, holds the CPUs of the host's lower PEs, so that PEs spread over the GPUs.

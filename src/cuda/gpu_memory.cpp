@@ -1,9 +1,23 @@
 #include "cuda/gpu_memory.h"
 
 #include "base/error.h"
+#include "memory/host_ranges.h"
 #include "memory/memory_file.h"
+#include "memory/program.h"
 
 namespace transom {
+namespace {
+
+// CUDA's static runtime, and interpreters, load the driver with dlopen when they first need it.
+bool may_start_driver() {
+  const auto leads_to_driver = [](std::string_view function) {
+    return function == "dlopen" || function.starts_with("cuda") || function.starts_with("__cuda") ||
+           (function.size() > 2 && function.starts_with("cu") && std::isupper(function[2]) != 0);
+  };
+  return is_driver_installed() && find_import(leads_to_driver);
+}
+
+}  // namespace
 
 GpuMemory::GpuMemory(const HostMap& host_map, std::span<const cpu_set_t> earlier_cpus,
                      SymmetricMemory& memory, const Settings& settings, Counters& counters)
@@ -11,20 +25,29 @@ GpuMemory::GpuMemory(const HostMap& host_map, std::span<const cpu_set_t> earlier
       earlier_cpus_(earlier_cpus),
       memory_(memory),
       settings_(settings),
-      counters_(counters) {}
+      counters_(counters),
+      may_be_used_(settings.cuda.value_or(true) && may_start_driver()) {}
 
-void GpuMemory::opt_in() {
+void GpuMemory::opt_in() const {
+  const std::lock_guard lock(opening_);
   if (in_use()) return;
   if (!settings_.cuda.value_or(true)) fail("TRANSOM_CUDA is off; unset it to use GPU memory");
   const StandardStreamsHeld held;
   gpu_ = open_gpu(earlier_cpus_, counters_);
   windows_.emplace(*gpu_);
+  may_be_used_ = true;
   in_use_.store(true, std::memory_order_release);
 }
 
 bool GpuMemory::ask_about(const void* pointer) const {
   const std::optional<Address> address = memory_.locate(pointer);
-  return address ? address->segment == SegmentId::gpu : gpu_->holds(pointer);
+  if (address) return address->segment == SegmentId::gpu;
+  if (find_in_host_ranges(pointer)) return false;
+  if (!in_use()) {
+    if (!is_driver_running()) return false;
+    opt_in();
+  }
+  return gpu_->holds(pointer);
 }
 
 size_t GpuMemory::open_heap() {

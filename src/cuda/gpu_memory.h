@@ -18,14 +18,17 @@ class GpuMemory : Immovable {
             SymmetricMemory& memory, const Settings& settings, Counters& counters);
 
   // Loads the driver, if that has not been done. Throws with the reason why there is no GPU.
-  void opt_in();
+  void opt_in() const;
 
   // Acquire: pairs with opt_in(), and publishes gpu().
   bool in_use() const { return in_use_.load(std::memory_order_acquire); }
   Gpu& gpu() const { return *gpu_; }
 
-  // Whether `pointer` is GPU memory. Always false unless in_use().
-  bool holds(const void* pointer) const { return in_use() && ask_about(pointer); }
+  // Whether it is in use, or the program could start the driver by itself.
+  bool may_be_used() const { return may_be_used_.load(std::memory_order_relaxed); }
+
+  // Whether `pointer` is GPU memory. If it is, in_use() is true.
+  bool holds(const void* pointer) const { return may_be_used() && ask_about(pointer); }
 
   // Calls opt_in() and reserves the heap's address range. Returns the size of that range.
   size_t open_heap();
@@ -66,10 +69,12 @@ class GpuMemory : Immovable {
   const Settings& settings_;
   Counters& counters_;
 
-  std::atomic<bool> in_use_ = false;
+  // The first look at a device pointer may set these four.
+  mutable std::atomic<bool> may_be_used_;
+  mutable std::atomic<bool> in_use_ = false;
+  mutable std::unique_ptr<Gpu> gpu_;
+  mutable std::optional<HostWindows> windows_;
   std::atomic<bool> flushes_ = false;
-  std::unique_ptr<Gpu> gpu_;
-  std::optional<HostWindows> windows_;
 
   size_t capacity_ = 0;
   std::unique_ptr<GpuRange> heap_;
@@ -78,6 +83,7 @@ class GpuMemory : Immovable {
   // By PE. Relaxed: the program orders an allocation before the transfers that use it.
   std::vector<std::atomic<std::byte*>> bases_;
 
+  mutable std::mutex opening_;
   mutable std::mutex mutex_;
   Descriptor latest_piece_;  // under the mutex
 };

@@ -44,8 +44,7 @@ Range::Range(const OpenDevice& device, size_t capacity)
 
 Range::~Range() {
   while (!pieces_.empty()) release(pieces_.begin()->first);
-  const Current current(device_);
-  driver_.cuMemAddressFree(base_, capacity_);
+  if (const Current current{device_, std::nothrow}) driver_.cuMemAddressFree(base_, capacity_);
 }
 
 std::byte* Range::base() const {
@@ -105,8 +104,8 @@ void Range::map(Interval piece, CUmemGenericAllocationHandle memory) {
 void Range::release(size_t offset) noexcept {
   const auto piece = pieces_.extract(offset);
   if (!piece) return;
-  const Current current(device_);
-  driver_.cuMemUnmap(base_ + offset, piece.mapped());
+  if (const Current current{device_, std::nothrow})
+    driver_.cuMemUnmap(base_ + offset, piece.mapped());
 }
 
 }  // namespace transom::cuda

@@ -11,8 +11,7 @@ Stream::Stream(const OpenDevice& device, Counters& counters)
 
 Stream::~Stream() {
   FirstError().attempt([this] { wait(); });
-  const Current current(device_);
-  driver_.cuStreamDestroy(stream_);
+  if (const Current current{device_, std::nothrow}) driver_.cuStreamDestroy(stream_);
 }
 
 void Stream::copy(void* to, const void* from, size_t size) {

@@ -192,10 +192,22 @@ void LocalPe::Parts::map_gpu_pieces(Interval piece) {
     try {
       gpus.attach(pe, piece, answer.descriptors);
     } catch (const Error& error) {
-      if (!settings.debug) continue;
-      log_line(host_map.pe(), concat("the GPU heap of PE ", pe, " is not mapped: ", error.what()));
+      reporter.log_once(Notice::gpu_heap,
+                        concat("the GPU heap of PE ", pe,
+                               " is staged through host memory, which is slower: ", error.what(),
+                               "; if the scheduler shows each PE only its own GPU, show them all ",
+                               "(srun --gpu-bind=none) and choose with cudaSetDevice"));
     }
   }
+  if (piece.begin != 0 || !(settings.debug || (settings.info && host_map.pe() == 0))) return;
+  const std::vector<int> neighbours = neighbours_in_turn(host_map);
+  const auto mapped =
+      std::ranges::count_if(neighbours, [&](int pe) { return gpus.wants_piece_of(pe); });
+  log_line(host_map.pe(),
+           concat("its GPU heap is on ", gpus.gpu().name(), "; neighbours' GPU heaps mapped: ",
+                  mapped, ", staged: ", std::ssize(neighbours) - mapped, "; other hosts reach it ",
+                  registrations.describe({SegmentId::gpu, 0}).direct != 0 ? "by GPUDirect RDMA"
+                                                                          : "staged"));
 }
 
 LocalPe::LocalPe(Bootstrap& bootstrap, const Settings& settings, const StaticData& statics,

@@ -198,7 +198,7 @@ std::optional<ContextError> Context::take_error() {
 }
 
 bool Context::involves_gpu(Address remote, const void* local) const {
-  return resources_.gpus.in_use() &&
+  return resources_.gpus.may_be_used() &&
          (remote.segment == SegmentId::gpu || resources_.gpus.holds(local));
 }
 

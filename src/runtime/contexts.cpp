@@ -129,7 +129,7 @@ void ContextTable::publish_limits(const LocalPe& local) {
     limits.statics = served && variables != nullptr ? variables->size() : 0;
   };
   set(mapped_table.for_values, !local.settings().check);
-  set(mapped_table.for_buffers, !local.settings().check && !local.gpus().in_use());
+  set(mapped_table.for_buffers, !local.settings().check && !local.gpus().may_be_used());
 }
 
 void ContextTable::disable() noexcept {

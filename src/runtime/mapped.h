@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "base/bytes.h"
+#include "memory/host_ranges.h"
 
 namespace transom {
 
@@ -65,6 +66,20 @@ struct MappedTable {
 
 [[gnu::always_inline]] inline ContextSlot& slot_for(ContextId id) {
   return mapped_table.slots[static_cast<uintptr_t>(id) % context_slots];
+}
+
+// The limits for an operation on that local buffer: where it may be GPU memory, they are 0.
+[[gnu::always_inline]] inline const MappedLimits& limits_for(const void* local) {
+  const MappedLimits& all = mapped_table.for_values;
+  if (mapped_table.for_buffers.statics.load(std::memory_order_relaxed) != 0) [[likely]] {
+    return all;
+  }
+  const auto address = reinterpret_cast<uintptr_t>(local);
+  const bool is_host_memory =
+      address - mapped_table.heap_base < all.heap.load(std::memory_order_relaxed) ||
+      address - mapped_table.statics_base < all.statics.load(std::memory_order_relaxed) ||
+      own_stack.holds(local) || break_area.holds(local);
+  return is_host_memory ? all : mapped_table.for_buffers;
 }
 
 // Finds `pe`'s copy of `size` symmetric bytes. False means only that the slow path must decide.

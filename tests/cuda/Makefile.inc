@@ -37,6 +37,7 @@ tests_cuda_double_libcuda_so_1_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_cuda_double_libcuda_so_1_LINK = $(shared_for_tests) -Wl,-soname,libcuda.so.1 -Wl,-Bsymbolic
 
 tests_cuda_scenario_SOURCES = \
+	tests/cuda/programs/beside.c \
 	tests/cuda/programs/collectives.c \
 	tests/cuda/programs/data.c \
 	tests/cuda/programs/driver.c \

@@ -73,6 +73,21 @@ TEST_P(AnyDriver, TheSettingAdmitsDeviceBuffers) {
   passes_on_each(2, "buffers_only", "TRANSOM_CUDA=on");
 }
 
+TEST_P(AnyDriver, DeviceBuffersNeedNoSetting) {
+  passes_on_each(2, "buffers_only before");
+  passes_on_each(2, "buffers_only after");
+}
+
+TEST_P(AnyDriver, APutSendsWhatTheProgramsOwnCopyWrote) { passes_on_each(2, "after_own_copy"); }
+
+TEST_P(AnyDriver, TheContextMayBeResetBeforeTheEnd) {
+  passes_on_each(2, "reset");
+  passes(2, "reset reopen");
+  ends("context of GPU 0 has ended.*cudaDeviceReset", "reset use");
+}
+
+TEST_P(AnyDriver, AnExitHandlerOutlivesTheDriver) { passes_on_each(2, "in_exit_handler"); }
+
 TEST_P(AnyDriver, TheSettingKeepsTheDriverOut) {
   passes(2, "no_heap", "TRANSOM_CUDA=off");
   expect_lines(1, "^transom: .*TRANSOM_CUDA");

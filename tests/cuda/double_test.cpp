@@ -26,6 +26,23 @@ TEST_F(DriverDouble, PesSpreadOverTheGpus) {
   expect_lines(2, "has GPU 1$");
 }
 
+TEST_F(DriverDouble, AnotherThreadsChoiceOfGpuHolds) {
+  passes(2, "chosen_by_thread", "CUDA_DOUBLE_GPUS=2");
+}
+
+TEST_F(DriverDouble, AGraphIsCapturedMeanwhile) { passes_on_each(2, "during_capture"); }
+TEST_F(DriverDouble, TheDriverIsNotAskedAboutCommonHostBuffers) {
+  passes_on_each(2, "host_buffers");
+}
+
+TEST_F(DriverDouble, PesThatSeeOnlyTheirOwnGpuSaySoOnce) {
+  succeeds(
+      "SHMEM_INFO=1 $launch -e CUDA_VISIBLE_DEVICES=0 $scenario pointers apart : "
+      "-e CUDA_VISIBLE_DEVICES=1 $scenario pointers apart");
+  expect_lines(1, "^transom: .*staged through host memory.*--gpu-bind=none");
+  expect_lines(1, "^transom: PE 0: its GPU heap .*mapped: 0, staged: 1");
+}
+
 // An object of hwloc's XML, whose masks have 32-bit words. The last of `cpus` is the highest.
 std::string xml_object(const char* type, int index, const std::vector<int>& cpus,
                        const std::string& children = "") {
@@ -67,6 +84,11 @@ TEST_F(DriverDouble, PesSpreadOverTheirNearestGpus) {
                                      cpus[1], " $scenario choice");
   succeeds("CUDA_DOUBLE_GPUS=5 HWLOC_XMLFILE=machine.xml $launch " + two_pes + " : " + two_pes);
   expect_lines(4, "PE (0 has GPU 1|1 has GPU 3|2 has GPU 2|3 has GPU 4)$");
+
+  // A farther GPU is better than one that is shared.
+  succeeds(concat("CUDA_DOUBLE_GPUS=3 HWLOC_XMLFILE=machine.xml $launch -n 3 taskset -c ", cpus[0],
+                  " $scenario choice"));
+  expect_lines(3, "PE (0 has GPU 1|1 has GPU 2|2 has GPU 0)$");
 }
 
 TEST_F(DriverDouble, TwoGpusMapEachOther) {

@@ -5,6 +5,7 @@
  * fallback can hide it.
  *
  *   CUDA_DOUBLE_GPUS      how many there are (1)
+ *   CUDA_VISIBLE_DEVICES  one of those, which is then the only one, as GPU 0
  *   CUDA_DOUBLE_MEMORY    MiB that a process may allocate (1024)
  *   CUDA_DOUBLE_ORDERING  CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING (0, none)
  *   CUDA_DOUBLE_LACKS     any of virtual-memory, descriptors, peer-access, rdma, dma-buf, flush and
@@ -26,6 +27,12 @@ void cuda_double_fail(const char* function);
 /* Has cuStreamSynchronize block until this is called with 0, as it may behind a kernel. */
 void cuda_double_block(int blocks);
 int cuda_double_blocked_calls(void);
+
+/* While another thread captures a graph, a call that could spoil it is a breach. */
+void cuda_double_capture(int captures);
+
+/* How often the driver has been asked what a pointer is. */
+uint64_t cuda_double_pointer_queries(void);
 
 /* How many streams, handles, allocations, reservations, mappings and pinned ranges there are. */
 size_t cuda_double_objects(void);

@@ -1,11 +1,16 @@
 /* The GPUs, their primary contexts, and each thread's stack of contexts. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "state.h"
 
 enum { deepest = 16 };
 
 int gpus;
+int first_visible;
+bool has_ended;
+static _Atomic int is_capturing;
+static _Thread_local CUstreamCaptureMode capture_mode;
 static struct CUctx_st primaries[most_gpus];
 static _Thread_local CUcontext stack[deepest];
 static _Thread_local int depth;
@@ -14,11 +19,18 @@ static _Thread_local int depth;
 #define REQUIRE_CONTEXT(context) \
   REQUIRE((context) >= primaries && (context) < primaries + gpus, "that is no context")
 
+static void end(void) {
+  LOCK();
+  has_ended = true;
+}
+
 CUresult cuInit(unsigned int Flags) {
   LOCK();
   REQUIRE(Flags == 0, "the flags must be 0");
   if (fails(__func__)) return CUDA_ERROR_UNKNOWN;
-  gpus = (int)setting("CUDA_DOUBLE_GPUS", 1);
+  if (gpus == 0) atexit(end);
+  first_visible = (int)setting("CUDA_VISIBLE_DEVICES", 0);
+  gpus = getenv("CUDA_VISIBLE_DEVICES") != NULL ? 1 : (int)setting("CUDA_DOUBLE_GPUS", 1);
   REQUIRE(gpus <= most_gpus, "CUDA_DOUBLE_GPUS is too large");
   return gpus > 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
@@ -91,17 +103,70 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* pctx, CUdevice dev) {
   ENTER();
   REQUIRE_GPU(dev);
   primaries[dev].device = dev;
+  primaries[dev].active = true;
   *pctx = &primaries[dev];
   return CUDA_SUCCESS;
 }
 
+CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int* flags, int* active) {
+  ENTER();
+  REQUIRE_GPU(dev);
+  *flags = primaries[dev].flags;
+  *active = primaries[dev].active;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice dev) {
+  ENTER();
+  REQUIRE_GPU(dev);
+  primaries[dev] = (struct CUctx_st){.device = dev, .id = primaries[dev].id + 1};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetId(CUcontext ctx, unsigned long long* ctxId) {
+  ENTER();
+  REQUIRE_CONTEXT(ctx);
+  *ctxId = ctx->id;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetFlags(unsigned int* flags) {
+  ENTER();
+  *flags = current_context(__func__)->flags;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetFlags(unsigned int flags) {
+  ENTER();
+  current_context(__func__)->flags = flags;
+  return CUDA_SUCCESS;
+}
+
+void cuda_double_capture(int captures) { is_capturing = captures; }
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  const CUstreamCaptureMode old = capture_mode;
+  capture_mode = *mode;
+  *mode = old;
+  return CUDA_SUCCESS;
+}
+
+void spare_capture(const char* function) {
+  if (is_capturing && capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL) {
+    breach(function, "it spoils a graph that is being captured");
+  }
+}
+
 CUcontext current_context(const char* function) {
   if (depth == 0) breach(function, "this thread has no current context");
+  if (!stack[depth - 1]->active) breach(function, "the current context has been reset");
   return stack[depth - 1];
 }
 
 CUresult cuCtxGetCurrent(CUcontext* pctx) {
-  ENTER();
+  LOCK();
+  if (gpus == 0 || has_ended)
+    return gpus == 0 ? CUDA_ERROR_NOT_INITIALIZED : CUDA_ERROR_DEINITIALIZED;
   *pctx = depth == 0 ? NULL : stack[depth - 1];
   return CUDA_SUCCESS;
 }

@@ -7,6 +7,7 @@
 enum { every_gpu = (1 << most_gpus) - 1, read_write = PROT_READ | PROT_WRITE };
 
 static struct range* ranges;
+static _Atomic uint64_t pointer_queries;
 
 void add_range(struct range range) {
   range.next = ranges;
@@ -129,6 +130,7 @@ CUresult cuMemFreeHost(void* p) {
 
 CUresult cuMemHostRegister(void* p, size_t bytesize, unsigned int Flags) {
   ENTER();
+  spare_capture(__func__);
   const int device = current_context(__func__)->device;
   const CUdeviceptr address = number_of(p);
   if (pinned_range(address, bytesize) != NULL) return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
@@ -142,6 +144,7 @@ CUresult cuMemHostRegister(void* p, size_t bytesize, unsigned int Flags) {
 
 CUresult cuMemHostUnregister(void* p) {
   ENTER();
+  spare_capture(__func__);
   current_context(__func__);
   struct range* range = overlapping(pinned, number_of(p), 1);
   REQUIRE(range != NULL && range->bytes == p, "no registration starts there");
@@ -152,9 +155,12 @@ CUresult cuMemHostUnregister(void* p) {
   return CUDA_SUCCESS;
 }
 
+uint64_t cuda_double_pointer_queries(void) { return pointer_queries; }
+
 CUresult cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute* attributes,
                                 void** data, CUdeviceptr ptr) {
   ENTER();
+  ++pointer_queries;
   const struct range* range = device_range(ptr);
   const unsigned type = range != NULL                  ? CU_MEMORYTYPE_DEVICE
                         : pinned_range(ptr, 1) != NULL ? CU_MEMORYTYPE_HOST

@@ -10,6 +10,9 @@ enum { most_gpus = 8, page = 4096, gpu_page = 2 << 20, most_pitch = INT32_MAX };
 
 struct CUctx_st {
   int device;
+  unsigned flags;
+  bool active;
+  unsigned long long id; /* changes at a reset */
 };
 
 enum kind { reserved, mapped, allocated, managed, pinned, allocated_pinned };
@@ -39,13 +42,17 @@ extern size_t objects;
 #define LOCK() const int locked __attribute__((cleanup(unlock), unused)) = lock()
 
 /* The start of a driver call. */
-#define ENTER()                                  \
-  LOCK();                                        \
-  REQUIRE(gpus > 0, "cuInit has not succeeded"); \
+#define ENTER()                                   \
+  LOCK();                                         \
+  if (has_ended) return CUDA_ERROR_DEINITIALIZED; \
+  REQUIRE(gpus > 0, "cuInit has not succeeded");  \
   if (fails(__func__)) return CUDA_ERROR_UNKNOWN
 
 /* devices.c */
 extern int gpus;
+extern int first_visible; /* among the machine's */
+extern bool has_ended;    /* its exit handler has run */
+void spare_capture(const char* function);
 CUcontext current_context(const char* function); /* there must be one */
 
 /* memory.c */

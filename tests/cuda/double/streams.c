@@ -24,11 +24,13 @@ struct copy {
 
 struct CUstream_st {
   CUcontext context;
+  unsigned long long context_id;
   struct copy *first, *last;
   CUstream next;
 };
 
 static CUstream streams;
+static struct CUstream_st default_stream;
 static uint64_t pageable_bytes;
 static _Atomic int is_blocking, blocked_calls;
 
@@ -39,6 +41,7 @@ static CUstream* find_stream(const char* function, CUstream stream) {
   if (stream->context != current_context(function)) {
     breach(function, "the stream's context is not current");
   }
+  if (stream->context_id != stream->context->id) breach(function, "a reset has ended the stream");
   return link;
 }
 
@@ -83,7 +86,7 @@ static void drain(CUstream stream, bool perform) {
 }
 
 static CUresult enqueue(const char* function, CUstream stream, struct copy copy) {
-  find_stream(function, stream);
+  if (stream != &default_stream) find_stream(function, stream);
   if (copy.width == 0 || copy.height == 0) return CUDA_SUCCESS;
   locate(function, &copy.to, &copy);
   locate(function, &copy.from, &copy);
@@ -109,6 +112,34 @@ CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstr
   return enqueue(__func__, hStream, copy);
 }
 
+/* It returns before its copy is done, unless the context forbids that. */
+CUresult cuMemcpyDtoD(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount) {
+  enum { sync_memops = 0x80 };
+  ENTER();
+  const struct copy copy = {{.address = dstDevice}, {.address = srcDevice}, ByteCount, 1, NULL};
+  const CUresult result = enqueue(__func__, &default_stream, copy);
+  if ((current_context(__func__)->flags & sync_memops) != 0) drain(&default_stream, true);
+  return result;
+}
+
+CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus* captureStatus) {
+  ENTER();
+  REQUIRE(hStream == CU_STREAM_LEGACY, "the double knows this only of the default stream");
+  *captureStatus = CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_SUCCESS;
+}
+
+/* Copies get done between one query and the next. */
+CUresult cuStreamQuery(CUstream hStream) {
+  static bool was_asked;
+  ENTER();
+  spare_capture(__func__);
+  REQUIRE(hStream == CU_STREAM_LEGACY, "the double knows this only of the default stream");
+  if (was_asked) drain(&default_stream, true);
+  was_asked = default_stream.first != NULL;
+  return was_asked ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
 CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* pCopy, CUstream hStream) {
   ENTER();
   const CUDA_MEMCPY2D c = *pCopy;
@@ -130,7 +161,8 @@ CUresult cuStreamCreate(CUstream* phStream, unsigned int Flags) {
   REQUIRE(Flags == CU_STREAM_NON_BLOCKING, "such a stream waits for users' kernels");
   CUstream stream = malloc(sizeof *stream);
   REQUIRE(stream != NULL, "the host has no memory");
-  *stream = (struct CUstream_st){current_context(__func__), NULL, NULL, streams};
+  *stream = (struct CUstream_st){current_context(__func__), current_context(__func__)->id, NULL,
+                                 NULL, streams};
   *phStream = streams = stream;
   ++objects;
   return CUDA_SUCCESS;
@@ -146,6 +178,8 @@ CUresult cuStreamSynchronize(CUstream hStream) {
     --blocked_calls;
   }
   LOCK();
+  if (has_ended) return CUDA_ERROR_DEINITIALIZED;
+  spare_capture(__func__);
   drain(*find_stream(__func__, hStream), !fails(__func__));
   return fails(__func__) ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
 }

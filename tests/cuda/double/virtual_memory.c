@@ -14,7 +14,7 @@ struct label {
   int device;
   int shareable;
   int rdma;
-  int unused; /* or padding would be written */
+  int first_visible; /* to its maker */
 };
 
 enum { most_handles = 1024 };
@@ -87,7 +87,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size,
   const struct label label = {
       size, prop->location.id,
       (prop->requestedHandleTypes & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) != 0,
-      prop->allocFlags.gpuDirectRDMACapable, 0};
+      prop->allocFlags.gpuDirectRDMACapable, first_visible};
   if ((label.shareable && lacks("descriptors")) || (label.rdma && lacks("rdma"))) {
     return CUDA_ERROR_NOT_SUPPORTED;
   }
@@ -128,7 +128,8 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, vo
   REQUIRE(fstat(file, &status) == 0 && status.st_size % gpu_page == sizeof label &&
               pread(file, &label, sizeof label, status.st_size - (off_t)sizeof label) > 0,
           "that is no exported descriptor");
-  if (label.device >= gpus) return CUDA_ERROR_NOT_SUPPORTED;
+  label.device += label.first_visible - first_visible;
+  if (label.device < 0 || label.device >= gpus) return CUDA_ERROR_NOT_SUPPORTED;
   *handle = add_handle((struct handle){label, fcntl(file, F_DUPFD_CLOEXEC, 0), true});
   return CUDA_SUCCESS;
 }
@@ -137,6 +138,7 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
                   unsigned long long flags) {
   ENTER();
   const struct handle* entry = find_handle(__func__, handle);
+  spare_capture(__func__);
   const struct range* room = overlapping(reserved, ptr, 1);
   REQUIRE(room != NULL && ptr + size <= room->address + room->size, "the range is not reserved");
   REQUIRE(ptr % gpu_page == 0 && offset == 0 && flags == 0, "a bad address, offset or flags");

@@ -12,6 +12,7 @@
 enum { KiB = 1 << 10, MiB = 1 << 20, most_bytes = 6 * MiB };
 
 /* Each ends with a null name. */
+extern const struct scenario beside_scenarios[];
 extern const struct scenario collective_scenarios[];
 extern const struct scenario double_scenarios[];
 extern const struct scenario gpudirect_scenarios[];

@@ -27,11 +27,12 @@ static void no_heap(const char* unused) {
   shmem_finalize();
 }
 
-/* For TRANSOM_CUDA=on: device buffers, and no CUDA heap. */
-static void buffers_only(const char* unused) {
-  (void)unused;
+/* Device buffers, and no CUDA heap. The program starts the driver "before" or "after" Transom. */
+static void buffers_only(const char* when) {
+  if (strcmp(when, "before") == 0) use_gpu(0);
   shmem_init();
-  CHECK(driver_is_loaded());
+  CHECK(driver_is_loaded() == (strcmp(when, "after") != 0));
+  use_host_memory();
   use_gpu(0);
   char* const local = cuda_malloc(MiB);
   char* const block = shmem_malloc(MiB);

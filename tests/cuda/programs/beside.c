@@ -1,0 +1,133 @@
+/* Transom beside a program's own use of CUDA. */
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "cuda/double/controls.h"
+#include "gpu.h"
+
+/* The first copy comes before Transom has met the GPU. */
+static void after_own_copy(const char* unused) {
+  (void)unused;
+  shmem_init();
+  use_gpu(0);
+  char* const local = cuda_malloc(MiB);
+  char* const source = cuda_malloc(MiB);
+  char* const block = shmem_malloc(MiB);
+  for (unsigned seed = 1; seed <= 3; ++seed) {
+    fill(source, MiB, seed);
+    CUDA(cuMemcpyDtoD, (uintptr_t)local, (uintptr_t)source, MiB);
+    shmem_putmem(block, local, MiB, next_pe());
+    shmem_barrier_all();
+    EXPECT(holds(block, MiB, seed), "copy %u", seed);
+    shmem_barrier_all();
+  }
+  cuda_free(source);
+  cuda_free(local);
+  finish();
+}
+
+static void during_capture(const char* unused) {
+  (void)unused;
+  shmem_init();
+  use_gpu(0);
+  char* const host = shmem_malloc(MiB);
+  fill(host, MiB, 1);
+  LOADED(cuda_double_capture)(1);
+  char* const block = gpu_heap(MiB);
+  shmem_putmem(block, host, MiB, next_pe());
+  shmem_barrier_all();
+  shmem_putmem(host, block, MiB, next_pe());
+  shmem_barrier_all();
+  LOADED(cuda_double_capture)(0);
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  CUDA(cuThreadExchangeStreamCaptureMode, &mode);
+  CHECK(mode == CU_STREAM_CAPTURE_MODE_GLOBAL && holds(block, MiB, 1));
+  finish();
+}
+
+/* With "reopen" the program goes on with a new context, and with "use" it needs the old one. */
+static void reset(const char* then) {
+  shmem_init();
+  char* const block = gpu_heap(2 * MiB);
+  shmem_putmem(block, shmem_calloc(1, MiB), MiB, next_pe());
+  shmem_barrier_all();
+  CUDA(cuDevicePrimaryCtxReset, 0);
+  if (*then != '\0') use_gpu(0);
+  if (strcmp(then, "use") == 0) shmem_putmem(block, block + MiB, 8, shmem_my_pe());
+  shmem_free(block);
+  shmem_finalize();
+}
+
+static char* mapped_buffer(void) {
+  char* buffer = mmap(NULL, MiB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(buffer != MAP_FAILED);
+  return buffer;
+}
+
+static long landed;
+
+static void put_and_finalize(void) {
+  long* const value = (long*)mapped_buffer();
+  *value = 7;
+  shmem_long_put(&landed, value, 1, next_pe());
+  shmem_barrier_all();
+  CHECK(landed == 7);
+  shmem_finalize();
+}
+
+/* That handler runs after the driver's. */
+static void in_exit_handler(const char* unused) {
+  (void)unused;
+  shmem_init();
+  CHECK(atexit(put_and_finalize) == 0);
+  shmem_putmem(gpu_heap(MiB), pattern(1), MiB, next_pe());
+  shmem_barrier_all();
+}
+
+static void host_buffers(const char* unused) {
+  (void)unused;
+  static long global;
+  long on_stack = 1;
+  shmem_init();
+  gpu_heap(MiB);
+  long* const block = shmem_calloc(2, sizeof *block);
+  long* const small = calloc(1, sizeof *small);
+  /* A sanitizer's malloc maps its blocks. */
+  long* const buffers[] = {&on_stack, &global, block + 1, (void*)small < sbrk(0) ? small : &global};
+  const uint64_t before = LOADED(cuda_double_pointer_queries)();
+  for (size_t i = 0; i < LENGTH(buffers); ++i) {
+    shmem_long_put(block, buffers[i], 1, next_pe());
+    shmem_long_get(buffers[i], block, 1, next_pe());
+  }
+  CHECK(LOADED(cuda_double_pointer_queries)() == before);
+  shmem_putmem(block, mapped_buffer(), sizeof *block, next_pe());
+  CHECK(LOADED(cuda_double_pointer_queries)() > before);
+  free(small);
+  finish();
+}
+
+static void* use_last_gpu(void* unused) {
+  use_gpu(1);
+  return unused;
+}
+
+static void chosen_by_thread(const char* unused) {
+  (void)unused;
+  pthread_t thread;
+  CUdevice current = -1;
+  shmem_init();
+  CHECK(pthread_create(&thread, NULL, use_last_gpu, NULL) == 0 && pthread_join(thread, NULL) == 0);
+  gpu_heap(MiB);
+  CUDA(cuCtxGetDevice, &current);
+  CHECK(current == 1);
+  finish();
+}
+
+const struct scenario beside_scenarios[] = {{"after_own_copy", after_own_copy},
+                                            {"during_capture", during_capture},
+                                            {"reset", reset},
+                                            {"in_exit_handler", in_exit_handler},
+                                            {"host_buffers", host_buffers},
+                                            {"chosen_by_thread", chosen_by_thread},
+                                            {NULL, NULL}};
