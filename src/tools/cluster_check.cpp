@@ -1,6 +1,7 @@
 #include "tools/cluster_check.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/log.h"
 #include "bootstrap/agreement.h"
@@ -16,6 +17,31 @@ namespace {
 // outlive an outage.
 constexpr unsigned longest_timeout = 8;
 constexpr double retry_time = 0.5;
+
+// The launcher's own traffic may cross the very link that drops large packets.
+class InSmallPackets final : public Bootstrap {
+ public:
+  explicit InSmallPackets(Bootstrap& whole) : whole_(whole) {}
+
+  int rank() const override { return whole_.rank(); }
+  int size() const override { return whole_.size(); }
+  bool has_launcher() const override { return whole_.has_launcher(); }
+  void finalized() override { whole_.finalized(); }
+
+  void merge(std::span<std::byte> bytes) override {
+    for (size_t done = 0; done < bytes.size(); done += KiB) {
+      whole_.merge(bytes.subspan(done, std::min(KiB, bytes.size() - done)));
+    }
+  }
+
+  [[noreturn]] void abort(int status) override {
+    whole_.abort(status);
+    std::abort();
+  }
+
+ private:
+  Bootstrap& whole_;
+};
 
 // A job would fall back to TCP at the first pair that RDMA fails to connect. The check must test
 // every pair, so it marks the transports as chosen, which disables the fallback.
@@ -75,27 +101,28 @@ void check_features(Bootstrap& bootstrap, Settings settings, std::span<const Hos
 int check_cluster(const std::string& build) {
   current_call = "transom-info --check";
   std::optional<StartupWatchdog> watchdog(std::in_place, current_call, Settings().peer_timeout);
-  const std::unique_ptr<Bootstrap> bootstrap = open_bootstrap();
-  CheckReport report(bootstrap->rank() == 0);
+  const std::unique_ptr<Bootstrap> launcher = open_bootstrap();
+  InSmallPackets bootstrap(*launcher);
+  CheckReport report(bootstrap.rank() == 0);
   bool well = false;
   try {
-    const Settings given = agree_on_settings(*bootstrap);
-    const std::vector<HostReport> hosts = check_hosts(*bootstrap, given);
+    const Settings given = agree_on_settings(bootstrap);
+    const std::vector<HostReport> hosts = check_hosts(bootstrap, given);
     watchdog.reset();
     report.say("build");
     report.say_lines("  ", build);
     report_hosts(hosts, report);
-    const Settings settings = settings_for_check(given, hosts[bootstrap->rank()]);
-    const std::vector<PePair> pairs = check_pairs(*bootstrap, settings, hosts, report);
-    check_features(*bootstrap, settings, hosts, pairs, report);
+    const Settings settings = settings_for_check(given, hosts[bootstrap.rank()]);
+    const std::vector<PePair> pairs = check_pairs(bootstrap, settings, hosts, report);
+    check_features(bootstrap, settings, hosts, pairs, report);
     well = report.finish();
   } catch (const JobError& error) {
-    if (error.reports()) log_line(bootstrap->rank(), error.what());
+    if (error.reports()) log_line(bootstrap.rank(), error.what());
   }
   // The launcher kills all PEs when one exits with a failure, so wait until all is printed.
-  allgather(*bootstrap, char{});
-  bootstrap->finalized();
-  return well || bootstrap->rank() != 0 ? 0 : 1;
+  allgather(bootstrap, char{});
+  bootstrap.finalized();
+  return well || bootstrap.rank() != 0 ? 0 : 1;
 }
 
 }  // namespace transom

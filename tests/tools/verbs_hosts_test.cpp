@@ -34,17 +34,21 @@ TEST_F(VerbsCheck, AMemlockLimitAndMtusThatDiffer) {
   expect_lines(1, "rxe_h1:1 .*MTU 4096; rxe_h3:1 .*MTU 1024$");
 }
 
-// The one pair that works goes on to the features, with h2 looking on.
+TEST_F(VerbsCheck, TriesEachFeature) {
+  unset("TRANSOM_PEER_TIMEOUT");
+  succeeds("oshrun -host h1,h2 -n 2 transom-info --check");
+  expect_lines(2, "^      vendor 0xffffff, .*firmware .* queue pairs .* [1-9][0-9]* bytes inline$");
+  expect_lines(20, "^  .* h1 to h2  ok");
+  expect_lines(11, "^  .* h1 to h2  ok +[0-9]+ MB/s" + beside_link);
+  expect_lines(1, "^  on-demand paging +h1 to h2  not used: the NIC claims it but fails");
+}
+
+// MPI's own messages cross that switch too.
 TEST_F(VerbsCheck, ASwitchThatDropsLargePackets) {
   execute("ip link set port2 mtu 2000");
   afterwards("ip link set port2 mtu 9000");
-  fails("oshrun -host h1,h2,h3 -n 3 transom-info --check");
-  expect_lines(1, "^  h1 +h3 +verbs +" + timed);
-  expect_lines(2, "^  h[12] and h[23]: small transfers work.*same MTU$");
-  expect_lines(3, "^      vendor 0xffffff, .*firmware .* queue pairs .* [1-9][0-9]* bytes inline$");
-  expect_lines(20, "^  .* h1 to h3  ok");
-  expect_lines(11, "^  .* h1 to h3  ok +[0-9]+ MB/s" + beside_link);
-  expect_lines(1, "^  on-demand paging +h1 to h3  not used: the NIC claims it but fails");
+  fails("oshrun -host h1,h2 -n 2 transom-info --check");
+  expect_lines(1, "^  h1 and h2: small transfers work.*same MTU$");
 }
 
 // h2 is told to use a port that is down. h3's GID 0 is an IPv6 address, and h1's choice is IPv4.
