@@ -1,20 +1,15 @@
 #include "bootstrap/launcher.h"
 
 #include <sys/syscall.h>
-
-#include <algorithm>
-#include <filesystem>
-
-#include "base/text.h"
-#include "topology/system_files.h"
-
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <filesystem>
 #include <string_view>
 
+#include "base/text.h"
 #include "topology/system_files.h"
 
 namespace transom {
@@ -41,14 +36,14 @@ pid_t parent_of(pid_t process) {
 
 // MPI learns of a launcher only through such variables.
 bool launched() {
-  static constexpr std::array prefixes{"PMI_",  "PMIX_RANK=", "OMPI_COMM_WORLD_", "SLURM_STEP_ID=",
-                                       "ALPS_", "PALS_",      "FLUX_JOB_ID=",     "JSM_"};
+  static constexpr std::array prefixes{
+      "PMI_", "PMIX_RANK=", "OMPI_COMM_WORLD_", "ALPS_", "PALS_", "FLUX_JOB_ID=", "JSM_"};
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     for (const char* prefix : prefixes) {
       if (std::string_view(*entry).starts_with(prefix)) return true;
     }
   }
-  return false;
+  return slurm_tasks() > 1;
 }
 
 uint64_t processes_launched() {
@@ -58,6 +53,11 @@ uint64_t processes_launched() {
 // A batch script has SLURM_NTASKS too, but is one process.
 uint64_t slurm_tasks() {
   return number_in("SLURM_STEP_ID") ? number_in("SLURM_STEP_NUM_TASKS").value_or(0) : 0;
+}
+
+// The ranks of Open MPI's and MPICH's mpirun inherit the variables of the daemons' step.
+bool launched_by_srun() {
+  return slurm_tasks() != 0 && !number_in("OMPI_COMM_WORLD_SIZE") && !number_in("MPI_LOCALNRANKS");
 }
 
 std::optional<LaunchedAs> launched_as() {
