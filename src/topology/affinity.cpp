@@ -1,4 +1,5 @@
 // The part of topology.h that every job needs. It avoids hwloc, which is slow to load.
+#include <dlfcn.h>
 #include <linux/mempolicy.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -6,6 +7,8 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstdlib>
+#include <vector>
 
 #include "base/text.h"
 #include "base/words.h"
@@ -40,6 +43,34 @@ int count_among(const cpu_set_t& cpus, std::string_view list) {
   return count;
 }
 
+template <class Function>
+Function* loaded_function(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+}
+
+// GCC's OpenMP binds the main thread to the first place before main(). Only its list of places
+// still tells which CPUs the launcher gave the process.
+cpu_set_t openmp_places() {
+  cpu_set_t cpus;
+  CPU_ZERO(&cpus);
+  // A question starts LLVM's OpenMP, so a program that asked for no binding is left alone.
+  constexpr std::array requests{"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"};
+  if (std::ranges::none_of(requests,
+                           [](const char* name) { return std::getenv(name) != nullptr; })) {
+    return cpus;
+  }
+  auto* places = loaded_function<int()>("omp_get_num_places");
+  auto* size_of = loaded_function<int(int)>("omp_get_place_num_procs");
+  auto* list = loaded_function<void(int, int*)>("omp_get_place_proc_ids");
+  if (places == nullptr || size_of == nullptr || list == nullptr) return cpus;
+  for (int place = 0; place < places(); ++place) {
+    std::vector<int> members(static_cast<size_t>(size_of(place)));
+    list(place, members.data());
+    for (const int cpu : members) CPU_SET(static_cast<size_t>(cpu), &cpus);
+  }
+  return cpus;
+}
+
 }  // namespace
 
 cpu_set_t allowed_cpus() {
@@ -49,6 +80,9 @@ cpu_set_t allowed_cpus() {
     // The machine has more CPUs than the set holds.
     for (size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) CPU_SET(cpu, &cpus);
   }
+  // Asked once, in shmem_init: LLVM's OpenMP would bind any thread of ours that asked.
+  static const cpu_set_t places = openmp_places();
+  CPU_OR(&cpus, &cpus, &places);
   return cpus;
 }
 

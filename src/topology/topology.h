@@ -10,7 +10,7 @@
 
 namespace transom {
 
-// The CPUs that the calling thread may run on.
+// The CPUs that the calling thread may run on, and those to which OpenMP binds the other threads.
 cpu_set_t allowed_cpus();
 
 // How many of `cpus` can be busy at once, given the cgroup's CPU quota. The kernel's files are
