@@ -66,6 +66,7 @@ Backing::Backing(Bootstrap& bootstrap, const HostMap& host_map, const Settings& 
     memory.add(range.range, range.writable);
     if (no_gap && range.descriptor >= 0) descriptors_.push_back(range.descriptor);
   }
+  limits_.sharers.memory_files = descriptors_;
 }
 
 void Backing::agree_on_limits(Bootstrap& bootstrap, const Settings& settings,
@@ -112,6 +113,7 @@ void Backing::attach(int pe, pid_t process, const std::vector<Descriptor>& descr
                                                    : memory_[id].size();
     memory_[id].attach(pe, map_shared(descriptors[i].get(), size));
   }
+  limits_.sharers.neighbours.push_back(process);
   if (private_bases_.contains(pe)) private_globals_.attach(pe, process, private_bases_[pe]);
 }
 

@@ -6,18 +6,20 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <vector>
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "bootstrap/launcher.h"
 #include "memory/memory_file.h"
 #include "topology/system_files.h"
 
 namespace transom {
 namespace {
 
-// The host's memory, or a cgroup's share of it.
+// The host's memory, or the share of it that a cgroup or a Slurm job has.
 struct Budget {
   uint64_t total;
   uint64_t free;
@@ -57,12 +59,52 @@ std::optional<Budget> cgroup_budget(const std::string& cgroup) {
                 directory.st_ino};
 }
 
-std::vector<Budget> budgets(const std::string& root) {
-  std::vector<Budget> all;
-  for (const std::string& cgroup : cgroup_directories("memory", root)) {
-    if (auto budget = cgroup_budget(cgroup)) all.push_back(std::move(*budget));
+// The resident set lacks the pages of a memory file that have not been touched yet.
+uint64_t held_by_pes(const Sharers& sharers, const std::string& root) {
+  const auto outside_memory_files = [&](const std::string& process) {
+    const std::string status = read_file(concat(root, "/proc/", process, "/status"));
+    return (keyed_number(status, "RssAnon:").value_or(0) +
+            keyed_number(status, "RssFile:").value_or(0)) *
+           KiB;
+  };
+  uint64_t held = outside_memory_files("self");
+  for (const pid_t neighbour : sharers.neighbours) held += outside_memory_files(concat(neighbour));
+  for (const int descriptor : sharers.memory_files) {
+    struct stat file {};
+    if (fstat(descriptor, &file) != 0) continue;
+    held +=
+        static_cast<uint64_t>(file.st_blocks) * S_BLKSIZE * static_cast<uint64_t>(sharers.of_host);
   }
-  all.push_back(host_budget(root));
+  return held;
+}
+
+// Slurm gives each task the step's memory on this host as its limit of resident memory. Linux
+// ignores that limit, but a Slurm without cgroups may poll the tasks and kill the step.
+std::optional<Budget> slurm_budget(const Sharers& sharers, const std::string& root) {
+  if (std::getenv("SLURM_JOB_ID") == nullptr) return std::nullopt;
+  const auto limit = keyed_number(read_file(root + "/proc/self/limits"), "Max resident set");
+  if (!limit) return std::nullopt;
+  // Slurm also counts the batch script, mpirun and its daemons.
+  const uint64_t held = held_by_pes(sharers, root) + (launched_by_srun() ? 0 : 64 * MiB);
+  return Budget{*limit, *limit - std::min(*limit, held), "the Slurm job's memory on this host",
+                "allocate less, or ask for more with --mem"};
+}
+
+std::vector<Budget> budgets(const std::string& root, const Sharers& sharers = {1}) {
+  const Budget host = host_budget(root);
+  std::vector<Budget> all;
+  bool slurm_uses_cgroup = false;
+  for (const std::string& cgroup : cgroup_directories("memory", root)) {
+    auto budget = cgroup_budget(cgroup);
+    if (!budget) continue;
+    slurm_uses_cgroup |=
+        budget->total < host.total && cgroup.find("slurm", root.size()) != std::string::npos;
+    all.push_back(std::move(*budget));
+  }
+  all.push_back(host);
+  // The cgroup has the last word, since a site may let it exceed what the job asked for.
+  if (slurm_uses_cgroup) return all;
+  if (auto budget = slurm_budget(sharers, root)) all.push_back(std::move(*budget));
   return all;
 }
 
@@ -101,7 +143,7 @@ void check_memory_available(size_t size, const Sharers& sharers, const std::stri
     return budget.free - std::min({budget.free, budget.total / 16, uint64_t{256 * MiB}});
   };
   const auto share = [&](const Budget& budget) { return usable(budget) / pes_of(budget); };
-  const Budget tightest = std::ranges::min(budgets(root), {}, share);
+  const Budget tightest = std::ranges::min(budgets(root, sharers), {}, share);
   if (size <= share(tightest)) return;
   fail("cannot have ", Bytes{size}, " more",
        pes_of(tightest) == 1 ? "" : concat(" for each of ", pes_of(tightest), " PEs"), ": ",

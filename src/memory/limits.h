@@ -1,11 +1,14 @@
 // How much memory and address space a PE may use. The kernel's files are read under `root`.
 #pragma once
 
+#include <sys/types.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 namespace transom {
 
@@ -17,6 +20,10 @@ CgroupIds memory_cgroups(const std::string& root = "");
 struct Sharers {
   int of_host;
   std::map<uint64_t, int> of_cgroup{};  // by id; an unlisted cgroup counts as of_host
+
+  // Where Slurm sets a limit and no cgroup counts the usage, these tell it.
+  std::vector<int> memory_files{};  // this PE's; every other PE's are as large
+  std::vector<pid_t> neighbours{};  // those that are known
 };
 
 // The most memory that this process could ever have.

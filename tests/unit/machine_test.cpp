@@ -1,7 +1,12 @@
 // Limits and topology, on machines that are described by files.
+#include <fcntl.h>
+#include <sys/mman.h>
+
 #include <array>
+#include <cstdlib>
 
 #include "base/bytes.h"
+#include "base/descriptor.h"
 #include "memory/limits.h"
 #include "support/scratch.h"
 #include "support/text_checks.h"
@@ -42,6 +47,14 @@ class Machine : public testing::Test {
 
   std::string refusal(size_t size, int pes, const std::map<uint64_t, int>& of_cgroup = {}) {
     return error_of([&] { check_memory_available(size, {pes, of_cgroup}, root_.path()); });
+  }
+
+  std::string refusal(size_t size, const Sharers& sharers) {
+    return error_of([&] { check_memory_available(size, sharers, root_.path()); });
+  }
+
+  void limit_resident_set(uint64_t size) {
+    write("proc/self/limits", concat("Max resident set  ", size, "  ", size, "  bytes\n"));
   }
 
   unsigned cores_among_eight() {
@@ -100,6 +113,43 @@ TEST_F(Machine, AContainersVersion1LimitCounts) {
 
   write("cg/memory/memory.limit_in_bytes", "9223372036854771712\n");
   EXPECT_EQ(capacity(1), 256 * GiB);
+}
+
+TEST_F(Machine, SlurmsLimitCountsWithoutACgroup) {
+  limit_resident_set(GiB);
+  write("proc/self/status", "RssAnon: 65536 kB\nRssFile: 32768 kB\nRssShmem: 999999 kB\n");
+  write("proc/7/status", "RssAnon: 262144 kB\nRssFile: 32768 kB\n");
+  in_child([&] {
+    unsetenv("SLURM_JOB_ID");
+    EXPECT_EQ(refusal(2 * GiB, 2), "");
+
+    setenv("SLURM_JOB_ID", "1", 1);
+    const Descriptor heap(memfd_create("heap", 0));
+    ASSERT_EQ(fallocate(heap.get(), 0, 0, 8 * MiB), 0);
+    const Sharers two{.of_host = 2, .memory_files = {heap.get()}, .neighbours = {7}};
+    setenv("SLURM_STEP_ID", "0", 1);
+    setenv("SLURM_STEP_NUM_TASKS", "2", 1);
+    // Less a reserve of 64 MiB, 96 and 288 MiB of private memory, and two heaps.
+    EXPECT_EQ(refusal(280 * MiB, two), "");
+    EXPECT_TRUE(mentions(refusal(281 * MiB, two), {"2 PEs", "560 MiB of 1 GiB", "Slurm", "--mem"}));
+
+    setenv("OMPI_COMM_WORLD_SIZE", "2", 1);
+    EXPECT_TRUE(mentions(refusal(280 * MiB, two), {"496 MiB of 1 GiB"}));
+  });
+}
+
+TEST_F(Machine, SlurmsCgroupMayAllowMoreThanTheJobAskedFor) {
+  limit_resident_set(GiB);
+  use_version_2();
+  write("proc/self/cgroup", "0::/slurmstepd.scope/job_1\n");
+  in_child([&] {
+    setenv("SLURM_JOB_ID", "1", 1);
+    write("cg/slurmstepd.scope/job_1/memory.max", "max\n");
+    EXPECT_TRUE(mentions(refusal(GiB, 1), {"--mem"}));
+    write("cg/slurmstepd.scope/job_1/memory.max", concat(2 * GiB, "\n"));
+    EXPECT_EQ(refusal(GiB, 1), "");
+    EXPECT_TRUE(mentions(refusal(2 * GiB, 1), {"memory.max"}));
+  });
 }
 
 TEST_F(Machine, ACpuQuotaCountsInWholeCores) {
