@@ -8,9 +8,12 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <system_error>
+#include <thread>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "bootstrap/launcher.h"
 #include "memory/executable.h"
 #include "memory/program.h"
 #include "next_definition.h"
@@ -122,6 +125,17 @@ Function* first_definition(const char* name) {
   return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
 }
 
+void exit_after(std::chrono::seconds delay, int status) {
+  try {
+    std::thread([delay, status] {
+      std::this_thread::sleep_for(delay);
+      _exit(status);
+    }).detach();
+  } catch (const std::system_error&) {
+    // The abort is still worth trying.
+  }
+}
+
 }  // namespace
 
 bool start_mpi() {
@@ -185,11 +199,13 @@ void finalize_idle_mpi() {
 }
 
 void abort_job(int status) {
-  // Open MPI's report of MPI_Abort would only mislead.
-  if (launcher_ends_job_at_failure && (status & 0xff) != 0) _exit(status);
+  // Open MPI's report of MPI_Abort would only mislead. But srun may leave the others running.
+  if (launcher_ends_job_at_failure && (status & 0xff) != 0 && !launched_by_srun()) _exit(status);
   // Silence MPI_Abort: the cause has been printed, or the program asked to exit.
   const Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
   if (nowhere) dup2(nowhere.get(), STDERR_FILENO);
+  // On a host that is cut off, Slurm never answers the abort.
+  if (launched_by_srun()) exit_after(std::chrono::seconds(5), status);
   if (mpi_is_running()) PMPI_Abort(MPI_COMM_WORLD, status);
   _exit(status);
 }

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "bootstrap/launcher.h"
 #include "control/reporter.h"
 #include "memory/program.h"
 #include "progress/poller.h"
@@ -42,6 +43,8 @@ static_assert(exit_time > 2 * handler_time);
 
 // In shmem_global_exit: whether every PE ends by itself, so that the launcher need not kill any.
 std::atomic<bool> all_quit = false;
+// Otherwise, under srun: the reporter that tells the others to end once the exit handlers have run.
+std::atomic<Reporter*> dismisses_others = nullptr;
 
 [[noreturn]] void quit(int status) {
   static std::atomic<bool> quitting = false;
@@ -54,6 +57,14 @@ std::atomic<bool> all_quit = false;
 [[noreturn]] void complete_exit() {
   if (all_quit) quit(process.exit_status);
   flush_output();
+  // Slurm answers MPI_Abort with SIGKILL, and srun then returns 137 whatever the status was.
+  if (Reporter* reporter = dismisses_others.exchange(nullptr)) {
+    try {
+      if (reporter->announce_exit(Ending::exit_confirmed)) _exit(process.exit_status);
+    } catch (const std::exception&) {
+      // The launcher ends those that were not told.
+    }
+  }
   process.bootstrap->abort(process.exit_status);
   __builtin_unreachable();
 }
@@ -215,6 +226,8 @@ void on_failure(LocalPe& local, const std::string& cause) {
 bool on_ending(Ending ending) {
   if (ending == Ending::silent_host) {
     process.bootstrap->lost_host();
+    // srun would wait for that host's tasks until Slurm takes the host for down.
+    if (launched_by_srun()) process.bootstrap->abort(EXIT_FAILURE);
     return true;
   }
   if (ending == Ending::exit_confirmed) {
@@ -223,7 +236,10 @@ bool on_ending(Ending ending) {
     on_own_thread([] {
       while (!is_initialized())
         std::this_thread::sleep_for(1ms);  // shmem_init may still be using MPI
-      quit(EXIT_SUCCESS);
+      if (process.bootstrap->can_quit()) quit(EXIT_SUCCESS);
+      // The program may be inside MPI, so MPI must stay as it is.
+      flush_output();
+      _exit(EXIT_SUCCESS);
     });
     return true;
   }
@@ -244,7 +260,8 @@ void watch_exit_and_fork() {
 }
 
 // The caller ends through exit(). If some PE cannot end by itself, because its program may be
-// inside MPI, the caller then has the launcher kill the other PEs.
+// inside MPI, the caller then has the launcher kill the other PEs, or under srun tells them to
+// exit.
 void exit_job(int status) {
   const CancellationBlocked uncancelled;
   Runtime& current = runtime();
@@ -257,6 +274,7 @@ void exit_job(int status) {
   all_quit =
       current.local().reporter().announce_exit(Ending::exit) && process.bootstrap->can_quit();
   if (all_quit) current.local().reporter().announce_exit(Ending::exit_confirmed);
+  if (!all_quit && launched_by_srun()) dismisses_others = &current.local().reporter();
   // No peer will answer any more, so a handler that needs the runtime ends in fail_job().
   process.runtime = nullptr;
   std::thread([] {
