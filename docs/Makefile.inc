@@ -18,6 +18,7 @@ nobase_dist_doc_DATA += docs/performance.md
 nobase_dist_doc_DATA += docs/registration.md
 nobase_dist_doc_DATA += docs/security.md
 nobase_dist_doc_DATA += docs/settings.md
+nobase_dist_doc_DATA += docs/slurm.md
 nobase_dist_doc_DATA += docs/plots/shm.svg
 nobase_dist_doc_DATA += docs/plots/tcp.svg
 

@@ -24,6 +24,8 @@ EXTRA_DIST += \
 	tests/tools/lossy_put.c \
 	tests/tools/manual_test.sh \
 	tests/tools/releases.sh \
+	tests/tools/slurm_job.c \
+	tests/tools/slurm_test.sh \
 	tests/tools/with_mpi.c \
 	tests/tools/wrappers_test.sh
 
