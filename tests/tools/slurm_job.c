@@ -128,7 +128,8 @@ int main(int argc, char** argv) {
   if (strcmp(scenario, "binding") == 0) show_binding();
   if (strcmp(scenario, "fill") == 0) fill_heap();
   if (strcmp(scenario, "stay") == 0) stay();
-  if (strcmp(scenario, "global-exit") == 0 && is_last) exit_globally(status);
+  if (strstr(scenario, "global-exit") != NULL && is_last) exit_globally(status);
+  if (strcmp(scenario, "global-exit") == 0) shmem_barrier_all();
   if (strcmp(scenario, "outgrow") == 0 && is_last) outgrow_limit();
   if (strcmp(scenario, "early-exit") == 0 && is_last) return status;
   if (strcmp(scenario, "mistake") == 0 && is_last) shmem_int_p(&provided, 0, 0);

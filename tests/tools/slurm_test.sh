@@ -114,10 +114,10 @@ test_one_task_needs_no_pmi() {
 test_tasks_that_cannot_meet_are_refused() {
   succeeds oshcc "$source_dir/examples/ring.c" -o ring
   local option wrong=pmix words='srun started 2 tasks but MPI sees one'
-  [[ $pmi == pmi2 ]] || wrong=pmi2 words='direct launched using "srun"' # Open MPI speaks first
+  [[ $pmi == pmi2 ]] || wrong=pmi2 words+='|direct launched using "srun"' # Open MPI 4 speaks first
   for option in none $wrong; do
     fails srun --mpi="$option" --ntasks=2 ./ring
-    grep -qF "$words" output || fail "$(<output)"$'\n'"no line has: $words"
+    grep -qE "$words" output || fail "$(<output)"$'\n'"no line has: $words"
     expect_lines 0 'the token'
   done
 }
@@ -131,6 +131,15 @@ test_srun_returns_the_status_of_a_global_exit() {
       expect_lines 0 '^transom: '
     done
   done
+}
+
+# The status is open: MPI may see a peer go, and abort the step.
+test_a_global_exit_ends_pes_that_are_inside_mpi() {
+  prepare -DWITH_MPI
+  in_background "${srun[@]}" "${four[@]}" ./job global-exit-during-mpi 7
+  ends_with '[1-9][0-9]*'
+  expect_lines 1 '^the exit handler has run$'
+  expect_lines 0 '^transom: |Segmentation fault'
 }
 
 test_srun_fails_with_a_pe_that_fails_after_finalize() {
