@@ -46,6 +46,7 @@ class CallLog {
     const uint64_t signature = (hash & ~call_number_bits) | (number & call_number_bits);
     Entry& entry = entries_[number % entries_.size()];
     __atomic_store_n(&entry.signature, signature, __ATOMIC_RELAXED);
+    release_fence();  // pairs with find(): whoever reads a new field also sees the new signature
     __atomic_store_n(&entry.name, call.name, __ATOMIC_RELAXED);
     __atomic_store_n(&entry.count, call.count, __ATOMIC_RELAXED);
     __atomic_store_n(&entry.root, call.root, __ATOMIC_RELAXED);
