@@ -25,6 +25,7 @@ PendingPuts::Entry* PendingPuts::add(uintptr_t word, int writer) {
   for (Entry& entry : entries_) {
     if (uintptr_t unused = 0; !entry.word.compare_exchange_strong(unused, word)) continue;
     entry.writer.store(writer + 1, std::memory_order_relaxed);
+    release_fence();  // pairs with a wait's load of the word: one that sees a part sees the entry
     return &entry;
   }
   return nullptr;
