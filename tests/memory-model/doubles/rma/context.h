@@ -1,0 +1,1 @@
+#include "memory-model/doubles/neighbours.h"
