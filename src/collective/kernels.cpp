@@ -4,6 +4,13 @@
 #include <cstring>
 #include <limits>
 
+#include "config.h"
+
+#if defined(TRANSOM_HAVE_SVE)
+#include <arm_sve.h>
+#include <sys/auxv.h>
+#endif
+
 namespace transom {
 namespace {
 
@@ -82,6 +89,51 @@ template <ReduceOp op, class Type>
 }
 
 bool has_wide_vectors() { return __builtin_cpu_supports("avx2"); }
+
+#elif defined(TRANSOM_HAVE_SVE)
+
+// apply() for scalable vectors, with the same results. SVE's own maximum and minimum of reals would
+// tell the two zeros apart.
+template <ReduceOp op, class Type, class Vector>
+[[gnu::target("+sve"), gnu::always_inline]] inline Vector apply_scalable(svbool_t lanes,
+                                                                         Vector left,
+                                                                         Vector right) {
+  Vector result;
+  if constexpr (op == ReduceOp::bit_and) result = svand_x(lanes, left, right);
+  if constexpr (op == ReduceOp::bit_or) result = svorr_x(lanes, left, right);
+  if constexpr (op == ReduceOp::bit_xor) result = sveor_x(lanes, left, right);
+  if constexpr (op == ReduceOp::max) result = svsel(svcmplt(lanes, left, right), right, left);
+  if constexpr (op == ReduceOp::min) result = svsel(svcmplt(lanes, right, left), right, left);
+  if constexpr (op == ReduceOp::sum) result = svadd_x(lanes, left, right);
+  if constexpr (op == ReduceOp::prod) result = svmul_x(lanes, left, right);
+  if constexpr (is_real<Type>) {
+    const svbool_t is_nan = svcmpuo(lanes, result, right);
+    constexpr Type nan = std::numeric_limits<Type>::quiet_NaN();
+    if constexpr (sizeof(Type) == sizeof(float)) result = svdup_f32_m(result, is_nan, nan);
+    if constexpr (sizeof(Type) == sizeof(double)) result = svdup_f64_m(result, is_nan, nan);
+  }
+  return result;
+}
+
+// A predicate over bytes serves any element, and covers the tail. SVE needs no alignment.
+template <ReduceOp op, class Type>
+[[gnu::target("+sve")]] void wide_kernel(std::byte* out, const std::byte* left,
+                                         const std::byte* right, size_t size) {
+  for (size_t at = 0; at < size; at += svcntb()) {
+    const svbool_t lanes = svwhilelt_b8(at, size);
+    svst1(lanes, reinterpret_cast<Type*>(out + at),
+          apply_scalable<op, Type>(lanes, svld1(lanes, reinterpret_cast<const Type*>(left + at)),
+                                   svld1(lanes, reinterpret_cast<const Type*>(right + at))));
+  }
+}
+
+[[gnu::target("+sve")]] size_t scalable_vector_size() { return svcntb(); }
+
+// On many CPUs these vectors are no longer than NEON's.
+bool has_wide_vectors() {
+  static const bool has = (getauxval(AT_HWCAP) & HWCAP_SVE) != 0 && scalable_vector_size() > 16;
+  return has;
+}
 
 #else
 

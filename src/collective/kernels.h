@@ -11,7 +11,8 @@ namespace transom {
 using Combine = void (*)(std::byte* out, const std::byte* left, const std::byte* right,
                          size_t size);
 
-// Both widths give identical results, so the hosts of a job may use different ones.
+// Narrow vectors have 16 bytes: SSE2 or NEON. Wide ones are AVX2 or SVE. Both give identical
+// results, so the hosts of a job may use different ones.
 enum class Vectors : uint8_t { narrow, wide };
 
 Vectors best_vectors();

@@ -24,3 +24,7 @@ tests_unit_unit_test_CPPFLAGS += -DSANITIZED
 endif
 tests_unit_unit_test_LDADD = tests/support/libcommand.a $(launched_libs) \
 	-lgtest_main $(GTEST_LIBS)
+
+# These run on request: the first from contrib/lab/arm-check, and the second by its own `run`.
+EXTRA_DIST += tests/unit/arm_vectors.sh
+EXTRA_DIST += tests/memory-model

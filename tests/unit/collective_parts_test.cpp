@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <sys/prctl.h>
 
 #include <array>
 #include <cmath>
@@ -9,6 +10,7 @@
 #include "collective/kernels.h"
 #include "collective/layout.h"
 #include "collective/members.h"
+#include "config.h"
 
 namespace transom {
 namespace {
@@ -89,6 +91,30 @@ TEST(Kernels, AllGiveTheBitsOfSingleElements) {
   }
   EXPECT_EQ(kernels, 3 * 8 + 2 * 11 + 2 * 13);
 }
+
+// The zeros compare equal, so the left one is kept. Some instructions for max and min order them.
+TEST(Kernels, MaxAndMinKeepTheLeftOfTwoZeros) {
+  for (const ReduceOp op : {ReduceOp::max, ReduceOp::min}) {
+    for (const Vectors vectors : {Vectors::narrow, best_vectors()}) {
+      for (const double zero : {0.0, -0.0}) {
+        std::vector<double> left(19, zero);
+        const std::vector<double> right(left.size(), -zero);
+        auto* out = reinterpret_cast<std::byte*>(left.data());
+        kernel_for({op, Element::real64}, vectors)(
+            out, out, reinterpret_cast<const std::byte*>(right.data()), left.size() * sizeof zero);
+        for (const double result : left) ASSERT_EQ(std::signbit(result), std::signbit(zero));
+      }
+    }
+  }
+}
+
+#if defined(__aarch64__) && defined(TRANSOM_HAVE_SVE)
+TEST(Kernels, SveIsChosenWhereItIsWiderThanNeon) {
+  const int length = prctl(PR_SVE_GET_VL);  // fails without SVE
+  const bool is_wider = length >= 0 && (length & PR_SVE_VL_LEN_MASK) > 16;
+  EXPECT_EQ(best_vectors(), is_wider ? Vectors::wide : Vectors::narrow);
+}
+#endif
 
 // `odd_nan` has another sign and payload than the NaN that must come out.
 template <class Real>
