@@ -43,7 +43,8 @@ Arena::Arena(const char* name, size_t capacity, size_t alignment)
   if (mmap(base(), capacity, PROT_NONE, MAP_SHARED | MAP_FIXED, file_.get(), 0) == MAP_FAILED) {
     fail("cannot map ", Bytes{capacity}, " for ", name, ": ", Errno{errno}, address_limit_advice());
   }
-  for (const int advice : {MADV_HUGEPAGE, MADV_DONTDUMP, MADV_DONTFORK}) advise(range(), advice);
+  for (const int advice : {huge_page_advice(), MADV_DONTDUMP, MADV_DONTFORK})
+    advise(range(), advice);
 }
 
 void Arena::commit(Interval pages) {
@@ -60,7 +61,7 @@ void Arena::commit(Interval pages) {
   }
   try {
     prefer_local_memory(at({0, length_}));
-    ask_for_huge_pages(file_.get(), base(), pages.begin, pages.end);
+    ask_for_huge_pages(base(), pages.begin, pages.end);
     allocate_pages(file_.get(), pages.begin, pages.end);
   } catch (...) {
     release(pages);

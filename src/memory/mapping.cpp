@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "base/error.h"
+#include "memory/huge_pages.h"
 #include "memory/limits.h"
 #include "memory/memory_file.h"
 
@@ -55,7 +56,7 @@ Mapping map_shared(int descriptor, size_t size) {
     fail("cannot map ", Bytes{size}, " of another PE's memory: ", Errno{errno},
          address_limit_advice());
   }
-  advise(range.range(), MADV_HUGEPAGE);
+  advise(range.range(), huge_page_advice());
   advise(range.range(), MADV_DONTFORK);
   // Otherwise each core file would hold every heap of the host.
   advise(range.range(), MADV_DONTDUMP);

@@ -35,6 +35,15 @@ TEST(Arena, HasHugePagesIfItSaysSo) {
   EXPECT_EQ(mapped.value_or(0) > 0, claimed);
 }
 
+// Where pages have more than 4 KiB, huge ones have more than 2 MiB.
+TEST(Arena, TakesNoPageLargerThanItAskedFor) {
+  if (describe_huge_pages().starts_with("the heap may use")) GTEST_SKIP() << describe_huge_pages();
+  Arena arena("test", GiB, GiB);
+  arena.commit({0, 2 * MiB});
+  arena.commit({GiB - 2 * MiB, GiB});
+  EXPECT_EQ(allocated(arena), 4 * MiB);
+}
+
 TEST(Arena, GrowsInPlaceWithRealZeroedPagesThatAPeerSees) {
   Arena arena("test", 64 * MiB, GiB);
   const Mapping peer = map_shared(arena.descriptor(), arena.capacity());
