@@ -113,7 +113,7 @@ test_one_task_needs_no_pmi() {
 
 test_tasks_that_cannot_meet_are_refused() {
   succeeds oshcc "$source_dir/examples/ring.c" -o ring
-  local option wrong=pmix words='srun started 2 tasks but MPI sees one'
+  local option wrong=pmix words='started 2 (tasks|processes) but MPI sees one'
   [[ $pmi == pmi2 ]] || wrong=pmi2 words+='|direct launched using "srun"' # Open MPI 4 speaks first
   for option in none $wrong; do
     fails srun --mpi="$option" --ntasks=2 ./ring
