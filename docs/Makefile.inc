@@ -4,6 +4,7 @@ nobase_dist_doc_DATA += CHANGELOG.md
 nobase_dist_doc_DATA += docs/architecture.md
 nobase_dist_doc_DATA += docs/batching.md
 nobase_dist_doc_DATA += docs/benchmarks.md
+nobase_dist_doc_DATA += docs/checking.md
 nobase_dist_doc_DATA += docs/cluster.md
 nobase_dist_doc_DATA += docs/collectives.md
 nobase_dist_doc_DATA += docs/conformance.md
