@@ -67,14 +67,14 @@ void Networks::open_verbs(const PortChoice& choice, const SymmetricMemory& memor
     const unsigned share =
         transport_->capabilities().max_connections / host_map_.pes_on_this_host();
     const unsigned links = Routes::count_links(host_map_, settings_, share);
-    if (host_map_.hosts() > 1 && links > share) {
+    if (settings_.transports.shm && host_map_.hosts() > 1 && links > share) {
       fail(transport_->capabilities().first_port.name, " has ", share,
            " queue pairs for each PE of this host, and each needs ", links,
            "; run fewer PEs on each host");
     }
     nic_worker_ =
         transport_->open_worker({.poller = &poller,
-                                 .expected_connections = links,
+                                 .expected_connections = std::min(links, share),
                                  .most_connections = std::min<unsigned>(host_map_.pes(), share)});
     rendezvous_ = std::make_unique<Rendezvous>(*transport_, registry_, memory, settings_, counters);
   } catch (const Error& error) {
@@ -197,7 +197,9 @@ void Networks::choose_executor() {
   const bool all_mapped =
       host_map_.hosts() == 1 && (settings_.transports.shm || host_map_.pes() == 1);
   nic_atomics_ = settings_.atomics == AtomicsPolicy::nic;
-  may_have_nic_words_ = settings_.atomics == AtomicsPolicy::automatic && possible && !all_mapped;
+  // Each PE would need a queue pair to the owner of such a word.
+  may_have_nic_words_ = settings_.atomics == AtomicsPolicy::automatic && possible && !all_mapped &&
+                        !Routes::needs_relays(host_map_, settings_, connections_);
 }
 
 void Networks::check_reach() const {

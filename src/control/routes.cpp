@@ -19,14 +19,6 @@ long most_remote_pes(const HostMap& host_map) {
   return host_map.pes() - static_cast<long>(fewest);
 }
 
-bool needs_relays(const HostMap& host_map, const Settings& settings, unsigned connections) {
-  // One for messages, and both ends of RDMA for the default context and for the teams'.
-  constexpr long connections_of_a_peer = 5;
-  return settings.transports.shm &&
-         most_remote_pes(host_map) >
-             std::min<long>(settings.direct_peers, usable(connections) / connections_of_a_peer);
-}
-
 // One to each other host, and two for watching.
 long links_with_relays(const HostMap& host_map) { return host_map.hosts() + 1; }
 
@@ -39,6 +31,14 @@ Routes::Routes(const HostMap& host_map, const Settings& settings, unsigned conne
       maps_globals_(all_share_globals),
       direct_peers_(std::clamp<long>((usable(connections) - links_with_relays(host_map)) / 2, 0,
                                      settings.direct_peers)) {}
+
+bool Routes::needs_relays(const HostMap& host_map, const Settings& settings, unsigned connections) {
+  // One for messages, and both ends of RDMA for the default context and for the teams'.
+  constexpr long connections_of_a_peer = 5;
+  return settings.transports.shm &&
+         most_remote_pes(host_map) >
+             std::min<long>(settings.direct_peers, usable(connections) / connections_of_a_peer);
+}
 
 unsigned Routes::count_links(const HostMap& host_map, const Settings& settings,
                              unsigned connections) {

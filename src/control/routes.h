@@ -28,6 +28,8 @@ class Routes : Immovable {
   Routes(const HostMap& host_map, const Settings& settings, unsigned connections,
          bool all_share_globals);
 
+  static bool needs_relays(const HostMap& host_map, const Settings& settings, unsigned connections);
+
   // The most links to other hosts that a PE of such a job has.
   static unsigned count_links(const HostMap& host_map, const Settings& settings,
                               unsigned connections);

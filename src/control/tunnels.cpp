@@ -18,7 +18,7 @@ class Tunnels::Tunnel final : public Connection {
   size_t send(std::span<const iovec> parts) override {
     const uint64_t before = sent_;
     std::vector<std::byte> payload;
-    for (size_t used = 0; !parts.empty() && sent_ - acknowledged_ < window;) {
+    for (size_t used = 0; !parts.empty() && sent_ - acknowledged_ < window_;) {
       MessageStream* link = owner_.find_room(middle_);
       if (link == nullptr) {
         if (!std::exchange(awaits_room_, true)) owner_.backlog_of(middle_).senders.push_back(this);
@@ -48,7 +48,7 @@ class Tunnels::Tunnel final : public Connection {
       received_ += payload.size();
       receiver_.receive(payload);
     }
-    if (kind == Kind::tunnel_query || received_ - received_at_ack_ >= window / 2) {
+    if (kind == Kind::tunnel_query || received_ - received_at_ack_ >= window_ / 2) {
       owner_.send(middle_, header(Kind::tunnel_ack), bytes_of(received_at_ack_ = received_));
     }
   }
@@ -72,8 +72,6 @@ class Tunnels::Tunnel final : public Connection {
   }
 
  private:
-  static constexpr size_t window = 256 * KiB;
-
   Header header(Kind kind) const {
     return {.kind = kind, .subject = std::bit_cast<uint64_t>(ends_)};
   }
@@ -82,6 +80,8 @@ class Tunnels::Tunnel final : public Connection {
   Receiver& receiver_;
   TunnelEnds ends_;
   Peer& middle_;
+  // The middle may hold that much from each host for a PE that is stopped.
+  size_t window_ = std::clamp(16 * MiB / owner_.host_map_.hosts(), max_tunnel_payload, 256 * KiB);
   uint64_t sent_ = 0;
   uint64_t acknowledged_ = 0;
   // Once this PE has stopped relaying. What follows only answers a peer that has not.

@@ -327,7 +327,8 @@ void Context::update(Address word, const Atomic& atomic, void* old, int pe, bool
         .atomic = atomic,
         .urgency = urgent ? Urgency::now : Urgency::soon,
         .quiet_awaits = urgent && !may_land_late ? QuietAwaits::nothing : QuietAwaits::write,
-        .blocking = mode == Mode::blocking};
+        // On a NIC it may be a loop of round trips, which only its value is worth waiting for.
+        .blocking = mode == Mode::blocking && (urgent || !may_land_late)};
     start_operations(pe, {&operation, 1}, nullptr);
   });
 }

@@ -87,6 +87,7 @@ class Endpoint : Immovable {
   bool keeps_connection() const {
     return direct_ == Direct::counted || direct_ == Direct::uncounted;
   }
+  bool is_connected() const { return rdma_ != nullptr; }
   bool was_refused() const { return direct_ == Direct::refused; }
   // Completes what it has begun. Returns whether it has let go of its connection.
   bool release();

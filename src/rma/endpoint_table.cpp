@@ -40,9 +40,11 @@ Endpoint& EndpointTable::choose_among_relays(int pe, std::span<RemoteOperation> 
   const Routes& routes = services_.routes;
   bool is_relayed = !routes.is_linked(pe);
   for (RemoteOperation& operation : operations) {
-    operation.needs_nic = operation.local_on_gpu ||
-                          (operation.kind == RemoteOperation::Kind::atomic &&
-                           services_.networks.nic_may_execute(operation.remote, operation.atomic));
+    // GPU memory is sent in place only on a connection that was there a moment ago.
+    operation.needs_nic =
+        (operation.local_on_gpu && (find(pe) == nullptr || !find(pe)->is_connected())) ||
+        (operation.kind == RemoteOperation::Kind::atomic &&
+         services_.networks.nic_may_execute(operation.remote, operation.atomic));
     is_relayed &= can_relay(routes, operation) && !operation.needs_nic;
   }
   if (earns_direct(pe, operations.front(), in_stream) && make_direct(pe)) demand_[pe] = 0;

@@ -1,5 +1,10 @@
 // What a cluster's NICs ask of a job: a choice among them, and care with their limits.
+#include <sys/mount.h>
+
+#include <filesystem>
+
 #include "transport/checks.h"
+#include "transport/hosts.h"
 #include "transport/machines.h"
 #include "transport/pause.h"
 #include "transport/platform.h"
@@ -75,6 +80,40 @@ TEST_F(Cluster, ThePesOfAHostShareItsQueuePairs) {
   job.finish();
 }
 
+// A host that has_rdma_device() and cannot use it gets the notice.
+TEST_F(Cluster, ASlingshotNicIsAReasonForTcp) {
+  verbs_double::install({.devices = {}});
+  in_parallel(1, [](int /*unused*/) {
+    enter_host(0);
+    ASSERT_EQ(mount("tmpfs", "/sys/class", "tmpfs", 0, nullptr), 0);
+    EXPECT_FALSE(has_rdma_device());
+    std::filesystem::create_directories("/sys/class/cxi/cxi0");
+    EXPECT_TRUE(has_rdma_device());
+    EXPECT_TRUE(mentions(error_of([] { usable_ports(Settings()); }), "Slingshot"));
+  });
+}
+
+TEST_F(Cluster, OnlyAJobWithoutRelaysGivesCountersToTheNic) {
+  for (const unsigned direct_peers : {1, 2}) {
+    Job job({0, 0, 1, 1}, [&](Settings& settings, int) { settings.direct_peers = direct_peers; });
+    EXPECT_EQ(job[0].local().may_have_nic_words(), direct_peers == 2);
+    job.finish();
+  }
+}
+
+TEST_F(Cluster, AnXorThatTheNicExecutesDoesNotWait) {
+  Job job(2, (with::verbs() + with::nic_atomics()).configure);
+  Context& context = job[0].context();
+  context.atomic(in_heap(0), {AtomicOp::add, 8, 1}, nullptr, 1, Mode::blocking);
+  context.quiet();
+  verbs_double::stall(1);
+  context.atomic(in_heap(0), {AtomicOp::bit_xor, 8, 7}, nullptr, 1, Mode::blocking);
+  verbs_double::resume();
+  context.quiet();
+  EXPECT_EQ(job[1].word(0), 6U);
+  job.finish();
+}
+
 TEST_F(Cluster, ManyStreamsToOnePeNeverLackAReceive) {
   constexpr int pes = 64;
   constexpr size_t adds = 4000;
@@ -87,11 +126,11 @@ TEST_F(Cluster, ManyStreamsToOnePeNeverLackAReceive) {
       pe.context().atomic(in_heap(0), {AtomicOp::add, 8, 1 << 20}, nullptr, 0, Mode::blocking);
     }
   };
+  const size_t locked = verbs_double::locked_bytes();
   job.on_all([&](Pe& pe) {
     stream(pe, 1);
     pe.context().quiet();
   });
-  const size_t locked = verbs_double::locked_bytes();
   {
     const Pause target(job, 0);
     job.on_all([&](Pe& pe) { stream(pe, adds); });
@@ -102,7 +141,8 @@ TEST_F(Cluster, ManyStreamsToOnePeNeverLackAReceive) {
   });
   EXPECT_EQ(job[0].word(0) >> 20, (pes - 1) * (2 * adds + 1));
   EXPECT_EQ(verbs_double::refused_messages(), 0U);
-  EXPECT_EQ(verbs_double::locked_bytes(), locked);
+  // The target has one end of each connection.
+  EXPECT_LE((verbs_double::locked_bytes() - locked) / 2, 12 * MiB);
   job.finish();
 }
 

@@ -1,6 +1,7 @@
 #include "transport/verbs/ports.h"
 
 #include <endian.h>
+#include <unistd.h>
 #include <algorithm>
 #include <cerrno>
 #include <tuple>
@@ -209,6 +210,8 @@ std::string Port::describe() const {
   return concat(port.kind, ", ", port.address, ", ", speed(), " Mbit/s, MTU ", port.mtu);
 }
 
+bool has_slingshot() { return access("/sys/class/cxi/cxi0", F_OK) == 0; }
+
 std::vector<Port> survey_ports(const Settings& settings) {
   int count = 0;
   const Owned<ibv_device*, ibv_free_device_list> devices(ibv_get_device_list(&count));
@@ -235,6 +238,7 @@ std::vector<Port> survey_ports(const Settings& settings) {
 
 std::vector<Port> rank_ports(const Settings& settings) {
   std::vector<Port> ports = survey_ports(settings);
+  if (ports.empty() && has_slingshot()) fail("its Slingshot NIC does not offer verbs; use TCP");
   if (ports.empty()) fail("this host has no RDMA device; load its driver, or use TCP");
   ports = selected_ports(ports, settings.verbs_devices);
   std::string problems;

@@ -42,6 +42,9 @@ struct Port {
   std::string describe() const;
 };
 
+// Such a NIC is no verbs device.
+bool has_slingshot();
+
 // Every port of every device, by name.
 std::vector<Port> survey_ports(const Settings& settings);
 

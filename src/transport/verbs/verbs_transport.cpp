@@ -113,7 +113,7 @@ std::vector<UsablePort> usable_ports(const Settings& settings) {
 bool has_rdma_device() {
   int count = 0;
   const Owned<ibv_device*, ibv_free_device_list> devices(ibv_get_device_list(&count));
-  return devices && count > 0;
+  return (devices && count > 0) || verbs::has_slingshot();
 }
 
 std::string describe_devices(const Settings& settings) {
