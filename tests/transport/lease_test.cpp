@@ -193,7 +193,8 @@ TEST_P(Leases, CanBeGrantedBehindAMessageThatFindsNoRoom) {
   size_t sent = 0;
   for (int tries = 0; tries < 50; ++tries) {
     if (lender_.counters[Counter::completions] == sent) {
-      sent += connection.lenders->send({&message, 1});
+      if (connection.lenders->send({&message, 1}) == 0) break;
+      ++sent;
       tries = 0;
     }
     poll_lender_alone(std::chrono::milliseconds(1));

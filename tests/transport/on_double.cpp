@@ -46,12 +46,7 @@ Variant connectx_roce() {
 Variant omni_path() { return machine("omni_path", {.devices = {verbs_double::omni_path()}}); }
 Variant broadcom() { return machine("broadcom", {.devices = {verbs_double::broadcom()}}); }
 Variant e810() { return machine("e810", {.devices = {verbs_double::intel_e810()}}); }
-
-Variant hisilicon() {
-  Variant variant = machine("hisilicon", {.devices = {verbs_double::hisilicon()}});
-  variant.configure = [](Settings& settings, int /*pe*/) { settings.verbs_retry_time = 1; };
-  return variant;
-}
+Variant hisilicon() { return machine("hisilicon", {.devices = {verbs_double::hisilicon()}}); }
 
 Variant small_limits() {
   return machine("small_limits", {.devices = {{.mtu = IBV_MTU_256,

@@ -49,6 +49,10 @@ QueuePair::QueuePair(const Rail& rail, const CompletionQueue& completions, unsig
       max_message_(rail.port().attributes.max_msg_sz),
       // Random, so that late packets for an earlier queue pair with this number are rejected.
       first_packet_(random_word() & packet_number_mask) {
+  if (retries_.timeout > quirks_.max_timeout) {
+    retries_.timeout = quirks_.max_timeout;
+    retries_.count = quirks_.max_retries;
+  }
   create(completions);
   // Hardware pins its queues, so retry with a shorter queue if the memlock limit is reached.
   while (!pair_ && errno == ENOMEM && depth_ > 1) {

@@ -15,6 +15,9 @@ struct Quirks {
   // Soft-RoCE takes 7 for no limit, and would then never report a broken path.
   uint8_t max_retries = 7;
 
+  // HiSilicon's HIP08 ignores a longer time between retries than 20, which is 4.3 s.
+  uint8_t max_timeout = 31;
+
   // If Soft-RoCE gets an acknowledgement while it repeats a request of several packets, and loses
   // the rest, only a later request completes that one. So a message, and the last request of a
   // write, are a single packet.
@@ -41,6 +44,8 @@ struct Quirks {
 
 constexpr Quirks quirks_of_vendor(uint32_t vendor_id) {
   constexpr uint32_t soft_roce = 0xffffff;
+  constexpr uint32_t hisilicon = 0x19e5;
+  if (vendor_id == hisilicon) return {.max_timeout = 20};
   if (vendor_id != soft_roce) return {};
   return {.may_relax_writes = false,
           .max_retries = 6,
