@@ -8,7 +8,7 @@ test_packages=(clang cmake environment-modules ibverbs-providers iproute2 libcla
 lab_packages=(busybox-static cpio debian-archive-keyring kmod qemu-system-x86 xz-utils)
 # What Slurm and MUNGE link. contrib/lab/fetch-slurm unpacks those two, so that no daemon starts.
 slurm_packages=(libdbus-1-3 libnuma1 libpam0g libpmix-dev libreadline8)
-lint_packages=(clang-format clang-tidy g++-aarch64-linux-gnu git mypy pyflakes3 shellcheck)
+lint_packages=(clang-format clang-tidy g++-aarch64-linux-gnu git mypy pyflakes3 relacy-dev shellcheck)
 
 # On Debian, names and installs those of the packages that are missing. Elsewhere it lists them.
 need_packages() {

@@ -69,7 +69,7 @@ TEST_F(Costs, APeOfTheLargestJobKeepsItsBudgets) {
   EXPECT_GT(figure("accepted="), 100U);
   EXPECT_GT(figure("descriptors="), 511U);
   EXPECT_LE(figure("descriptors="), 1000U - 127);  // a socket to each neighbour may follow
-  EXPECT_LE(figure("bytes="), 64 * MiB);
+  EXPECT_LE(figure("bytes="), 64U << 20);
   EXPECT_LE(figure("queue_pairs_of_a_host="), 100000U);
   EXPECT_EQ(figure("refused="), 0U);
 }
