@@ -46,7 +46,9 @@ class Relays : public CleanTest {
 
   // Whether that PE answers without its host's relay.
   static bool is_direct(Job& job, int relay, int pe) {
-    get_word(job[1], 0, relay);  // a put waits for a connection
+    // A put would wait for the link. Unlike a get, this earns the relay no direct connection.
+    uint64_t unused = 0;
+    job[1].context().atomic(in_heap(8), add_one, &unused, relay, Mode::blocking);
     Request request(job[1].context());
     std::optional<Pause> paused(std::in_place, job, relay);
     put_word(job[1], 0, 1, pe);
