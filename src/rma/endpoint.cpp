@@ -19,7 +19,7 @@ Endpoint::Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& p
     direct_ = Direct::uncounted;
     verbs_ = services.networks.carrier(peer.pe()) == Carrier::verbs;
   }
-  if (relay != nullptr) relay->begin(relay_flush_.emplace(), CompletionLevel::remote);
+  if (relay != nullptr) relay->begin(relay_flush_.emplace(Flush{}), CompletionLevel::remote);
 }
 
 // The queue.

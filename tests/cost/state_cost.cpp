@@ -23,8 +23,11 @@ class Echo final : public Bootstrap {
   [[noreturn]] void abort(int status) override { _exit(status); }
 
   void merge(std::span<std::byte> bytes) override {
-    if (bytes.size() != pes_ * sizeof(int)) return;
-    for (int pe = 0; pe < pes_; ++pe) copy_bytes(bytes_of(pe), &bytes[pe * sizeof pe]);
+    const size_t each = bytes.size() / pes_;
+    if (bytes.size() % pes_ != 0 || each > sizeof(int)) return;
+    for (int pe = 1; pe < pes_; ++pe) {
+      copy_bytes(each == sizeof(int) ? bytes_of(pe) : bytes.first(each), &bytes[pe * each]);
+    }
   }
 
  private:

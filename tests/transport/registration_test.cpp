@@ -253,7 +253,7 @@ TEST_F(Registration, ContextsThatCannotPinTheirQueuesSendMessages) {
       Job job(3, with::verbs().configure);
       std::vector<std::unique_ptr<Context>> contexts;
       // Each worker pins 64 KiB or more.
-      for (uint64_t round = 1; round <= 96; ++round) {
+      for (uint64_t round = 1; round <= 128; ++round) {
         Context& context = *contexts.emplace_back(job[0].local().open_context(false));
         for (const int pe : {1, 2}) {
           context.put(in_heap(0), &round, sizeof round, pe, Mode::blocking);
