@@ -81,12 +81,10 @@ class VerbsHosts : public LaunchedJob {
  protected:
   VerbsHosts() { set("TRANSOM_STATS=1"); }
 
-  // A job with a PE on each of the hosts.
-  void on(std::string hosts, const char* program) {
+  // A job with a PE on each of the hosts. MPI would take 20 s to start in the guest.
+  void on(const std::string& hosts, const char* program) {
     const auto pes = std::count(hosts.begin(), hosts.end(), ',') + 1;
-    std::replace(hosts.begin(), hosts.end(), ',', '\n');
-    scratch.write("hosts", hosts + "\n");
-    succeeds(concat("OMPI_MCA_rmaps=seq oshrun -machinefile hosts -n ", pes, " ", program));
+    succeeds(concat("$launch -H ", hosts, " -n ", pes, " ", program));
   }
 
   void remove_device_of_h3() {
@@ -102,10 +100,10 @@ const Placement verbs_hosts("VerbsHosts.*", {.part = "verbs-hosts"});
 TEST_F(VerbsHosts, SoftRoceWritesToAnotherHostInShortRequests) {
   const std::string many = "PE 0: .*work_requests=(2[5-9][0-9]|[3-9][0-9]{2})";
   set("TRANSOM_RENDEZVOUS=push");
-  on("h1,h2", "$scenario_mpi put_to_last 8388608");
+  on("h1,h2", "$scenario put_to_last 8388608");
   expect_lines(1, many + " .*rendezvous=0 ");
   set("TRANSOM_REGISTRATION=staged");
-  on("h1,h2", "$scenario_mpi put_to_last 8388608");
+  on("h1,h2", "$scenario put_to_last 8388608");
   expect_lines(1, many + " .*rendezvous=[1-9]");
 }
 
@@ -126,7 +124,7 @@ TEST_F(VerbsHosts, SoftRoceEndsAWriteToAnotherHostWithASinglePacket) {
   set("TRANSOM_STAGING_SIZE=8K");
   set("TRANSOM_RENDEZVOUS_THRESHOLD=4K");
   set("TRANSOM_STAGING_DEPTH=1");
-  on("h1,h2", "$scenario_mpi put_to_last 1048576");
+  on("h1,h2", "$scenario put_to_last 1048576");
   expect_lines(1, "PE 0: .*work_requests=(38[4-9]|39[0-9]|4[0-9]{2}) ");
 }
 
@@ -134,7 +132,7 @@ TEST_F(VerbsHosts, SoftRoceEndsAWriteToAnotherHostWithASinglePacket) {
 TEST_F(VerbsHosts, AHostWithoutAUsableDeviceSaysSoOnceAndJoinsByTcp) {
   remove_device_of_h3();
   on("h1,h2,h3,h3",
-     "$build/tests/api/one_sided_test_mpi "
+     "$build/tests/api/one_sided_test "
      "'--gtest_filter=Random.*:Atomics.*:Signals.*:Locks.*:Ordering.EachKindOfQuiet*'");
   expect_lines(1, "going on with TCP");
   expect_lines(1, "PE 2: going on with TCP.*GID");
@@ -152,7 +150,7 @@ TEST_F(VerbsHosts, NicsThatDoNotReachEachOtherGiveWayToTcp) {
     ip netns exec h3 rdma link add rxe_astray type rxe netdev astray)");
   afterwards("ip netns exec h3 rdma link delete rxe_astray; ip -n h3 link delete astray");
   set("TRANSOM_PEER_TIMEOUT=8");
-  on("h1,h3", "$scenario_mpi put_to_last 1000000");
+  on("h1,h3", "$scenario put_to_last 1000000");
   expect_lines(1, "going on with TCP");
   expect_lines(1, "going on with TCP.*does not reach");
   expect_lines(1, "PE 0: .*verbs_bytes=0 .*tcp_bytes=[0-9]{7,}");
