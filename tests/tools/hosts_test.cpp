@@ -100,8 +100,8 @@ const Placement large_check("LargeCheck.*", {.part = "hosts", .hosts = 9});
 // Of the 36 pairs, each round has 4.
 TEST_F(LargeCheck, SumsUpSomePairsAndSetsAnOddHostApart) {
   succeeds(
-      "oshrun -host h1,h2,h3,h4,h5,h6,h7,h8 -n 8 transom-info --check : "
-      "-host h9 -n 1 prlimit --nofile=999 transom-info --check");
+      "oshrun -host h1,h2,h3,h4,h5,h6,h7,h8,h9 -n 9 "
+      "sh -c '[ $(hostname) != h9 ] || ulimit -n 999; exec transom-info --check'");
   expect_lines(1, "^  h1, h2, .*, h8: alike");
   expect_lines(1, "^  h9$");
   expect_lines(1, "open files 999$");
