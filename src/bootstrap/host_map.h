@@ -27,7 +27,9 @@ class HostMap {
   bool on_this_host(int pe) const { return host_of(pe) == host_of(pe_); }
   int host() const { return host_of(pe_); }
   // Ascending. A PE's local rank is its place among them.
-  std::span<const int> pes_of(int host) const { return pes_by_host_[host]; }
+  std::span<const int> pes_of(int host) const {
+    return std::span(pes_by_host_).subspan(starts_[host], starts_[host + 1] - starts_[host]);
+  }
   int local_rank_of(int pe) const { return local_ranks_[pe]; }
   int first_pe_on_this_host() const { return pes_of(host()).front(); }
   int pes_on_this_host() const { return static_cast<int>(pes_of(host()).size()); }
@@ -50,7 +52,8 @@ class HostMap {
   std::vector<Entry> entries_;
   std::vector<std::string> host_names_;
   bool shared_memory_;
-  std::vector<std::vector<int>> pes_by_host_;
+  std::vector<int> pes_by_host_;
+  std::vector<int> starts_;  // of each host in that, and its end
   std::vector<int> local_ranks_;
 };
 
