@@ -1,6 +1,7 @@
 #include "cuda/gpu_memory.h"
 
 #include "base/error.h"
+#include "memory/executable.h"
 #include "memory/host_ranges.h"
 #include "memory/memory_file.h"
 #include "memory/program.h"
@@ -9,12 +10,13 @@ namespace transom {
 namespace {
 
 // CUDA's static runtime, and interpreters, load the driver with dlopen when they first need it.
+// A program with a sanitizer linked in has a dlopen of its own, and so imports none.
 bool may_start_driver() {
   const auto leads_to_driver = [](std::string_view function) {
     return function == "dlopen" || function.starts_with("cuda") || function.starts_with("__cuda") ||
            (function.size() > 2 && function.starts_with("cu") && std::isupper(function[2]) != 0);
   };
-  return is_driver_installed() && find_import(leads_to_driver);
+  return is_driver_installed() && (find_import(leads_to_driver) || Executable().defines("dlopen"));
 }
 
 }  // namespace
