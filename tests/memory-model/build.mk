@@ -11,7 +11,8 @@ watched += -mllvm -simplifycfg-hoist-common=false -mllvm -simplifycfg-sink-commo
 all: $(programs)
 queues: src/collective/call_log.o src/protocol/batch.o src/protocol/batch_memory.o \
 	src/protocol/inbox.o
-mapped: src/api/ordering.o src/api/signals.o src/memory/private_globals.o src/runtime/wait_set.o
+mapped: src/api/ordering.o src/api/signals.o src/memory/host_ranges.o \
+	src/memory/private_globals.o src/runtime/wait_set.o
 engine: src/progress/background.o src/progress/engine.o src/progress/hand_over.o \
 	src/progress/poller.o src/progress/wait.o
 lock: src/base/atomic.o src/progress/background.o src/progress/wait.o src/runtime/lock.o
