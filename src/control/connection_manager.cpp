@@ -1,7 +1,5 @@
 #include "control/connection_manager.h"
 
-#include "base/log.h"
-
 namespace transom {
 
 using namespace std::chrono_literals;
@@ -9,9 +7,7 @@ using namespace std::chrono_literals;
 ConnectionManager::ConnectionManager(JobInfo& job_info, Networks& networks, Routes& routes,
                                      ProgressEngine& engine, ControlPlane& control,
                                      PeerTable& peers, const JobState& job,
-                                     const Settings& settings,
-                                     std::function<RemotePlace()> flush_words,
-                                     std::function<void(Peer&)> on_connected)
+                                     const Settings& settings, Owner owner)
     : pe_(job_info.host_map.pe()),
       networks_(networks),
       routes_(routes),
@@ -19,11 +15,17 @@ ConnectionManager::ConnectionManager(JobInfo& job_info, Networks& networks, Rout
       control_(control),
       peers_(peers),
       job_(job),
-      timeout_(settings.peer_timeout),
-      flush_words_(std::move(flush_words)),
-      on_connected_(std::move(on_connected)),
+      allows_tcp_(settings.transports.tcp),
+      owner_(std::move(owner)),
       tunnels_(job_info.host_map, routes, engine, peers, job,
-               [this](Peer& peer) { return link_to(peer); }) {
+               [this](Peer& peer) { return link_to(peer); }),
+      nic_links_(networks, routes, engine, control, peers,
+                 {.flush_words = owner_.flush_words,
+                  .call_has_begun = [this] { advance_soon(); },
+                  .accepted =
+                      [this](Peer& peer) {
+                        if (watches_nic_peers_) connect_soon(peer);
+                      }}) {
   const Listener::Identity identity{pe_, job_info.host_map.pes(), job_info.secret};
   std::array sockets{std::move(job_info.unix_socket), networks.take_tcp_socket()};
   for (Descriptor& socket : sockets) {
@@ -35,13 +37,13 @@ ConnectionManager::ConnectionManager(JobInfo& job_info, Networks& networks, Rout
   control.handle(ControlKind::socket, [this](ControlRequest& request) { accept_socket(request); });
   control.handle(ControlKind::private_socket,
                  [this](ControlRequest& request) { accept_private_socket(request); });
-  control.handle(ControlKind::connect_messages,
-                 [this](ControlRequest& request) { accept_nic_connection(request, false); });
-  control.handle(ControlKind::connect_rdma,
-                 [this](ControlRequest& request) { accept_nic_connection(request, true); });
-  control.handle(ControlKind::disconnect_rdma, [this](ControlRequest& request) {
-    close_passive_end(request.peer(), request.subject());
-  });
+}
+
+void ConnectionManager::watch_nic_peers(bool watch) {
+  watches_nic_peers_ = watch;
+  for (auto& [pe, peer] : peers_.used()) {
+    if (watch && nic_links_.has_begun(peer)) connect_soon(peer);
+  }
 }
 
 bool ConnectionManager::connect(Peer& peer) {
@@ -53,13 +55,7 @@ bool ConnectionManager::connect(Peer& peer) {
       if (!settled()) advance_soon();
     } catch (const Error& error) {
       // Without a dialer, the call had succeeded and taking it in failed.
-      const bool own_fault = !call.dialer || call.dialer->lacks_socket();
-      peers_.give_up_on(peer,
-                        concat("cannot connect to ", peer.name(), " (", error.what(), "); ",
-                               own_fault ? "check this PE's ulimit -n"
-                                         : "if it is alive, check firewalls, "
-                                           "TRANSOM_TCP_INTERFACES and TRANSOM_TCP_PORTS"),
-                        own_fault ? Fault::local : networks_.fault_of_silence(peer));
+      peers_.give_up_calling(peer, error.what(), !call.dialer || call.dialer->lacks_socket());
     }
   }
   if (settled()) calls_.erase(peer.pe());
@@ -75,11 +71,7 @@ void ConnectionManager::connect_soon(Peer& peer) {
 // When two PEs call each other at once, the lower one's call stands and the other is refused.
 void ConnectionManager::advance(Peer& peer, Call& call) {
   const auto now = Clock::now();
-  // A host that is silent has failed the call by then.
-  if (now - call.since > timeout_ + 2s && !std::exchange(call.overdue, true)) {
-    log_line(pe_, concat(peer.name(), " has not answered a connection for ", Seconds{timeout_},
-                         "; it may be stopped, so this PE waits on"));
-  }
+  peers_.mention_if_overdue(peer, call.time);
   if (!call.dialer) {
     if (now < call.retry) return;
     call.dialer = control_.dial_patiently(peer.pe(), ControlKind::socket);
@@ -106,7 +98,8 @@ void ConnectionManager::advance_all() {
     next =
         advance_check(next->first, next->second) ? eviction_checks_.erase(next) : std::next(next);
   }
-  if (timer_ && calls_.empty() && eviction_checks_.empty()) timer_->set_interval({});
+  const bool calls_nics = nic_links_.advance_calls();
+  if (timer_ && !calls_nics && calls_.empty() && eviction_checks_.empty()) timer_->set_interval({});
 }
 
 void ConnectionManager::check_for_eviction_by(Peer& peer) {
@@ -129,9 +122,10 @@ bool ConnectionManager::advance_check(int pe, Dialer& check) {
 
 void ConnectionManager::accept_socket(ControlRequest& request) {
   Peer& peer = peers_.find(request.pe());
-  if (peer.health().failed()) {
+  if (peer.failing) {
     request.reply(Verdict::never);
-  } else if (peer.socket_stream() != nullptr || (calling(peer) && pe_ < peer.pe())) {
+  } else if (peer.socket_stream() != nullptr || peer.health().failed() ||
+             (calling(peer) && pe_ < peer.pe())) {
     request.reply(Verdict::no);
   } else if (Descriptor socket = request.reply(Verdict::yes)) {
     adopt(peer, std::move(socket));
@@ -156,8 +150,8 @@ void ConnectionManager::accept_private_socket(ControlRequest& request) {
 void ConnectionManager::adopt(Peer& peer, Descriptor socket) {
   peer.adopt_socket(networks_.socket_worker(), std::move(socket),
                     networks_.carrier(peer.pe()) != Carrier::verbs);
-  if (job_.has_said_goodbye()) ControlPlane::tell(peer, ControlKind::goodbye);
-  on_connected_(peer);
+  peer.is_watched = !job_.has_said_goodbye();
+  owner_.has_socket(peer);
 }
 
 std::optional<std::string> ConnectionManager::ask(Peer& peer,
@@ -167,15 +161,13 @@ std::optional<std::string> ConnectionManager::ask(Peer& peer,
   engine_.start_polling();
   if (!routes_.is_linked(peer.pe())) {
     tunnels_.stream_to(peer);
-  } else if (peer.pe() != pe_ && !connect(peer)) {
+  } else if (peer.pe() != pe_ && !connect_control(peer)) {
     return std::nullopt;
   }
   if (!reply) reply = control_.ask(peer, kind, subject, payload);
   if (!reply->arrived) return std::nullopt;
   const std::shared_ptr<const ControlReply> answer = std::exchange(reply, nullptr);
-  if (answer->verdict != Verdict::yes) {
-    fail("cannot connect to ", peer.name(), ", which says: ", answer->payload);
-  }
+  if (answer->verdict != Verdict::yes) fail_refused(peer, answer->payload);
   return answer->payload;
 }
 
@@ -185,109 +177,35 @@ MessageStream* ConnectionManager::data_stream(Peer& peer) {
   return tunnels_.is_drained(peer.pe()) ? link_to(peer) : nullptr;
 }
 
+// Returns whether there is a link. A socket serves where the NICs cannot, even if it may carry no
+// data.
+bool ConnectionManager::connect_control(Peer& peer) {
+  if (peer.socket_stream() != nullptr || calling(peer) || watches_nic_peers_) return connect(peer);
+  try {
+    return link_to(peer) != nullptr;
+  } catch (const Error&) {
+    return connect(peer);
+  }
+}
+
 MessageStream* ConnectionManager::link_to(Peer& peer) {
   engine_.start_polling();
-  if (networks_.carrier(peer.pe()) != Carrier::verbs) {
-    return connect(peer) ? peer.socket_stream() : nullptr;
-  }
-  NicStream& state = nic_streams_[peer.pe()];
-  using enum NicStream::Stage;
-  if (state.stage == ready) return peer.nic_stream();
-  peer.health().check();
-  std::exchange(state.error, {}).rethrow();
-  if (state.stage == unused) set_up(peer, state, std::nullopt);
-  if (state.stage != asking) return nullptr;
-  const ConnectionEnd ours{state.address.value_or(ConnectionAddress{}), networks_.rails(peer.pe())};
-  if (const auto answer =
-          ask(peer, state.reply, ControlKind::connect_messages, 0, payload_of(ours))) {
-    set_up(peer, state, value_of<ConnectionEnd>(*answer).address);
-  }
-  return nullptr;
-}
-
-// Has the driver thread take the next step: make our half, or connect it to `theirs`.
-void ConnectionManager::set_up(Peer& peer, NicStream& state,
-                               std::optional<ConnectionAddress> theirs) {
-  using enum NicStream::Stage;
-  state.stage = with_driver;
-  networks_.driver_thread().post([this, &peer, &state, theirs] {
-    FirstError error;
-    bool succeeded = false;
-    error.attempt([&] {
-      make_nic_stream(peer, state, theirs);
-      succeeded = true;
-    });
-    const std::lock_guard lock(engine_);
-    state.error = error;
-    state.stage = !succeeded ? unused : theirs ? ready : asking;
-  });
-}
-
-ConnectionAddress ConnectionManager::make_nic_stream(
-    Peer& peer, NicStream& state, const std::optional<ConnectionAddress>& theirs) {
-  if (!state.address) {
-    state.made = peer.make_nic_stream(*networks_.nic_worker(), networks_.rails(peer.pe()));
-    state.address = state.made->connection().address();
-  }
-  if (!theirs || !state.made) return *state.address;
-  std::unique_ptr<MessageStream> stream = std::move(state.made);
-  try {
-    stream->connection().connect(*theirs, {});
-  } catch (const Error& error) {
-    // The peer may have connected to this half already, so no other can take its place.
-    const std::lock_guard lock(engine_);
-    peers_.lose(peer, error.what(), Fault::local);
-    throw;
-  }
-  const std::lock_guard lock(engine_);
-  peer.adopt_nic_stream(stream);
-  return *state.address;
-}
-
-ConnectionAddress ConnectionManager::make_passive_end(Peer& peer, uint64_t number,
-                                                      const ConnectionAddress& theirs) {
-  Peer::PassiveEnd end;
-  if ((number & counted_connection) != 0 && !(end.share = routes_.incoming().take())) {
-    fail("it has all the direct connections that it may have");
-  }
-  end.connection = Peer::make_passive_end(*networks_.nic_worker(), networks_.rails(peer.pe()));
-  end.connection->connect(theirs, {});
-  const ConnectionAddress address = end.connection->address();
-  const std::lock_guard lock(engine_);
-  peer.adopt_passive_end(number, end);
-  return address;
-}
-
-void ConnectionManager::close_passive_end(Peer& peer, uint64_t number) {
-  if (networks_.nic_worker() == nullptr) return;
-  networks_.driver_thread().post([this, &peer, number] {
-    std::unique_lock lock(engine_);
-    const Peer::PassiveEnd end = peer.release_passive_end(number);
-    lock.unlock();
-  });
-}
-
-void ConnectionManager::accept_nic_connection(ControlRequest& request, bool passive) {
-  Peer& peer = request.peer();
-  const auto theirs = value_of<ConnectionEnd>(request.payload());
-  if (networks_.nic_worker() == nullptr || theirs.rails != networks_.rails(peer.pe())) {
-    fail("it has no such RDMA rails");
-  }
-  engine_.start_polling();
-  NicStream* state = passive ? nullptr : &nic_streams_[peer.pe()];
-  const auto kept = std::make_shared<ControlRequest>(std::move(request));
-  networks_.driver_thread().post([this, &peer, state, theirs, kept] {
-    try {
-      const ConnectionAddress ours = state != nullptr
-                                         ? make_nic_stream(peer, *state, theirs.address)
-                                         : make_passive_end(peer, kept->subject(), theirs.address);
-      const std::lock_guard lock(engine_);
-      kept->reply(Verdict::yes, payload_of(ConnectionEnd{ours, theirs.rails, flush_words_()}));
-    } catch (const std::exception& error) {
-      const std::lock_guard lock(engine_);
-      kept->reply(Verdict::no, error.what());
+  if (networks_.carrier(peer.pe()) == Carrier::verbs && !without_queue_pair_.contains(peer.pe())) {
+    if (watches_nic_peers_ && !connect(peer) && !peer.nic_is_ready()) {
+      peer.health().check();
+      return nullptr;
     }
-  });
+    try {
+      return nic_links_.stream_to(peer);
+    } catch (const Error& error) {
+      if (!allows_tcp_ || peer.health().failed()) throw;
+      without_queue_pair_.insert(peer.pe());
+      owner_.falls_back_to_tcp(error.what());
+    }
+  }
+  if (!connect(peer)) return nullptr;
+  peer.socket_stream()->connection().carries_data = true;
+  return peer.socket_stream();
 }
 
 bool ConnectionManager::drop_silent_callers() {

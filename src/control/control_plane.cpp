@@ -43,7 +43,7 @@ std::string ControlPlane::encode(const Head& head, std::string_view payload) {
 
 void ControlPlane::send(Peer& peer, std::string_view message) noexcept {
   const ControlKind kind = load_unaligned<Head>(message.data()).kind;
-  MessageStream* stream = peer.socket_stream();
+  MessageStream* stream = peer.link();
   if (stream == nullptr && (kind <= ControlKind::disconnect_rdma || kind == ControlKind::reply)) {
     stream = peer.tunnel_stream();
   }
@@ -68,18 +68,20 @@ void ControlPlane::deliver(Peer& peer, const std::string& message) {
   send(peer, message);
 }
 
-Dialer ControlPlane::dial(int pe, ControlKind kind, Clock::duration timeout,
-                          uint64_t subject) const {
-  const Hello hello{.kind = static_cast<uint32_t>(kind),
-                    .from = job_info_.host_map.pe(),
-                    .to = pe,
-                    .subject = subject};
+Dialer ControlPlane::dial(int pe, ControlKind kind, Clock::duration timeout, uint64_t subject,
+                          std::string_view payload) const {
+  Hello hello{.kind = static_cast<uint32_t>(kind),
+              .from = job_info_.host_map.pe(),
+              .to = pe,
+              .subject = subject};
+  payload.copy(reinterpret_cast<char*>(hello.payload.data()), sizeof hello.payload);
   const bool lasting = kind == ControlKind::socket || kind == ControlKind::private_socket;
   return {networks_.addresses(pe, lasting), job_info_.secret, hello, timeout};
 }
 
-Dialer ControlPlane::dial_patiently(int pe, ControlKind kind, uint64_t subject) const {
-  Dialer dialer = dial(pe, kind, peer_timeout_ + std::chrono::seconds(1), subject);
+Dialer ControlPlane::dial_patiently(int pe, ControlKind kind, uint64_t subject,
+                                    std::string_view payload) const {
+  Dialer dialer = dial(pe, kind, peer_timeout_ + std::chrono::seconds(1), subject, payload);
   dialer.be_patient();
   return dialer;
 }
@@ -120,6 +122,8 @@ void ControlPlane::receive(IncomingConnection incoming) {
   ControlRequest request;
   request.pe_ = incoming.pe();
   request.subject_ = incoming.subject();
+  request.payload_.assign(reinterpret_cast<const char*>(incoming.payload().data()),
+                          incoming.payload().size());
   request.incoming_.emplace(std::move(incoming));
   handlers_[static_cast<size_t>(kind)](request);
 }

@@ -1,6 +1,7 @@
 // What PEs tell and ask each other about the job itself. There is one kind of message and one table
-// of handlers. A message travels on the pair's lasting socket, or on a connection of its own, which
-// works even when that socket is absent, full or broken.
+// of handlers. A message travels on the pair's link, which is a lasting socket or else the NICs'
+// message connection; or on a socket of its own, which works even when the link is absent, full or
+// broken.
 #pragma once
 
 #include <array>
@@ -22,23 +23,23 @@ struct JobInfo;
 
 enum class ControlKind : uint32_t {
   // On a connection of its own, which the first three keep.
-  socket,          // it is to be the pair's lasting socket
-  private_socket,  // it is to carry one context's requests; the subject is 1 for a direct one
-  restart,         // it joins the tree over which the PEs can start again
-  memory,          // the reply brings the memfds
-  gpu_memory,      // it brings the latest piece of the GPU heap
-  read_word,       // the subject is a place, and the reply is the word there
-  read_group,      // the subject is a collective call, and the reply is a GroupStatus
-  read_call,       // the same, with a CallRecord
-  log_once,        // asks for the right to print; the subject is a Notice
-  hang_report,     // the same; the subject stands for the call
-  exit,            // shmem_global_exit; the verdict is whether the PE can end by itself
-  confirm_exit,    // every PE knows of it and can, so this one is to do that
-
-  // On the lasting socket. The first four, and replies, take the tunnel of a pair that has none.
-  keys,              // the payload is an Address, and the reply the Piece there
+  socket,            // it is to be the pair's lasting socket
+  private_socket,    // it is to carry one context's requests; the subject is 1 for a direct one
+  restart,           // it joins the tree over which the PEs can start again
+  memory,            // the reply brings the memfds
+  gpu_memory,        // it brings the latest piece of the GPU heap
+  read_word,         // the subject is a place, and the reply is the word there
+  read_group,        // the subject is a collective call, and the reply is a GroupStatus
+  read_call,         // the same, with a CallRecord
+  log_once,          // asks for the right to print; the subject is a Notice
+  hang_report,       // the same; the subject stands for the call
+  exit,              // shmem_global_exit; the verdict is whether the PE can end by itself
+  confirm_exit,      // every PE knows of it and can, so this one is to do that
   connect_messages,  // the payload and the reply are the two ends of a NIC connection
-  connect_rdma,      // the same for a context; the subject numbers the connection
+
+  // On the link. The first three, and replies, take the tunnel of a pair that has none.
+  keys,          // the payload is an Address, and the reply the Piece there
+  connect_rdma,  // as connect_messages, for a context; the subject numbers the connection
   disconnect_rdma,
   ping,            // on either
   pe_failed,       // the subject is the PE, and the payload says why
@@ -56,7 +57,13 @@ inline constexpr uint64_t counted_connection = uint64_t{1} << 63;
 // The matters of log_once.
 enum class Notice : uint8_t { staging, paging, queues, gpu_heap, failure };
 
-using ControlPayload = std::array<std::byte, 240>;
+// On a socket of its own, a payload is filled up with zeros.
+using ControlPayload = std::array<std::byte, sizeof(Hello::payload)>;
+
+inline std::string text_of(const ControlPayload& payload) {
+  const auto* text = reinterpret_cast<const char*>(payload.data());
+  return {text, strnlen(text, payload.size())};
+}
 
 template <class Value>
 std::string_view payload_of(const Value& value) {
@@ -76,16 +83,20 @@ struct ControlReply {
   std::string payload;
 };
 
+[[noreturn]] inline void fail_refused(const Peer& peer, std::string_view why) {
+  fail("cannot connect to ", peer.name(), ", which says: ", why);
+}
+
 class ControlPlane;
 
 // A message as its handler gets it. A handler that throws loses the peer, unless a reply is due on
-// the lasting socket: then the reply has the error.
+// the link: then the reply has the error.
 class ControlRequest {
  public:
   int pe() const { return pe_; }
   uint64_t subject() const { return subject_; }
   const std::string& payload() const { return payload_; }
-  // Throws unless it came on the lasting socket.
+  // Throws unless it came on the link.
   Peer& peer() const;
 
   // One that has its own connection may be moved away and answered without the lock. This then
@@ -115,18 +126,22 @@ class ControlPlane : Immovable {
   using Handler = std::function<void(ControlRequest&)>;
   void handle(ControlKind kind, Handler handler);
 
-  // Does nothing if there is no socket to that peer. A long payload is cut short.
+  // Does nothing if there is no link to that peer. A long payload is cut short.
   static void tell(Peer& peer, ControlKind kind, uint64_t subject = 0,
                    std::string_view payload = {}) noexcept;
 
-  // There must be a socket or a tunnel to the peer, unless this PE asks itself.
+  // There must be a link or a tunnel to the peer, unless this PE asks itself.
   std::shared_ptr<const ControlReply> ask(Peer& peer, ControlKind kind, uint64_t subject,
                                           std::string_view payload);
 
   // Starts a connection of its own. It needs no lock.
-  Dialer dial(int pe, ControlKind kind, Clock::duration timeout, uint64_t subject = 0) const;
+  Dialer dial(int pe, ControlKind kind, Clock::duration timeout, uint64_t subject = 0,
+              std::string_view payload = {}) const;
   // The same, for as long as that PE's host answers.
-  Dialer dial_patiently(int pe, ControlKind kind, uint64_t subject = 0) const;
+  Dialer dial_patiently(int pe, ControlKind kind, uint64_t subject = 0,
+                        std::string_view payload = {}) const;
+
+  std::chrono::seconds peer_timeout() const { return peer_timeout_; }
 
   void receive(Peer& peer, std::span<const std::byte> message);
   void receive(IncomingConnection incoming);

@@ -49,6 +49,7 @@ void FailureDetector::start() {
     host_timer_.emplace(engine_.poller(), [this] { check_hosts(); }).set_interval(check_interval_);
   }
   if (host_map_.pes() == 1) return;
+  connections_.watch_nic_peers(false);
   Peer& next = peers_.find((host_map_.pe() + 1) % host_map_.pes());
   lock.unlock();
   wait_until(

@@ -47,6 +47,7 @@ void Membership::opt_in() {
   failed_ = std::vector<std::atomic<bool>>(host_map_.pes());
   timer_ = std::make_unique<Timer>(engine_.poller(), [this] { announce_due(); });
   peers_.outlive_peers();
+  connections_.watch_nic_peers(true);
   active_.store(true, std::memory_order_release);
 }
 
@@ -54,7 +55,9 @@ std::vector<int> Membership::failed_pes() const {
   std::vector<int> pes;
   if (!any_failed()) return pes;
   const std::lock_guard lock(engine_);
-  for (const auto& [pe, due] : announcements_) pes.push_back(pe);
+  for (const auto& [pe, peer] : peers_.used()) {
+    if (failed_[pe]) pes.push_back(pe);
+  }
   return pes;
 }
 
@@ -80,7 +83,7 @@ bool Membership::await_revocation(int pe) {
       engine_,
       [&] {
         const std::lock_guard lock(engine_);
-        return !peers_.serves(failed);
+        return failed.failing && !peers_.serves(failed);
       },
       [&] { return concat("the NIC to revoke the keys of ", failed.name()); });
   return true;
@@ -91,11 +94,15 @@ void Membership::evict(Peer& peer, const std::string& cause) {
   announce(peer.pe());
 }
 
+void Membership::mark_failed(const Peer& peer) {
+  failed_[peer.pe()] = true;
+  any_failed_.store(true, std::memory_order_release);
+}
+
 void Membership::on_peer_failed(Peer& peer) {
   if (!active()) return;
   announcements_[peer.pe()] = Clock::now() + announcement_delay;
-  failed_[peer.pe()] = true;
-  any_failed_.store(true, std::memory_order_release);
+  mark_failed(peer);
   timer_->set_interval(announcement_delay / 5);
   if (job_.has_said_goodbye()) return;
   // Its `evicted` message may be lost behind unsent data, or unread if a send of ours met the

@@ -37,7 +37,7 @@ class Membership : Immovable {
   bool active() const { return active_.load(std::memory_order_acquire); }
 
   // Unless active(), a failure ends the job and these know of none. Acquire: pairs with the store
-  // in on_peer_failed(), which follows that to failed_.
+  // in mark_failed(), which follows that to failed_.
   bool any_failed() const { return any_failed_.load(std::memory_order_acquire); }
   bool has_failed(int pe) const { return any_failed() && failed_[pe]; }
   std::vector<int> failed_pes() const;
@@ -51,7 +51,8 @@ class Membership : Immovable {
 
   void cut_off(int pe);
 
-  // Waits until a failed PE holds no key of ours. Returns whether `pe` is one.
+  // Waits until a failed PE holds no key of ours, and is known to be the one at fault. Returns
+  // whether `pe` is one.
   bool await_revocation(int pe);
 
   // Takes the place of the last barrier: waits until every PE that lives has come here.
@@ -61,6 +62,8 @@ class Membership : Immovable {
 
   // Under the engine's lock. The first fails a peer, and tells the other PEs at once.
   void evict(Peer& peer, const std::string& cause);
+  // For this PE alone.
+  void mark_failed(const Peer& peer);
   void on_peer_failed(Peer& peer);
   void on_connected(Peer& peer);
 

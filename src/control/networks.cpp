@@ -72,10 +72,10 @@ void Networks::open_verbs(const PortChoice& choice, const SymmetricMemory& memor
            " queue pairs for each PE of this host, and each needs ", links,
            "; run fewer PEs on each host");
     }
-    nic_worker_ =
-        transport_->open_worker({.poller = &poller,
-                                 .expected_connections = std::min(links, share),
-                                 .most_connections = std::min<unsigned>(host_map_.pes(), share)});
+    nic_worker_ = transport_->open_worker(
+        {.poller = &poller,
+         .expected_connections = std::min(links, share),
+         .most_connections = Routes::most_links(host_map_, settings_, share)});
     rendezvous_ = std::make_unique<Rendezvous>(*transport_, registry_, memory, settings_, counters);
   } catch (const Error& error) {
     close_verbs();

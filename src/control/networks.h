@@ -2,6 +2,7 @@
 #pragma once
 
 #include <climits>
+
 #include "base/interval.h"
 #include "control/job_info.h"
 #include "protocol/rendezvous.h"

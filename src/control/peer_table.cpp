@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "base/log.h"
 #include "control/networks.h"
 
 namespace transom {
@@ -10,6 +11,7 @@ PeerTable::PeerTable(const HostMap& host_map, Networks& networks, ProgressEngine
                      ControlPlane& control, JobState& job, const StreamResources& streams,
                      Listeners listeners)
     : host_map_(host_map),
+      networks_(networks),
       engine_(engine),
       control_(control),
       job_(job),
@@ -61,11 +63,18 @@ void PeerTable::close(Peer& peer, const std::string& cause, ControlKind last_mes
   // Without this message, the peer could only say that we closed the connection.
   if (!has_left(peer)) ControlPlane::tell(peer, last_message, 0, cause);
   peer.close(cause);
+  stop_serving(peer);
+  if (!has_left(peer) && !broken()) tell_listener(listeners_.peer_failed, peer);
+}
+
+void PeerTable::stop_serving(Peer& peer) noexcept {
   if (gpu_staging_) gpu_staging_->cancel(peer.pe());
   engine_.request_poll();  // its fragments have to be wound up
-  if (has_left(peer) || broken()) return;
+}
+
+void PeerTable::tell_listener(const std::function<void(Peer&)>& listener, Peer& peer) noexcept {
   try {
-    listeners_.peer_failed(peer);
+    listener(peer);
   } catch (const std::exception& error) {
     report(error.what());
   }
@@ -82,8 +91,33 @@ void PeerTable::lose(Peer& peer, const std::string& cause, Fault fault) noexcept
 void PeerTable::give_up_on(Peer& peer, const std::string& whole_cause, Fault fault) noexcept {
   if (peer.failing) return;
   if (fault == Fault::local && outlives_peers_) return fail_this_pe(whole_cause);
+  if (fault == Fault::either && outlives_peers_ && !job_.has_said_goodbye()) {
+    if (peer.health().failed()) return;
+    peer.close_all_but_control(whole_cause);
+    stop_serving(peer);
+    return tell_listener(listeners_.peer_suspected, peer);
+  }
   evict(peer, whole_cause);
   if (!has_left(peer)) report_loss(whole_cause);
+}
+
+void PeerTable::give_up_calling(Peer& peer, const std::string& why, bool lacks_socket) noexcept {
+  give_up_on(peer,
+             concat("cannot connect to ", peer.name(), " (", why, "); ",
+                    lacks_socket ? "check this PE's ulimit -n"
+                                 : "if it is alive, check firewalls, "
+                                   "TRANSOM_TCP_INTERFACES and TRANSOM_TCP_PORTS"),
+             lacks_socket && !has_left(peer) ? Fault::local : networks_.fault_of_silence(peer));
+}
+
+// A host that is silent has failed the call by then.
+void PeerTable::mention_if_overdue(const Peer& peer, CallTime& time) const {
+  const std::chrono::seconds timeout = control_.peer_timeout();
+  if (Clock::now() - time.since > timeout + std::chrono::seconds(2) &&
+      !std::exchange(time.was_mentioned, true)) {
+    log_line(host_map_.pe(), concat(peer.name(), " has not answered a connection for ",
+                                    Seconds{timeout}, "; it may be stopped, so this PE waits on"));
+  }
 }
 
 void PeerTable::evicted_by(Peer& peer, const std::string& why) noexcept {
@@ -133,11 +167,12 @@ void PeerTable::leave() {
     const std::lock_guard lock(engine_);
     job_.apply(JobEvent::say_goodbye);
     engine_.start_polling();
-    for (auto& [pe, peer] : peers_) ControlPlane::tell(peer, ControlKind::goodbye);
   }
+  const auto late = Clock::now() + std::chrono::seconds(1);
+  std::vector<int> staying;
   wait_until(
-      engine_, [&] { return staying().empty(); },
-      [&] { return concat(Pes{staying()}, " to finish too"); });
+      engine_, [&] { return (staying = exchange_goodbyes(Clock::now() > late)).empty(); },
+      [&] { return concat(Pes{staying}, " to finish too"); });
   finish();
 }
 
@@ -147,15 +182,25 @@ void PeerTable::finish() {
   if (reported_) throw Interrupted(*reported_);
 }
 
-std::vector<int> PeerTable::staying() {
-  std::vector<int> pes;
+// Returns the PEs that this one must stay for. A peer that leaves may take its NIC's last
+// acknowledgement with it, or its goodbye, and the NIC would need a minute to say so.
+std::vector<int> PeerTable::exchange_goodbyes(bool is_late) {
+  std::vector<int> staying;
   const std::lock_guard lock(engine_);
   for (auto& [pe, peer] : peers_) {
-    const MessageStream* stream = peer.socket_stream();
-    if (stream == nullptr || peer.health().failed()) continue;
-    if (!peer.said_goodbye || stream->sent() != stream->end()) pes.push_back(pe);
+    const MessageStream* link = peer.link();
+    if ((link == nullptr && peer.nic_stream() == nullptr) || peer.health().failed()) continue;
+    if (link != nullptr && !std::exchange(peer.was_told_goodbye, true)) {
+      ControlPlane::tell(peer, ControlKind::goodbye);
+    }
+    if (link != nullptr && peer.said_goodbye && link->sent() == link->end() &&
+        link->connection().has_delivered()) {
+      continue;
+    }
+    staying.push_back(pe);
+    if (is_late) listeners_.peer_is_late(peer);
   }
-  return pes;
+  return staying;
 }
 
 bool PeerTable::poll(bool thorough) noexcept {

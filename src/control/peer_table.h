@@ -16,12 +16,22 @@
 
 namespace transom {
 
+// How long a call to a peer has gone on.
+struct CallTime {
+  Clock::time_point since = Clock::now();
+  bool was_mentioned = false;
+};
+
 class PeerTable final : public ProgressEngine::Duties, public PeerOwner {
  public:
   struct Listeners {
     // On the progress thread, without the lock, once: the first failure that ends this PE.
     std::function<void(const std::string&)> job_failed;
     std::function<void(Peer&)> peer_failed;
+    // It is cut off but has not been told, until give_up_on() says whose fault that was.
+    std::function<void(Peer&)> peer_suspected;
+    // Its goodbye is late, and only a socket can tell whether it is still there.
+    std::function<void(Peer&)> peer_is_late;
     std::function<void(const Header&, std::span<const std::byte>)> tunnelled;
     // Returns whether it wants to be called again in a second.
     std::function<bool()> going_to_sleep;
@@ -58,6 +68,9 @@ class PeerTable final : public ProgressEngine::Duties, public PeerOwner {
   // local fault fails this PE instead, so that it does not evict one that is healthy.
   void lose(Peer& peer, const std::string& cause, Fault fault) noexcept override;
   void give_up_on(Peer& peer, const std::string& whole_cause, Fault fault) noexcept;
+  // The same for a call that did not get through.
+  void give_up_calling(Peer& peer, const std::string& why, bool lacks_socket) noexcept;
+  void mention_if_overdue(const Peer& peer, CallTime& time) const;
   // `peer` has given this PE up.
   void evicted_by(Peer& peer, const std::string& why) noexcept;
 
@@ -89,12 +102,17 @@ class PeerTable final : public ProgressEngine::Duties, public PeerOwner {
   }
   void expect_traffic() override { engine_.start_polling(); }
   GpuStaging* gpu_staging() override { return gpu_staging_.get(); }
-  bool has_left(const Peer& peer) const { return job_.has_said_goodbye() && peer.said_goodbye; }
+  bool has_left(const Peer& peer) const {
+    return job_.has_said_goodbye() && (peer.said_goodbye || !peer.is_watched);
+  }
   void close(Peer& peer, const std::string& cause, ControlKind last_message) noexcept;
+  void stop_serving(Peer& peer) noexcept;
+  void tell_listener(const std::function<void(Peer&)>& listener, Peer& peer) noexcept;
   void fail_this_pe(const std::string& cause) noexcept;
-  std::vector<int> staying();
+  std::vector<int> exchange_goodbyes(bool is_late);
 
   const HostMap& host_map_;
+  const Networks& networks_;
   ProgressEngine& engine_;
   ControlPlane& control_;
   JobState& job_;

@@ -7,18 +7,21 @@
 
 namespace transom {
 
-Query::Query(const ControlPlane& control, int pe, ControlKind kind, uint64_t subject)
-    : dialer_(control.dial_patiently(pe, kind, subject)) {}
+Query::Query(const ControlPlane& control, int pe, ControlKind kind, uint64_t subject,
+             std::string_view payload)
+    : dialer_(control.dial_patiently(pe, kind, subject, payload)) {}
 
 bool Query::step() {
   try {
     if (!socket_) {
       std::optional<Answer> answer = dialer_.step();
       if (!answer) return false;
+      verdict_ = answer->verdict;
       socket_ = std::move(answer->socket);
     }
     return receive_record(socket_, reply_, filled_) != Arrival::partial;
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    failure_ = error.what();
     return true;
   }
 }

@@ -1,4 +1,4 @@
-// A request to another PE's progress thread, made by a thread that is inside a wait. It uses its
+// A request to another PE's progress thread. It uses its
 // own connection, so it needs no context, leaves no state behind, and can be destroyed at any time.
 #pragma once
 
@@ -13,15 +13,23 @@ namespace transom {
 class Query {
  public:
   // A query to a stopped PE does not time out.
-  Query(const ControlPlane& control, int pe, ControlKind kind, uint64_t subject);
+  Query(const ControlPlane& control, int pe, ControlKind kind, uint64_t subject,
+        std::string_view payload = {});
 
   // Never blocks. Returns whether the query has ended, with or without a reply.
   bool step();
   const ControlPayload* reply() const { return filled_ == reply_.size() ? &reply_ : nullptr; }
+  Verdict verdict() const { return verdict_; }
+
+  // For one that has ended without a reply: why, and whether this PE lacked a socket.
+  const std::string& failure() const { return failure_; }
+  bool lacks_socket() const { return dialer_.lacks_socket(); }
 
  private:
   Dialer dialer_;
   Descriptor socket_;
+  Verdict verdict_ = Verdict::no;
+  std::string failure_ = "it closed the connection";
   ControlPayload reply_{};
   size_t filled_ = 0;
 };

@@ -22,15 +22,19 @@ long most_remote_pes(const HostMap& host_map) {
 // One to each other host, and two for watching.
 long links_with_relays(const HostMap& host_map) { return host_map.hosts() + 1; }
 
+long count_direct_peers(const HostMap& host_map, const Settings& settings, unsigned connections) {
+  return std::clamp<long>((usable(connections) - links_with_relays(host_map)) / 2, 0,
+                          settings.direct_peers);
+}
+
 }  // namespace
 
 Routes::Routes(const HostMap& host_map, const Settings& settings, unsigned connections,
                bool all_share_globals)
     : host_map_(host_map),
-      relays_(needs_relays(host_map, settings, connections)),
+      is_large_(needs_relays(host_map, settings, connections)),
       maps_globals_(all_share_globals),
-      direct_peers_(std::clamp<long>((usable(connections) - links_with_relays(host_map)) / 2, 0,
-                                     settings.direct_peers)) {}
+      direct_peers_(count_direct_peers(host_map, settings, connections)) {}
 
 bool Routes::needs_relays(const HostMap& host_map, const Settings& settings, unsigned connections) {
   // One for messages, and both ends of RDMA for the default context and for the teams'.
@@ -46,6 +50,14 @@ unsigned Routes::count_links(const HostMap& host_map, const Settings& settings,
   const long all = most_remote_pes(host_map);
   return needs_relays(host_map, settings, connections) ? std::min(all, links_with_relays(host_map))
                                                        : all;
+}
+
+unsigned Routes::most_links(const HostMap& host_map, const Settings& settings,
+                            unsigned connections) {
+  if (!needs_relays(host_map, settings, connections))
+    return std::min<unsigned>(host_map.pes(), connections);
+  const long left = usable(connections) - 2 * count_direct_peers(host_map, settings, connections);
+  return std::min<long>(host_map.pes(), std::max(left, links_with_relays(host_map)));
 }
 
 bool Routes::is_always_linked(int pe) const {

@@ -34,6 +34,13 @@ class Routes : Immovable {
   static unsigned count_links(const HostMap& host_map, const Settings& settings,
                               unsigned connections);
 
+  // The most that it may make, as when it survives failures. Direct connections have the rest.
+  static unsigned most_links(const HostMap& host_map, const Settings& settings,
+                             unsigned connections);
+
+  // Whether the job began with relays. Its direct connections stay bounded when those end.
+  bool is_large() const { return is_large_; }
+
   // Relaxed: each user keeps the order of its own traffic when it sees the change.
   bool relays() const { return relays_.load(std::memory_order_relaxed); }
   // From now on this PE is linked to all, so that it needs no third PE to reach one.
@@ -78,7 +85,8 @@ class Routes : Immovable {
   bool is_always_linked(int pe) const;
 
   const HostMap& host_map_;
-  std::atomic<bool> relays_;
+  bool is_large_;
+  std::atomic<bool> relays_{is_large_};
   bool maps_globals_;
   long direct_peers_;
   Quota outgoing_{direct_peers_};

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "channel/channels.h"
+#include "control/link_trial.h"
 #include "control/query.h"
 #include "control/reporter.h"
 #include "registration/buffers.h"
@@ -57,6 +58,12 @@ struct LocalPe::Parts : transom::Immovable {
                      PendingPuts::of(memory, memory.pe()).forget_writer(peer.pe());
                      membership.on_peer_failed(peer);
                    },
+               .peer_suspected =
+                   [this](Peer& peer) {
+                     membership.mark_failed(peer);
+                     trial.add_suspect(peer);
+                   },
+               .peer_is_late = [this](Peer& peer) { connections.connect_soon(peer); },
                .tunnelled =
                    [this](const Header& header, std::span<const std::byte> payload) {
                      connections.tunnels().take(header, payload);
@@ -77,9 +84,8 @@ struct LocalPe::Parts : transom::Immovable {
   }
 
   // Its caller holds locks, or is the progress thread, and so must not wait for other PEs.
-  void tell_of_missing_queues(const std::string& why) {
-    const std::string text =
-        "a context without a queue pair of its own sends messages, which is slower: " + why;
+  void tell_of_missing_queues(const char* outcome, const std::string& why) {
+    const std::string text = concat(outcome, ", which is slower: ", why);
     FirstError().attempt([&] {
       std::call_once(queue_notice_started, [&] {
         queue_notice = std::async(std::launch::async, log_once(), Notice::queues, text);
@@ -117,10 +123,17 @@ struct LocalPe::Parts : transom::Immovable {
       peers,
       job,
       settings,
-      [this] {
-        return registrations.describe({SegmentId::control, 0}).place + flush_words_offset;
-      },
-      [this](Peer& peer) { membership.on_connected(peer); }};
+      {.flush_words =
+           [this] {
+             const Piece piece = registrations.describe({SegmentId::control, 0});
+             return piece.direct != 0 ? piece.place + flush_words_offset : RemotePlace{};
+           },
+       .has_socket = [this](Peer& peer) { membership.on_connected(peer); },
+       .falls_back_to_tcp =
+           [this](const std::string& why) {
+             tell_of_missing_queues("TCP serves a pair of PEs that gets no queue pair", why);
+           }}};
+  LinkTrial trial{host_map, networks, engine, peers, connections, settings};
   Membership membership{host_map, routes, engine, control, peers, connections, job};
   FailureDetector detector{host_map,    networks,   engine, control, peers,
                            connections, membership, job,    settings};
@@ -130,12 +143,19 @@ struct LocalPe::Parts : transom::Immovable {
   Buffers buffers{registrar, networks.registry(), memory, gpus};
   KeyCache keys{control, connections, registrations};
   WorkerPool workers{networks, routes, engine, control, peers, connections, job, streams};
-  EndpointServices services{
-      settings,    counters,
-      networks,    routes,
-      engine,      peers,
-      connections, keys,
-      workers,     [this](const std::string& why) { tell_of_missing_queues(why); }};
+  EndpointServices services{settings,
+                            counters,
+                            networks,
+                            routes,
+                            engine,
+                            peers,
+                            connections,
+                            keys,
+                            workers,
+                            [this](const std::string& why) {
+                              tell_of_missing_queues(
+                                  "a context without a queue pair of its own sends messages", why);
+                            }};
   std::optional<Channels> channels;  // once the neighbours are mapped
   TreeSockets tree;                  // under the engine's lock
   std::once_flag queue_notice_started;

@@ -168,7 +168,7 @@ inline bool MessageStream::holds(const Header& request) {
 bool MessageStream::take(const Header& header, std::span<const std::byte> payload) {
   if (is_request(header.kind)) {
     if (!has_served_) [[unlikely]] {
-      has_served_ = true;
+      connection_->carries_data = has_served_ = true;
       owner_.expect_traffic();
     }
     if (!holds(header)) [[likely]] {

@@ -9,9 +9,10 @@ Peer::Peer(PeerOwner& owner, const StreamResources& resources, int pe, std::stri
 
 void Peer::adopt_socket(Worker& worker, Descriptor socket, bool carries_data) {
   const int descriptor = socket.get();
-  socket_stream_.emplace(
-      worker, ConnectionOptions{.socket = std::move(socket), .carries_data = carries_data},
-      static_cast<Owner&>(*this), resources_, pe_);
+  socket_stream_.emplace(worker, ConnectionOptions{.socket = std::move(socket)},
+                         static_cast<Owner&>(*this), resources_, pe_);
+  socket_stream_->connection().carries_data = carries_data;
+  was_told_goodbye = false;
   socket_ = descriptor;
 }
 
@@ -77,6 +78,11 @@ Peer::PassiveEnd Peer::release_passive_end(uint64_t number) {
 
 void Peer::close(const std::string& cause) noexcept {
   if (socket_stream_) socket_stream_->close();
+  close_all_but_control(cause);
+}
+
+void Peer::close_all_but_control(const std::string& cause) noexcept {
+  if (socket_stream_ && socket_stream_->connection().carries_data) socket_stream_->close();
   if (nic_stream_) nic_stream_->close();
   if (tunnel_stream_) tunnel_stream_->close();
   for (PrivateEnd& end : private_ends_) end.stream.close();

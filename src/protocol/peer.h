@@ -59,7 +59,13 @@ class Peer final : MessageStream::Owner, Immovable {
   const Health& health() const { return health_; }
   BatchMemory& batch_memory() const { return resources_.batch_memory; }
 
-  // The socket carries the control plane, and all else too unless the NICs carry that.
+  // What carries the control plane: the lasting socket if there is one, or else the NICs. It may be
+  // null.
+  MessageStream* link() {
+    return socket_stream_ ? socket_stream() : nic_is_ready() ? nic_stream() : nullptr;
+  }
+
+  // The socket carries all else too, unless the NICs do.
   MessageStream* socket_stream() { return socket_stream_ ? &*socket_stream_ : nullptr; }
   int socket() const { return socket_; }
   void adopt_socket(Worker& worker, Descriptor socket, bool carries_data);
@@ -77,6 +83,11 @@ class Peer final : MessageStream::Owner, Immovable {
   MessageStream* nic_stream() { return nic_stream_.get(); }
   std::unique_ptr<MessageStream> make_nic_stream(Worker& worker, unsigned rails);
   void adopt_nic_stream(std::unique_ptr<MessageStream>& stream);
+  // Whether the peer's half is known to be connected too. What is sent before that is lost.
+  bool nic_is_ready() const {
+    return nic_is_confirmed_ || (nic_stream_ && nic_stream_->heard() != 0);
+  }
+  void confirm_nic() { nic_is_confirmed_ = true; }
 
   // Our end of an RDMA connection of one of its contexts, under the number that it chose.
   struct PassiveEnd {
@@ -89,6 +100,8 @@ class Peer final : MessageStream::Owner, Immovable {
 
   // Cuts it off. Everything that waits for it then fails with `cause`.
   void close(const std::string& cause) noexcept;
+  // The same, but a socket that carries no data stays open, so that the peer notices nothing yet.
+  void close_all_but_control(const std::string& cause) noexcept;
 
   GpuStaging* gpu_staging() override { return owner_.gpu_staging(); }
 
@@ -96,7 +109,9 @@ class Peer final : MessageStream::Owner, Immovable {
 
   // Both ends of private sockets, for the failure detector.
   std::vector<int> private_sockets;
-  bool said_goodbye = false;    // it will make no more requests
+  bool said_goodbye = false;      // it will make no more requests
+  bool was_told_goodbye = false;  // on its present link
+  bool is_watched = false;      // it had a socket before this PE's goodbye, so it must not just go
   bool failing = false;         // it is being cut off, or has been
   bool hung_up = false;         // it had closed its socket when it was found to have failed
   unsigned offers_waiting = 0;  // its fragments that wait for a slot here
@@ -134,6 +149,7 @@ class Peer final : MessageStream::Owner, Immovable {
   int socket_ = -1;  // its stream owns it
   std::optional<MessageStream> socket_stream_;
   std::unique_ptr<MessageStream> nic_stream_;
+  bool nic_is_confirmed_ = false;
   std::unique_ptr<MessageStream> tunnel_stream_;
   std::list<PrivateEnd> private_ends_;
   std::map<uint64_t, PassiveEnd> passive_ends_;

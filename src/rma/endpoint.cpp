@@ -15,7 +15,7 @@ Endpoint::Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& p
   // A neighbour's private globals need its CPU only for atomics.
   batch_.takes_transfers = !host_map.share_memory(host_map.pe(), peer.pe());
   batch_.takes_globals = host_map.same_executable(peer.pe());
-  if (!services.routes.relays()) {
+  if (!services.routes.is_large()) {
     direct_ = Direct::uncounted;
     verbs_ = services.networks.carrier(peer.pe()) == Carrier::verbs;
   }
@@ -30,8 +30,7 @@ bool Endpoint::start(RemoteOperation operation) {
     has_relayed_ = false;  // so that this peer's failure can no longer be taken for another's
   }
   ++started_;
-  if (direct_ != Direct::uncounted && (operation.needs_nic || !services_.routes.relays()))
-      [[unlikely]] {
+  if (direct_ != Direct::uncounted && operation.needs_nic) [[unlikely]] {
     direct_ = Direct::uncounted;
     allow_rdma();
   }
@@ -169,7 +168,8 @@ std::optional<Endpoint::Route> Endpoint::route_of(const RemoteOperation& operati
                      services_.routes.is_linked(peer_.pe()) &&
                      settings.rendezvous != RendezvousScheme::copy &&
                      range->size >= settings.rendezvous_threshold;
-  return Route{large ? rendezvous : message, range->size};
+  if (large && !connect_stream(operation)) return std::nullopt;
+  return Route{large && stream_is_nic_ ? rendezvous : message, range->size};
 }
 
 std::optional<bool> Endpoint::nic_executes(Address word, const Atomic& atomic) {
@@ -259,7 +259,7 @@ std::optional<size_t> Endpoint::post_rdma(RemoteOperation& operation, const Rout
 }
 
 std::optional<size_t> Endpoint::post_rendezvous(const RemoteOperation& operation, size_t size) {
-  if (!connect_stream(operation) || !transfers_.has_room()) return std::nullopt;
+  if (!transfers_.has_room()) return std::nullopt;
   const ProgressEngine::Access access(services_.engine, std::try_to_lock);
   if (!access || peer_.health().failed()) return std::nullopt;
   services_.peers.rendezvous().origin.enqueue({&peer_,

@@ -264,6 +264,7 @@ class Endpoint : Immovable {
   // By message and rendezvous.
   MessageStream* stream_ = nullptr;
   bool owns_stream_ = false;  // then it needs no lock
+  bool stream_is_nic_ = false;
   Path path_ = Path::link;
   // The third PEs that the stream needs: the relay, and the middle of a tunnel.
   std::array<const Peer*, 2> relays_{};

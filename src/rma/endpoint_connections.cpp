@@ -136,10 +136,11 @@ std::optional<Endpoint::Path> Endpoint::choose_path(const RemoteOperation& opera
 }
 
 bool Endpoint::connect_link() {
-  // The lasting socket comes first in any case, since it tells of the peer's failure.
+  // The link comes first in any case, since it tells of the peer's failure.
   MessageStream* shared = nullptr;
   if (const ProgressEngine::Access access(services_.engine, std::try_to_lock); access) {
     shared = services_.connections.data_stream(peer_);
+    stream_is_nic_ = shared != nullptr && shared == peer_.nic_stream();
   }
   if (shared == nullptr) return false;
   if (worker_.user == ContextUser::one_thread &&
@@ -170,7 +171,7 @@ bool Endpoint::leave_stream() {
   }
   collect_refusals();
   stream_ = nullptr;
-  owns_stream_ = false;
+  owns_stream_ = stream_is_nic_ = false;
   path_ = Path::link;
   relays_ = {};
   sender_ = {};

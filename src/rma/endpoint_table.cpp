@@ -33,10 +33,10 @@ Endpoint& EndpointTable::make(int pe) {
   return *endpoints_[pe];
 }
 
-Endpoint& EndpointTable::choose_among_relays(int pe, std::span<RemoteOperation> operations,
+Endpoint& EndpointTable::choose_in_large_job(int pe, std::span<RemoteOperation> operations,
                                              bool in_stream) {
   notice_end_of_relays();
-  if (!has_relays_ || host_map_.on_this_host(pe)) return own(pe);
+  if (host_map_.on_this_host(pe)) return own(pe);
   const Routes& routes = services_.routes;
   bool is_relayed = !routes.is_linked(pe);
   for (RemoteOperation& operation : operations) {

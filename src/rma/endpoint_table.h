@@ -41,10 +41,10 @@ class EndpointTable : Immovable {
 
   // The one for these operations, whose addresses it changes if that is a relay's.
   Endpoint& choose(int pe, std::span<RemoteOperation> operations, bool in_stream) {
-    if (!has_relays_) [[likely]] {
+    if (!is_large_) [[likely]] {
       return own(pe);
     }
-    return choose_among_relays(pe, operations, in_stream);
+    return choose_in_large_job(pe, operations, in_stream);
   }
 
   // See Context::allow_appends().
@@ -65,7 +65,7 @@ class EndpointTable : Immovable {
   };
 
   Endpoint& make(int pe);
-  Endpoint& choose_among_relays(int pe, std::span<RemoteOperation> operations, bool in_stream);
+  Endpoint& choose_in_large_job(int pe, std::span<RemoteOperation> operations, bool in_stream);
   bool earns_direct(int pe, const RemoteOperation& operation, bool in_stream);
   bool make_direct(int pe);
   bool release(Endpoint& endpoint);
@@ -75,6 +75,7 @@ class EndpointTable : Immovable {
   const HostMap& host_map_;
   LazyWorker& worker_;
   Owner owner_;
+  bool is_large_ = services_.routes.is_large();
   bool has_relays_ = services_.routes.relays();
 
   // By PE, on first use.

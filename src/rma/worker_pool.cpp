@@ -118,9 +118,9 @@ bool ContextWorker::disconnect(Peer& peer, Quota::Share& share) {
 
 void ContextWorker::tell_of_end(const Entry& entry) {
   if (pool_.job_.phase() != JobPhase::running) return;
-  if (entry.peer.socket_stream() == nullptr && entry.peer.tunnel_stream() == nullptr) {
+  if (entry.peer.link() == nullptr && entry.peer.tunnel_stream() == nullptr) {
     // It is this PE itself, or has no end.
-    pool_.connections_.close_passive_end(entry.peer, entry.number);
+    pool_.connections_.nic_links().close_passive_end(entry.peer, entry.number);
   } else {
     ControlPlane::tell(entry.peer, ControlKind::disconnect_rdma, entry.number);
   }

@@ -62,7 +62,7 @@ struct Capabilities {
 };
 
 // Which end of a connection has caused its failure, as far as can be told.
-enum class Fault : uint8_t { remote, local };
+enum class Fault : uint8_t { remote, local, either };
 
 // A failure of this PE's own buffer or device.
 class LocalError : public Error {
@@ -159,11 +159,20 @@ class Connection : Immovable {
   // numbers them. A failure is thrown, or told to the receiver.
   virtual size_t send(std::span<const iovec> /*parts*/) { return 0; }
 
+  // Whether the peer's side has acknowledged all that was sent, or will get it without us.
+  virtual bool has_delivered() const { return true; }
+
+  // On the message worker, one at a time for a rail: reads from the peer, without its CPU. Returns
+  // false if the peer has no flush words to read.
+  virtual bool probe(unsigned /*rail*/, Completion& /*completion*/) { return false; }
+
   virtual Posted post(const RdmaRequest& /*request*/) { return {}; }
 
   // Has `completion` count the earlier requests until they reach `level`. Returns false, with
   // nothing counted, if there is no room.
   virtual bool flush(CompletionLevel /*level*/, Completion& /*completion*/) { return true; }
+
+  bool carries_data = true;  // otherwise threads that wait need not poll it eagerly
 
  protected:
   ConnectionAddress address_{};
@@ -177,8 +186,7 @@ struct ConnectionOptions {
   bool probe = false;    // it fails within seconds where the path is silent
   // For a transport that runs over the socket which the control plane has authenticated.
   Descriptor socket{};
-  int pe = 0;                // for a tunnel
-  bool carries_data = true;  // otherwise threads that wait need not poll it eagerly
+  int pe = 0;  // for a tunnel
 };
 
 enum class PollMode : uint8_t {

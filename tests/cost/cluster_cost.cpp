@@ -79,7 +79,7 @@ void measure() {
     JobState job;
     const StaticData no_statics;
     LocalPe local(
-        others, settings, no_statics, LocalPe::Watching::peers_in_use, job,
+        others, settings, no_statics, LocalPe::Watching::job, job,
         [](LocalPe&, const std::string& cause) {
           std::fputs(cause.c_str(), stderr);
           std::abort();

@@ -67,8 +67,8 @@ TEST_F(Costs, APeOfTheLargestJobKeepsItsBudgets) {
   succeeds("$source/contrib/lab/host-shell h1 $build/tests/cost/cluster_cost");
   std::cout << job().output;
   EXPECT_GT(figure("accepted="), 100U);
-  EXPECT_GT(figure("descriptors="), 511U);
-  EXPECT_LE(figure("descriptors="), 1000U - 127);  // a socket to each neighbour may follow
+  EXPECT_GT(figure("descriptors="), 0U);
+  EXPECT_LE(figure("descriptors="), 32U);  // none for a host; a socket to each neighbour may follow
   EXPECT_LE(figure("bytes="), 64U << 20);
   EXPECT_LE(figure("queue_pairs_of_a_host="), 100000U);
   EXPECT_EQ(figure("refused="), 0U);

@@ -82,7 +82,8 @@ void SimulatedPes::start(const Secret& secret) {
 }
 
 void SimulatedPes::accept(int pe, IncomingConnection incoming) {
-  if (static_cast<ControlKind>(incoming.kind()) == ControlKind::memory) {
+  const auto kind = static_cast<ControlKind>(incoming.kind());
+  if (kind == ControlKind::memory) {
     incoming.answer(Verdict::yes, std::array{files_[0].get(), files_[1].get()});
     return;
   }
@@ -91,7 +92,16 @@ void SimulatedPes::accept(int pe, IncomingConnection incoming) {
       pe % width_ == 0 ? host_memories_[pe / width_] : host_memories_.emplace_back(*this, pe);
   Peer& peer =
       peers_.try_emplace(pe, static_cast<PeerOwner&>(*this), host.resources, pe, "").first->second;
-  peer.adopt_socket(*socket_worker_, incoming.answer(Verdict::yes), false);
+  if (kind == ControlKind::socket) {
+    return peer.adopt_socket(*socket_worker_, incoming.answer(Verdict::yes), false);
+  }
+  std::unique_ptr<MessageStream> stream = peer.make_nic_stream(*nic_worker_, 1);
+  stream->connection().connect(load_unaligned<ConnectionEnd>(incoming.payload().data()).address,
+                               {});
+  ControlPayload reply{};
+  copy_bytes(bytes_of(ConnectionEnd{stream->connection().address(), 1}), reply.data());
+  peer.adopt_nic_stream(stream);
+  send_record(incoming.answer(Verdict::yes), reply);
 }
 
 // Returns the reply, if one is due.
@@ -108,22 +118,15 @@ std::string SimulatedPes::answer(int pe, std::span<const std::byte> message) {
     ++answers_;
     if (head.subject == static_cast<uint64_t>(Verdict::yes)) ++granted_;
   }
-  if (head.kind != ControlKind::connect_messages && head.kind != ControlKind::connect_rdma)
-    return {};
-  std::unique_ptr<MessageStream> stream;
-  if (head.kind == ControlKind::connect_messages)
-    stream = peers_.at(pe).make_nic_stream(*nic_worker_, 1);
-  Connection& end = stream ? stream->connection()
-                           : *direct_ends_.emplace_back(Peer::make_passive_end(*nic_worker_, 1));
+  if (head.kind != ControlKind::connect_rdma) return {};
+  Connection& end = *direct_ends_.emplace_back(Peer::make_passive_end(*nic_worker_, 1));
   end.connect(body_of<ConnectionEnd>(payload).address, {});
-  if (stream) peers_.at(pe).adopt_nic_stream(stream);
   return reply + std::string(payload_of(ConnectionEnd{end.address(), 1, region_->remote()}));
 }
 
 void SimulatedPes::take_control(Peer& peer, std::span<const std::byte> message) {
   const std::string reply = answer(peer.pe(), message);
-  if (!reply.empty())
-    peer.socket_stream()->send({.kind = Kind::control}, std::as_bytes(std::span(reply)));
+  if (!reply.empty()) peer.link()->send({.kind = Kind::control}, std::as_bytes(std::span(reply)));
 }
 
 // The real PE's tunnels carry only control messages here, and a frame has whole ones.

@@ -148,6 +148,9 @@ void resume();
 // The network loses the next packet, and all others for so long after it.
 void lose_packets_for(std::chrono::nanoseconds outage);
 
+// From now on the device of that name reaches no other, though its port stays up.
+void cut_uplink(const std::string& device);
+
 // Fails every queue pair, and tells every open context that its device is gone.
 void break_devices();
 

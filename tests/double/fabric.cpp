@@ -203,6 +203,13 @@ void lose_packets_for(std::chrono::nanoseconds outage) {
   fabric->next_outage = outage / fabric->machine.speedup;
 }
 
+void cut_uplink(const std::string& name) {
+  const Locked fabric;
+  for (Device& device : fabric->devices) {
+    if (device.profile.name == name) device.profile.network = -1;
+  }
+}
+
 void break_devices() {
   const Locked fabric;
   for (Context& context : fabric->contexts) context.events.push({{}, IBV_EVENT_DEVICE_FATAL});

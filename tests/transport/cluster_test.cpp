@@ -18,13 +18,48 @@ class Cluster : public CleanTest {
  protected:
   // Each host has the devices whose names start with its own.
   static Job start(const std::vector<int>& hosts, unsigned rails = 1) {
-    return {hosts, [&](Settings& settings, int pe) {
+    return {hosts,
+            [&](Settings& settings, int pe) {
               settings.rails = rails;
               settings.verbs_devices.wanted = {concat("h", hosts[pe], "*")};
-            }};
+            },
+            LocalPe::Watching::job};
   }
 
-  static void all_to_all(Job& job, size_t size) {
+  // With one PE and one port on each fabric for each host, whose NICs soon give up.
+  static Job start_survivors(int hosts, unsigned rails) {
+    verbs_double::Machine machine{.devices = {}};
+    std::vector<int> places;
+    for (int host = 0; host < hosts; ++host) {
+      places.push_back(host);
+      for (int rail = 0; rail < static_cast<int>(rails); ++rail) {
+        machine.devices.push_back({.name = concat("h", host, "r", rail), .network = rail});
+      }
+    }
+    verbs_double::install(machine);
+    return {places,
+            [&](Settings& settings, int pe) {
+              with::quick_retries().configure(settings, pe);
+              settings.rails = rails;
+              settings.verbs_devices.wanted = {concat("h", pe, "r0"), concat("h", pe, "r1")};
+              settings.verbs_devices.wanted.resize(rails);
+            },
+            LocalPe::Watching::job};
+  }
+
+  static void opt_in(Job& job) {
+    job.on_all([](Pe& pe) { pe.local().membership().opt_in(); });
+  }
+
+  // It is striped, so it meets a fault of any rail.
+  static std::string error_of_put(Job& job, int from, int to) {
+    return error_of([&] {
+      job[from].context().put(in_heap(0), job[from].heap(MiB, MiB).data(), MiB, to, Mode::blocking);
+      job[from].context().quiet();
+    });
+  }
+
+  static void all_to_all(Job& job, size_t size, bool needs_tcp = false) {
     job.on_all([&](Pe& pe) {
       const std::vector<std::byte> data = pattern(size, pe.number());
       for (int other = 0; other < job.pes(); ++other) {
@@ -36,7 +71,7 @@ class Cluster : public CleanTest {
         EXPECT_TRUE(holds(pe.heap(other * size, size), other));
       }
     });
-    EXPECT_EQ(job.total(Counter::tcp_bytes), 0U);
+    EXPECT_EQ(job.total(Counter::tcp_bytes) != 0, needs_tcp);
   }
 };
 
@@ -78,6 +113,89 @@ TEST_F(Cluster, ThePesOfAHostShareItsQueuePairs) {
     all_to_all(job, 128 * KiB);
   }
   job.finish();
+}
+
+// Each PE watches the next over a socket.
+TEST_F(Cluster, APeerThatTheNicReachesHasNoSocket) {
+  Job job(
+      {0, 1, 2, 3, 4, 5}, [](Settings&, int) {}, LocalPe::Watching::job);
+  all_to_all(job, 8);
+  all_to_all(job, 100 * KiB);
+  for (int pe = 0; pe < job.pes(); ++pe) EXPECT_EQ(job[pe].count(Counter::connections), 2U);
+  job.finish();
+}
+
+TEST_F(Cluster, AJobEndsThoughTheNicsLoseItsGoodbyes) {
+  Job job(
+      {0, 1, 2, 3}, [](Settings&, int) {}, LocalPe::Watching::job);
+  all_to_all(job, 8);
+  verbs_double::stall(1);
+  job.finish();
+  EXPECT_TRUE(verbs_double::has_stalled());
+}
+
+// The NIC would retry for a minute, and PE 0 does not watch PE 2.
+TEST_F(Cluster, ASurvivorHasASocketToEachOfItsPeers) {
+  Job job(
+      {0, 1, 2, 3}, [](Settings&, int) {}, LocalPe::Watching::job);
+  all_to_all(job, 8);
+  opt_in(job);
+  EXPECT_TRUE(eventually([&] { return job.total(Counter::connections) == 4 * 3; }));
+  job.finish();
+}
+
+// Each has a share of 12. MPI keeps 3 and direct connections 6, which leaves 3 for 6 peers.
+TEST_F(Cluster, SurvivorsTakeTcpPastTheirShareOfQueuePairs) {
+  verbs_double::install(
+      {.devices = {{.name = "h0", .max_queue_pairs = 72}, {.name = "h1", .max_queue_pairs = 72}}});
+  Job job(
+      {0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1},
+      [](Settings& settings, int pe) {
+        settings.verbs_devices.wanted = {concat("h", pe / 6)};
+        settings.registration = RegistrationPolicy::staged;
+      },
+      LocalPe::Watching::job);
+  opt_in(job);
+  for (int round = 0; round < 9; ++round) all_to_all(job, 128 * KiB, true);
+  EXPECT_GT(job.total(Counter::rendezvous), 0U);
+  EXPECT_LE(std::ranges::count(verbs_double::live_objects(), "qp"), 2 * 72 * 3 / 4);
+  job.finish();
+}
+
+TEST_F(Cluster, APeBehindADeadUplinkEvictsNobody) {
+  for (const unsigned rails : {1, 2}) {
+    Job job = start_survivors(4, rails);
+    opt_in(job);
+    EXPECT_EQ(error_of_put(job, 0, 2), "");
+    verbs_double::cut_uplink(concat("h0r", rails - 1));
+    EXPECT_NE(error_of_put(job, 0, 2), "");
+    EXPECT_TRUE(eventually([&] { return !job[0].failure().empty(); }));
+    EXPECT_TRUE(mentions(job[0].failure(), "check this host's switch and its uplinks"));
+    for (const int pe : {1, 2, 3}) {
+      EXPECT_TRUE(eventually([&] { return job[pe].local().membership().has_failed(0); }));
+      EXPECT_EQ(error_of_put(job, pe, pe % 3 + 1), "");
+      EXPECT_EQ(job[pe].local().membership().failed_pes(), std::vector{0});
+      EXPECT_EQ(job[pe].failure(), "");
+    }
+  }
+}
+
+// With two hosts there is no third to try.
+TEST_F(Cluster, APeerBehindADeadUplinkIsEvicted) {
+  for (const int hosts : {2, 4}) {
+    Job job = start_survivors(hosts, 1);
+    opt_in(job);
+    EXPECT_EQ(error_of_put(job, 0, 1), "");
+    verbs_double::cut_uplink("h1r0");
+    EXPECT_TRUE(mentions(error_of_put(job, 0, 1), "lost PE 1 on h1"));
+    EXPECT_TRUE(eventually([&] { return !job[1].failure().empty(); }));
+    EXPECT_TRUE(mentions(job[1].failure(), "has cut this PE off"));
+    for (int pe = 2; pe < hosts; ++pe) {
+      EXPECT_TRUE(eventually([&] { return job[pe].local().membership().has_failed(1); }));
+      EXPECT_EQ(error_of_put(job, 0, pe), "");
+    }
+    EXPECT_EQ(job[0].failure(), "");
+  }
 }
 
 // A host that has_rdma_device() and cannot use it gets the notice.

@@ -25,7 +25,7 @@ Settings small_settings() {
   return settings;
 }
 
-Pe::Pe(Board& board, int number, const Configure& configure)
+Pe::Pe(Board& board, int number, const Configure& configure, LocalPe::Watching watching)
     : settings_(small_settings()), bootstrap_(board, number) {
   static const StaticData no_statics;
   configure(settings_, number);
@@ -34,9 +34,8 @@ Pe::Pe(Board& board, int number, const Configure& configure)
     EXPECT_EQ(failure_, "") << "the failure handler was told twice: " << cause;
     failure_ = cause;
   };
-  local_ =
-      std::make_unique<LocalPe>(bootstrap_, settings_, no_statics, LocalPe::Watching::peers_in_use,
-                                job_, on_failure, [](Ending) { return false; });
+  local_ = std::make_unique<LocalPe>(bootstrap_, settings_, no_statics, watching, job_, on_failure,
+                                     [](Ending) { return false; });
   context_ = local_->open_context(false, ContextUser::default_context);
 }
 
@@ -55,13 +54,14 @@ std::string Pe::failure() const {
   return failure_;
 }
 
-Job::Job(int pes, const Configure& configure, const std::vector<int>& hosts)
+Job::Job(int pes, const Configure& configure, const std::vector<int>& hosts,
+         LocalPe::Watching watching)
     : board_(pes), pes_(static_cast<size_t>(pes)) {
   std::atomic<int> silent = 0;
   in_parallel(pes, [&](int pe) {
     if (!hosts.empty()) enter_host(hosts[pe]);
     try {
-      pes_[static_cast<size_t>(pe)] = std::make_unique<Pe>(board_, pe, configure);
+      pes_[static_cast<size_t>(pe)] = std::make_unique<Pe>(board_, pe, configure, watching);
     } catch (const JobError& error) {
       if (error.reports()) throw;
       ++silent;

@@ -25,7 +25,8 @@ inline Address in_heap(uint64_t offset) { return {SegmentId::heap, offset}; }
 class Pe : Immovable {
  public:
   // Collective over the board.
-  Pe(Board& board, int number, const Configure& configure);
+  Pe(Board& board, int number, const Configure& configure,
+     LocalPe::Watching watching = LocalPe::Watching::peers_in_use);
 
   int number() const { return local_->pe(); }
   const Settings& settings() const { return settings_; }
@@ -54,10 +55,12 @@ class Pe : Immovable {
 class Job : Immovable {
  public:
   // Throws the error that a user would be shown. The heap starts with PE 0's symmetric_size.
-  Job(int pes, const Configure& configure) : Job(pes, configure, {}) {}
+  Job(int pes, const Configure& configure)
+      : Job(pes, configure, {}, LocalPe::Watching::peers_in_use) {}
   // With each PE on the host of that number.
-  Job(const std::vector<int>& hosts, const Configure& configure)
-      : Job(static_cast<int>(hosts.size()), configure, hosts) {}
+  Job(const std::vector<int>& hosts, const Configure& configure,
+      LocalPe::Watching watching = LocalPe::Watching::peers_in_use)
+      : Job(static_cast<int>(hosts.size()), configure, hosts, watching) {}
 
   int pes() const { return board_.pes(); }
   Pe& operator[](int pe) { return *pes_[static_cast<size_t>(pe)]; }
@@ -82,7 +85,8 @@ class Job : Immovable {
   void destroy(int pe) { pes_[static_cast<size_t>(pe)].reset(); }
 
  private:
-  Job(int pes, const Configure& configure, const std::vector<int>& hosts);
+  Job(int pes, const Configure& configure, const std::vector<int>& hosts,
+      LocalPe::Watching watching);
 
   Board board_;
   std::deque<std::unique_ptr<Pe>> pes_;

@@ -36,8 +36,9 @@ uint64_t keyed_hash(const Secret& secret, std::span<const uint64_t> words) {
 uint64_t proof_of(const Secret& secret, const Greeting& greeting, const Hello& hello) {
   return keyed_hash(
       secret,
-      std::array<uint64_t, 7>{greeting.nonce, hello.nonce, hello.version, hello.subject, hello.kind,
-                              static_cast<uint64_t>(hello.from), static_cast<uint64_t>(hello.to)});
+      std::array<uint64_t, 8>{greeting.nonce, hello.nonce, hello.version, hello.subject, hello.kind,
+                              static_cast<uint64_t>(hello.from), static_cast<uint64_t>(hello.to),
+                              keyed_hash(secret, hello.payload)});
 }
 
 // hello.proof already covers the other fields. The two proofs hash inputs of different lengths, so

@@ -16,7 +16,7 @@ using Secret = std::array<uint64_t, 2>;
 uint64_t keyed_hash(const Secret& secret, std::span<const uint64_t> words);
 
 inline constexpr uint32_t protocol_magic = 0x4d535254;  // "TRSM"
-inline constexpr uint32_t protocol_version = 3;
+inline constexpr uint32_t protocol_version = 4;
 
 enum class Verdict : uint64_t {
   yes,
@@ -32,10 +32,11 @@ struct Greeting {
 
 struct Hello {
   uint32_t version = protocol_version;
-  uint32_t kind = 0;  // with `subject`, the request; the control plane defines both
+  uint32_t kind = 0;  // with `subject` and `payload`, the request, as the control plane defines it
   int32_t from = 0;
   int32_t to = 0;
   uint64_t subject = 0;
+  std::array<uint64_t, 30> payload{};
   uint64_t nonce = 0;
   uint64_t proof = 0;
 };
@@ -45,7 +46,7 @@ struct Welcome {
   uint64_t proof = 0;
 };
 
-static_assert(sizeof(Greeting) == 16 && sizeof(Hello) == 40 && sizeof(Welcome) == 16);
+static_assert(sizeof(Greeting) == 16 && sizeof(Hello) == 280 && sizeof(Welcome) == 16);
 
 uint64_t proof_of(const Secret& secret, const Greeting& greeting, const Hello& hello);
 uint64_t proof_of(const Secret& secret, const Hello& hello, Verdict verdict);

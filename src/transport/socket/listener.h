@@ -20,6 +20,7 @@ class IncomingConnection {
   int pe() const { return hello_.from; }
   uint32_t kind() const { return hello_.kind; }
   uint64_t subject() const { return hello_.subject; }
+  std::span<const std::byte> payload() const { return std::as_bytes(std::span(hello_.payload)); }
 
   // Returns the socket, or none if the caller is gone. Only a Unix socket carries `descriptors`.
   Descriptor answer(Verdict verdict, std::span<const int> descriptors = {});

@@ -43,8 +43,7 @@ class SocketConnection final : public Connection, Watcher {
       : worker_(worker),
         receiver_(receiver),
         socket_(std::move(options.socket)),
-        tcp_(SocketAddress(socket_).family() != AF_UNIX),
-        carries_data_(options.carries_data) {
+        tcp_(SocketAddress(socket_).family() != AF_UNIX) {
     if (tcp_) tune_tcp(socket_, worker.peer_timeout);
     watch_.emplace(worker.poller, socket_.get(), static_cast<Watcher&>(*this));
     worker.counters.add(Counter::connections);
@@ -67,7 +66,7 @@ class SocketConnection final : public Connection, Watcher {
     if (result < 0 && errno != EAGAIN && errno != EINTR) fail(explain(errno));
     const size_t sent = result < 0 ? 0 : result;
     worker_.counters.add(Counter::socket_sends);
-    if (tcp_ && carries_data_) worker_.counters.add(Counter::tcp_bytes, sent);
+    if (tcp_ && carries_data) worker_.counters.add(Counter::tcp_bytes, sent);
     note_traffic();
     size_t offered = 0;
     for (const iovec& part : parts) offered += part.iov_len;
@@ -106,7 +105,7 @@ class SocketConnection final : public Connection, Watcher {
       return true;
     }
     note_traffic();
-    if (carries_data_) worker_.latest = this;
+    if (carries_data) worker_.latest = this;
     const size_t landed = std::min<size_t>(count, direct);
     if (landed != 0) receiver_.landed(landed);
     if (landed != static_cast<size_t>(count)) {
@@ -121,7 +120,7 @@ class SocketConnection final : public Connection, Watcher {
   }
 
   void note_traffic() {
-    if (carries_data_ && !std::exchange(busy_, true)) ++worker_.busy_connections;
+    if (carries_data && !std::exchange(busy_, true)) ++worker_.busy_connections;
   }
 
   void stop_reading() noexcept {
@@ -134,7 +133,6 @@ class SocketConnection final : public Connection, Watcher {
   Descriptor socket_;
   std::optional<Watch> watch_;
   bool tcp_;
-  bool carries_data_;
   bool busy_ = false;
   bool full_ = false;
 };

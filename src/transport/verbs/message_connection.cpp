@@ -1,9 +1,10 @@
 #include "transport/verbs/message_connection.h"
-#include "memory/mapping.h"
 
 #include <arpa/inet.h>
 
 #include <algorithm>
+
+#include "memory/mapping.h"
 
 namespace transom::verbs {
 
@@ -16,7 +17,7 @@ MessageConnection::MessageConnection(MessageWorker& worker, Receiver& receiver, 
   limits_.rails = rails;
   for (unsigned i = 0; i < rails; ++i) {
     const Rail& rail = worker.rails()[i];
-    const unsigned jobs = worker.slots_per_peer() + worker.most_notices() + 1;
+    const unsigned jobs = worker.slots_per_peer() + worker.most_notices() + MessageWorker::own_jobs;
     const unsigned requests_of_a_job = rail.quirks().single_packet_tail ? 2 : 1;  // see post_part()
     const unsigned receives = i == 0 ? slots : worker.most_notices();
     QueuePair pair(rail, worker.completions(i),
@@ -68,7 +69,8 @@ MessageConnection::~MessageConnection() {
     worker_.route_completions(i, queues_[i].number, nullptr);
 }
 
-void MessageConnection::connect(const ConnectionAddress& peer, const RemotePlace& /*flush_words*/) {
+void MessageConnection::connect(const ConnectionAddress& peer, const RemotePlace& flush_words) {
+  flush_words_ = flush_words;
   credits_ = address_on_rail(peer, 0).receives - 1;
   for (unsigned i = 0; i < limits_.rails; ++i) {
     queues_[i].pair->connect(address_on_rail(peer, i));
@@ -115,6 +117,15 @@ size_t MessageConnection::send(std::span<const iovec> parts) {
   return sent;
 }
 
+bool MessageConnection::probe(unsigned rail, Completion& completion) {
+  if (flush_words_.address == 0) return false;
+  completion = {.pending = 1};
+  Job job{{IBV_WR_RDMA_READ, worker_.any_byte() + 1, 1, worker_.slot_key(rail)}, &completion};
+  job.request.at(flush_words_.address, flush_words_.keys[rail]);
+  closed_ ? finish(job, true) : enqueue_first(queues_[rail], job);
+  return true;
+}
+
 Posted MessageConnection::post(const RdmaRequest& request) {
   const bool put = request.kind == RdmaRequest::Kind::put;
   WorkRequest work(put ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_READ, request.local.data(),
@@ -138,6 +149,15 @@ void MessageConnection::enqueue(RailQueue& queue, const Job& job) noexcept {
   if (closed_) return finish(job, true);
   queue.jobs.push(job);
   if (job.needs_credit) ++jobs_without_credit_;
+  post_waiting(queue);
+}
+
+// It goes before the jobs that wait for credits, as the peer's may be doing too.
+void MessageConnection::enqueue_first(RailQueue& queue, const Job& job) noexcept {
+  queue.jobs.push(job);
+  for (size_t i = queue.jobs.size() - 1; i > queue.posted; --i) {
+    std::swap(queue.jobs[i], queue.jobs[i - 1]);
+  }
   post_waiting(queue);
 }
 
@@ -248,14 +268,8 @@ void MessageConnection::take_credits(unsigned count) {
 void MessageConnection::return_credits() noexcept {
   if (2 * credits_owed_ < slots_ || returns_credits_ || closed_) return;
   returns_credits_ = true;
-  RailQueue& queue = queues_[0];
   // It has a byte, since Soft-RoCE mishandles an empty request behind a READ.
-  queue.jobs.push({{IBV_WR_SEND_WITH_IMM, worker_.any_byte(), 1, worker_.slot_key()}});
-  // It goes before the jobs that wait for credits, as the peer's may be doing too.
-  for (size_t i = queue.jobs.size() - 1; i > queue.posted; --i) {
-    std::swap(queue.jobs[i], queue.jobs[i - 1]);
-  }
-  post_waiting(queue);
+  enqueue_first(queues_[0], {{IBV_WR_SEND_WITH_IMM, worker_.any_byte(), 1, worker_.slot_key()}});
 }
 
 void MessageConnection::writable() {

@@ -23,6 +23,8 @@ class MessageConnection final : public Connection {
   void start() override;
   void close(Closing closing) noexcept override;
   size_t send(std::span<const iovec> parts) override;
+  bool has_delivered() const override { return slots_held_ == 0; }
+  bool probe(unsigned rail, Completion& completion) override;
   Posted post(const RdmaRequest& request) override;
 
   // Connections that were started later have higher serial numbers.
@@ -63,6 +65,7 @@ class MessageConnection final : public Connection {
   void take_credits(unsigned count);
   void return_credits() noexcept;
   void enqueue(RailQueue& queue, const Job& job) noexcept;
+  void enqueue_first(RailQueue& queue, const Job& job) noexcept;
   void post_waiting(RailQueue& queue) noexcept;
   int post(RailQueue& queue, WorkRequest request, uint64_t id) noexcept;
   int post_part(RailQueue& queue, WorkRequest& write) noexcept;
@@ -74,6 +77,7 @@ class MessageConnection final : public Connection {
   Receiver& receiver_;
   Counters& counters_;
   uint64_t serial_ = 0;
+  RemotePlace flush_words_{};
   Mapping memory_;
   Owned<ibv_mr, ibv_dereg_mr> registration_;
   std::span<std::byte> receive_slots_;

@@ -96,7 +96,7 @@ MessageWorker::MessageWorker(const Rails& rails, const WorkerOptions& options,
       receive_slots_(std::clamp(share_of_receive_slots(expected_connections_), fewest_receive_slots,
                                 slots_per_peer_ + 1)),
       spare_slots_(fewest_receive_slots * std::min(expected_connections_, 32U)),
-      memory_(map_private(slot_size * (send_slots_ + spare_slots_) + 1)),
+      memory_(map_private(slot_size * (send_slots_ + spare_slots_) + 2)),
       region_(rails, memory_.range(), Access::local, Paging::pinned),
       monitor_(monitor),
       monitor_timer_(*options.poller, [&monitor] { monitor.check(); }),
@@ -128,10 +128,9 @@ bool MessageWorker::give_up_reserve() {
 // A queue pair that fails completes every request that it holds, so each needs an entry.
 unsigned MessageWorker::entries_needed(unsigned rail, unsigned connections) const {
   const unsigned steps = most_notices() * (rails_[rail].quirks().single_packet_tail ? 2 : 1);
-  if (rail != 0) return steps + connections * most_notices();
+  if (rail != 0) return steps + connections * (most_notices() + 1);
   const unsigned expected = std::min(connections, expected_connections_);
-  const unsigned returns_of_credits = connections;
-  return steps + send_slots_ + returns_of_credits + expected * receive_slots_ +
+  return steps + send_slots_ + connections * own_jobs + expected * receive_slots_ +
          (connections - expected) * fewest_receive_slots;
 }
 
@@ -145,8 +144,7 @@ unsigned MessageWorker::admit() {
   const unsigned earlier = connections_admitted_++;
   if (earlier >= most_connections_) {
     fail("this PE has its share of the connections of ", rails_.front().port().name(),
-         ", which is ", most_connections_,
-         "; run fewer PEs on each host, or set TRANSOM_TRANSPORTS=shm,tcp");
+         ", which is ", most_connections_, "; run fewer PEs on each host");
   }
   return earlier < expected_connections_ ? receive_slots_ : fewest_receive_slots;
 }

@@ -20,6 +20,8 @@ class MessageWorker final : public Worker, Watcher {
   static constexpr size_t slot_size = 8 * KiB;
   // One for data, and one for a message that only returns credits.
   static constexpr unsigned fewest_receive_slots = 2;
+  // What a connection may post beside its user's work: a return of credits, and a probe.
+  static constexpr unsigned own_jobs = 2;
 
   MessageWorker(const Rails& rails, const WorkerOptions& options, QueueMonitor& monitor,
                 DriverThread& driver);
@@ -43,8 +45,8 @@ class MessageWorker final : public Worker, Watcher {
 
   // Each peer may hold only some slots, so that one stalled receiver cannot block the others.
   unsigned slots_per_peer() const { return slots_per_peer_; }
-  LocalKey slot_key() const { return region_.local_key(0); }
-  // Under that key. It never changes.
+  LocalKey slot_key(unsigned rail = 0) const { return region_.local_key(rail); }
+  // Under that key. It never changes, and probes read into the byte after it.
   const std::byte* any_byte() const { return slot(send_slots_ + spare_slots_); }
   // Null if there is none for a connection that has `held` already. The last are kept for
   // connections that have none, so that several stopped peers do not hold up the others either.

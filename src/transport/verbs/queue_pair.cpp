@@ -197,7 +197,7 @@ Fault QueuePair::fault_of(ibv_wc_status status) const {
   ibv_port_attr port{};
   const bool port_is_down = ibv_query_port(rail_.context(), rail_.port().number, &port) != 0 ||
                             port.state != IBV_PORT_ACTIVE;
-  return port_is_down || std::ranges::count(local, status) != 0 ? Fault::local : Fault::remote;
+  return port_is_down || std::ranges::count(local, status) != 0 ? Fault::local : Fault::either;
 }
 
 std::string QueuePair::explain_refusal(int error) const {
