@@ -55,15 +55,22 @@ inline void merge_into(std::span<std::byte> bytes, std::span<const std::byte> ot
   for (size_t i = 0; i < bytes.size(); ++i) bytes[i] |= others[i];
 }
 
+// Fills `places` values. Each PE gives the one at its `place`, or none if that is past the end.
+template <class Value>
+std::vector<Value> exchange(Bootstrap& bootstrap, size_t places, size_t place, const Value& mine) {
+  std::vector<Value> all(places);
+  const std::span bytes = std::as_writable_bytes(std::span(all));
+  std::ranges::fill(bytes, std::byte{});
+  if (place < places) copy_bytes(bytes_of(mine), &bytes[sizeof mine * place]);
+  bootstrap.merge(bytes);
+  return all;
+}
+
 // Every PE's value, by rank. In a large job it is for a few bytes only.
 template <class Value>
 std::vector<Value> allgather(Bootstrap& bootstrap, const Value& mine) {
-  std::vector<Value> all(static_cast<size_t>(bootstrap.size()));
-  const std::span bytes = std::as_writable_bytes(std::span(all));
-  std::ranges::fill(bytes, std::byte{});
-  copy_bytes(bytes_of(mine), &bytes[sizeof mine * static_cast<size_t>(bootstrap.rank())]);
-  bootstrap.merge(bytes);
-  return all;
+  return exchange(bootstrap, static_cast<size_t>(bootstrap.size()),
+                  static_cast<size_t>(bootstrap.rank()), mine);
 }
 
 // Every PE's value, of which many are equal, as those of one host mostly are. Each that differs

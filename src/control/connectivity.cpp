@@ -57,17 +57,6 @@ class Probe final : public Receiver {
   std::unique_ptr<Connection> from_previous_ = worker_->open(*this, {.probe = true});
 };
 
-// The value of each member of a ring.
-template <class Value>
-std::vector<Value> exchange(Bootstrap& bootstrap, size_t members, size_t place, const Value& own) {
-  std::vector<Value> all(members);
-  const std::span bytes = std::as_writable_bytes(std::span(all));
-  std::ranges::fill(bytes, std::byte{});
-  if (place < members) all[place] = own;
-  bootstrap.merge(bytes);
-  return all;
-}
-
 constexpr size_t most_ports = 8;
 
 struct HostPorts {

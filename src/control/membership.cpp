@@ -83,7 +83,8 @@ bool Membership::await_revocation(int pe) {
       engine_,
       [&] {
         const std::lock_guard lock(engine_);
-        return failed.failing && !peers_.serves(failed);
+        // If the fault was this PE's own, the wait ends with the report of that.
+        return failed.failing && !peers_.broken() && !peers_.serves(failed);
       },
       [&] { return concat("the NIC to revoke the keys of ", failed.name()); });
   return true;

@@ -7,6 +7,7 @@ internal_sources += src/rma/context_guard.h
 internal_sources += src/rma/endpoint.cpp
 internal_sources += src/rma/endpoint.h
 internal_sources += src/rma/endpoint_connections.cpp
+internal_sources += src/rma/endpoint_flushes.cpp
 internal_sources += src/rma/endpoint_table.cpp
 internal_sources += src/rma/endpoint_table.h
 internal_sources += src/rma/gpu_route.cpp

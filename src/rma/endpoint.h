@@ -202,7 +202,9 @@ class Endpoint : Immovable {
   std::optional<Path> choose_path(const RemoteOperation& operation);
   bool connect_link();
   bool leave_stream();
-  bool has_lost_relay() const { return relays_[0] != nullptr && find_failed_relay() != nullptr; }
+  bool needs_third_pe() const { return relays_[0] != nullptr; }
+  bool must_leave_relay() const { return needs_third_pe() && !services_.routes.relays(); }
+  bool has_lost_relay() const { return needs_third_pe() && find_failed_relay() != nullptr; }
   const Peer* find_failed_relay() const;
   bool passes_relay();
   bool passes_fence(Way way);
@@ -215,6 +217,7 @@ class Endpoint : Immovable {
   bool ask_for_completion(Flush& flush);
   bool complete(Flush& flush);
   void release_stop(Flush& flush);
+  void end(Flush& flush);
   void add_error(const std::string& cause);
   void collect_refusals();
   bool abandon();

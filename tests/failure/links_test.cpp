@@ -189,6 +189,27 @@ TEST_F(VerbsLinks, AFailedQueuePair) {
   says_once(".*lost PE 2 on h3: .*rxe_h[12]");
 }
 
+// RoCE is UDP, which h3 then sends to a gateway that is not there. Its port stays up.
+TEST_F(VerbsLinks, APeBehindADeadUplinkFailsItself) {
+  afterwards("ip -n h3 rule delete table 7");
+  start(3, "survive uplink 2");
+  execute("ip -n h3 neigh replace 198.51.100.253 lladdr 02:00:00:00:00:01 dev eth0");
+  execute("ip -n h3 route replace default via 198.51.100.253 table 7");
+  execute("ip -n h3 rule add ipproto udp table 7");
+  signal(SIGUSR1, "2");
+  survived(2);
+  expect_lines(1, "^transom: PE 2: .*its RDMA link reaches none of 2 hosts");
+}
+
+// PE 0 has no socket to PE 2, so the news must come from those that watch it.
+TEST_F(VerbsLinks, ADeathOfAPeerWithoutASocket) {
+  set(concat("launch=nice -n 19 ", sparing_launcher(), " -H h1,h2,h3,h2"));
+  start(4, "stay get 2", "TRANSOM_PEER_TIMEOUT=60");
+  signal(SIGKILL, "2");
+  fails_within(5s);
+  says_once(".*lost PE 2 on h3: .");
+}
+
 TEST_F(VerbsLinks, ADeviceThatGoesAway) {
   start(3, "stay barrier 2");
   afterwards("ip netns exec h3 rdma link add rxe_h3 type rxe netdev eth0");

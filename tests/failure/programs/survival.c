@@ -121,7 +121,8 @@ static void check_the_rest_works(int grant) {
   CHECK(live_keys() == 0);
 }
 
-/* survive HOW VICTIM [DEADLINE]. With "news", "collective" and "idle" the test strikes. */
+/* survive HOW VICTIM [DEADLINE]. With "news", "collective" and "idle" the test strikes. With
+ * "uplink" it cuts the victim's RDMA, which then calls on a peer. */
 static void survive(const char* unused) {
   (void)unused;
   shmem_init();
@@ -129,6 +130,7 @@ static void survive(const char* unused) {
   start((int)number(word(1)), true);
   const int grant = shmemx_query_grant(buffer);
   if (me == victim) hold();
+  if (me == victim && given(0, "uplink")) shmem_ctx_long_g(context, &one, witness);
   CHECK(me != victim);
   if (given(0, "collective")) {
     /* The first is under way when the victim dies, and the sync waits behind it. */
