@@ -40,7 +40,7 @@ class StreamChannel final : public Channel {
   bool abandon() override {
     const std::lock_guard lock(network_.engine);
     stop();
-    return is_sent() || peer_.health().failed();
+    return is_sent() || peer_.failing;
   }
 
   bool has_refused() override {

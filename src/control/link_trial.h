@@ -1,10 +1,8 @@
 // Decides whose fault it is when the NIC gives up on a peer, in a job that survives failures. A PE
 // behind a dead uplink sees the same as one whose peer is, and must not evict each that it tries.
-// So it first reads from third hosts. The caller holds the engine's lock.
+// So it first reads from a few witnesses on other hosts, and the side with most of them lives on.
+// The caller holds the engine's lock.
 #pragma once
-
-#include <map>
-#include <set>
 
 #include "control/connection_manager.h"
 
@@ -13,31 +11,39 @@ namespace transom {
 class LinkTrial : Immovable {
  public:
   LinkTrial(const HostMap& host_map, const Networks& networks, ProgressEngine& engine,
-            PeerTable& peers, ConnectionManager& connections, const Settings& settings);
+            PeerTable& peers, ConnectionManager& connections, const JobState& job,
+            const Settings& settings);
+
+  // Connects to the witnesses, which may be impossible once the link has failed.
+  void prepare();
 
   // Ends with PeerTable::give_up_on(), for the peer or for this PE.
   void add_suspect(Peer& peer);
 
  private:
-  using Reads = std::array<Completion, max_rails>;
+  struct Witness {
+    Peer* peer;
+    bool has_read = false;  // in this trial
+  };
 
-  enum class Outcome : uint8_t { unknown, silent, answered };
+  enum class Vote : uint8_t { abstains, connecting, silent, lost, answered };
 
-  void choose_witnesses();
+  void start();
+  Peer* find_witness_on(int host);
   void advance();
-  Outcome try_witness(Peer& witness, bool& has_read);
+  Vote ask(Witness& witness);
 
   const HostMap& host_map_;
   const Networks& networks_;
   ProgressEngine& engine_;
   PeerTable& peers_;
   ConnectionManager& connections_;
+  const JobState& job_;
   Clock::duration patience_;
 
   std::vector<Peer*> suspects_;
-  std::map<int, bool> witnesses_;  // by PE: whether this trial has posted its reads
+  std::vector<Witness> witnesses_;
   Clock::time_point deadline_;
-  std::map<int, Reads> reads_;  // by PE; a read may outlast its trial
   std::optional<Timer> timer_;
 };
 

@@ -1,6 +1,6 @@
 #include "control/membership.h"
 
-#include "control/connection_manager.h"
+#include "control/link_trial.h"
 
 namespace transom {
 
@@ -12,12 +12,13 @@ constexpr auto announcement_delay = 250ms;
 
 Membership::Membership(const HostMap& host_map, Routes& routes, ProgressEngine& engine,
                        ControlPlane& control, PeerTable& peers, ConnectionManager& connections,
-                       const JobState& job)
+                       LinkTrial& trial, const JobState& job)
     : host_map_(host_map),
       routes_(routes),
       engine_(engine),
       peers_(peers),
       connections_(connections),
+      trial_(trial),
       job_(job) {
   control.handle(ControlKind::finalize_token, [this](ControlRequest&) { has_token_ = true; });
   control.handle(ControlKind::pe_failed, [this](ControlRequest& request) {
@@ -48,6 +49,7 @@ void Membership::opt_in() {
   timer_ = std::make_unique<Timer>(engine_.poller(), [this] { announce_due(); });
   peers_.outlive_peers();
   connections_.watch_nic_peers(true);
+  trial_.prepare();
   active_.store(true, std::memory_order_release);
 }
 

@@ -19,6 +19,7 @@ namespace transom {
 class ConnectionManager;
 class ControlPlane;
 class JobState;
+class LinkTrial;
 class Peer;
 class PeerTable;
 class ProgressEngine;
@@ -29,7 +30,8 @@ class Timer;
 class Membership : Immovable {
  public:
   Membership(const HostMap& host_map, Routes& routes, ProgressEngine& engine, ControlPlane& control,
-             PeerTable& peers, ConnectionManager& connections, const JobState& job);
+             PeerTable& peers, ConnectionManager& connections, LinkTrial& trial,
+             const JobState& job);
   ~Membership();
 
   void opt_in();
@@ -81,6 +83,7 @@ class Membership : Immovable {
   ProgressEngine& engine_;
   PeerTable& peers_;
   ConnectionManager& connections_;
+  LinkTrial& trial_;
   const JobState& job_;
   std::atomic<bool> active_ = false;
   std::atomic<bool> any_failed_ = false;

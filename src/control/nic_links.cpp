@@ -73,10 +73,20 @@ bool NicLinks::advance(Peer& peer, Call& call) {
   } else if (call.query.verdict() == Verdict::yes) {
     set_up(peer, link, load_unaligned<ConnectionEnd>(reply->data()));
   } else {
-    link.stage = Link::Stage::unused;
-    link.error.attempt([&] { fail_refused(peer, text_of(*reply)); });
+    take_refusal(peer, link, text_of(*reply));
   }
   return true;
+}
+
+// Our half would use up a share that another peer can have.
+void NicLinks::take_refusal(Peer& peer, Link& link, std::string why) {
+  link.stage = Link::Stage::with_driver;
+  networks_.driver_thread().post([this, &peer, &link, why = std::move(why)] {
+    if (std::exchange(link.made, nullptr)) link.address.reset();
+    const std::lock_guard lock(engine_);
+    link.stage = Link::Stage::unused;
+    link.error.attempt([&] { fail_refused(peer, why); });
+  });
 }
 
 // Has the driver thread take the next step: make our half, or connect it to `theirs`.
@@ -109,7 +119,8 @@ ConnectionAddress NicLinks::make_stream(Peer& peer, Link& link,
   } catch (const Error& error) {
     // The peer may have connected to this half already, so no other can take its place.
     const std::lock_guard lock(engine_);
-    peers_.lose(peer, error.what(), Fault::local);
+    peers_.lose(peer, error.what(),
+                dynamic_cast<const NoRoute*>(&error) != nullptr ? Fault::either : Fault::local);
     throw;
   }
   const std::lock_guard lock(engine_);

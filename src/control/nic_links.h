@@ -63,6 +63,7 @@ class NicLinks : Immovable {
 
   void start_call(Peer& peer, const Link& link);
   bool advance(Peer& peer, Call& call);
+  void take_refusal(Peer& peer, Link& link, std::string why);
   void set_up(Peer& peer, Link& link, std::optional<ConnectionEnd> theirs);
   void accept(Peer& peer, ControlRequest& request, bool passive);
   // These two run on the driver thread, and return our end.

@@ -93,10 +93,12 @@ void PeerTable::give_up_on(Peer& peer, const std::string& whole_cause, Fault fau
   if (fault == Fault::local && outlives_peers_) return fail_this_pe(whole_cause);
   if (fault == Fault::either && outlives_peers_ && !job_.has_said_goodbye()) {
     if (peer.health().failed()) return;
-    peer.close_all_but_control(whole_cause);
+    peer.close_all_but_socket(whole_cause);
     stop_serving(peer);
     return tell_listener(listeners_.peer_suspected, peer);
   }
+  // A peer that had left would have said goodbye first, and may be waiting for what was lost.
+  peer.is_watched |= fault != Fault::remote;
   evict(peer, whole_cause);
   if (!has_left(peer)) report_loss(whole_cause);
 }

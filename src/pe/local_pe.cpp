@@ -133,8 +133,8 @@ struct LocalPe::Parts : transom::Immovable {
            [this](const std::string& why) {
              tell_of_missing_queues("TCP serves a pair of PEs that gets no queue pair", why);
            }}};
-  LinkTrial trial{host_map, networks, engine, peers, connections, settings};
-  Membership membership{host_map, routes, engine, control, peers, connections, job};
+  LinkTrial trial{host_map, networks, engine, peers, connections, job, settings};
+  Membership membership{host_map, routes, engine, control, peers, connections, trial, job};
   FailureDetector detector{host_map,    networks,   engine, control, peers,
                            connections, membership, job,    settings};
   Reporter reporter;

@@ -78,11 +78,10 @@ Peer::PassiveEnd Peer::release_passive_end(uint64_t number) {
 
 void Peer::close(const std::string& cause) noexcept {
   if (socket_stream_) socket_stream_->close();
-  close_all_but_control(cause);
+  close_all_but_socket(cause);
 }
 
-void Peer::close_all_but_control(const std::string& cause) noexcept {
-  if (socket_stream_ && socket_stream_->connection().carries_data) socket_stream_->close();
+void Peer::close_all_but_socket(const std::string& cause) noexcept {
   if (nic_stream_) nic_stream_->close();
   if (tunnel_stream_) tunnel_stream_->close();
   for (PrivateEnd& end : private_ends_) end.stream.close();

@@ -100,12 +100,14 @@ class Peer final : MessageStream::Owner, Immovable {
 
   // Cuts it off. Everything that waits for it then fails with `cause`.
   void close(const std::string& cause) noexcept;
-  // The same, but a socket that carries no data stays open, so that the peer notices nothing yet.
-  void close_all_but_control(const std::string& cause) noexcept;
+  // The same, but the socket stays open, so that the peer notices nothing yet. Until `failing`, a
+  // buffer that its stream has is still in use.
+  void close_all_but_socket(const std::string& cause) noexcept;
 
   GpuStaging* gpu_staging() override { return owner_.gpu_staging(); }
 
   Inboxes inboxes;
+  std::array<Completion, max_rails> probes{};  // of the NIC stream, which they outlive
 
   // Both ends of private sockets, for the failure detector.
   std::vector<int> private_sockets;

@@ -106,8 +106,8 @@ void Endpoint::collect_refusals() {
   if (transfers_.refused.exchange(false)) add_error(transfers_.cause);
 }
 
-// Drops all work for a peer that has failed. Returns whether every key that was lent for it is
-// dead.
+// Drops all work for a peer that has failed. Returns whether its streams are closed, and every key
+// that was lent for it is dead.
 bool Endpoint::abandon() {
   batch_.interrupt();
   if (rdma_ != nullptr) rdma_->close(Connection::Closing::at_once);
@@ -121,7 +121,7 @@ bool Endpoint::abandon() {
   batch_.mark_sent(batch_.unsent());
   // The thread that found the failure may still be using a buffer.
   const ProgressEngine::Access access(services_.engine);
-  return transfers_.bytes_unfinished == 0;
+  return peer_.failing && transfers_.bytes_unfinished == 0;
 }
 
 void Endpoint::add_error(const std::string& cause) {

@@ -70,6 +70,12 @@ class LocalError : public Error {
   using Error::Error;
 };
 
+// The peer's NIC cannot be found, which may be the fault of either end.
+class NoRoute : public Error {
+ public:
+  using Error::Error;
+};
+
 // Hears what happens on a connection. None of these throw.
 class Receiver : Immovable {
  public:

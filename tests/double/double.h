@@ -148,7 +148,7 @@ void resume();
 // The network loses the next packet, and all others for so long after it.
 void lose_packets_for(std::chrono::nanoseconds outage);
 
-// From now on the device of that name reaches no other, though its port stays up.
+// From now on the device of that name reaches only those that were cut off too. Its port stays up.
 void cut_uplink(const std::string& device);
 
 // Fails every queue pair, and tells every open context that its device is gone.

@@ -198,7 +198,7 @@ TEST_F(VerbsLinks, APeBehindADeadUplinkFailsItself) {
   execute("ip -n h3 rule add ipproto udp table 7");
   signal(SIGUSR1, "2");
   survived(2);
-  expect_lines(1, "^transom: PE 2: .*its RDMA link reaches none of 2 hosts");
+  expect_lines(1, "^transom: PE 2: .*its RDMA link misses most of the hosts");
 }
 
 // PE 0 has no socket to PE 2, so the news must come from those that watch it.

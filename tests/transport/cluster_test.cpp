@@ -180,6 +180,34 @@ TEST_F(Cluster, APeBehindADeadUplinkEvictsNobody) {
   }
 }
 
+// Hosts 0 to 2 still reach each other.
+TEST_F(Cluster, TheHostsOfASwitchWithADeadUplinkEvictNobody) {
+  Job job = start_survivors(9, 1);
+  opt_in(job);
+  all_to_all(job, 8);
+  for (const char* name : {"h0r0", "h1r0", "h2r0"}) verbs_double::cut_uplink(name);
+  EXPECT_NE(error_of_put(job, 0, 5), "");
+  EXPECT_TRUE(eventually([&] { return !job[0].failure().empty(); }));
+  EXPECT_TRUE(mentions(job[0].failure(), "its uplinks"));
+  EXPECT_NE(error_of_put(job, 8, 1), "");
+  EXPECT_TRUE(eventually([&] { return !job[1].failure().empty(); }));
+  for (int pe = 3; pe < job.pes(); ++pe) EXPECT_EQ(job[pe].failure(), "");
+}
+
+TEST_F(Cluster, AFaultOfTheNicAfterAGoodbyeIsReported) {
+  Job job(
+      {0, 1, 2, 3},
+      [](Settings& settings, int pe) { with::quick_retries().configure(settings, pe); },
+      LocalPe::Watching::job);
+  all_to_all(job, 8);
+  verbs_double::lose_packets_for(std::chrono::hours(1));
+  auto leaving = std::async(std::launch::async, [&] { job[0].local().leave(); });
+  EXPECT_TRUE(eventually([&] { return !job[0].failure().empty(); }));
+  EXPECT_TRUE(mentions(job[0].failure(), "lost PE 2 on h2"));
+  for (const int pe : {1, 3}) job.destroy(pe);
+  EXPECT_THROW(leaving.get(), Interrupted);
+}
+
 // With two hosts there is no third to try.
 TEST_F(Cluster, APeerBehindADeadUplinkIsEvicted) {
   for (const int hosts : {2, 4}) {

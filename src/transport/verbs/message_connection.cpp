@@ -65,6 +65,7 @@ int MessageConnection::post_receive(unsigned rail, uint64_t index) noexcept {
 }
 
 MessageConnection::~MessageConnection() {
+  worker_.dismiss();
   for (unsigned i = 0; i < limits_.rails && serial_ != 0; ++i)
     worker_.route_completions(i, queues_[i].number, nullptr);
 }

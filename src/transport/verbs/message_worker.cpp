@@ -143,6 +143,7 @@ std::span<std::byte> MessageWorker::take_spare_receive_slots() {
 unsigned MessageWorker::admit() {
   const unsigned earlier = connections_admitted_++;
   if (earlier >= most_connections_) {
+    dismiss();
     fail("this PE has its share of the connections of ", rails_.front().port().name(),
          ", which is ", most_connections_, "; run fewer PEs on each host");
   }
@@ -185,7 +186,7 @@ std::unique_ptr<Connection> MessageWorker::open(Receiver& receiver, ConnectionOp
       return std::make_unique<MessageConnection>(*this, receiver, options.rails, slots);
     } catch (const Error&) {
       if (give_up_reserve()) continue;
-      --connections_admitted_;
+      dismiss();
       throw;
     }
   }

@@ -40,6 +40,9 @@ class MessageWorker final : public Worker, Watcher {
   // Sends the completions of `queue_pair` to `connection`, or discards them if that is null.
   void route_completions(unsigned rail, uint32_t queue_pair, MessageConnection* connection);
 
+  // A connection has ended, so another may take its place.
+  void dismiss() { --connections_admitted_; }
+
   // Rises with each connection that is started.
   uint64_t next_serial() { return ++connections_started_; }
 

@@ -212,6 +212,11 @@ void QueuePair::modify(ibv_qp_attr attributes, int mask) {
          Clock::now() < deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
+  if (error == ETIMEDOUT) {
+    throw NoRoute(concat("cannot set up a reliable connection on ", rail_.port().name(), ": ",
+                         Errno{error},
+                         "; check the RDMA link at both ends, or set TRANSOM_TRANSPORTS=shm,tcp"));
+  }
   if (error != 0) rail_.fail_to("set up a reliable connection", error);
 }
 
