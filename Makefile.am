@@ -37,7 +37,7 @@ libinternal_la_SOURCES = $(internal_sources)
 libinternal_la_CPPFLAGS = $(common_cppflags)
 libinternal_la_CXXFLAGS = $(library_cxxflags)
 libinternal_la_LDFLAGS =
-internal_libs_but_verbs = $(HWLOC_LIBS) -ldl
+internal_libs_but_verbs = $(HWLOC_LIBS) $(LIBDW_LIBS) -ldl
 internal_libs = $(VERBS_LIBS) $(internal_libs_but_verbs)
 
 noinst_LTLIBRARIES += libglue.la
@@ -69,6 +69,7 @@ include include/Makefile.inc
 include mpi-glue/Makefile.inc
 include src/base/Makefile.inc
 include src/topology/Makefile.inc
+include src/debug/Makefile.inc
 include src/bootstrap/Makefile.inc
 include src/memory/Makefile.inc
 include src/cuda/Makefile.inc
@@ -81,6 +82,7 @@ include src/rma/Makefile.inc
 include src/pe/Makefile.inc
 include src/channel/Makefile.inc
 include src/collective/Makefile.inc
+include src/profile/Makefile.inc
 include src/runtime/Makefile.inc
 include src/api/Makefile.inc
 include src/tools/Makefile.inc

@@ -1,8 +1,8 @@
 # Sourced by demo, check and .ci/run: what each needs, by its Debian name.
 # shellcheck shell=bash disable=SC2034
 
-build_packages=(autoconf automake g++ libhwloc-dev libibverbs-dev libopenmpi-dev libtool make
-  openmpi-bin pkg-config)
+build_packages=(autoconf automake g++ libdw-dev libhwloc-dev libibverbs-dev libopenmpi-dev libtool
+  make openmpi-bin pkg-config)
 test_packages=(clang cmake environment-modules ibverbs-providers iproute2 libclang-rt-dev
   libgtest-dev libmpich-dev lld man-db mpich python3 valgrind)
 lab_packages=(busybox-static cpio debian-archive-keyring kmod qemu-system-x86 xz-utils)

@@ -107,6 +107,8 @@ __extension__ typedef double _Complex transom_complexd_t;
 #ifndef TRANSOM_API
 #define TRANSOM_API __attribute__((__visibility__("default")))
 #endif
+/* An overload is inlined even without -O, so that a profile or an error names its caller's line. */
+#define TRANSOM_INLINE inline __attribute__((__always_inline__))
 #define TRANSOM_NORETURN __attribute__((__noreturn__))
 
 #include "transom/functions.h"

@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include "api/boundary.h"
+#include "api/profiled.h"
 #include "base/error.h"
 #include "runtime/runtime.h"
 

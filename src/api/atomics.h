@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "api/batches.h"
+#include "api/profiled.h"
 #include "api/word.h"
 #include "base/atomic.h"
 #include "base/bytes.h"
@@ -29,14 +30,14 @@ template <class Word>
               mapped_table.nic_words_size.load(std::memory_order_relaxed));
 }
 
-// Finds `pe`'s copy of a word, if this CPU may update it.
+// Finds a member's copy of a word, if this CPU may update it.
 template <class Word>
 [[gnu::always_inline]] inline bool find_word(shmem_ctx_t ctx, const void* word, int pe,
                                              Word*& there,
                                              const MappedLimits& limits = mapped_table.for_values) {
   std::byte* bytes = nullptr;
-  if (!is_cpu_word<Word>(word) || !find_mapped(id_of(ctx), word, sizeof(Word), pe, bytes, limits))
-      [[unlikely]] {
+  if (!is_cpu_word<Word>(word) ||
+      !find_in_member(id_of(ctx), word, sizeof(Word), pe, bytes, limits)) [[unlikely]] {
     return false;
   }
   there = reinterpret_cast<Word*>(bytes);
@@ -97,43 +98,37 @@ template <AtomicOp op, Via via = Via::peer, class Word>
   }
 }
 
-template <AtomicOp op, class Type>
-[[gnu::always_inline]] inline Type fetch_atomic(const char* call, shmem_ctx_t ctx, const Type* word,
-                                                int pe, Type value = {}, Type condition = {}) {
-  using Word = WordOf<Type>;
-  const auto operand = std::bit_cast<Word>(value);
-  const auto compare = std::bit_cast<Word>(condition);
+// In these three, `pe` is a member of the context's team.
+template <AtomicOp op, class Word>
+[[gnu::always_inline]] inline Word fetch_member(const char* call, shmem_ctx_t ctx, const void* word,
+                                                int pe, Word operand, Word compare) {
   Word* there = nullptr;
   if (find_word(ctx, word, pe, there)) [[likely]] {
     const Word old = execute(op, there, operand, compare);
     if (only_looked<op>(old, compare) && --fetches_until_look == 0) [[unlikely]] {
-      return std::bit_cast<Type>(static_cast<Word>(watch_fetches(call, word, pe, old)));
+      return static_cast<Word>(watch_fetches(call, word, pe, old));
     }
-    return std::bit_cast<Type>(old);
+    return old;
   }
-  return std::bit_cast<Type>(fetch_unmapped<op>(word, operand, pe, compare, ctx, call));
+  return fetch_unmapped<op>(word, operand, pe, compare, ctx, call);
 }
 
-template <AtomicOp op, class Type>
-[[gnu::always_inline]] inline void fetch_atomic_nbi(const char* call, shmem_ctx_t ctx, Type* fetch,
-                                                    const Type* word, int pe, Type value = {},
-                                                    Type condition = {}) {
-  using Word = WordOf<Type>;
-  const auto operand = std::bit_cast<Word>(value);
-  const auto compare = std::bit_cast<Word>(condition);
+template <AtomicOp op, class Word>
+[[gnu::always_inline]] inline void fetch_nbi_member(const char* call, shmem_ctx_t ctx, void* fetch,
+                                                    const void* word, int pe, Word operand,
+                                                    Word compare) {
   Word* there = nullptr;
   if (fetch != nullptr && find_word(ctx, word, pe, there, limits_for(fetch))) [[likely]] {
-    *fetch = std::bit_cast<Type>(execute(op, there, operand, compare));
+    const Word old = execute(op, there, operand, compare);
+    std::memcpy(fetch, &old, sizeof old);
     return;
   }
   fetch_nbi_unmapped<op>(fetch, word, operand, compare, pe, ctx, call);
 }
 
-template <AtomicOp op, class Type>
-[[gnu::always_inline]] inline void post_atomic(const char* call, shmem_ctx_t ctx, Type* word,
-                                               int pe, Type value) {
-  using Word = WordOf<Type>;
-  const auto operand = std::bit_cast<Word>(value);
+template <AtomicOp op, class Word>
+[[gnu::always_inline]] inline void post_member(const char* call, shmem_ctx_t ctx, void* word,
+                                               int pe, Word operand) {
   Word* there = nullptr;
   if (!find_word(ctx, word, pe, there)) [[unlikely]] {
     return post_unmapped<op>(word, operand, pe, ctx, call);
@@ -145,6 +140,62 @@ template <AtomicOp op, class Type>
   } else {
     execute(op, there, operand, Word{});
   }
+}
+
+template <AtomicOp op, class Word>
+[[gnu::noinline]] Word fetch_diverted(const void* word, Word operand, int pe, Word compare,
+                                      shmem_ctx_t ctx, const char* call) noexcept {
+  const CallKind kind = op == AtomicOp::fetch ? CallKind::atomic_fetch : CallKind::fetching_atomic;
+  const ProfiledCall profiled(begin_transfer(call, kind, sizeof(Word), ctx, pe));
+  return fetch_member<op>(call, ctx, word, pe, operand, compare);
+}
+
+template <AtomicOp op, class Word>
+[[gnu::noinline]] void fetch_nbi_diverted(void* fetch, const void* word, Word operand, Word compare,
+                                          int pe, shmem_ctx_t ctx, const char* call) noexcept {
+  const CallKind kind = op == AtomicOp::fetch ? CallKind::get_nbi : CallKind::atomic;
+  const ProfiledCall profiled(begin_transfer(call, kind, sizeof(Word), ctx, pe));
+  fetch_nbi_member<op>(call, ctx, fetch, word, pe, operand, compare);
+}
+
+template <AtomicOp op, class Word>
+[[gnu::noinline]] void post_diverted(void* word, Word operand, int pe, shmem_ctx_t ctx,
+                                     const char* call) noexcept {
+  const ProfiledCall profiled(begin_transfer(call, CallKind::atomic, sizeof(Word), ctx, pe));
+  post_member<op>(call, ctx, word, pe, operand);
+}
+
+template <AtomicOp op, class Type>
+[[gnu::always_inline]] inline Type fetch_atomic(const char* call, shmem_ctx_t ctx, const Type* word,
+                                                int pe, Type value = {}, Type condition = {}) {
+  const auto operand = std::bit_cast<WordOf<Type>>(value);
+  const auto compare = std::bit_cast<WordOf<Type>>(condition);
+  if (diverts(ctx, pe)) [[unlikely]] {
+    return std::bit_cast<Type>(fetch_diverted<op>(word, operand, pe, compare, ctx, call));
+  }
+  return std::bit_cast<Type>(fetch_member<op>(call, ctx, word, pe, operand, compare));
+}
+
+template <AtomicOp op, class Type>
+[[gnu::always_inline]] inline void fetch_atomic_nbi(const char* call, shmem_ctx_t ctx, Type* fetch,
+                                                    const Type* word, int pe, Type value = {},
+                                                    Type condition = {}) {
+  const auto operand = std::bit_cast<WordOf<Type>>(value);
+  const auto compare = std::bit_cast<WordOf<Type>>(condition);
+  if (diverts(ctx, pe)) [[unlikely]] {
+    return fetch_nbi_diverted<op>(fetch, word, operand, compare, pe, ctx, call);
+  }
+  fetch_nbi_member<op>(call, ctx, fetch, word, pe, operand, compare);
+}
+
+template <AtomicOp op, class Type>
+[[gnu::always_inline]] inline void post_atomic(const char* call, shmem_ctx_t ctx, Type* word,
+                                               int pe, Type value) {
+  const auto operand = std::bit_cast<WordOf<Type>>(value);
+  if (diverts(ctx, pe)) [[unlikely]] {
+    return post_diverted<op>(word, operand, pe, ctx, call);
+  }
+  post_member<op>(call, ctx, word, pe, operand);
 }
 
 }  // namespace transom::api

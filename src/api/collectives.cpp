@@ -23,10 +23,12 @@ class Call {
         source_(source) {}
 
   void sync() const {
+    const ProfiledCall profiled = profile(CallKind::collective, 0);
     run({routine_}, 0, [](Group& group) { return group.sync(); });
   }
 
   [[gnu::always_inline]] void broadcast(size_t count, size_t width, int root) const {
+    const ProfiledCall profiled = profile(CallKind::one_way_collective, count * width);
     if (root < 0 || root >= group_.size()) {
       fail("PE_root is ", root, ", and ", group_.size(), " PEs take part; pass its number among ",
            "them, from 0 to ", group_.size() - 1);
@@ -41,6 +43,7 @@ class Call {
   }
 
   void collect(size_t count, size_t width) const {
+    const ProfiledCall profiled = profile(CallKind::collective, count * width);
     const size_t size = checked_size(count, width);
     const Address from = size == 0 ? Address{} : source(size);
     run({routine_}, size * members(), [=, dest = dest_](Group& group) {
@@ -52,6 +55,7 @@ class Call {
   }
 
   [[gnu::always_inline]] void fcollect(size_t count, size_t width) const {
+    const ProfiledCall profiled = profile(CallKind::collective, count * width);
     const CollectiveCall call{routine_, count};
     if (count == 0) return skip(call);
     const size_t size = checked_size(count, width);
@@ -62,6 +66,7 @@ class Call {
   }
 
   [[gnu::always_inline]] void alltoall(size_t count, size_t width) const {
+    const ProfiledCall profiled = profile(CallKind::collective, count * width * members());
     const CollectiveCall call{routine_, count};
     if (count == 0) return skip(call);
     const size_t block = checked_size(count, width);
@@ -72,6 +77,7 @@ class Call {
   }
 
   void alltoalls(ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t width) const {
+    const ProfiledCall profiled = profile(CallKind::collective, count * width * members());
     const CollectiveCall call{mix_in(mix_in(routine_, dest_stride), source_stride), count};
     if (count == 0) return skip(call);
     const size_t elements = checked_size(count, members());
@@ -86,18 +92,22 @@ class Call {
   }
 
   [[gnu::always_inline]] void reduce(size_t count, Operation operation) const {
+    const size_t width = width_of(operation.element);
+    const ProfiledCall profiled = profile(CallKind::collective, count * width);
     const CollectiveCall call{routine_, count};
     if (count == 0) return skip(call);
-    const size_t size = checked_size(count, width_of(operation.element));
+    const size_t size = checked_size(count, width);
     run(call, size, [=, arrays = same_or_disjoint(size)](Group& group) {
       return transom::reduce(group, arrays.first, arrays.second, size, kernel_for(operation));
     });
   }
 
   [[gnu::always_inline]] void scan(size_t count, Element element, ScanKind kind) const {
+    const size_t width = width_of(element);
+    const ProfiledCall profiled = profile(CallKind::one_way_collective, count * width);
     const CollectiveCall call{routine_, count};
     if (count == 0) return skip(call);
-    const size_t size = checked_size(count, width_of(element));
+    const size_t size = checked_size(count, width);
     run(call, size, [=, arrays = same_or_disjoint(size)](Group& group) {
       return transom::scan(group, arrays.first, arrays.second, size,
                            kernel_for({ReduceOp::sum, element}), kind);
@@ -106,6 +116,11 @@ class Call {
 
  private:
   size_t members() const { return static_cast<size_t>(group_.size()); }
+
+  // `bytes` is the size of this PE's source.
+  [[gnu::always_inline]] ProfiledCall profile(CallKind kind, size_t bytes) const {
+    return ProfiledCall(form_.is_nonblocking ? CallKind::other : kind, bytes);
+  }
 
   // start(Group&) returns the collective. `size` is about how many bytes that moves.
   template <class Start>

@@ -9,10 +9,12 @@
 using namespace transom;
 using namespace transom::api;
 
+namespace transom::api {
 namespace {
 
 int create(const char* call, shmem_team_t handle, long options, shmem_ctx_t* ctx) noexcept {
   return guarded(call, [&](Runtime& runtime) {
+    const ProfiledCall profiled(CallKind::other);
     check_not_null("ctx", ctx);
     check_flags(
         "options", options,
@@ -40,19 +42,24 @@ int create(const char* call, shmem_team_t handle, long options, shmem_ctx_t* ctx
 }
 
 }  // namespace
+}  // namespace transom::api
 
 int pshmem_ctx_create(long options, shmem_ctx_t* ctx) {
+  note_caller();
   return create("shmem_ctx_create", SHMEM_TEAM_WORLD, options, ctx);
 }
 TRANSOM_ALIAS(shmem_ctx_create);
 
 int pshmem_team_create_ctx(shmem_team_t team, long options, shmem_ctx_t* ctx) {
+  note_caller();
   return create("shmem_team_create_ctx", team, options, ctx);
 }
 TRANSOM_ALIAS(shmem_team_create_ctx);
 
 void pshmem_ctx_destroy(shmem_ctx_t ctx) {
+  note_caller();
   guarded("shmem_ctx_destroy", [&](Runtime& runtime) {
+    const ProfiledCall profiled(CallKind::other);
     if (ctx == SHMEM_CTX_INVALID) return;
     if (ctx == SHMEM_CTX_DEFAULT) {
       fail("SHMEM_CTX_DEFAULT cannot be destroyed; pass a context that the program created");
@@ -86,7 +93,9 @@ void pshmem_ctx_session_start(shmem_ctx_t ctx, long options,
 TRANSOM_ALIAS(shmem_ctx_session_start);
 
 void pshmem_ctx_session_stop(shmem_ctx_t ctx) {
+  note_caller();
   guarded("shmem_ctx_session_stop", [&](Runtime& /*runtime*/) {
+    const ProfiledCall profiled(CallKind::other);
     if (ctx != SHMEM_CTX_INVALID) context_of(ctx).context->stop_session();
   });
 }

@@ -14,6 +14,7 @@ static_assert(SHMEMX_GRANT_NONE == static_cast<int>(Grant::unregistered) &&
               SHMEMX_GRANT_ON_DEMAND == static_cast<int>(Grant::on_demand) &&
               SHMEMX_GRANT_STAGED == static_cast<int>(Grant::staged));
 
+namespace transom::api {
 namespace {
 
 // Logs a failure and returns 1. Registration only saves time, so the program can continue.
@@ -41,6 +42,7 @@ bool wants_on_demand(long flags, const Settings& settings) {
 }
 
 }  // namespace
+}  // namespace transom::api
 
 int pshmemx_buffer_register(void* buffer, size_t size, long flags) {
   return refusable("shmemx_buffer_register", [&](Runtime& runtime) {

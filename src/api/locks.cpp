@@ -8,6 +8,7 @@
 using namespace transom;
 using namespace transom::api;
 
+namespace transom::api {
 namespace {
 
 QueueLock lock_at(Runtime& runtime, const long* word) {
@@ -24,9 +25,12 @@ QueueLock::Name name_of(Runtime& runtime, const long* word) {
 }
 
 }  // namespace
+}  // namespace transom::api
 
 void pshmem_set_lock(long* lock) {
+  note_caller();
   receiving("shmem_set_lock", [&](Runtime& runtime) {
+    const ProfiledCall profiled(CallKind::lock);
     QueueLock queue = lock_at(runtime, lock);
     const QueueLock::Name name = name_of(runtime, lock);
     if (LockTurns* turns = runtime.lock_turns())
@@ -37,7 +41,9 @@ void pshmem_set_lock(long* lock) {
 TRANSOM_ALIAS(shmem_set_lock);
 
 int pshmem_test_lock(long* lock) {
+  note_caller();
   return receiving("shmem_test_lock", [&](Runtime& runtime) {
+    const ProfiledCall profiled(CallKind::lock);
     QueueLock queue = lock_at(runtime, lock);
     LockTurns* turns = runtime.lock_turns();
     if (turns == nullptr || turns->try_turn(lock)) {
@@ -55,7 +61,9 @@ int pshmem_test_lock(long* lock) {
 TRANSOM_ALIAS(shmem_test_lock);
 
 void pshmem_clear_lock(long* lock) {
+  note_caller();
   guarded("shmem_clear_lock", [&](Runtime& runtime) {
+    const ProfiledCall profiled(CallKind::other);
     lock_at(runtime, lock).release(name_of(runtime, lock));
     if (LockTurns* turns = runtime.lock_turns()) turns->end_turn(lock);
   });

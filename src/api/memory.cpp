@@ -10,6 +10,7 @@
 using namespace transom;
 using namespace transom::api;
 
+namespace transom::api {
 namespace {
 
 constexpr size_t any_type = alignof(std::max_align_t);
@@ -17,6 +18,7 @@ constexpr size_t any_type = alignof(std::max_align_t);
 void* allocate(const char* call, size_t size, size_t alignment, bool zeroed = false,
                SegmentId segment = SegmentId::heap) noexcept {
   return guarded(call, [&](Runtime& runtime) -> void* {
+    const ProfiledCall profiled(CallKind::collective);
     if (size == 0) return nullptr;
     if (!std::has_single_bit(alignment)) {
       fail("the alignment is ", alignment, "; it must be a power of two");
@@ -34,6 +36,7 @@ Heap& heap_when_unused(Runtime& runtime, void* block) {
 
 void release(const char* call, void* block) noexcept {
   guarded(call, [&](Runtime& runtime) {
+    const ProfiledCall profiled(CallKind::collective);
     if (block != nullptr) heap_when_unused(runtime, block).release(block);
   });
 }
@@ -45,19 +48,25 @@ void* reallocate(const char* call, void* block, size_t size) noexcept {
     return nullptr;
   }
   return guarded(call, [&](Runtime& runtime) {
+    const ProfiledCall profiled(CallKind::collective);
     return heap_when_unused(runtime, block).reallocate(block, size);
   });
 }
 
 }  // namespace
+}  // namespace transom::api
 
-void* pshmem_malloc(size_t size) { return allocate("shmem_malloc", size, any_type); }
+void* pshmem_malloc(size_t size) {
+  note_caller();
+  return allocate("shmem_malloc", size, any_type);
+}
 TRANSOM_ALIAS(shmem_malloc);
 
 // Both standard hints mark contended words, so such a block gets its own cache lines. Unknown bits
 // may be another library's hints, and are ignored. SHMEMX_MALLOC_CUDA is ignored among unknown
 // bits, since a complement such as ~SHMEM_MALLOC_ATOMICS_REMOTE sets it too.
 void* pshmem_malloc_with_hints(size_t size, long hints) {
+  note_caller();
   constexpr const char* call = "shmem_malloc_with_hints";
   constexpr long standard = SHMEM_MALLOC_ATOMICS_REMOTE | SHMEM_MALLOC_SIGNAL_REMOTE;
   if ((hints & ~standard) == SHMEMX_MALLOC_CUDA) {
@@ -66,8 +75,10 @@ void* pshmem_malloc_with_hints(size_t size, long hints) {
   // A table gains by batches, which need the CPU. A counter is fetched from, one call at a time,
   // and the NIC answers that sooner than a PE that computes.
   if (hints == SHMEM_MALLOC_ATOMICS_REMOTE && size > 0 && size <= cache_line) {
-    return guarded(
-        call, [](Runtime& runtime) { return runtime.heap(SegmentId::heap).allocate_counters(); });
+    return guarded(call, [](Runtime& runtime) {
+      const ProfiledCall profiled(CallKind::collective);
+      return runtime.heap(SegmentId::heap).allocate_counters();
+    });
   }
   const bool contended = (hints & standard) != 0;
   if (!contended || size > SIZE_MAX - cache_line) return allocate(call, size, any_type);
@@ -76,6 +87,7 @@ void* pshmem_malloc_with_hints(size_t size, long hints) {
 TRANSOM_ALIAS(shmem_malloc_with_hints);
 
 void* pshmem_calloc(size_t count, size_t size) {
+  note_caller();
   size_t total = 0;
   if (__builtin_mul_overflow(count, size, &total)) total = SIZE_MAX;
   return allocate("shmem_calloc", total, any_type, true);
@@ -83,24 +95,43 @@ void* pshmem_calloc(size_t count, size_t size) {
 TRANSOM_ALIAS(shmem_calloc);
 
 void* pshmem_align(size_t alignment, size_t size) {
+  note_caller();
   return allocate("shmem_align", size, alignment);
 }
 TRANSOM_ALIAS(shmem_align);
 
-void* pshmem_realloc(void* ptr, size_t size) { return reallocate("shmem_realloc", ptr, size); }
+void* pshmem_realloc(void* ptr, size_t size) {
+  note_caller();
+  return reallocate("shmem_realloc", ptr, size);
+}
 TRANSOM_ALIAS(shmem_realloc);
 
-void pshmem_free(void* ptr) { release("shmem_free", ptr); }
+void pshmem_free(void* ptr) {
+  note_caller();
+  release("shmem_free", ptr);
+}
 TRANSOM_ALIAS(shmem_free);
 
-void* pshmalloc(size_t size) { return allocate("shmalloc", size, any_type); }
+void* pshmalloc(size_t size) {
+  note_caller();
+  return allocate("shmalloc", size, any_type);
+}
 TRANSOM_ALIAS(shmalloc);
 
-void* pshmemalign(size_t alignment, size_t size) { return allocate("shmemalign", size, alignment); }
+void* pshmemalign(size_t alignment, size_t size) {
+  note_caller();
+  return allocate("shmemalign", size, alignment);
+}
 TRANSOM_ALIAS(shmemalign);
 
-void* pshrealloc(void* ptr, size_t size) { return reallocate("shrealloc", ptr, size); }
+void* pshrealloc(void* ptr, size_t size) {
+  note_caller();
+  return reallocate("shrealloc", ptr, size);
+}
 TRANSOM_ALIAS(shrealloc);
 
-void pshfree(void* ptr) { release("shfree", ptr); }
+void pshfree(void* ptr) {
+  note_caller();
+  release("shfree", ptr);
+}
 TRANSOM_ALIAS(shfree);

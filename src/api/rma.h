@@ -1,11 +1,12 @@
 // Puts and gets. The mapped route is inlined into each generated function. An open batch is one
 // tail call away, and the slow path another. Their arguments fit in registers, so that no stack
-// frame is needed.
+// frame is needed. Under a profile a call is diverted, and then takes the same routes.
 #pragma once
 
 #include <bit>
 
 #include "api/batches.h"
+#include "api/profiled.h"
 #include "api/word.h"
 #include "base/bytes.h"
 #include "base/mode.h"
@@ -97,12 +98,13 @@ template <class Type>
   return value;
 }
 
+// In these four, `pe` is a member of the context's team.
 template <size_t width, Mode mode>
-[[gnu::always_inline]] inline void put(const char* call, shmem_ctx_t ctx, void* dest,
-                                       const void* source, size_t count, int pe) {
+[[gnu::always_inline]] inline void put_member(const char* call, shmem_ctx_t ctx, void* dest,
+                                              const void* source, size_t count, int pe) {
   std::byte* there = nullptr;
   if (count <= SIZE_MAX / width && source != nullptr &&
-      find_mapped(id_of(ctx), dest, count * width, pe, there, mapped_table.for_buffers))
+      find_in_member(id_of(ctx), dest, count * width, pe, there, mapped_table.for_buffers))
       [[likely]] {
     return store_bytes(there, source, count * width);
   }
@@ -110,38 +112,103 @@ template <size_t width, Mode mode>
 }
 
 template <size_t width, Mode mode>
-[[gnu::always_inline]] inline void get(const char* call, shmem_ctx_t ctx, void* dest,
-                                       const void* source, size_t count, int pe) {
+[[gnu::always_inline]] inline void get_member(const char* call, shmem_ctx_t ctx, void* dest,
+                                              const void* source, size_t count, int pe) {
   std::byte* there = nullptr;
   if (count <= SIZE_MAX / width && dest != nullptr &&
-      find_mapped(id_of(ctx), source, count * width, pe, there, mapped_table.for_buffers))
+      find_in_member(id_of(ctx), source, count * width, pe, there, mapped_table.for_buffers))
       [[likely]] {
     return load_bytes(dest, there, count * width);
   }
   get_unmapped<width, mode>(dest, source, count, pe, ctx, call);
 }
 
-template <class Type>
-[[gnu::always_inline]] inline void put_value(const char* call, shmem_ctx_t ctx, Type* dest,
-                                             Type value, int pe) {
-  const auto word = std::bit_cast<WordOf<Type>>(value);
+template <class Word>
+[[gnu::always_inline]] inline void put_value_member(const char* call, shmem_ctx_t ctx, void* dest,
+                                                    Word word, int pe) {
   std::byte* there = nullptr;
-  if (find_mapped(id_of(ctx), dest, sizeof word, pe, there)) [[likely]] {
+  if (find_in_member(id_of(ctx), dest, sizeof word, pe, there)) [[likely]] {
     return store_bytes(there, &word, sizeof word);
   }
   put_value_unmapped(dest, word, pe, ctx, call);
 }
 
 template <class Type>
-[[gnu::always_inline]] inline Type get_value(const char* call, shmem_ctx_t ctx, const Type* source,
-                                             int pe) {
+[[gnu::always_inline]] inline Type get_value_member(const char* call, shmem_ctx_t ctx,
+                                                    const Type* source, int pe) {
   std::byte* there = nullptr;
-  if (find_mapped(id_of(ctx), source, sizeof(Type), pe, there)) [[likely]] {
+  if (find_in_member(id_of(ctx), source, sizeof(Type), pe, there)) [[likely]] {
     Type value{};
     load_bytes(&value, there, sizeof value);
     return value;
   }
   return get_value_unmapped<Type>(source, pe, ctx, call);
+}
+
+template <size_t width, Mode mode>
+[[gnu::noinline]] void put_diverted(void* dest, const void* source, size_t count, int pe,
+                                    shmem_ctx_t ctx, const char* call) noexcept {
+  const ProfiledCall profiled(begin_transfer(call, CallKind::put, count * width, ctx, pe));
+  put_member<width, mode>(call, ctx, dest, source, count, pe);
+}
+
+template <size_t width, Mode mode>
+[[gnu::noinline]] void get_diverted(void* dest, const void* source, size_t count, int pe,
+                                    shmem_ctx_t ctx, const char* call) noexcept {
+  const CallKind kind = mode == Mode::blocking ? CallKind::get : CallKind::get_nbi;
+  const ProfiledCall profiled(begin_transfer(call, kind, count * width, ctx, pe));
+  get_member<width, mode>(call, ctx, dest, source, count, pe);
+}
+
+template <class Word>
+[[gnu::noinline]] void put_value_diverted(void* dest, Word word, int pe, shmem_ctx_t ctx,
+                                          const char* call) noexcept {
+  const ProfiledCall profiled(begin_transfer(call, CallKind::put, sizeof word, ctx, pe));
+  put_value_member(call, ctx, dest, word, pe);
+}
+
+template <class Type>
+[[gnu::noinline]] Type get_value_diverted(const Type* source, int pe, shmem_ctx_t ctx,
+                                          const char* call) noexcept {
+  const ProfiledCall profiled(begin_transfer(call, CallKind::get, sizeof(Type), ctx, pe));
+  return get_value_member(call, ctx, source, pe);
+}
+
+template <size_t width, Mode mode>
+[[gnu::always_inline]] inline void put(const char* call, shmem_ctx_t ctx, void* dest,
+                                       const void* source, size_t count, int pe) {
+  if (diverts(ctx, pe)) [[unlikely]] {
+    return put_diverted<width, mode>(dest, source, count, pe, ctx, call);
+  }
+  put_member<width, mode>(call, ctx, dest, source, count, pe);
+}
+
+template <size_t width, Mode mode>
+[[gnu::always_inline]] inline void get(const char* call, shmem_ctx_t ctx, void* dest,
+                                       const void* source, size_t count, int pe) {
+  if (diverts(ctx, pe)) [[unlikely]] {
+    return get_diverted<width, mode>(dest, source, count, pe, ctx, call);
+  }
+  get_member<width, mode>(call, ctx, dest, source, count, pe);
+}
+
+template <class Type>
+[[gnu::always_inline]] inline void put_value(const char* call, shmem_ctx_t ctx, Type* dest,
+                                             Type value, int pe) {
+  const auto word = std::bit_cast<WordOf<Type>>(value);
+  if (diverts(ctx, pe)) [[unlikely]] {
+    return put_value_diverted(dest, word, pe, ctx, call);
+  }
+  put_value_member(call, ctx, dest, word, pe);
+}
+
+template <class Type>
+[[gnu::always_inline]] inline Type get_value(const char* call, shmem_ctx_t ctx, const Type* source,
+                                             int pe) {
+  if (diverts(ctx, pe)) [[unlikely]] {
+    return get_value_diverted(source, pe, ctx, call);
+  }
+  return get_value_member(call, ctx, source, pe);
 }
 
 // `dest`, `source` and `block` are in elements, as the program passed them. `width` is in bytes.

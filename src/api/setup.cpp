@@ -14,6 +14,7 @@ static_assert(SHMEM_THREAD_SINGLE == static_cast<int>(ThreadLevel::single) &&
               SHMEM_THREAD_MULTIPLE == static_cast<int>(ThreadLevel::multiple));
 static_assert(sizeof SHMEM_VENDOR_STRING <= SHMEM_MAX_NAME_LEN);
 
+namespace transom::api {
 namespace {
 
 // my_pe() and n_pes() have a fast path, because programs call them in inner loops.
@@ -43,6 +44,7 @@ std::optional<Address> shared_with(const LocalPe& local, const void* pointer, in
 }
 
 }  // namespace
+}  // namespace transom::api
 
 void pshmem_init() {
   guarded_any_time("shmem_init", [] { initialize("shmem_init", ThreadLevel::serialized); });
@@ -149,6 +151,7 @@ void pshmem_info_get_name(char* name) {
 }
 TRANSOM_ALIAS(shmem_info_get_name);
 
-// Does nothing; profilers replace it.
-void pshmem_pcontrol(int /*level*/, ...) {}
+void pshmem_pcontrol(int level, ...) {
+  guarded_any_time("shmem_pcontrol", [=] { pause_profile(level <= 0); });
+}
 TRANSOM_ALIAS(shmem_pcontrol);

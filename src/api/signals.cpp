@@ -59,26 +59,18 @@ bool append_signal(const char* call, shmem_ctx_t ctx, void* dest, const void* so
   return true;
 }
 
-[[gnu::always_inline]] inline void send_signal(const char* call, shmem_ctx_t ctx, uint64_t* word,
-                                               uint64_t value, int op, int pe) {
-  uint64_t* there = nullptr;
-  if (find_word(ctx, word, pe, there)) [[likely]] {
-    return update(there, value, op);
-  }
-  put_signal(call, ctx, nullptr, nullptr, 0, 1, {word, value, op}, pe, Mode::blocking);
-}
-
-}  // namespace
-
-void put_signal(const char* call, shmem_ctx_t ctx, void* dest, const void* source, size_t count,
-                size_t width, const SignalArguments& signal, int pe, Mode mode) noexcept {
+// `pe` is a member of the context's team.
+[[gnu::always_inline]] inline void put_signal_member(const char* call, shmem_ctx_t ctx, void* dest,
+                                                     const void* source, size_t count, size_t width,
+                                                     const SignalArguments& signal, int pe,
+                                                     Mode mode) {
   size_t size = 0;
   std::byte* data = nullptr;
   uint64_t* word = nullptr;
   const bool valid = !__builtin_mul_overflow(count, width, &size) &&
                      (signal.op == SHMEM_SIGNAL_SET || signal.op == SHMEM_SIGNAL_ADD);
   if (valid && source != nullptr &&
-      find_mapped(id_of(ctx), dest, size, pe, data, limits_for(source)) &&
+      find_in_member(id_of(ctx), dest, size, pe, data, limits_for(source)) &&
       find_word(ctx, signal.word, pe, word)) [[likely]] {
     store_bytes(data, source, size);
     return update(word, signal.value, signal.op);
@@ -87,6 +79,52 @@ void put_signal(const char* call, shmem_ctx_t ctx, void* dest, const void* sourc
   guarded(call, [&](Runtime& runtime) {
     route_signal(runtime, ctx, dest, source, checked_size(count, width), signal, pe, mode);
   });
+}
+
+[[gnu::noinline]] void put_signal_diverted(const char* call, shmem_ctx_t ctx, void* dest,
+                                           const void* source, size_t count, size_t width,
+                                           const SignalArguments& signal, int pe,
+                                           Mode mode) noexcept {
+  const ProfiledCall profiled(begin_transfer(call, CallKind::put, count * width, ctx, pe));
+  put_signal_member(call, ctx, dest, source, count, width, signal, pe, mode);
+}
+
+[[gnu::noinline]] void signal_unmapped(uint64_t* word, uint64_t value, int pe, int op,
+                                       shmem_ctx_t ctx, const char* call) noexcept {
+  put_signal_member(call, ctx, nullptr, nullptr, 0, 1, {word, value, op}, pe, Mode::blocking);
+}
+
+[[gnu::always_inline]] inline void signal_member(const char* call, shmem_ctx_t ctx, uint64_t* word,
+                                                 uint64_t value, int op, int pe) {
+  uint64_t* there = nullptr;
+  if (find_word(ctx, word, pe, there)) [[likely]] {
+    return update(there, value, op);
+  }
+  signal_unmapped(word, value, pe, op, ctx, call);
+}
+
+[[gnu::noinline]] void signal_diverted(uint64_t* word, uint64_t value, int pe, int op,
+                                       shmem_ctx_t ctx, const char* call) noexcept {
+  const ProfiledCall profiled(begin_transfer(call, CallKind::atomic, sizeof value, ctx, pe));
+  signal_member(call, ctx, word, value, op, pe);
+}
+
+[[gnu::always_inline]] inline void send_signal(const char* call, shmem_ctx_t ctx, uint64_t* word,
+                                               uint64_t value, int op, int pe) {
+  if (diverts(ctx, pe)) [[unlikely]] {
+    return signal_diverted(word, value, pe, op, ctx, call);
+  }
+  signal_member(call, ctx, word, value, op, pe);
+}
+
+}  // namespace
+
+void put_signal(const char* call, shmem_ctx_t ctx, void* dest, const void* source, size_t count,
+                size_t width, const SignalArguments& signal, int pe, Mode mode) noexcept {
+  if (!is_direct(id_of(ctx), pe)) [[unlikely]] {
+    return put_signal_diverted(call, ctx, dest, source, count, width, signal, pe, mode);
+  }
+  put_signal_member(call, ctx, dest, source, count, width, signal, pe, mode);
 }
 
 }  // namespace transom::api
@@ -115,7 +153,9 @@ void pshmem_ctx_signal_set(shmem_ctx_t ctx, uint64_t* sig_addr, uint64_t signal,
 TRANSOM_ALIAS(shmem_ctx_signal_set);
 
 uint64_t pshmem_signal_fetch(const uint64_t* sig_addr) {
+  note_caller();
   return receiving("shmem_signal_fetch", [&](Runtime& runtime) {
+    const ProfiledCall profiled(CallKind::wait);
     check_words(runtime, "sig_addr", sig_addr, 1, sizeof *sig_addr);
     // Programs poll with this call, so it must serve other PEs.
     let_others_work(runtime.local().progress());
@@ -136,6 +176,7 @@ uint64_t pshmem_signal_fetch(const uint64_t* sig_addr) {
 TRANSOM_ALIAS(shmem_signal_fetch);
 
 uint64_t pshmem_signal_wait_until(uint64_t* sig_addr, int cmp, uint64_t cmp_value) {
+  note_caller();
   return wait_for_value("shmem_signal_wait_until", watch_one(sig_addr, cmp, cmp_value, "sig_addr"));
 }
 TRANSOM_ALIAS(shmem_signal_wait_until);

@@ -9,6 +9,7 @@
 using namespace transom;
 using namespace transom::api;
 
+namespace transom::api {
 namespace {
 
 const ContextSlot& returning_errors(shmem_ctx_t ctx) {
@@ -20,6 +21,7 @@ const ContextSlot& returning_errors(shmem_ctx_t ctx) {
 }
 
 }  // namespace
+}  // namespace transom::api
 
 void pshmemx_ctx_set_deadline(shmem_ctx_t ctx, double seconds) {
   guarded("shmemx_ctx_set_deadline", [&](Runtime& runtime) {

@@ -7,6 +7,7 @@
 using namespace transom;
 using namespace transom::api;
 
+namespace transom::api {
 namespace {
 
 constexpr int failure = -1;
@@ -30,6 +31,7 @@ bool has_rank(const Team* team, int rank) {
 }
 
 }  // namespace
+}  // namespace transom::api
 
 int pshmem_team_my_pe(shmem_team_t team) {
   return guarded("shmem_team_my_pe", [&](Runtime& runtime) {
@@ -72,7 +74,9 @@ TRANSOM_ALIAS(shmem_team_translate_pe);
 int pshmem_team_split_strided(shmem_team_t parent_team, int start, int stride, int size,
                               const shmem_team_config_t* config, long config_mask,
                               shmem_team_t* new_team) {
+  note_caller();
   return guarded("shmem_team_split_strided", [&](Runtime& runtime) {
+    const ProfiledCall profiled(CallKind::collective);
     clear_handle("new_team", new_team);
     Team* parent = team_of(runtime, parent_team);
     if (parent == nullptr) return failure;
@@ -91,7 +95,9 @@ int pshmem_team_split_2d(shmem_team_t parent_team, int xrange,
                          const shmem_team_config_t* xaxis_config, long xaxis_mask,
                          shmem_team_t* xaxis_team, const shmem_team_config_t* yaxis_config,
                          long yaxis_mask, shmem_team_t* yaxis_team) {
+  note_caller();
   return guarded("shmem_team_split_2d", [&](Runtime& runtime) {
+    const ProfiledCall profiled(CallKind::collective);
     clear_handle("xaxis_team", xaxis_team);
     clear_handle("yaxis_team", yaxis_team);
     Team* parent = team_of(runtime, parent_team);
@@ -110,7 +116,9 @@ int pshmem_team_split_2d(shmem_team_t parent_team, int xrange,
 TRANSOM_ALIAS(shmem_team_split_2d);
 
 void pshmem_team_destroy(shmem_team_t team) {
+  note_caller();
   guarded("shmem_team_destroy", [&](Runtime& runtime) {
+    const ProfiledCall profiled(CallKind::other);
     if (team == SHMEM_TEAM_WORLD || team == SHMEM_TEAM_SHARED) {
       fail("team is ", team == SHMEM_TEAM_WORLD ? "SHMEM_TEAM_WORLD" : "SHMEM_TEAM_SHARED",
            "; destroy only teams that a split made");

@@ -47,6 +47,7 @@ void note_test(const WaitSet& set, Progress& progress, bool succeeded) {
 template <class Body>
 auto watching(const char* call, const WaitArguments& watch, Body&& body) noexcept {
   return receiving(call, [&](Runtime& runtime) {
+    const ProfiledCall profiled(CallKind::wait);
     WaitSet set = watch.set;
     set.comparison = comparison_of(watch.cmp);
     set.pending_puts = runtime.pending_puts();

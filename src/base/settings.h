@@ -61,6 +61,8 @@ struct Settings {
   unsigned peer_timeout = 60;  // seconds
   double hang_report = 300;    // seconds; 0: never
   bool check = false;
+  std::string profile;  // a directory; empty: none
+  bool trace = false;
   GlobalsPolicy globals = GlobalsPolicy::automatic;
 
   Selection tcp_interfaces;

@@ -59,6 +59,13 @@ Value size(size_t Settings::*field, size_t least = 0, size_t most = largest_size
       [=](std::string_view text) { return parse_size(text, least, most); }, print_size);
 }
 
+Value directory(std::string Settings::*field) {
+  return value(
+      field, "off, or a directory",
+      [](std::string_view text) { return std::string(lower_case(text) == "off" ? "" : text); },
+      [](const std::string& path) { return path.empty() ? "off" : path; });
+}
+
 // `choices` are in the order of the enumeration.
 template <class Enum>
 Value choice(Enum Settings::*field, const char* choices) {
@@ -124,6 +131,15 @@ std::vector<Setting> build_table() {
        value(&Settings::check, "on, off", parse_switch, print_switch),
        job,
        "Check that transfers stay within their objects, and more. It is slow."},
+      {{"TRANSOM_PROFILE"},
+       directory(&Settings::profile),
+       job,
+       "Count and time the calls of each line of the program, and write a report there at "
+       "finalize."},
+      {{"TRANSOM_TRACE"},
+       value(&Settings::trace, "on, off", parse_switch, print_switch),
+       job,
+       "Add a timeline of the calls to the profile."},
       {{"TRANSOM_GLOBALS"},
        choice(&Settings::globals, "auto, shared, private"),
        pe,

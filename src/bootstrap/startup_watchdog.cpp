@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "debug/call_stack.h"
 
 namespace transom {
 namespace {
@@ -18,13 +19,15 @@ bool reports(LaunchedAs place) {
 
 StartupWatchdog::StartupWatchdog(const char* call, double seconds) {
   if (seconds == 0) return;
-  const auto watch = [this, call, time = std::chrono::duration<double>(seconds)] {
+  const auto watch = [this, call, stack = CallStack(),
+                      time = std::chrono::duration<double>(seconds)] {
     std::unique_lock lock(mutex_);
     if (ended_.wait_for(lock, time, [&] { return over_; }) || (place_ && !reports(*place_))) return;
     log_line(place_ ? place_->rank : no_pe,
              concat(call, " has waited ", Seconds{time},
                     " for the other PEs, and waits on; one may not have called it yet, or be "
-                    "stopped, or its host may be silent, or MPI's network may drop large packets"));
+                    "stopped, or its host may be silent, or MPI's network may drop large packets",
+                    stack.called_at()));
   };
   const SignalsBlocked blocked;  // the thread inherits the mask
   try {

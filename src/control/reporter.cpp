@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "base/log.h"
+#include "debug/call_stack.h"
 
 namespace transom {
 namespace {
@@ -116,10 +117,11 @@ void Reporter::log_once(Notice notice, const std::string& text) {
 void Reporter::report_hang(Seconds waited, const Progress::Description& describe) {
   const Verdict verdict = ask_to_report_hang(std::hash<std::string_view>{}(current_call));
   if (verdict == Verdict::never) return;
-  log_line(host_map_.pe(), concat(current_call, " has waited ", waited,
-                                  verdict == Verdict::yes
-                                      ? " for " + describe()
-                                      : " here too; further PEs that wait in it do not report"));
+  log_line(host_map_.pe(),
+           concat(current_call, " has waited ", waited,
+                  verdict == Verdict::yes ? " for " + describe()
+                                          : " here too; further PEs that wait in it do not report",
+                  CallStack().called_at()));
 }
 
 // The host's first PE turns most requests away, so that the job's first is not flooded.

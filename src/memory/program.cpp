@@ -23,7 +23,7 @@ constexpr const char* executable_name = "the executable";
 // only to exec, and never call madvise on the program's variables.
 constexpr std::array runtime_libraries{"libtransom", "libmpi", "libmpich",  "libhwloc",
                                        "libibverbs", "libc",   "libstdc++", "libgfortran",
-                                       "libgomp",    "libomp"};
+                                       "libgomp",    "libomp", "libdw"};
 
 // One loaded object, by its dynamic section.
 class LoadedObject {

@@ -17,6 +17,7 @@ constexpr auto longest_sleep = 500us;
 
 constinit thread_local const char* current_call = "shmem_init";
 constinit thread_local bool has_waited = false;
+constinit thread_local Clock::time_point slow_since;
 
 void Progress::serve_between_batches() {
   // A few batches' worth of reads, so that a peer cannot keep this thread from its own work.
@@ -34,6 +35,7 @@ void Backoff::yield_or_sleep() {
   uncancelled_.block();
   const auto now = Clock::now();
   if (idle_since_ == Clock::time_point{}) idle_since_ = now;
+  if (slow_since == Clock::time_point{}) slow_since = now;
   const auto idle = now - idle_since_;
   if (idle >= yield_time) {
     sleeps_ = true;

@@ -23,6 +23,10 @@ namespace transom {
 // Set by every wait of this thread, and cleared by whoever wants to know of the next.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local bool has_waited;
 
+// When this thread first had to wait for more than a moment. A profile clears it at the start of a
+// call, and so can time every slow call without reading the clock in the fast ones.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local Clock::time_point slow_since;
+
 // The progress work that a waiting thread does for other PEs.
 class Progress : Immovable {
  public:

@@ -14,11 +14,14 @@ namespace {
 // Never reset, so that a handle from before a finalize stays invalid after a restart.
 uintptr_t next_serial = 1;
 
-void occupy(ContextId id, Team& team, Context& context, const std::vector<PeerBases>& peers) {
+void occupy(ContextId id, Team& team, Context& context, const std::vector<PeerBases>& peers,
+            const Settings& settings) {
+  const auto pes = static_cast<unsigned>(peers.size());
   const OpenBatches open_batches =
       context.allow_appends(team.size(), [&team](int pe) { return team.rank_of(pe); });
   slot_for(id) = {.id = id,
-                  .pes = static_cast<unsigned>(peers.size()),
+                  .pes = pes,
+                  .direct_pes = settings.profile.empty() ? pes : 0,
                   .peers = peers.data(),
                   .context = &context,
                   .team = &team,
@@ -46,7 +49,7 @@ ContextTable::ContextTable(LocalPe& local, Team& world, Context& standard)
   publish_limits(local);
   mapped_table.nic_words = 0;
   mapped_table.nic_words_size = local.uses_nic_atomics() ? SIZE_MAX : 0;
-  occupy(ContextId::standard, world, standard, world_peers_);
+  occupy(ContextId::standard, world, standard, world_peers_, local.settings());
 }
 
 ContextTable::~ContextTable() { disable(); }
@@ -70,7 +73,8 @@ ContextId ContextTable::create(Team& team, Options options) {
     made.peers = bases_of(team);
   }
   Entry& entry = entries_[id] = std::move(made);
-  occupy(id, team, *entry.context, entry.peers.empty() ? world_peers_ : entry.peers);
+  occupy(id, team, *entry.context, entry.peers.empty() ? world_peers_ : entry.peers,
+         local_.settings());
   if (options.of_one_thread && local_.settings().check) slot_for(id).owner = gettid();
   return id;
 }
@@ -133,6 +137,7 @@ void ContextTable::publish_limits(const LocalPe& local) {
 }
 
 void ContextTable::disable() noexcept {
+  mapped_table.recording = false;
   for (MappedLimits* limits : {&mapped_table.for_values, &mapped_table.for_buffers}) {
     limits->heap = limits->statics = 0;
   }

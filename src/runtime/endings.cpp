@@ -13,6 +13,8 @@
 #include "base/signals.h"
 #include "bootstrap/launcher.h"
 #include "control/reporter.h"
+#include "debug/call_stack.h"
+#include "debug/debugger.h"
 #include "memory/program.h"
 #include "progress/poller.h"
 #include "runtime/flush.h"
@@ -286,7 +288,8 @@ void exit_job(int status) {
 
 void fail_job(const char* call, const std::exception& error) noexcept {
   const CancellationBlocked uncancelled;
-  const std::string cause = concat(call, ": ", error.what());
+  const std::string called_at = CallStack().called_at();
+  const std::string cause = concat(call, ": ", error.what(), called_at);
   if (process.forked) {
     // Do not flush: the buffered output is a copy of the parent's.
     log_line(no_pe, cause);
@@ -297,7 +300,8 @@ void fail_job(const char* call, const std::exception& error) noexcept {
     flush_output();
     log_line(
         process.bootstrap->rank(),
-        concat(call, ": this exit handler runs after Transom has ended; register it with atexit"));
+        concat(call, ": this exit handler runs after Transom has ended; register it with atexit",
+               called_at));
     _exit(EXIT_FAILURE);
   }
   const auto* common = dynamic_cast<const JobError*>(&error);
@@ -310,6 +314,7 @@ void fail_job(const char* call, const std::exception& error) noexcept {
     std::this_thread::sleep_for(report_time);
   }
   if (!process.job.apply(JobEvent::claim_report)) await_the_end();
+  stop_in_debugger(cause);
   const bool between_runtimes = process.depth == 0 && !is_initialized();
   if (process.bootstrap == nullptr || between_runtimes) end_uninitialized(cause);
   end_with(cause);

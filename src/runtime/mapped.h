@@ -34,6 +34,7 @@ struct PeerBases {
 struct alignas(cache_line) ContextSlot {
   ContextId id;
   unsigned pes;            // 0 while the slot is free
+  unsigned direct_pes;     // `pes`, or 0 so that a profile sees every call (api/profiled.h)
   const PeerBases* peers;  // by rank in the team
   Context* context;
   Team* team;
@@ -58,7 +59,8 @@ struct MappedTable {
   // The addresses of the 64-bit words whose atomics the NIC may execute. Relaxed, as the limits.
   std::atomic<uintptr_t> nic_words;
   std::atomic<size_t> nic_words_size;
-  bool program_cancels;  // the program imports pthread_cancel
+  bool program_cancels;         // the program imports pthread_cancel
+  std::atomic<bool> recording;  // a profile is being taken, and is not paused
   std::array<ContextSlot, context_slots> slots;
 };
 
@@ -82,17 +84,27 @@ struct MappedTable {
   return is_host_memory ? all : mapped_table.for_buffers;
 }
 
-// Finds `pe`'s copy of `size` symmetric bytes. False means only that the slow path must decide.
-[[gnu::always_inline]] inline bool find_mapped(
+// The default context's slot is never reused, so calls without a context skip the check.
+[[gnu::always_inline]] inline bool holds_its_slot(ContextId id) {
+  return (__builtin_constant_p(id) && id == ContextId::standard) || slot_for(id).id == id;
+}
+
+// Whether the context is valid, and its team has that PE.
+[[gnu::always_inline]] inline bool is_member(ContextId id, int pe) {
+  return holds_its_slot(id) && static_cast<unsigned>(pe) < slot_for(id).pes;
+}
+
+// The same, but false while there is a profile.
+[[gnu::always_inline]] inline bool is_direct(ContextId id, int pe) {
+  return holds_its_slot(id) && static_cast<unsigned>(pe) < slot_for(id).direct_pes;
+}
+
+// Finds a member's copy of `size` symmetric bytes. False means only that the slow path must decide.
+[[gnu::always_inline]] inline bool find_in_member(
     ContextId id, const void* pointer, size_t size, int pe, std::byte*& there,
     const MappedLimits& limits = mapped_table.for_values) {
   const ContextSlot& slot = slot_for(id);
   const auto rank = static_cast<unsigned>(pe);
-  // The default context's slot is never reused, so calls without a context skip the id check.
-  if ((!(__builtin_constant_p(id) && id == ContextId::standard) && slot.id != id) ||
-      rank >= slot.pes) [[unlikely]] {
-    return false;
-  }
   std::byte* base = slot.peers[rank].heap;
   if (base == nullptr) [[unlikely]] {
     return false;  // if the heap is not mapped, no segment of that PE is
@@ -113,6 +125,13 @@ struct MappedTable {
   }
   there = base + offset;
   return true;
+}
+
+// The same for any context and PE.
+[[gnu::always_inline]] inline bool find_mapped(
+    ContextId id, const void* pointer, size_t size, int pe, std::byte*& there,
+    const MappedLimits& limits = mapped_table.for_values) {
+  return is_member(id, pe) && find_in_member(id, pointer, size, pe, there, limits);
 }
 
 }  // namespace transom

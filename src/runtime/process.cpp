@@ -10,6 +10,7 @@
 #include "base/settings_table.h"
 #include "base/signals.h"
 #include "bootstrap/startup_watchdog.h"
+#include "debug/call_stack.h"
 #include "memory/program.h"
 #include "runtime/flush.h"
 #include "runtime/process_state.h"
@@ -26,13 +27,14 @@ Runtime* start_runtime(const char* call, Bootstrap& bootstrap, bool concurrent) 
     return new Runtime(bootstrap, concurrent, process.job, on_failure, on_ending);
   } catch (const JobError& error) {
     flush_output();
-    if (error.reports()) log_line(bootstrap.rank(), concat(call, ": ", error.what()));
+    if (error.reports())
+      log_line(bootstrap.rank(), concat(call, ": ", error.what(), CallStack().called_at()));
     // The launcher kills all PEs when one exits, so wait until the cause has been printed.
     allgather(bootstrap, char{});
     _exit(EXIT_FAILURE);
   } catch (const std::exception& error) {
     flush_output();
-    log_line(bootstrap.rank(), concat(call, ": ", error.what()));
+    log_line(bootstrap.rank(), concat(call, ": ", error.what(), CallStack().called_at()));
     bootstrap.abort(EXIT_FAILURE);
     __builtin_unreachable();
   }

@@ -123,8 +123,13 @@ QueueId Queues::create(Team& team, size_t item_size, Queue::Handler handler, std
   Queue& queue = *(queues_[id] = std::make_unique<Queue>(team, *context_, local_.mailbox(), number,
                                                          item_size, std::move(handler)));
   by_number_[number] = &queue;
-  queue_table.slot_for(id) = {id, concurrent_ ? 0 : static_cast<unsigned>(team.size()),
-                              static_cast<unsigned>(item_size), queue.rooms()};
+  const unsigned pes = concurrent_ ? 0 : static_cast<unsigned>(team.size());
+  queue_table.slot_for(id) = {.id = id,
+                              .pes = pes,
+                              .direct_pes = local_.settings().profile.empty() ? pes : 0,
+                              .item_size = static_cast<unsigned>(item_size),
+                              .rooms = queue.rooms(),
+                              .team = &team};
   guard = {};
   team.wait(team.sync());  // nobody pushes to a member that has no inbox yet
   return id;

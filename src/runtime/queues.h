@@ -18,9 +18,11 @@ struct QueueTable {
 
   struct Slot {
     QueueId id;
-    unsigned pes;  // 0 if pushes need the lock
+    unsigned pes;         // 0 if pushes need the lock
+    unsigned direct_pes;  // `pes`, or 0 so that a profile sees every push
     unsigned item_size;
     Queue::Room* rooms;
+    const Team* team;
   };
 
   Slot& slot_for(QueueId id) { return slots[static_cast<uintptr_t>(id) % slot_count]; }

@@ -12,6 +12,7 @@ namespace transom {
 Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job,
                  LocalPe::FailureHandler on_failure, EndingHandler on_ending)
     : settings_(agree_on_settings(bootstrap)),
+      profiling_(bootstrap, settings_),
       local_(bootstrap, settings_, static_data(), LocalPe::Watching::job, job,
              std::move(on_failure), std::move(on_ending)),
       context_(local_.open_context(concurrent, ContextUser::default_context)),
@@ -24,6 +25,7 @@ Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job,
       gpu_heap_(local_, teams_.world(), *context_, SegmentId::gpu),
       lock_turns_(concurrent ? std::make_unique<LockTurns>() : nullptr) {
   print_info();
+  profiling_.start();
 }
 
 void Runtime::barrier(Routine routine) {
@@ -49,13 +51,16 @@ bool Runtime::leave() {
   Membership& membership = local_.membership();
   requests_.check_none_open(nullptr);
   queues_.leave();
+  profiling_.stop();
   bool whole = true;
   try {
     context_->quiet();
     teams_.finalize();
+    profiling_.finish(*this);
   } catch (const Error&) {
     if (!membership.any_failed() && !(membership.active() && membership.released())) throw;
     membership.finalize_among_survivors();
+    profiling_.forgo(local_);
     whole = false;
   }
   local_.leave();

@@ -9,6 +9,7 @@
 #include "runtime/contexts.h"
 #include "runtime/heap.h"
 #include "runtime/lock.h"
+#include "runtime/profiling.h"
 #include "runtime/queues.h"
 #include "runtime/requests.h"
 #include "runtime/team.h"
@@ -54,6 +55,7 @@ class Runtime : Immovable {
   void print_info() const;
 
   Settings settings_;
+  Profiling profiling_;
   LocalPe local_;
   std::unique_ptr<Context> context_;
   // A separate context, so that collectives neither wait for user operations nor see their errors.

@@ -24,6 +24,7 @@ tests_job_job_test_SOURCES = \
 	tests/job/launcher_test.cpp \
 	tests/job/network_test.cpp \
 	tests/job/process_test.cpp \
+	tests/job/profile_test.cpp \
 	tests/job/relay_test.cpp
 tests_job_job_test_CPPFLAGS = $(AM_CPPFLAGS)
 tests_job_job_test_LDADD = $(job_libs)
@@ -39,6 +40,7 @@ scenario_sources = \
 	tests/job/programs/endings.c \
 	tests/job/programs/memory.c \
 	tests/job/programs/process.c \
+	tests/job/programs/profiled.c \
 	tests/job/programs/routes.c \
 	tests/job/programs/scenario.c \
 	tests/job/programs/scenario.h \
@@ -85,6 +87,10 @@ tests_job_scenario_other_LDFLAGS = $(AM_LDFLAGS) -Wl,-z,norelro
 tests_job_with_mpi_SOURCES = tests/job/programs/with_mpi.c
 tests_job_with_mpi_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 tests_job_with_mpi_LDADD = libtransom.la $(MPI_LIBS)
+
+# For profile_test.cpp.
+EXTRA_DIST += tests/job/profile_holds.py
+EXTRA_DIST += tests/job/programs/odd_names.cpp
 
 # linking_test.cpp compiles these.
 EXTRA_DIST += tests/job/programs/early_thread.c

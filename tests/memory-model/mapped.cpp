@@ -38,7 +38,7 @@ class TwoPes : public Scenario {
     mapped_table.for_values.heap = mapped_table.for_buffers.heap = sizeof(Heap);
     ContextSlot& slot = slot_for(ContextId::standard);
     slot.id = ContextId::standard;
-    slot.pes = peers_.size();
+    slot.pes = slot.direct_pes = peers_.size();
     slot.peers = peers_.data();
     slot.context = reinterpret_cast<Context*>(idle_context.data());
   }

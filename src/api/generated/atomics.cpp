@@ -2,7 +2,7 @@
 // clang-format off
 #include "api/atomics.h"
 
-#include "api/boundary.h"
+#include "api/profiled.h"
 
 using namespace transom;
 

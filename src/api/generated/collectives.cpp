@@ -2,753 +2,753 @@
 // clang-format off
 #include "api/collectives.h"
 
-#include "api/boundary.h"
+#include "api/profiled.h"
 
 using namespace transom;
 
-int pshmem_float_alltoall(shmem_team_t team, float *dest, const float *source, size_t nelems) { return api::alltoall("shmem_float_alltoall", api::Form(team), dest, source, nelems, sizeof(float)); }
+int pshmem_float_alltoall(shmem_team_t team, float *dest, const float *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_float_alltoall", api::Form(team), dest, source, nelems, sizeof(float)); }
 TRANSOM_ALIAS(shmem_float_alltoall);
-int pshmem_double_alltoall(shmem_team_t team, double *dest, const double *source, size_t nelems) { return api::alltoall("shmem_double_alltoall", api::Form(team), dest, source, nelems, sizeof(double)); }
+int pshmem_double_alltoall(shmem_team_t team, double *dest, const double *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_double_alltoall", api::Form(team), dest, source, nelems, sizeof(double)); }
 TRANSOM_ALIAS(shmem_double_alltoall);
-int pshmem_longdouble_alltoall(shmem_team_t team, long double *dest, const long double *source, size_t nelems) { return api::alltoall("shmem_longdouble_alltoall", api::Form(team), dest, source, nelems, sizeof(long double)); }
+int pshmem_longdouble_alltoall(shmem_team_t team, long double *dest, const long double *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_longdouble_alltoall", api::Form(team), dest, source, nelems, sizeof(long double)); }
 TRANSOM_ALIAS(shmem_longdouble_alltoall);
-int pshmem_char_alltoall(shmem_team_t team, char *dest, const char *source, size_t nelems) { return api::alltoall("shmem_char_alltoall", api::Form(team), dest, source, nelems, sizeof(char)); }
+int pshmem_char_alltoall(shmem_team_t team, char *dest, const char *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_char_alltoall", api::Form(team), dest, source, nelems, sizeof(char)); }
 TRANSOM_ALIAS(shmem_char_alltoall);
-int pshmem_schar_alltoall(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems) { return api::alltoall("shmem_schar_alltoall", api::Form(team), dest, source, nelems, sizeof(signed char)); }
+int pshmem_schar_alltoall(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_schar_alltoall", api::Form(team), dest, source, nelems, sizeof(signed char)); }
 TRANSOM_ALIAS(shmem_schar_alltoall);
-int pshmem_short_alltoall(shmem_team_t team, short *dest, const short *source, size_t nelems) { return api::alltoall("shmem_short_alltoall", api::Form(team), dest, source, nelems, sizeof(short)); }
+int pshmem_short_alltoall(shmem_team_t team, short *dest, const short *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_short_alltoall", api::Form(team), dest, source, nelems, sizeof(short)); }
 TRANSOM_ALIAS(shmem_short_alltoall);
-int pshmem_int_alltoall(shmem_team_t team, int *dest, const int *source, size_t nelems) { return api::alltoall("shmem_int_alltoall", api::Form(team), dest, source, nelems, sizeof(int)); }
+int pshmem_int_alltoall(shmem_team_t team, int *dest, const int *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_int_alltoall", api::Form(team), dest, source, nelems, sizeof(int)); }
 TRANSOM_ALIAS(shmem_int_alltoall);
-int pshmem_long_alltoall(shmem_team_t team, long *dest, const long *source, size_t nelems) { return api::alltoall("shmem_long_alltoall", api::Form(team), dest, source, nelems, sizeof(long)); }
+int pshmem_long_alltoall(shmem_team_t team, long *dest, const long *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_long_alltoall", api::Form(team), dest, source, nelems, sizeof(long)); }
 TRANSOM_ALIAS(shmem_long_alltoall);
-int pshmem_longlong_alltoall(shmem_team_t team, long long *dest, const long long *source, size_t nelems) { return api::alltoall("shmem_longlong_alltoall", api::Form(team), dest, source, nelems, sizeof(long long)); }
+int pshmem_longlong_alltoall(shmem_team_t team, long long *dest, const long long *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_longlong_alltoall", api::Form(team), dest, source, nelems, sizeof(long long)); }
 TRANSOM_ALIAS(shmem_longlong_alltoall);
-int pshmem_uchar_alltoall(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems) { return api::alltoall("shmem_uchar_alltoall", api::Form(team), dest, source, nelems, sizeof(unsigned char)); }
+int pshmem_uchar_alltoall(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_uchar_alltoall", api::Form(team), dest, source, nelems, sizeof(unsigned char)); }
 TRANSOM_ALIAS(shmem_uchar_alltoall);
-int pshmem_ushort_alltoall(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems) { return api::alltoall("shmem_ushort_alltoall", api::Form(team), dest, source, nelems, sizeof(unsigned short)); }
+int pshmem_ushort_alltoall(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_ushort_alltoall", api::Form(team), dest, source, nelems, sizeof(unsigned short)); }
 TRANSOM_ALIAS(shmem_ushort_alltoall);
-int pshmem_uint_alltoall(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems) { return api::alltoall("shmem_uint_alltoall", api::Form(team), dest, source, nelems, sizeof(unsigned int)); }
+int pshmem_uint_alltoall(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_uint_alltoall", api::Form(team), dest, source, nelems, sizeof(unsigned int)); }
 TRANSOM_ALIAS(shmem_uint_alltoall);
-int pshmem_ulong_alltoall(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems) { return api::alltoall("shmem_ulong_alltoall", api::Form(team), dest, source, nelems, sizeof(unsigned long)); }
+int pshmem_ulong_alltoall(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_ulong_alltoall", api::Form(team), dest, source, nelems, sizeof(unsigned long)); }
 TRANSOM_ALIAS(shmem_ulong_alltoall);
-int pshmem_ulonglong_alltoall(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems) { return api::alltoall("shmem_ulonglong_alltoall", api::Form(team), dest, source, nelems, sizeof(unsigned long long)); }
+int pshmem_ulonglong_alltoall(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_ulonglong_alltoall", api::Form(team), dest, source, nelems, sizeof(unsigned long long)); }
 TRANSOM_ALIAS(shmem_ulonglong_alltoall);
-int pshmem_int8_alltoall(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems) { return api::alltoall("shmem_int8_alltoall", api::Form(team), dest, source, nelems, sizeof(int8_t)); }
+int pshmem_int8_alltoall(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_int8_alltoall", api::Form(team), dest, source, nelems, sizeof(int8_t)); }
 TRANSOM_ALIAS(shmem_int8_alltoall);
-int pshmem_int16_alltoall(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems) { return api::alltoall("shmem_int16_alltoall", api::Form(team), dest, source, nelems, sizeof(int16_t)); }
+int pshmem_int16_alltoall(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_int16_alltoall", api::Form(team), dest, source, nelems, sizeof(int16_t)); }
 TRANSOM_ALIAS(shmem_int16_alltoall);
-int pshmem_int32_alltoall(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems) { return api::alltoall("shmem_int32_alltoall", api::Form(team), dest, source, nelems, sizeof(int32_t)); }
+int pshmem_int32_alltoall(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_int32_alltoall", api::Form(team), dest, source, nelems, sizeof(int32_t)); }
 TRANSOM_ALIAS(shmem_int32_alltoall);
-int pshmem_int64_alltoall(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems) { return api::alltoall("shmem_int64_alltoall", api::Form(team), dest, source, nelems, sizeof(int64_t)); }
+int pshmem_int64_alltoall(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_int64_alltoall", api::Form(team), dest, source, nelems, sizeof(int64_t)); }
 TRANSOM_ALIAS(shmem_int64_alltoall);
-int pshmem_uint8_alltoall(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems) { return api::alltoall("shmem_uint8_alltoall", api::Form(team), dest, source, nelems, sizeof(uint8_t)); }
+int pshmem_uint8_alltoall(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_uint8_alltoall", api::Form(team), dest, source, nelems, sizeof(uint8_t)); }
 TRANSOM_ALIAS(shmem_uint8_alltoall);
-int pshmem_uint16_alltoall(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems) { return api::alltoall("shmem_uint16_alltoall", api::Form(team), dest, source, nelems, sizeof(uint16_t)); }
+int pshmem_uint16_alltoall(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_uint16_alltoall", api::Form(team), dest, source, nelems, sizeof(uint16_t)); }
 TRANSOM_ALIAS(shmem_uint16_alltoall);
-int pshmem_uint32_alltoall(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems) { return api::alltoall("shmem_uint32_alltoall", api::Form(team), dest, source, nelems, sizeof(uint32_t)); }
+int pshmem_uint32_alltoall(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_uint32_alltoall", api::Form(team), dest, source, nelems, sizeof(uint32_t)); }
 TRANSOM_ALIAS(shmem_uint32_alltoall);
-int pshmem_uint64_alltoall(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems) { return api::alltoall("shmem_uint64_alltoall", api::Form(team), dest, source, nelems, sizeof(uint64_t)); }
+int pshmem_uint64_alltoall(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_uint64_alltoall", api::Form(team), dest, source, nelems, sizeof(uint64_t)); }
 TRANSOM_ALIAS(shmem_uint64_alltoall);
-int pshmem_size_alltoall(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems) { return api::alltoall("shmem_size_alltoall", api::Form(team), dest, source, nelems, sizeof(size_t)); }
+int pshmem_size_alltoall(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_size_alltoall", api::Form(team), dest, source, nelems, sizeof(size_t)); }
 TRANSOM_ALIAS(shmem_size_alltoall);
-int pshmem_ptrdiff_alltoall(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems) { return api::alltoall("shmem_ptrdiff_alltoall", api::Form(team), dest, source, nelems, sizeof(ptrdiff_t)); }
+int pshmem_ptrdiff_alltoall(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_ptrdiff_alltoall", api::Form(team), dest, source, nelems, sizeof(ptrdiff_t)); }
 TRANSOM_ALIAS(shmem_ptrdiff_alltoall);
-int pshmem_alltoallmem(shmem_team_t team, void *dest, const void *source, size_t nelems) { return api::alltoall("shmem_alltoallmem", api::Form(team), dest, source, nelems, 1); }
+int pshmem_alltoallmem(shmem_team_t team, void *dest, const void *source, size_t nelems) { api::note_caller(); return api::alltoall("shmem_alltoallmem", api::Form(team), dest, source, nelems, 1); }
 TRANSOM_ALIAS(shmem_alltoallmem);
-void pshmem_alltoall32(void *dest, const void *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::alltoall("shmem_alltoall32", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 4); }
+void pshmem_alltoall32(void *dest, const void *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::note_caller(); api::alltoall("shmem_alltoall32", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 4); }
 TRANSOM_ALIAS(shmem_alltoall32);
-void pshmem_alltoall64(void *dest, const void *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::alltoall("shmem_alltoall64", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 8); }
+void pshmem_alltoall64(void *dest, const void *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::note_caller(); api::alltoall("shmem_alltoall64", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 8); }
 TRANSOM_ALIAS(shmem_alltoall64);
-int pshmem_float_alltoalls(shmem_team_t team, float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_float_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(float)); }
+int pshmem_float_alltoalls(shmem_team_t team, float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_float_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(float)); }
 TRANSOM_ALIAS(shmem_float_alltoalls);
-int pshmem_double_alltoalls(shmem_team_t team, double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_double_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(double)); }
+int pshmem_double_alltoalls(shmem_team_t team, double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_double_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(double)); }
 TRANSOM_ALIAS(shmem_double_alltoalls);
-int pshmem_longdouble_alltoalls(shmem_team_t team, long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_longdouble_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(long double)); }
+int pshmem_longdouble_alltoalls(shmem_team_t team, long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_longdouble_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(long double)); }
 TRANSOM_ALIAS(shmem_longdouble_alltoalls);
-int pshmem_char_alltoalls(shmem_team_t team, char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_char_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(char)); }
+int pshmem_char_alltoalls(shmem_team_t team, char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_char_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(char)); }
 TRANSOM_ALIAS(shmem_char_alltoalls);
-int pshmem_schar_alltoalls(shmem_team_t team, signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_schar_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(signed char)); }
+int pshmem_schar_alltoalls(shmem_team_t team, signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_schar_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(signed char)); }
 TRANSOM_ALIAS(shmem_schar_alltoalls);
-int pshmem_short_alltoalls(shmem_team_t team, short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_short_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(short)); }
+int pshmem_short_alltoalls(shmem_team_t team, short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_short_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(short)); }
 TRANSOM_ALIAS(shmem_short_alltoalls);
-int pshmem_int_alltoalls(shmem_team_t team, int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_int_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(int)); }
+int pshmem_int_alltoalls(shmem_team_t team, int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_int_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(int)); }
 TRANSOM_ALIAS(shmem_int_alltoalls);
-int pshmem_long_alltoalls(shmem_team_t team, long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_long_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(long)); }
+int pshmem_long_alltoalls(shmem_team_t team, long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_long_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(long)); }
 TRANSOM_ALIAS(shmem_long_alltoalls);
-int pshmem_longlong_alltoalls(shmem_team_t team, long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_longlong_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(long long)); }
+int pshmem_longlong_alltoalls(shmem_team_t team, long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_longlong_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(long long)); }
 TRANSOM_ALIAS(shmem_longlong_alltoalls);
-int pshmem_uchar_alltoalls(shmem_team_t team, unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_uchar_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(unsigned char)); }
+int pshmem_uchar_alltoalls(shmem_team_t team, unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_uchar_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(unsigned char)); }
 TRANSOM_ALIAS(shmem_uchar_alltoalls);
-int pshmem_ushort_alltoalls(shmem_team_t team, unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_ushort_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(unsigned short)); }
+int pshmem_ushort_alltoalls(shmem_team_t team, unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_ushort_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(unsigned short)); }
 TRANSOM_ALIAS(shmem_ushort_alltoalls);
-int pshmem_uint_alltoalls(shmem_team_t team, unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_uint_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(unsigned int)); }
+int pshmem_uint_alltoalls(shmem_team_t team, unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_uint_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(unsigned int)); }
 TRANSOM_ALIAS(shmem_uint_alltoalls);
-int pshmem_ulong_alltoalls(shmem_team_t team, unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_ulong_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(unsigned long)); }
+int pshmem_ulong_alltoalls(shmem_team_t team, unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_ulong_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(unsigned long)); }
 TRANSOM_ALIAS(shmem_ulong_alltoalls);
-int pshmem_ulonglong_alltoalls(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_ulonglong_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(unsigned long long)); }
+int pshmem_ulonglong_alltoalls(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_ulonglong_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(unsigned long long)); }
 TRANSOM_ALIAS(shmem_ulonglong_alltoalls);
-int pshmem_int8_alltoalls(shmem_team_t team, int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_int8_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(int8_t)); }
+int pshmem_int8_alltoalls(shmem_team_t team, int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_int8_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(int8_t)); }
 TRANSOM_ALIAS(shmem_int8_alltoalls);
-int pshmem_int16_alltoalls(shmem_team_t team, int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_int16_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(int16_t)); }
+int pshmem_int16_alltoalls(shmem_team_t team, int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_int16_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(int16_t)); }
 TRANSOM_ALIAS(shmem_int16_alltoalls);
-int pshmem_int32_alltoalls(shmem_team_t team, int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_int32_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(int32_t)); }
+int pshmem_int32_alltoalls(shmem_team_t team, int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_int32_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(int32_t)); }
 TRANSOM_ALIAS(shmem_int32_alltoalls);
-int pshmem_int64_alltoalls(shmem_team_t team, int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_int64_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(int64_t)); }
+int pshmem_int64_alltoalls(shmem_team_t team, int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_int64_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(int64_t)); }
 TRANSOM_ALIAS(shmem_int64_alltoalls);
-int pshmem_uint8_alltoalls(shmem_team_t team, uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_uint8_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(uint8_t)); }
+int pshmem_uint8_alltoalls(shmem_team_t team, uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_uint8_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(uint8_t)); }
 TRANSOM_ALIAS(shmem_uint8_alltoalls);
-int pshmem_uint16_alltoalls(shmem_team_t team, uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_uint16_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(uint16_t)); }
+int pshmem_uint16_alltoalls(shmem_team_t team, uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_uint16_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(uint16_t)); }
 TRANSOM_ALIAS(shmem_uint16_alltoalls);
-int pshmem_uint32_alltoalls(shmem_team_t team, uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_uint32_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(uint32_t)); }
+int pshmem_uint32_alltoalls(shmem_team_t team, uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_uint32_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(uint32_t)); }
 TRANSOM_ALIAS(shmem_uint32_alltoalls);
-int pshmem_uint64_alltoalls(shmem_team_t team, uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_uint64_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(uint64_t)); }
+int pshmem_uint64_alltoalls(shmem_team_t team, uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_uint64_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(uint64_t)); }
 TRANSOM_ALIAS(shmem_uint64_alltoalls);
-int pshmem_size_alltoalls(shmem_team_t team, size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_size_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(size_t)); }
+int pshmem_size_alltoalls(shmem_team_t team, size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_size_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(size_t)); }
 TRANSOM_ALIAS(shmem_size_alltoalls);
-int pshmem_ptrdiff_alltoalls(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_ptrdiff_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(ptrdiff_t)); }
+int pshmem_ptrdiff_alltoalls(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_ptrdiff_alltoalls", api::Form(team), dest, source, dst, sst, nelems, sizeof(ptrdiff_t)); }
 TRANSOM_ALIAS(shmem_ptrdiff_alltoalls);
-int pshmem_alltoallsmem(shmem_team_t team, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { return api::alltoalls("shmem_alltoallsmem", api::Form(team), dest, source, dst, sst, nelems, 1); }
+int pshmem_alltoallsmem(shmem_team_t team, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems) { api::note_caller(); return api::alltoalls("shmem_alltoallsmem", api::Form(team), dest, source, dst, sst, nelems, 1); }
 TRANSOM_ALIAS(shmem_alltoallsmem);
-void pshmem_alltoalls32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::alltoalls("shmem_alltoalls32", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, dst, sst, nelems, 4); }
+void pshmem_alltoalls32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::note_caller(); api::alltoalls("shmem_alltoalls32", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, dst, sst, nelems, 4); }
 TRANSOM_ALIAS(shmem_alltoalls32);
-void pshmem_alltoalls64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::alltoalls("shmem_alltoalls64", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, dst, sst, nelems, 8); }
+void pshmem_alltoalls64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::note_caller(); api::alltoalls("shmem_alltoalls64", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, dst, sst, nelems, 8); }
 TRANSOM_ALIAS(shmem_alltoalls64);
-int pshmem_float_broadcast(shmem_team_t team, float *dest, const float *source, size_t nelems, int PE_root) { return api::broadcast("shmem_float_broadcast", api::Form(team), dest, source, nelems, sizeof(float), PE_root); }
+int pshmem_float_broadcast(shmem_team_t team, float *dest, const float *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_float_broadcast", api::Form(team), dest, source, nelems, sizeof(float), PE_root); }
 TRANSOM_ALIAS(shmem_float_broadcast);
-int pshmem_double_broadcast(shmem_team_t team, double *dest, const double *source, size_t nelems, int PE_root) { return api::broadcast("shmem_double_broadcast", api::Form(team), dest, source, nelems, sizeof(double), PE_root); }
+int pshmem_double_broadcast(shmem_team_t team, double *dest, const double *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_double_broadcast", api::Form(team), dest, source, nelems, sizeof(double), PE_root); }
 TRANSOM_ALIAS(shmem_double_broadcast);
-int pshmem_longdouble_broadcast(shmem_team_t team, long double *dest, const long double *source, size_t nelems, int PE_root) { return api::broadcast("shmem_longdouble_broadcast", api::Form(team), dest, source, nelems, sizeof(long double), PE_root); }
+int pshmem_longdouble_broadcast(shmem_team_t team, long double *dest, const long double *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_longdouble_broadcast", api::Form(team), dest, source, nelems, sizeof(long double), PE_root); }
 TRANSOM_ALIAS(shmem_longdouble_broadcast);
-int pshmem_char_broadcast(shmem_team_t team, char *dest, const char *source, size_t nelems, int PE_root) { return api::broadcast("shmem_char_broadcast", api::Form(team), dest, source, nelems, sizeof(char), PE_root); }
+int pshmem_char_broadcast(shmem_team_t team, char *dest, const char *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_char_broadcast", api::Form(team), dest, source, nelems, sizeof(char), PE_root); }
 TRANSOM_ALIAS(shmem_char_broadcast);
-int pshmem_schar_broadcast(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems, int PE_root) { return api::broadcast("shmem_schar_broadcast", api::Form(team), dest, source, nelems, sizeof(signed char), PE_root); }
+int pshmem_schar_broadcast(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_schar_broadcast", api::Form(team), dest, source, nelems, sizeof(signed char), PE_root); }
 TRANSOM_ALIAS(shmem_schar_broadcast);
-int pshmem_short_broadcast(shmem_team_t team, short *dest, const short *source, size_t nelems, int PE_root) { return api::broadcast("shmem_short_broadcast", api::Form(team), dest, source, nelems, sizeof(short), PE_root); }
+int pshmem_short_broadcast(shmem_team_t team, short *dest, const short *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_short_broadcast", api::Form(team), dest, source, nelems, sizeof(short), PE_root); }
 TRANSOM_ALIAS(shmem_short_broadcast);
-int pshmem_int_broadcast(shmem_team_t team, int *dest, const int *source, size_t nelems, int PE_root) { return api::broadcast("shmem_int_broadcast", api::Form(team), dest, source, nelems, sizeof(int), PE_root); }
+int pshmem_int_broadcast(shmem_team_t team, int *dest, const int *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_int_broadcast", api::Form(team), dest, source, nelems, sizeof(int), PE_root); }
 TRANSOM_ALIAS(shmem_int_broadcast);
-int pshmem_long_broadcast(shmem_team_t team, long *dest, const long *source, size_t nelems, int PE_root) { return api::broadcast("shmem_long_broadcast", api::Form(team), dest, source, nelems, sizeof(long), PE_root); }
+int pshmem_long_broadcast(shmem_team_t team, long *dest, const long *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_long_broadcast", api::Form(team), dest, source, nelems, sizeof(long), PE_root); }
 TRANSOM_ALIAS(shmem_long_broadcast);
-int pshmem_longlong_broadcast(shmem_team_t team, long long *dest, const long long *source, size_t nelems, int PE_root) { return api::broadcast("shmem_longlong_broadcast", api::Form(team), dest, source, nelems, sizeof(long long), PE_root); }
+int pshmem_longlong_broadcast(shmem_team_t team, long long *dest, const long long *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_longlong_broadcast", api::Form(team), dest, source, nelems, sizeof(long long), PE_root); }
 TRANSOM_ALIAS(shmem_longlong_broadcast);
-int pshmem_uchar_broadcast(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems, int PE_root) { return api::broadcast("shmem_uchar_broadcast", api::Form(team), dest, source, nelems, sizeof(unsigned char), PE_root); }
+int pshmem_uchar_broadcast(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_uchar_broadcast", api::Form(team), dest, source, nelems, sizeof(unsigned char), PE_root); }
 TRANSOM_ALIAS(shmem_uchar_broadcast);
-int pshmem_ushort_broadcast(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems, int PE_root) { return api::broadcast("shmem_ushort_broadcast", api::Form(team), dest, source, nelems, sizeof(unsigned short), PE_root); }
+int pshmem_ushort_broadcast(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_ushort_broadcast", api::Form(team), dest, source, nelems, sizeof(unsigned short), PE_root); }
 TRANSOM_ALIAS(shmem_ushort_broadcast);
-int pshmem_uint_broadcast(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems, int PE_root) { return api::broadcast("shmem_uint_broadcast", api::Form(team), dest, source, nelems, sizeof(unsigned int), PE_root); }
+int pshmem_uint_broadcast(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_uint_broadcast", api::Form(team), dest, source, nelems, sizeof(unsigned int), PE_root); }
 TRANSOM_ALIAS(shmem_uint_broadcast);
-int pshmem_ulong_broadcast(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems, int PE_root) { return api::broadcast("shmem_ulong_broadcast", api::Form(team), dest, source, nelems, sizeof(unsigned long), PE_root); }
+int pshmem_ulong_broadcast(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_ulong_broadcast", api::Form(team), dest, source, nelems, sizeof(unsigned long), PE_root); }
 TRANSOM_ALIAS(shmem_ulong_broadcast);
-int pshmem_ulonglong_broadcast(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, int PE_root) { return api::broadcast("shmem_ulonglong_broadcast", api::Form(team), dest, source, nelems, sizeof(unsigned long long), PE_root); }
+int pshmem_ulonglong_broadcast(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_ulonglong_broadcast", api::Form(team), dest, source, nelems, sizeof(unsigned long long), PE_root); }
 TRANSOM_ALIAS(shmem_ulonglong_broadcast);
-int pshmem_int8_broadcast(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems, int PE_root) { return api::broadcast("shmem_int8_broadcast", api::Form(team), dest, source, nelems, sizeof(int8_t), PE_root); }
+int pshmem_int8_broadcast(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_int8_broadcast", api::Form(team), dest, source, nelems, sizeof(int8_t), PE_root); }
 TRANSOM_ALIAS(shmem_int8_broadcast);
-int pshmem_int16_broadcast(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems, int PE_root) { return api::broadcast("shmem_int16_broadcast", api::Form(team), dest, source, nelems, sizeof(int16_t), PE_root); }
+int pshmem_int16_broadcast(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_int16_broadcast", api::Form(team), dest, source, nelems, sizeof(int16_t), PE_root); }
 TRANSOM_ALIAS(shmem_int16_broadcast);
-int pshmem_int32_broadcast(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems, int PE_root) { return api::broadcast("shmem_int32_broadcast", api::Form(team), dest, source, nelems, sizeof(int32_t), PE_root); }
+int pshmem_int32_broadcast(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_int32_broadcast", api::Form(team), dest, source, nelems, sizeof(int32_t), PE_root); }
 TRANSOM_ALIAS(shmem_int32_broadcast);
-int pshmem_int64_broadcast(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems, int PE_root) { return api::broadcast("shmem_int64_broadcast", api::Form(team), dest, source, nelems, sizeof(int64_t), PE_root); }
+int pshmem_int64_broadcast(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_int64_broadcast", api::Form(team), dest, source, nelems, sizeof(int64_t), PE_root); }
 TRANSOM_ALIAS(shmem_int64_broadcast);
-int pshmem_uint8_broadcast(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems, int PE_root) { return api::broadcast("shmem_uint8_broadcast", api::Form(team), dest, source, nelems, sizeof(uint8_t), PE_root); }
+int pshmem_uint8_broadcast(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_uint8_broadcast", api::Form(team), dest, source, nelems, sizeof(uint8_t), PE_root); }
 TRANSOM_ALIAS(shmem_uint8_broadcast);
-int pshmem_uint16_broadcast(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems, int PE_root) { return api::broadcast("shmem_uint16_broadcast", api::Form(team), dest, source, nelems, sizeof(uint16_t), PE_root); }
+int pshmem_uint16_broadcast(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_uint16_broadcast", api::Form(team), dest, source, nelems, sizeof(uint16_t), PE_root); }
 TRANSOM_ALIAS(shmem_uint16_broadcast);
-int pshmem_uint32_broadcast(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems, int PE_root) { return api::broadcast("shmem_uint32_broadcast", api::Form(team), dest, source, nelems, sizeof(uint32_t), PE_root); }
+int pshmem_uint32_broadcast(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_uint32_broadcast", api::Form(team), dest, source, nelems, sizeof(uint32_t), PE_root); }
 TRANSOM_ALIAS(shmem_uint32_broadcast);
-int pshmem_uint64_broadcast(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems, int PE_root) { return api::broadcast("shmem_uint64_broadcast", api::Form(team), dest, source, nelems, sizeof(uint64_t), PE_root); }
+int pshmem_uint64_broadcast(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_uint64_broadcast", api::Form(team), dest, source, nelems, sizeof(uint64_t), PE_root); }
 TRANSOM_ALIAS(shmem_uint64_broadcast);
-int pshmem_size_broadcast(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems, int PE_root) { return api::broadcast("shmem_size_broadcast", api::Form(team), dest, source, nelems, sizeof(size_t), PE_root); }
+int pshmem_size_broadcast(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_size_broadcast", api::Form(team), dest, source, nelems, sizeof(size_t), PE_root); }
 TRANSOM_ALIAS(shmem_size_broadcast);
-int pshmem_ptrdiff_broadcast(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, int PE_root) { return api::broadcast("shmem_ptrdiff_broadcast", api::Form(team), dest, source, nelems, sizeof(ptrdiff_t), PE_root); }
+int pshmem_ptrdiff_broadcast(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_ptrdiff_broadcast", api::Form(team), dest, source, nelems, sizeof(ptrdiff_t), PE_root); }
 TRANSOM_ALIAS(shmem_ptrdiff_broadcast);
-int pshmem_broadcastmem(shmem_team_t team, void *dest, const void *source, size_t nelems, int PE_root) { return api::broadcast("shmem_broadcastmem", api::Form(team), dest, source, nelems, 1, PE_root); }
+int pshmem_broadcastmem(shmem_team_t team, void *dest, const void *source, size_t nelems, int PE_root) { api::note_caller(); return api::broadcast("shmem_broadcastmem", api::Form(team), dest, source, nelems, 1, PE_root); }
 TRANSOM_ALIAS(shmem_broadcastmem);
-void pshmem_broadcast32(void *dest, const void *source, size_t nelems, int PE_root, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::broadcast("shmem_broadcast32", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 4, PE_root); }
+void pshmem_broadcast32(void *dest, const void *source, size_t nelems, int PE_root, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::note_caller(); api::broadcast("shmem_broadcast32", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 4, PE_root); }
 TRANSOM_ALIAS(shmem_broadcast32);
-void pshmem_broadcast64(void *dest, const void *source, size_t nelems, int PE_root, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::broadcast("shmem_broadcast64", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 8, PE_root); }
+void pshmem_broadcast64(void *dest, const void *source, size_t nelems, int PE_root, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::note_caller(); api::broadcast("shmem_broadcast64", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 8, PE_root); }
 TRANSOM_ALIAS(shmem_broadcast64);
-int pshmem_float_collect(shmem_team_t team, float *dest, const float *source, size_t nelems) { return api::collect("shmem_float_collect", api::Form(team), dest, source, nelems, sizeof(float)); }
+int pshmem_float_collect(shmem_team_t team, float *dest, const float *source, size_t nelems) { api::note_caller(); return api::collect("shmem_float_collect", api::Form(team), dest, source, nelems, sizeof(float)); }
 TRANSOM_ALIAS(shmem_float_collect);
-int pshmem_double_collect(shmem_team_t team, double *dest, const double *source, size_t nelems) { return api::collect("shmem_double_collect", api::Form(team), dest, source, nelems, sizeof(double)); }
+int pshmem_double_collect(shmem_team_t team, double *dest, const double *source, size_t nelems) { api::note_caller(); return api::collect("shmem_double_collect", api::Form(team), dest, source, nelems, sizeof(double)); }
 TRANSOM_ALIAS(shmem_double_collect);
-int pshmem_longdouble_collect(shmem_team_t team, long double *dest, const long double *source, size_t nelems) { return api::collect("shmem_longdouble_collect", api::Form(team), dest, source, nelems, sizeof(long double)); }
+int pshmem_longdouble_collect(shmem_team_t team, long double *dest, const long double *source, size_t nelems) { api::note_caller(); return api::collect("shmem_longdouble_collect", api::Form(team), dest, source, nelems, sizeof(long double)); }
 TRANSOM_ALIAS(shmem_longdouble_collect);
-int pshmem_char_collect(shmem_team_t team, char *dest, const char *source, size_t nelems) { return api::collect("shmem_char_collect", api::Form(team), dest, source, nelems, sizeof(char)); }
+int pshmem_char_collect(shmem_team_t team, char *dest, const char *source, size_t nelems) { api::note_caller(); return api::collect("shmem_char_collect", api::Form(team), dest, source, nelems, sizeof(char)); }
 TRANSOM_ALIAS(shmem_char_collect);
-int pshmem_schar_collect(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems) { return api::collect("shmem_schar_collect", api::Form(team), dest, source, nelems, sizeof(signed char)); }
+int pshmem_schar_collect(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems) { api::note_caller(); return api::collect("shmem_schar_collect", api::Form(team), dest, source, nelems, sizeof(signed char)); }
 TRANSOM_ALIAS(shmem_schar_collect);
-int pshmem_short_collect(shmem_team_t team, short *dest, const short *source, size_t nelems) { return api::collect("shmem_short_collect", api::Form(team), dest, source, nelems, sizeof(short)); }
+int pshmem_short_collect(shmem_team_t team, short *dest, const short *source, size_t nelems) { api::note_caller(); return api::collect("shmem_short_collect", api::Form(team), dest, source, nelems, sizeof(short)); }
 TRANSOM_ALIAS(shmem_short_collect);
-int pshmem_int_collect(shmem_team_t team, int *dest, const int *source, size_t nelems) { return api::collect("shmem_int_collect", api::Form(team), dest, source, nelems, sizeof(int)); }
+int pshmem_int_collect(shmem_team_t team, int *dest, const int *source, size_t nelems) { api::note_caller(); return api::collect("shmem_int_collect", api::Form(team), dest, source, nelems, sizeof(int)); }
 TRANSOM_ALIAS(shmem_int_collect);
-int pshmem_long_collect(shmem_team_t team, long *dest, const long *source, size_t nelems) { return api::collect("shmem_long_collect", api::Form(team), dest, source, nelems, sizeof(long)); }
+int pshmem_long_collect(shmem_team_t team, long *dest, const long *source, size_t nelems) { api::note_caller(); return api::collect("shmem_long_collect", api::Form(team), dest, source, nelems, sizeof(long)); }
 TRANSOM_ALIAS(shmem_long_collect);
-int pshmem_longlong_collect(shmem_team_t team, long long *dest, const long long *source, size_t nelems) { return api::collect("shmem_longlong_collect", api::Form(team), dest, source, nelems, sizeof(long long)); }
+int pshmem_longlong_collect(shmem_team_t team, long long *dest, const long long *source, size_t nelems) { api::note_caller(); return api::collect("shmem_longlong_collect", api::Form(team), dest, source, nelems, sizeof(long long)); }
 TRANSOM_ALIAS(shmem_longlong_collect);
-int pshmem_uchar_collect(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems) { return api::collect("shmem_uchar_collect", api::Form(team), dest, source, nelems, sizeof(unsigned char)); }
+int pshmem_uchar_collect(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems) { api::note_caller(); return api::collect("shmem_uchar_collect", api::Form(team), dest, source, nelems, sizeof(unsigned char)); }
 TRANSOM_ALIAS(shmem_uchar_collect);
-int pshmem_ushort_collect(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems) { return api::collect("shmem_ushort_collect", api::Form(team), dest, source, nelems, sizeof(unsigned short)); }
+int pshmem_ushort_collect(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems) { api::note_caller(); return api::collect("shmem_ushort_collect", api::Form(team), dest, source, nelems, sizeof(unsigned short)); }
 TRANSOM_ALIAS(shmem_ushort_collect);
-int pshmem_uint_collect(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems) { return api::collect("shmem_uint_collect", api::Form(team), dest, source, nelems, sizeof(unsigned int)); }
+int pshmem_uint_collect(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems) { api::note_caller(); return api::collect("shmem_uint_collect", api::Form(team), dest, source, nelems, sizeof(unsigned int)); }
 TRANSOM_ALIAS(shmem_uint_collect);
-int pshmem_ulong_collect(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems) { return api::collect("shmem_ulong_collect", api::Form(team), dest, source, nelems, sizeof(unsigned long)); }
+int pshmem_ulong_collect(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems) { api::note_caller(); return api::collect("shmem_ulong_collect", api::Form(team), dest, source, nelems, sizeof(unsigned long)); }
 TRANSOM_ALIAS(shmem_ulong_collect);
-int pshmem_ulonglong_collect(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems) { return api::collect("shmem_ulonglong_collect", api::Form(team), dest, source, nelems, sizeof(unsigned long long)); }
+int pshmem_ulonglong_collect(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems) { api::note_caller(); return api::collect("shmem_ulonglong_collect", api::Form(team), dest, source, nelems, sizeof(unsigned long long)); }
 TRANSOM_ALIAS(shmem_ulonglong_collect);
-int pshmem_int8_collect(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems) { return api::collect("shmem_int8_collect", api::Form(team), dest, source, nelems, sizeof(int8_t)); }
+int pshmem_int8_collect(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems) { api::note_caller(); return api::collect("shmem_int8_collect", api::Form(team), dest, source, nelems, sizeof(int8_t)); }
 TRANSOM_ALIAS(shmem_int8_collect);
-int pshmem_int16_collect(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems) { return api::collect("shmem_int16_collect", api::Form(team), dest, source, nelems, sizeof(int16_t)); }
+int pshmem_int16_collect(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems) { api::note_caller(); return api::collect("shmem_int16_collect", api::Form(team), dest, source, nelems, sizeof(int16_t)); }
 TRANSOM_ALIAS(shmem_int16_collect);
-int pshmem_int32_collect(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems) { return api::collect("shmem_int32_collect", api::Form(team), dest, source, nelems, sizeof(int32_t)); }
+int pshmem_int32_collect(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems) { api::note_caller(); return api::collect("shmem_int32_collect", api::Form(team), dest, source, nelems, sizeof(int32_t)); }
 TRANSOM_ALIAS(shmem_int32_collect);
-int pshmem_int64_collect(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems) { return api::collect("shmem_int64_collect", api::Form(team), dest, source, nelems, sizeof(int64_t)); }
+int pshmem_int64_collect(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems) { api::note_caller(); return api::collect("shmem_int64_collect", api::Form(team), dest, source, nelems, sizeof(int64_t)); }
 TRANSOM_ALIAS(shmem_int64_collect);
-int pshmem_uint8_collect(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems) { return api::collect("shmem_uint8_collect", api::Form(team), dest, source, nelems, sizeof(uint8_t)); }
+int pshmem_uint8_collect(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems) { api::note_caller(); return api::collect("shmem_uint8_collect", api::Form(team), dest, source, nelems, sizeof(uint8_t)); }
 TRANSOM_ALIAS(shmem_uint8_collect);
-int pshmem_uint16_collect(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems) { return api::collect("shmem_uint16_collect", api::Form(team), dest, source, nelems, sizeof(uint16_t)); }
+int pshmem_uint16_collect(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems) { api::note_caller(); return api::collect("shmem_uint16_collect", api::Form(team), dest, source, nelems, sizeof(uint16_t)); }
 TRANSOM_ALIAS(shmem_uint16_collect);
-int pshmem_uint32_collect(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems) { return api::collect("shmem_uint32_collect", api::Form(team), dest, source, nelems, sizeof(uint32_t)); }
+int pshmem_uint32_collect(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems) { api::note_caller(); return api::collect("shmem_uint32_collect", api::Form(team), dest, source, nelems, sizeof(uint32_t)); }
 TRANSOM_ALIAS(shmem_uint32_collect);
-int pshmem_uint64_collect(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems) { return api::collect("shmem_uint64_collect", api::Form(team), dest, source, nelems, sizeof(uint64_t)); }
+int pshmem_uint64_collect(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems) { api::note_caller(); return api::collect("shmem_uint64_collect", api::Form(team), dest, source, nelems, sizeof(uint64_t)); }
 TRANSOM_ALIAS(shmem_uint64_collect);
-int pshmem_size_collect(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems) { return api::collect("shmem_size_collect", api::Form(team), dest, source, nelems, sizeof(size_t)); }
+int pshmem_size_collect(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems) { api::note_caller(); return api::collect("shmem_size_collect", api::Form(team), dest, source, nelems, sizeof(size_t)); }
 TRANSOM_ALIAS(shmem_size_collect);
-int pshmem_ptrdiff_collect(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems) { return api::collect("shmem_ptrdiff_collect", api::Form(team), dest, source, nelems, sizeof(ptrdiff_t)); }
+int pshmem_ptrdiff_collect(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems) { api::note_caller(); return api::collect("shmem_ptrdiff_collect", api::Form(team), dest, source, nelems, sizeof(ptrdiff_t)); }
 TRANSOM_ALIAS(shmem_ptrdiff_collect);
-int pshmem_collectmem(shmem_team_t team, void *dest, const void *source, size_t nelems) { return api::collect("shmem_collectmem", api::Form(team), dest, source, nelems, 1); }
+int pshmem_collectmem(shmem_team_t team, void *dest, const void *source, size_t nelems) { api::note_caller(); return api::collect("shmem_collectmem", api::Form(team), dest, source, nelems, 1); }
 TRANSOM_ALIAS(shmem_collectmem);
-void pshmem_collect32(void *dest, const void *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::collect("shmem_collect32", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 4); }
+void pshmem_collect32(void *dest, const void *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::note_caller(); api::collect("shmem_collect32", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 4); }
 TRANSOM_ALIAS(shmem_collect32);
-void pshmem_collect64(void *dest, const void *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::collect("shmem_collect64", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 8); }
+void pshmem_collect64(void *dest, const void *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::note_caller(); api::collect("shmem_collect64", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 8); }
 TRANSOM_ALIAS(shmem_collect64);
-int pshmem_float_fcollect(shmem_team_t team, float *dest, const float *source, size_t nelems) { return api::fcollect("shmem_float_fcollect", api::Form(team), dest, source, nelems, sizeof(float)); }
+int pshmem_float_fcollect(shmem_team_t team, float *dest, const float *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_float_fcollect", api::Form(team), dest, source, nelems, sizeof(float)); }
 TRANSOM_ALIAS(shmem_float_fcollect);
-int pshmem_double_fcollect(shmem_team_t team, double *dest, const double *source, size_t nelems) { return api::fcollect("shmem_double_fcollect", api::Form(team), dest, source, nelems, sizeof(double)); }
+int pshmem_double_fcollect(shmem_team_t team, double *dest, const double *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_double_fcollect", api::Form(team), dest, source, nelems, sizeof(double)); }
 TRANSOM_ALIAS(shmem_double_fcollect);
-int pshmem_longdouble_fcollect(shmem_team_t team, long double *dest, const long double *source, size_t nelems) { return api::fcollect("shmem_longdouble_fcollect", api::Form(team), dest, source, nelems, sizeof(long double)); }
+int pshmem_longdouble_fcollect(shmem_team_t team, long double *dest, const long double *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_longdouble_fcollect", api::Form(team), dest, source, nelems, sizeof(long double)); }
 TRANSOM_ALIAS(shmem_longdouble_fcollect);
-int pshmem_char_fcollect(shmem_team_t team, char *dest, const char *source, size_t nelems) { return api::fcollect("shmem_char_fcollect", api::Form(team), dest, source, nelems, sizeof(char)); }
+int pshmem_char_fcollect(shmem_team_t team, char *dest, const char *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_char_fcollect", api::Form(team), dest, source, nelems, sizeof(char)); }
 TRANSOM_ALIAS(shmem_char_fcollect);
-int pshmem_schar_fcollect(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems) { return api::fcollect("shmem_schar_fcollect", api::Form(team), dest, source, nelems, sizeof(signed char)); }
+int pshmem_schar_fcollect(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_schar_fcollect", api::Form(team), dest, source, nelems, sizeof(signed char)); }
 TRANSOM_ALIAS(shmem_schar_fcollect);
-int pshmem_short_fcollect(shmem_team_t team, short *dest, const short *source, size_t nelems) { return api::fcollect("shmem_short_fcollect", api::Form(team), dest, source, nelems, sizeof(short)); }
+int pshmem_short_fcollect(shmem_team_t team, short *dest, const short *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_short_fcollect", api::Form(team), dest, source, nelems, sizeof(short)); }
 TRANSOM_ALIAS(shmem_short_fcollect);
-int pshmem_int_fcollect(shmem_team_t team, int *dest, const int *source, size_t nelems) { return api::fcollect("shmem_int_fcollect", api::Form(team), dest, source, nelems, sizeof(int)); }
+int pshmem_int_fcollect(shmem_team_t team, int *dest, const int *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_int_fcollect", api::Form(team), dest, source, nelems, sizeof(int)); }
 TRANSOM_ALIAS(shmem_int_fcollect);
-int pshmem_long_fcollect(shmem_team_t team, long *dest, const long *source, size_t nelems) { return api::fcollect("shmem_long_fcollect", api::Form(team), dest, source, nelems, sizeof(long)); }
+int pshmem_long_fcollect(shmem_team_t team, long *dest, const long *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_long_fcollect", api::Form(team), dest, source, nelems, sizeof(long)); }
 TRANSOM_ALIAS(shmem_long_fcollect);
-int pshmem_longlong_fcollect(shmem_team_t team, long long *dest, const long long *source, size_t nelems) { return api::fcollect("shmem_longlong_fcollect", api::Form(team), dest, source, nelems, sizeof(long long)); }
+int pshmem_longlong_fcollect(shmem_team_t team, long long *dest, const long long *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_longlong_fcollect", api::Form(team), dest, source, nelems, sizeof(long long)); }
 TRANSOM_ALIAS(shmem_longlong_fcollect);
-int pshmem_uchar_fcollect(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems) { return api::fcollect("shmem_uchar_fcollect", api::Form(team), dest, source, nelems, sizeof(unsigned char)); }
+int pshmem_uchar_fcollect(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_uchar_fcollect", api::Form(team), dest, source, nelems, sizeof(unsigned char)); }
 TRANSOM_ALIAS(shmem_uchar_fcollect);
-int pshmem_ushort_fcollect(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems) { return api::fcollect("shmem_ushort_fcollect", api::Form(team), dest, source, nelems, sizeof(unsigned short)); }
+int pshmem_ushort_fcollect(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_ushort_fcollect", api::Form(team), dest, source, nelems, sizeof(unsigned short)); }
 TRANSOM_ALIAS(shmem_ushort_fcollect);
-int pshmem_uint_fcollect(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems) { return api::fcollect("shmem_uint_fcollect", api::Form(team), dest, source, nelems, sizeof(unsigned int)); }
+int pshmem_uint_fcollect(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_uint_fcollect", api::Form(team), dest, source, nelems, sizeof(unsigned int)); }
 TRANSOM_ALIAS(shmem_uint_fcollect);
-int pshmem_ulong_fcollect(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems) { return api::fcollect("shmem_ulong_fcollect", api::Form(team), dest, source, nelems, sizeof(unsigned long)); }
+int pshmem_ulong_fcollect(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_ulong_fcollect", api::Form(team), dest, source, nelems, sizeof(unsigned long)); }
 TRANSOM_ALIAS(shmem_ulong_fcollect);
-int pshmem_ulonglong_fcollect(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems) { return api::fcollect("shmem_ulonglong_fcollect", api::Form(team), dest, source, nelems, sizeof(unsigned long long)); }
+int pshmem_ulonglong_fcollect(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_ulonglong_fcollect", api::Form(team), dest, source, nelems, sizeof(unsigned long long)); }
 TRANSOM_ALIAS(shmem_ulonglong_fcollect);
-int pshmem_int8_fcollect(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems) { return api::fcollect("shmem_int8_fcollect", api::Form(team), dest, source, nelems, sizeof(int8_t)); }
+int pshmem_int8_fcollect(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_int8_fcollect", api::Form(team), dest, source, nelems, sizeof(int8_t)); }
 TRANSOM_ALIAS(shmem_int8_fcollect);
-int pshmem_int16_fcollect(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems) { return api::fcollect("shmem_int16_fcollect", api::Form(team), dest, source, nelems, sizeof(int16_t)); }
+int pshmem_int16_fcollect(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_int16_fcollect", api::Form(team), dest, source, nelems, sizeof(int16_t)); }
 TRANSOM_ALIAS(shmem_int16_fcollect);
-int pshmem_int32_fcollect(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems) { return api::fcollect("shmem_int32_fcollect", api::Form(team), dest, source, nelems, sizeof(int32_t)); }
+int pshmem_int32_fcollect(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_int32_fcollect", api::Form(team), dest, source, nelems, sizeof(int32_t)); }
 TRANSOM_ALIAS(shmem_int32_fcollect);
-int pshmem_int64_fcollect(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems) { return api::fcollect("shmem_int64_fcollect", api::Form(team), dest, source, nelems, sizeof(int64_t)); }
+int pshmem_int64_fcollect(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_int64_fcollect", api::Form(team), dest, source, nelems, sizeof(int64_t)); }
 TRANSOM_ALIAS(shmem_int64_fcollect);
-int pshmem_uint8_fcollect(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems) { return api::fcollect("shmem_uint8_fcollect", api::Form(team), dest, source, nelems, sizeof(uint8_t)); }
+int pshmem_uint8_fcollect(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_uint8_fcollect", api::Form(team), dest, source, nelems, sizeof(uint8_t)); }
 TRANSOM_ALIAS(shmem_uint8_fcollect);
-int pshmem_uint16_fcollect(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems) { return api::fcollect("shmem_uint16_fcollect", api::Form(team), dest, source, nelems, sizeof(uint16_t)); }
+int pshmem_uint16_fcollect(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_uint16_fcollect", api::Form(team), dest, source, nelems, sizeof(uint16_t)); }
 TRANSOM_ALIAS(shmem_uint16_fcollect);
-int pshmem_uint32_fcollect(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems) { return api::fcollect("shmem_uint32_fcollect", api::Form(team), dest, source, nelems, sizeof(uint32_t)); }
+int pshmem_uint32_fcollect(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_uint32_fcollect", api::Form(team), dest, source, nelems, sizeof(uint32_t)); }
 TRANSOM_ALIAS(shmem_uint32_fcollect);
-int pshmem_uint64_fcollect(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems) { return api::fcollect("shmem_uint64_fcollect", api::Form(team), dest, source, nelems, sizeof(uint64_t)); }
+int pshmem_uint64_fcollect(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_uint64_fcollect", api::Form(team), dest, source, nelems, sizeof(uint64_t)); }
 TRANSOM_ALIAS(shmem_uint64_fcollect);
-int pshmem_size_fcollect(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems) { return api::fcollect("shmem_size_fcollect", api::Form(team), dest, source, nelems, sizeof(size_t)); }
+int pshmem_size_fcollect(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_size_fcollect", api::Form(team), dest, source, nelems, sizeof(size_t)); }
 TRANSOM_ALIAS(shmem_size_fcollect);
-int pshmem_ptrdiff_fcollect(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems) { return api::fcollect("shmem_ptrdiff_fcollect", api::Form(team), dest, source, nelems, sizeof(ptrdiff_t)); }
+int pshmem_ptrdiff_fcollect(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_ptrdiff_fcollect", api::Form(team), dest, source, nelems, sizeof(ptrdiff_t)); }
 TRANSOM_ALIAS(shmem_ptrdiff_fcollect);
-int pshmem_fcollectmem(shmem_team_t team, void *dest, const void *source, size_t nelems) { return api::fcollect("shmem_fcollectmem", api::Form(team), dest, source, nelems, 1); }
+int pshmem_fcollectmem(shmem_team_t team, void *dest, const void *source, size_t nelems) { api::note_caller(); return api::fcollect("shmem_fcollectmem", api::Form(team), dest, source, nelems, 1); }
 TRANSOM_ALIAS(shmem_fcollectmem);
-void pshmem_fcollect32(void *dest, const void *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::fcollect("shmem_fcollect32", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 4); }
+void pshmem_fcollect32(void *dest, const void *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::note_caller(); api::fcollect("shmem_fcollect32", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 4); }
 TRANSOM_ALIAS(shmem_fcollect32);
-void pshmem_fcollect64(void *dest, const void *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::fcollect("shmem_fcollect64", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 8); }
+void pshmem_fcollect64(void *dest, const void *source, size_t nelems, int PE_start, int logPE_stride, int PE_size, long *pSync) { api::note_caller(); api::fcollect("shmem_fcollect64", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nelems, 8); }
 TRANSOM_ALIAS(shmem_fcollect64);
-int pshmem_uchar_and_reduce(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce) { return api::reduce("shmem_uchar_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned char>()}); }
+int pshmem_uchar_and_reduce(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uchar_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned char>()}); }
 TRANSOM_ALIAS(shmem_uchar_and_reduce);
-int pshmem_ushort_and_reduce(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce) { return api::reduce("shmem_ushort_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned short>()}); }
+int pshmem_ushort_and_reduce(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ushort_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned short>()}); }
 TRANSOM_ALIAS(shmem_ushort_and_reduce);
-int pshmem_uint_and_reduce(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce) { return api::reduce("shmem_uint_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned int>()}); }
+int pshmem_uint_and_reduce(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned int>()}); }
 TRANSOM_ALIAS(shmem_uint_and_reduce);
-int pshmem_ulong_and_reduce(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce) { return api::reduce("shmem_ulong_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned long>()}); }
+int pshmem_ulong_and_reduce(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ulong_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned long>()}); }
 TRANSOM_ALIAS(shmem_ulong_and_reduce);
-int pshmem_ulonglong_and_reduce(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce) { return api::reduce("shmem_ulonglong_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned long long>()}); }
+int pshmem_ulonglong_and_reduce(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ulonglong_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned long long>()}); }
 TRANSOM_ALIAS(shmem_ulonglong_and_reduce);
-int pshmem_int8_and_reduce(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce) { return api::reduce("shmem_int8_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<int8_t>()}); }
+int pshmem_int8_and_reduce(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int8_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<int8_t>()}); }
 TRANSOM_ALIAS(shmem_int8_and_reduce);
-int pshmem_int16_and_reduce(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce) { return api::reduce("shmem_int16_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<int16_t>()}); }
+int pshmem_int16_and_reduce(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int16_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<int16_t>()}); }
 TRANSOM_ALIAS(shmem_int16_and_reduce);
-int pshmem_int32_and_reduce(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce) { return api::reduce("shmem_int32_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<int32_t>()}); }
+int pshmem_int32_and_reduce(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int32_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<int32_t>()}); }
 TRANSOM_ALIAS(shmem_int32_and_reduce);
-int pshmem_int64_and_reduce(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce) { return api::reduce("shmem_int64_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<int64_t>()}); }
+int pshmem_int64_and_reduce(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int64_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<int64_t>()}); }
 TRANSOM_ALIAS(shmem_int64_and_reduce);
-int pshmem_uint8_and_reduce(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce) { return api::reduce("shmem_uint8_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint8_t>()}); }
+int pshmem_uint8_and_reduce(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint8_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint8_t>()}); }
 TRANSOM_ALIAS(shmem_uint8_and_reduce);
-int pshmem_uint16_and_reduce(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce) { return api::reduce("shmem_uint16_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint16_t>()}); }
+int pshmem_uint16_and_reduce(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint16_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint16_t>()}); }
 TRANSOM_ALIAS(shmem_uint16_and_reduce);
-int pshmem_uint32_and_reduce(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce) { return api::reduce("shmem_uint32_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint32_t>()}); }
+int pshmem_uint32_and_reduce(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint32_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint32_t>()}); }
 TRANSOM_ALIAS(shmem_uint32_and_reduce);
-int pshmem_uint64_and_reduce(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce) { return api::reduce("shmem_uint64_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint64_t>()}); }
+int pshmem_uint64_and_reduce(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint64_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint64_t>()}); }
 TRANSOM_ALIAS(shmem_uint64_and_reduce);
-int pshmem_size_and_reduce(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce) { return api::reduce("shmem_size_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<size_t>()}); }
+int pshmem_size_and_reduce(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_size_and_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_and, element_of<size_t>()}); }
 TRANSOM_ALIAS(shmem_size_and_reduce);
-void pshmem_short_and_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::reduce("shmem_short_and_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_and, element_of<short>()}); }
+void pshmem_short_and_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_short_and_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_and, element_of<short>()}); }
 TRANSOM_ALIAS(shmem_short_and_to_all);
-void pshmem_int_and_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::reduce("shmem_int_and_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_and, element_of<int>()}); }
+void pshmem_int_and_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_int_and_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_and, element_of<int>()}); }
 TRANSOM_ALIAS(shmem_int_and_to_all);
-void pshmem_long_and_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long * /*pWrk*/, long *pSync) { api::reduce("shmem_long_and_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_and, element_of<long>()}); }
+void pshmem_long_and_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_long_and_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_and, element_of<long>()}); }
 TRANSOM_ALIAS(shmem_long_and_to_all);
-void pshmem_longlong_and_to_all(long long *dest, const long long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long long * /*pWrk*/, long *pSync) { api::reduce("shmem_longlong_and_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_and, element_of<long long>()}); }
+void pshmem_longlong_and_to_all(long long *dest, const long long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long long * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_longlong_and_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_and, element_of<long long>()}); }
 TRANSOM_ALIAS(shmem_longlong_and_to_all);
-int pshmem_uchar_or_reduce(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce) { return api::reduce("shmem_uchar_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned char>()}); }
+int pshmem_uchar_or_reduce(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uchar_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned char>()}); }
 TRANSOM_ALIAS(shmem_uchar_or_reduce);
-int pshmem_ushort_or_reduce(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce) { return api::reduce("shmem_ushort_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned short>()}); }
+int pshmem_ushort_or_reduce(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ushort_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned short>()}); }
 TRANSOM_ALIAS(shmem_ushort_or_reduce);
-int pshmem_uint_or_reduce(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce) { return api::reduce("shmem_uint_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned int>()}); }
+int pshmem_uint_or_reduce(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned int>()}); }
 TRANSOM_ALIAS(shmem_uint_or_reduce);
-int pshmem_ulong_or_reduce(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce) { return api::reduce("shmem_ulong_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned long>()}); }
+int pshmem_ulong_or_reduce(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ulong_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned long>()}); }
 TRANSOM_ALIAS(shmem_ulong_or_reduce);
-int pshmem_ulonglong_or_reduce(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce) { return api::reduce("shmem_ulonglong_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned long long>()}); }
+int pshmem_ulonglong_or_reduce(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ulonglong_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned long long>()}); }
 TRANSOM_ALIAS(shmem_ulonglong_or_reduce);
-int pshmem_int8_or_reduce(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce) { return api::reduce("shmem_int8_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<int8_t>()}); }
+int pshmem_int8_or_reduce(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int8_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<int8_t>()}); }
 TRANSOM_ALIAS(shmem_int8_or_reduce);
-int pshmem_int16_or_reduce(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce) { return api::reduce("shmem_int16_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<int16_t>()}); }
+int pshmem_int16_or_reduce(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int16_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<int16_t>()}); }
 TRANSOM_ALIAS(shmem_int16_or_reduce);
-int pshmem_int32_or_reduce(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce) { return api::reduce("shmem_int32_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<int32_t>()}); }
+int pshmem_int32_or_reduce(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int32_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<int32_t>()}); }
 TRANSOM_ALIAS(shmem_int32_or_reduce);
-int pshmem_int64_or_reduce(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce) { return api::reduce("shmem_int64_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<int64_t>()}); }
+int pshmem_int64_or_reduce(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int64_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<int64_t>()}); }
 TRANSOM_ALIAS(shmem_int64_or_reduce);
-int pshmem_uint8_or_reduce(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce) { return api::reduce("shmem_uint8_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint8_t>()}); }
+int pshmem_uint8_or_reduce(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint8_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint8_t>()}); }
 TRANSOM_ALIAS(shmem_uint8_or_reduce);
-int pshmem_uint16_or_reduce(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce) { return api::reduce("shmem_uint16_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint16_t>()}); }
+int pshmem_uint16_or_reduce(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint16_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint16_t>()}); }
 TRANSOM_ALIAS(shmem_uint16_or_reduce);
-int pshmem_uint32_or_reduce(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce) { return api::reduce("shmem_uint32_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint32_t>()}); }
+int pshmem_uint32_or_reduce(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint32_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint32_t>()}); }
 TRANSOM_ALIAS(shmem_uint32_or_reduce);
-int pshmem_uint64_or_reduce(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce) { return api::reduce("shmem_uint64_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint64_t>()}); }
+int pshmem_uint64_or_reduce(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint64_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint64_t>()}); }
 TRANSOM_ALIAS(shmem_uint64_or_reduce);
-int pshmem_size_or_reduce(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce) { return api::reduce("shmem_size_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<size_t>()}); }
+int pshmem_size_or_reduce(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_size_or_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_or, element_of<size_t>()}); }
 TRANSOM_ALIAS(shmem_size_or_reduce);
-void pshmem_short_or_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::reduce("shmem_short_or_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_or, element_of<short>()}); }
+void pshmem_short_or_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_short_or_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_or, element_of<short>()}); }
 TRANSOM_ALIAS(shmem_short_or_to_all);
-void pshmem_int_or_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::reduce("shmem_int_or_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_or, element_of<int>()}); }
+void pshmem_int_or_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_int_or_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_or, element_of<int>()}); }
 TRANSOM_ALIAS(shmem_int_or_to_all);
-void pshmem_long_or_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long * /*pWrk*/, long *pSync) { api::reduce("shmem_long_or_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_or, element_of<long>()}); }
+void pshmem_long_or_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_long_or_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_or, element_of<long>()}); }
 TRANSOM_ALIAS(shmem_long_or_to_all);
-void pshmem_longlong_or_to_all(long long *dest, const long long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long long * /*pWrk*/, long *pSync) { api::reduce("shmem_longlong_or_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_or, element_of<long long>()}); }
+void pshmem_longlong_or_to_all(long long *dest, const long long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long long * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_longlong_or_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_or, element_of<long long>()}); }
 TRANSOM_ALIAS(shmem_longlong_or_to_all);
-int pshmem_uchar_xor_reduce(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce) { return api::reduce("shmem_uchar_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned char>()}); }
+int pshmem_uchar_xor_reduce(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uchar_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned char>()}); }
 TRANSOM_ALIAS(shmem_uchar_xor_reduce);
-int pshmem_ushort_xor_reduce(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce) { return api::reduce("shmem_ushort_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned short>()}); }
+int pshmem_ushort_xor_reduce(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ushort_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned short>()}); }
 TRANSOM_ALIAS(shmem_ushort_xor_reduce);
-int pshmem_uint_xor_reduce(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce) { return api::reduce("shmem_uint_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned int>()}); }
+int pshmem_uint_xor_reduce(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned int>()}); }
 TRANSOM_ALIAS(shmem_uint_xor_reduce);
-int pshmem_ulong_xor_reduce(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce) { return api::reduce("shmem_ulong_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned long>()}); }
+int pshmem_ulong_xor_reduce(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ulong_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned long>()}); }
 TRANSOM_ALIAS(shmem_ulong_xor_reduce);
-int pshmem_ulonglong_xor_reduce(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce) { return api::reduce("shmem_ulonglong_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned long long>()}); }
+int pshmem_ulonglong_xor_reduce(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ulonglong_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned long long>()}); }
 TRANSOM_ALIAS(shmem_ulonglong_xor_reduce);
-int pshmem_int8_xor_reduce(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce) { return api::reduce("shmem_int8_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int8_t>()}); }
+int pshmem_int8_xor_reduce(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int8_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int8_t>()}); }
 TRANSOM_ALIAS(shmem_int8_xor_reduce);
-int pshmem_int16_xor_reduce(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce) { return api::reduce("shmem_int16_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int16_t>()}); }
+int pshmem_int16_xor_reduce(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int16_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int16_t>()}); }
 TRANSOM_ALIAS(shmem_int16_xor_reduce);
-int pshmem_int32_xor_reduce(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce) { return api::reduce("shmem_int32_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int32_t>()}); }
+int pshmem_int32_xor_reduce(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int32_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int32_t>()}); }
 TRANSOM_ALIAS(shmem_int32_xor_reduce);
-int pshmem_int64_xor_reduce(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce) { return api::reduce("shmem_int64_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int64_t>()}); }
+int pshmem_int64_xor_reduce(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int64_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int64_t>()}); }
 TRANSOM_ALIAS(shmem_int64_xor_reduce);
-int pshmem_uint8_xor_reduce(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce) { return api::reduce("shmem_uint8_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint8_t>()}); }
+int pshmem_uint8_xor_reduce(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint8_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint8_t>()}); }
 TRANSOM_ALIAS(shmem_uint8_xor_reduce);
-int pshmem_uint16_xor_reduce(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce) { return api::reduce("shmem_uint16_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint16_t>()}); }
+int pshmem_uint16_xor_reduce(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint16_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint16_t>()}); }
 TRANSOM_ALIAS(shmem_uint16_xor_reduce);
-int pshmem_uint32_xor_reduce(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce) { return api::reduce("shmem_uint32_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint32_t>()}); }
+int pshmem_uint32_xor_reduce(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint32_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint32_t>()}); }
 TRANSOM_ALIAS(shmem_uint32_xor_reduce);
-int pshmem_uint64_xor_reduce(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce) { return api::reduce("shmem_uint64_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint64_t>()}); }
+int pshmem_uint64_xor_reduce(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint64_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint64_t>()}); }
 TRANSOM_ALIAS(shmem_uint64_xor_reduce);
-int pshmem_size_xor_reduce(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce) { return api::reduce("shmem_size_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<size_t>()}); }
+int pshmem_size_xor_reduce(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_size_xor_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::bit_xor, element_of<size_t>()}); }
 TRANSOM_ALIAS(shmem_size_xor_reduce);
-void pshmem_short_xor_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::reduce("shmem_short_xor_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_xor, element_of<short>()}); }
+void pshmem_short_xor_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_short_xor_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_xor, element_of<short>()}); }
 TRANSOM_ALIAS(shmem_short_xor_to_all);
-void pshmem_int_xor_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::reduce("shmem_int_xor_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int>()}); }
+void pshmem_int_xor_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_int_xor_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int>()}); }
 TRANSOM_ALIAS(shmem_int_xor_to_all);
-void pshmem_long_xor_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long * /*pWrk*/, long *pSync) { api::reduce("shmem_long_xor_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_xor, element_of<long>()}); }
+void pshmem_long_xor_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_long_xor_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_xor, element_of<long>()}); }
 TRANSOM_ALIAS(shmem_long_xor_to_all);
-void pshmem_longlong_xor_to_all(long long *dest, const long long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long long * /*pWrk*/, long *pSync) { api::reduce("shmem_longlong_xor_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_xor, element_of<long long>()}); }
+void pshmem_longlong_xor_to_all(long long *dest, const long long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long long * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_longlong_xor_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::bit_xor, element_of<long long>()}); }
 TRANSOM_ALIAS(shmem_longlong_xor_to_all);
-int pshmem_float_max_reduce(shmem_team_t team, float *dest, const float *source, size_t nreduce) { return api::reduce("shmem_float_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<float>()}); }
+int pshmem_float_max_reduce(shmem_team_t team, float *dest, const float *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_float_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<float>()}); }
 TRANSOM_ALIAS(shmem_float_max_reduce);
-int pshmem_double_max_reduce(shmem_team_t team, double *dest, const double *source, size_t nreduce) { return api::reduce("shmem_double_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<double>()}); }
+int pshmem_double_max_reduce(shmem_team_t team, double *dest, const double *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_double_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<double>()}); }
 TRANSOM_ALIAS(shmem_double_max_reduce);
-int pshmem_longdouble_max_reduce(shmem_team_t team, long double *dest, const long double *source, size_t nreduce) { return api::reduce("shmem_longdouble_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<long double>()}); }
+int pshmem_longdouble_max_reduce(shmem_team_t team, long double *dest, const long double *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_longdouble_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<long double>()}); }
 TRANSOM_ALIAS(shmem_longdouble_max_reduce);
-int pshmem_char_max_reduce(shmem_team_t team, char *dest, const char *source, size_t nreduce) { return api::reduce("shmem_char_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<char>()}); }
+int pshmem_char_max_reduce(shmem_team_t team, char *dest, const char *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_char_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<char>()}); }
 TRANSOM_ALIAS(shmem_char_max_reduce);
-int pshmem_schar_max_reduce(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce) { return api::reduce("shmem_schar_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<signed char>()}); }
+int pshmem_schar_max_reduce(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_schar_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<signed char>()}); }
 TRANSOM_ALIAS(shmem_schar_max_reduce);
-int pshmem_short_max_reduce(shmem_team_t team, short *dest, const short *source, size_t nreduce) { return api::reduce("shmem_short_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<short>()}); }
+int pshmem_short_max_reduce(shmem_team_t team, short *dest, const short *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_short_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<short>()}); }
 TRANSOM_ALIAS(shmem_short_max_reduce);
-int pshmem_int_max_reduce(shmem_team_t team, int *dest, const int *source, size_t nreduce) { return api::reduce("shmem_int_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<int>()}); }
+int pshmem_int_max_reduce(shmem_team_t team, int *dest, const int *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<int>()}); }
 TRANSOM_ALIAS(shmem_int_max_reduce);
-int pshmem_long_max_reduce(shmem_team_t team, long *dest, const long *source, size_t nreduce) { return api::reduce("shmem_long_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<long>()}); }
+int pshmem_long_max_reduce(shmem_team_t team, long *dest, const long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_long_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<long>()}); }
 TRANSOM_ALIAS(shmem_long_max_reduce);
-int pshmem_longlong_max_reduce(shmem_team_t team, long long *dest, const long long *source, size_t nreduce) { return api::reduce("shmem_longlong_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<long long>()}); }
+int pshmem_longlong_max_reduce(shmem_team_t team, long long *dest, const long long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_longlong_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<long long>()}); }
 TRANSOM_ALIAS(shmem_longlong_max_reduce);
-int pshmem_uchar_max_reduce(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce) { return api::reduce("shmem_uchar_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<unsigned char>()}); }
+int pshmem_uchar_max_reduce(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uchar_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<unsigned char>()}); }
 TRANSOM_ALIAS(shmem_uchar_max_reduce);
-int pshmem_ushort_max_reduce(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce) { return api::reduce("shmem_ushort_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<unsigned short>()}); }
+int pshmem_ushort_max_reduce(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ushort_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<unsigned short>()}); }
 TRANSOM_ALIAS(shmem_ushort_max_reduce);
-int pshmem_uint_max_reduce(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce) { return api::reduce("shmem_uint_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<unsigned int>()}); }
+int pshmem_uint_max_reduce(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<unsigned int>()}); }
 TRANSOM_ALIAS(shmem_uint_max_reduce);
-int pshmem_ulong_max_reduce(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce) { return api::reduce("shmem_ulong_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<unsigned long>()}); }
+int pshmem_ulong_max_reduce(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ulong_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<unsigned long>()}); }
 TRANSOM_ALIAS(shmem_ulong_max_reduce);
-int pshmem_ulonglong_max_reduce(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce) { return api::reduce("shmem_ulonglong_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<unsigned long long>()}); }
+int pshmem_ulonglong_max_reduce(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ulonglong_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<unsigned long long>()}); }
 TRANSOM_ALIAS(shmem_ulonglong_max_reduce);
-int pshmem_int8_max_reduce(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce) { return api::reduce("shmem_int8_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<int8_t>()}); }
+int pshmem_int8_max_reduce(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int8_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<int8_t>()}); }
 TRANSOM_ALIAS(shmem_int8_max_reduce);
-int pshmem_int16_max_reduce(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce) { return api::reduce("shmem_int16_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<int16_t>()}); }
+int pshmem_int16_max_reduce(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int16_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<int16_t>()}); }
 TRANSOM_ALIAS(shmem_int16_max_reduce);
-int pshmem_int32_max_reduce(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce) { return api::reduce("shmem_int32_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<int32_t>()}); }
+int pshmem_int32_max_reduce(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int32_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<int32_t>()}); }
 TRANSOM_ALIAS(shmem_int32_max_reduce);
-int pshmem_int64_max_reduce(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce) { return api::reduce("shmem_int64_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<int64_t>()}); }
+int pshmem_int64_max_reduce(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int64_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<int64_t>()}); }
 TRANSOM_ALIAS(shmem_int64_max_reduce);
-int pshmem_uint8_max_reduce(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce) { return api::reduce("shmem_uint8_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<uint8_t>()}); }
+int pshmem_uint8_max_reduce(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint8_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<uint8_t>()}); }
 TRANSOM_ALIAS(shmem_uint8_max_reduce);
-int pshmem_uint16_max_reduce(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce) { return api::reduce("shmem_uint16_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<uint16_t>()}); }
+int pshmem_uint16_max_reduce(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint16_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<uint16_t>()}); }
 TRANSOM_ALIAS(shmem_uint16_max_reduce);
-int pshmem_uint32_max_reduce(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce) { return api::reduce("shmem_uint32_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<uint32_t>()}); }
+int pshmem_uint32_max_reduce(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint32_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<uint32_t>()}); }
 TRANSOM_ALIAS(shmem_uint32_max_reduce);
-int pshmem_uint64_max_reduce(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce) { return api::reduce("shmem_uint64_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<uint64_t>()}); }
+int pshmem_uint64_max_reduce(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint64_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<uint64_t>()}); }
 TRANSOM_ALIAS(shmem_uint64_max_reduce);
-int pshmem_size_max_reduce(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce) { return api::reduce("shmem_size_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<size_t>()}); }
+int pshmem_size_max_reduce(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_size_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<size_t>()}); }
 TRANSOM_ALIAS(shmem_size_max_reduce);
-int pshmem_ptrdiff_max_reduce(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce) { return api::reduce("shmem_ptrdiff_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<ptrdiff_t>()}); }
+int pshmem_ptrdiff_max_reduce(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ptrdiff_max_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::max, element_of<ptrdiff_t>()}); }
 TRANSOM_ALIAS(shmem_ptrdiff_max_reduce);
-void pshmem_short_max_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::reduce("shmem_short_max_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::max, element_of<short>()}); }
+void pshmem_short_max_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_short_max_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::max, element_of<short>()}); }
 TRANSOM_ALIAS(shmem_short_max_to_all);
-void pshmem_int_max_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::reduce("shmem_int_max_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::max, element_of<int>()}); }
+void pshmem_int_max_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_int_max_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::max, element_of<int>()}); }
 TRANSOM_ALIAS(shmem_int_max_to_all);
-void pshmem_long_max_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long * /*pWrk*/, long *pSync) { api::reduce("shmem_long_max_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::max, element_of<long>()}); }
+void pshmem_long_max_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_long_max_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::max, element_of<long>()}); }
 TRANSOM_ALIAS(shmem_long_max_to_all);
-void pshmem_longlong_max_to_all(long long *dest, const long long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long long * /*pWrk*/, long *pSync) { api::reduce("shmem_longlong_max_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::max, element_of<long long>()}); }
+void pshmem_longlong_max_to_all(long long *dest, const long long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long long * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_longlong_max_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::max, element_of<long long>()}); }
 TRANSOM_ALIAS(shmem_longlong_max_to_all);
-void pshmem_float_max_to_all(float *dest, const float *source, int nreduce, int PE_start, int logPE_stride, int PE_size, float * /*pWrk*/, long *pSync) { api::reduce("shmem_float_max_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::max, element_of<float>()}); }
+void pshmem_float_max_to_all(float *dest, const float *source, int nreduce, int PE_start, int logPE_stride, int PE_size, float * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_float_max_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::max, element_of<float>()}); }
 TRANSOM_ALIAS(shmem_float_max_to_all);
-void pshmem_double_max_to_all(double *dest, const double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, double * /*pWrk*/, long *pSync) { api::reduce("shmem_double_max_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::max, element_of<double>()}); }
+void pshmem_double_max_to_all(double *dest, const double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, double * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_double_max_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::max, element_of<double>()}); }
 TRANSOM_ALIAS(shmem_double_max_to_all);
-void pshmem_longdouble_max_to_all(long double *dest, const long double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long double * /*pWrk*/, long *pSync) { api::reduce("shmem_longdouble_max_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::max, element_of<long double>()}); }
+void pshmem_longdouble_max_to_all(long double *dest, const long double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long double * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_longdouble_max_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::max, element_of<long double>()}); }
 TRANSOM_ALIAS(shmem_longdouble_max_to_all);
-int pshmem_float_min_reduce(shmem_team_t team, float *dest, const float *source, size_t nreduce) { return api::reduce("shmem_float_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<float>()}); }
+int pshmem_float_min_reduce(shmem_team_t team, float *dest, const float *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_float_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<float>()}); }
 TRANSOM_ALIAS(shmem_float_min_reduce);
-int pshmem_double_min_reduce(shmem_team_t team, double *dest, const double *source, size_t nreduce) { return api::reduce("shmem_double_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<double>()}); }
+int pshmem_double_min_reduce(shmem_team_t team, double *dest, const double *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_double_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<double>()}); }
 TRANSOM_ALIAS(shmem_double_min_reduce);
-int pshmem_longdouble_min_reduce(shmem_team_t team, long double *dest, const long double *source, size_t nreduce) { return api::reduce("shmem_longdouble_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<long double>()}); }
+int pshmem_longdouble_min_reduce(shmem_team_t team, long double *dest, const long double *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_longdouble_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<long double>()}); }
 TRANSOM_ALIAS(shmem_longdouble_min_reduce);
-int pshmem_char_min_reduce(shmem_team_t team, char *dest, const char *source, size_t nreduce) { return api::reduce("shmem_char_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<char>()}); }
+int pshmem_char_min_reduce(shmem_team_t team, char *dest, const char *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_char_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<char>()}); }
 TRANSOM_ALIAS(shmem_char_min_reduce);
-int pshmem_schar_min_reduce(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce) { return api::reduce("shmem_schar_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<signed char>()}); }
+int pshmem_schar_min_reduce(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_schar_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<signed char>()}); }
 TRANSOM_ALIAS(shmem_schar_min_reduce);
-int pshmem_short_min_reduce(shmem_team_t team, short *dest, const short *source, size_t nreduce) { return api::reduce("shmem_short_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<short>()}); }
+int pshmem_short_min_reduce(shmem_team_t team, short *dest, const short *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_short_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<short>()}); }
 TRANSOM_ALIAS(shmem_short_min_reduce);
-int pshmem_int_min_reduce(shmem_team_t team, int *dest, const int *source, size_t nreduce) { return api::reduce("shmem_int_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<int>()}); }
+int pshmem_int_min_reduce(shmem_team_t team, int *dest, const int *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<int>()}); }
 TRANSOM_ALIAS(shmem_int_min_reduce);
-int pshmem_long_min_reduce(shmem_team_t team, long *dest, const long *source, size_t nreduce) { return api::reduce("shmem_long_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<long>()}); }
+int pshmem_long_min_reduce(shmem_team_t team, long *dest, const long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_long_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<long>()}); }
 TRANSOM_ALIAS(shmem_long_min_reduce);
-int pshmem_longlong_min_reduce(shmem_team_t team, long long *dest, const long long *source, size_t nreduce) { return api::reduce("shmem_longlong_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<long long>()}); }
+int pshmem_longlong_min_reduce(shmem_team_t team, long long *dest, const long long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_longlong_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<long long>()}); }
 TRANSOM_ALIAS(shmem_longlong_min_reduce);
-int pshmem_uchar_min_reduce(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce) { return api::reduce("shmem_uchar_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<unsigned char>()}); }
+int pshmem_uchar_min_reduce(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uchar_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<unsigned char>()}); }
 TRANSOM_ALIAS(shmem_uchar_min_reduce);
-int pshmem_ushort_min_reduce(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce) { return api::reduce("shmem_ushort_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<unsigned short>()}); }
+int pshmem_ushort_min_reduce(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ushort_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<unsigned short>()}); }
 TRANSOM_ALIAS(shmem_ushort_min_reduce);
-int pshmem_uint_min_reduce(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce) { return api::reduce("shmem_uint_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<unsigned int>()}); }
+int pshmem_uint_min_reduce(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<unsigned int>()}); }
 TRANSOM_ALIAS(shmem_uint_min_reduce);
-int pshmem_ulong_min_reduce(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce) { return api::reduce("shmem_ulong_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<unsigned long>()}); }
+int pshmem_ulong_min_reduce(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ulong_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<unsigned long>()}); }
 TRANSOM_ALIAS(shmem_ulong_min_reduce);
-int pshmem_ulonglong_min_reduce(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce) { return api::reduce("shmem_ulonglong_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<unsigned long long>()}); }
+int pshmem_ulonglong_min_reduce(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ulonglong_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<unsigned long long>()}); }
 TRANSOM_ALIAS(shmem_ulonglong_min_reduce);
-int pshmem_int8_min_reduce(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce) { return api::reduce("shmem_int8_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<int8_t>()}); }
+int pshmem_int8_min_reduce(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int8_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<int8_t>()}); }
 TRANSOM_ALIAS(shmem_int8_min_reduce);
-int pshmem_int16_min_reduce(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce) { return api::reduce("shmem_int16_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<int16_t>()}); }
+int pshmem_int16_min_reduce(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int16_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<int16_t>()}); }
 TRANSOM_ALIAS(shmem_int16_min_reduce);
-int pshmem_int32_min_reduce(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce) { return api::reduce("shmem_int32_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<int32_t>()}); }
+int pshmem_int32_min_reduce(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int32_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<int32_t>()}); }
 TRANSOM_ALIAS(shmem_int32_min_reduce);
-int pshmem_int64_min_reduce(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce) { return api::reduce("shmem_int64_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<int64_t>()}); }
+int pshmem_int64_min_reduce(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int64_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<int64_t>()}); }
 TRANSOM_ALIAS(shmem_int64_min_reduce);
-int pshmem_uint8_min_reduce(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce) { return api::reduce("shmem_uint8_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<uint8_t>()}); }
+int pshmem_uint8_min_reduce(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint8_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<uint8_t>()}); }
 TRANSOM_ALIAS(shmem_uint8_min_reduce);
-int pshmem_uint16_min_reduce(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce) { return api::reduce("shmem_uint16_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<uint16_t>()}); }
+int pshmem_uint16_min_reduce(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint16_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<uint16_t>()}); }
 TRANSOM_ALIAS(shmem_uint16_min_reduce);
-int pshmem_uint32_min_reduce(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce) { return api::reduce("shmem_uint32_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<uint32_t>()}); }
+int pshmem_uint32_min_reduce(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint32_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<uint32_t>()}); }
 TRANSOM_ALIAS(shmem_uint32_min_reduce);
-int pshmem_uint64_min_reduce(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce) { return api::reduce("shmem_uint64_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<uint64_t>()}); }
+int pshmem_uint64_min_reduce(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint64_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<uint64_t>()}); }
 TRANSOM_ALIAS(shmem_uint64_min_reduce);
-int pshmem_size_min_reduce(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce) { return api::reduce("shmem_size_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<size_t>()}); }
+int pshmem_size_min_reduce(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_size_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<size_t>()}); }
 TRANSOM_ALIAS(shmem_size_min_reduce);
-int pshmem_ptrdiff_min_reduce(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce) { return api::reduce("shmem_ptrdiff_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<ptrdiff_t>()}); }
+int pshmem_ptrdiff_min_reduce(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ptrdiff_min_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::min, element_of<ptrdiff_t>()}); }
 TRANSOM_ALIAS(shmem_ptrdiff_min_reduce);
-void pshmem_short_min_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::reduce("shmem_short_min_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::min, element_of<short>()}); }
+void pshmem_short_min_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_short_min_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::min, element_of<short>()}); }
 TRANSOM_ALIAS(shmem_short_min_to_all);
-void pshmem_int_min_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::reduce("shmem_int_min_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::min, element_of<int>()}); }
+void pshmem_int_min_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_int_min_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::min, element_of<int>()}); }
 TRANSOM_ALIAS(shmem_int_min_to_all);
-void pshmem_long_min_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long * /*pWrk*/, long *pSync) { api::reduce("shmem_long_min_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::min, element_of<long>()}); }
+void pshmem_long_min_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_long_min_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::min, element_of<long>()}); }
 TRANSOM_ALIAS(shmem_long_min_to_all);
-void pshmem_longlong_min_to_all(long long *dest, const long long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long long * /*pWrk*/, long *pSync) { api::reduce("shmem_longlong_min_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::min, element_of<long long>()}); }
+void pshmem_longlong_min_to_all(long long *dest, const long long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long long * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_longlong_min_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::min, element_of<long long>()}); }
 TRANSOM_ALIAS(shmem_longlong_min_to_all);
-void pshmem_float_min_to_all(float *dest, const float *source, int nreduce, int PE_start, int logPE_stride, int PE_size, float * /*pWrk*/, long *pSync) { api::reduce("shmem_float_min_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::min, element_of<float>()}); }
+void pshmem_float_min_to_all(float *dest, const float *source, int nreduce, int PE_start, int logPE_stride, int PE_size, float * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_float_min_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::min, element_of<float>()}); }
 TRANSOM_ALIAS(shmem_float_min_to_all);
-void pshmem_double_min_to_all(double *dest, const double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, double * /*pWrk*/, long *pSync) { api::reduce("shmem_double_min_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::min, element_of<double>()}); }
+void pshmem_double_min_to_all(double *dest, const double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, double * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_double_min_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::min, element_of<double>()}); }
 TRANSOM_ALIAS(shmem_double_min_to_all);
-void pshmem_longdouble_min_to_all(long double *dest, const long double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long double * /*pWrk*/, long *pSync) { api::reduce("shmem_longdouble_min_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::min, element_of<long double>()}); }
+void pshmem_longdouble_min_to_all(long double *dest, const long double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long double * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_longdouble_min_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::min, element_of<long double>()}); }
 TRANSOM_ALIAS(shmem_longdouble_min_to_all);
-int pshmem_float_sum_reduce(shmem_team_t team, float *dest, const float *source, size_t nreduce) { return api::reduce("shmem_float_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<float>()}); }
+int pshmem_float_sum_reduce(shmem_team_t team, float *dest, const float *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_float_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<float>()}); }
 TRANSOM_ALIAS(shmem_float_sum_reduce);
-int pshmem_double_sum_reduce(shmem_team_t team, double *dest, const double *source, size_t nreduce) { return api::reduce("shmem_double_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<double>()}); }
+int pshmem_double_sum_reduce(shmem_team_t team, double *dest, const double *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_double_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<double>()}); }
 TRANSOM_ALIAS(shmem_double_sum_reduce);
-int pshmem_longdouble_sum_reduce(shmem_team_t team, long double *dest, const long double *source, size_t nreduce) { return api::reduce("shmem_longdouble_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<long double>()}); }
+int pshmem_longdouble_sum_reduce(shmem_team_t team, long double *dest, const long double *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_longdouble_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<long double>()}); }
 TRANSOM_ALIAS(shmem_longdouble_sum_reduce);
-int pshmem_char_sum_reduce(shmem_team_t team, char *dest, const char *source, size_t nreduce) { return api::reduce("shmem_char_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<char>()}); }
+int pshmem_char_sum_reduce(shmem_team_t team, char *dest, const char *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_char_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<char>()}); }
 TRANSOM_ALIAS(shmem_char_sum_reduce);
-int pshmem_schar_sum_reduce(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce) { return api::reduce("shmem_schar_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<signed char>()}); }
+int pshmem_schar_sum_reduce(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_schar_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<signed char>()}); }
 TRANSOM_ALIAS(shmem_schar_sum_reduce);
-int pshmem_short_sum_reduce(shmem_team_t team, short *dest, const short *source, size_t nreduce) { return api::reduce("shmem_short_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<short>()}); }
+int pshmem_short_sum_reduce(shmem_team_t team, short *dest, const short *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_short_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<short>()}); }
 TRANSOM_ALIAS(shmem_short_sum_reduce);
-int pshmem_int_sum_reduce(shmem_team_t team, int *dest, const int *source, size_t nreduce) { return api::reduce("shmem_int_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<int>()}); }
+int pshmem_int_sum_reduce(shmem_team_t team, int *dest, const int *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<int>()}); }
 TRANSOM_ALIAS(shmem_int_sum_reduce);
-int pshmem_long_sum_reduce(shmem_team_t team, long *dest, const long *source, size_t nreduce) { return api::reduce("shmem_long_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<long>()}); }
+int pshmem_long_sum_reduce(shmem_team_t team, long *dest, const long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_long_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<long>()}); }
 TRANSOM_ALIAS(shmem_long_sum_reduce);
-int pshmem_longlong_sum_reduce(shmem_team_t team, long long *dest, const long long *source, size_t nreduce) { return api::reduce("shmem_longlong_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<long long>()}); }
+int pshmem_longlong_sum_reduce(shmem_team_t team, long long *dest, const long long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_longlong_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<long long>()}); }
 TRANSOM_ALIAS(shmem_longlong_sum_reduce);
-int pshmem_uchar_sum_reduce(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce) { return api::reduce("shmem_uchar_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned char>()}); }
+int pshmem_uchar_sum_reduce(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uchar_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned char>()}); }
 TRANSOM_ALIAS(shmem_uchar_sum_reduce);
-int pshmem_ushort_sum_reduce(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce) { return api::reduce("shmem_ushort_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned short>()}); }
+int pshmem_ushort_sum_reduce(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ushort_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned short>()}); }
 TRANSOM_ALIAS(shmem_ushort_sum_reduce);
-int pshmem_uint_sum_reduce(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce) { return api::reduce("shmem_uint_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned int>()}); }
+int pshmem_uint_sum_reduce(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned int>()}); }
 TRANSOM_ALIAS(shmem_uint_sum_reduce);
-int pshmem_ulong_sum_reduce(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce) { return api::reduce("shmem_ulong_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned long>()}); }
+int pshmem_ulong_sum_reduce(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ulong_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned long>()}); }
 TRANSOM_ALIAS(shmem_ulong_sum_reduce);
-int pshmem_ulonglong_sum_reduce(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce) { return api::reduce("shmem_ulonglong_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned long long>()}); }
+int pshmem_ulonglong_sum_reduce(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ulonglong_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned long long>()}); }
 TRANSOM_ALIAS(shmem_ulonglong_sum_reduce);
-int pshmem_int8_sum_reduce(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce) { return api::reduce("shmem_int8_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<int8_t>()}); }
+int pshmem_int8_sum_reduce(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int8_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<int8_t>()}); }
 TRANSOM_ALIAS(shmem_int8_sum_reduce);
-int pshmem_int16_sum_reduce(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce) { return api::reduce("shmem_int16_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<int16_t>()}); }
+int pshmem_int16_sum_reduce(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int16_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<int16_t>()}); }
 TRANSOM_ALIAS(shmem_int16_sum_reduce);
-int pshmem_int32_sum_reduce(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce) { return api::reduce("shmem_int32_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<int32_t>()}); }
+int pshmem_int32_sum_reduce(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int32_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<int32_t>()}); }
 TRANSOM_ALIAS(shmem_int32_sum_reduce);
-int pshmem_int64_sum_reduce(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce) { return api::reduce("shmem_int64_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<int64_t>()}); }
+int pshmem_int64_sum_reduce(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int64_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<int64_t>()}); }
 TRANSOM_ALIAS(shmem_int64_sum_reduce);
-int pshmem_uint8_sum_reduce(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce) { return api::reduce("shmem_uint8_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<uint8_t>()}); }
+int pshmem_uint8_sum_reduce(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint8_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<uint8_t>()}); }
 TRANSOM_ALIAS(shmem_uint8_sum_reduce);
-int pshmem_uint16_sum_reduce(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce) { return api::reduce("shmem_uint16_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<uint16_t>()}); }
+int pshmem_uint16_sum_reduce(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint16_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<uint16_t>()}); }
 TRANSOM_ALIAS(shmem_uint16_sum_reduce);
-int pshmem_uint32_sum_reduce(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce) { return api::reduce("shmem_uint32_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<uint32_t>()}); }
+int pshmem_uint32_sum_reduce(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint32_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<uint32_t>()}); }
 TRANSOM_ALIAS(shmem_uint32_sum_reduce);
-int pshmem_uint64_sum_reduce(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce) { return api::reduce("shmem_uint64_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<uint64_t>()}); }
+int pshmem_uint64_sum_reduce(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint64_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<uint64_t>()}); }
 TRANSOM_ALIAS(shmem_uint64_sum_reduce);
-int pshmem_size_sum_reduce(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce) { return api::reduce("shmem_size_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<size_t>()}); }
+int pshmem_size_sum_reduce(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_size_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<size_t>()}); }
 TRANSOM_ALIAS(shmem_size_sum_reduce);
-int pshmem_ptrdiff_sum_reduce(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce) { return api::reduce("shmem_ptrdiff_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<ptrdiff_t>()}); }
+int pshmem_ptrdiff_sum_reduce(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ptrdiff_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<ptrdiff_t>()}); }
 TRANSOM_ALIAS(shmem_ptrdiff_sum_reduce);
-int pshmem_complexd_sum_reduce(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce) { return api::reduce("shmem_complexd_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexd_t>()}); }
+int pshmem_complexd_sum_reduce(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_complexd_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexd_t>()}); }
 TRANSOM_ALIAS(shmem_complexd_sum_reduce);
-int pshmem_complexf_sum_reduce(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce) { return api::reduce("shmem_complexf_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexf_t>()}); }
+int pshmem_complexf_sum_reduce(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_complexf_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexf_t>()}); }
 TRANSOM_ALIAS(shmem_complexf_sum_reduce);
-void pshmem_short_sum_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::reduce("shmem_short_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<short>()}); }
+void pshmem_short_sum_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_short_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<short>()}); }
 TRANSOM_ALIAS(shmem_short_sum_to_all);
-void pshmem_int_sum_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::reduce("shmem_int_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<int>()}); }
+void pshmem_int_sum_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_int_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<int>()}); }
 TRANSOM_ALIAS(shmem_int_sum_to_all);
-void pshmem_long_sum_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long * /*pWrk*/, long *pSync) { api::reduce("shmem_long_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<long>()}); }
+void pshmem_long_sum_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_long_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<long>()}); }
 TRANSOM_ALIAS(shmem_long_sum_to_all);
-void pshmem_longlong_sum_to_all(long long *dest, const long long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long long * /*pWrk*/, long *pSync) { api::reduce("shmem_longlong_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<long long>()}); }
+void pshmem_longlong_sum_to_all(long long *dest, const long long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long long * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_longlong_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<long long>()}); }
 TRANSOM_ALIAS(shmem_longlong_sum_to_all);
-void pshmem_float_sum_to_all(float *dest, const float *source, int nreduce, int PE_start, int logPE_stride, int PE_size, float * /*pWrk*/, long *pSync) { api::reduce("shmem_float_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<float>()}); }
+void pshmem_float_sum_to_all(float *dest, const float *source, int nreduce, int PE_start, int logPE_stride, int PE_size, float * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_float_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<float>()}); }
 TRANSOM_ALIAS(shmem_float_sum_to_all);
-void pshmem_double_sum_to_all(double *dest, const double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, double * /*pWrk*/, long *pSync) { api::reduce("shmem_double_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<double>()}); }
+void pshmem_double_sum_to_all(double *dest, const double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, double * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_double_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<double>()}); }
 TRANSOM_ALIAS(shmem_double_sum_to_all);
-void pshmem_longdouble_sum_to_all(long double *dest, const long double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long double * /*pWrk*/, long *pSync) { api::reduce("shmem_longdouble_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<long double>()}); }
+void pshmem_longdouble_sum_to_all(long double *dest, const long double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long double * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_longdouble_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<long double>()}); }
 TRANSOM_ALIAS(shmem_longdouble_sum_to_all);
-void pshmem_complexd_sum_to_all(transom_complexd_t *dest, const transom_complexd_t *source, int nreduce, int PE_start, int logPE_stride, int PE_size, transom_complexd_t * /*pWrk*/, long *pSync) { api::reduce("shmem_complexd_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexd_t>()}); }
+void pshmem_complexd_sum_to_all(transom_complexd_t *dest, const transom_complexd_t *source, int nreduce, int PE_start, int logPE_stride, int PE_size, transom_complexd_t * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_complexd_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexd_t>()}); }
 TRANSOM_ALIAS(shmem_complexd_sum_to_all);
-void pshmem_complexf_sum_to_all(transom_complexf_t *dest, const transom_complexf_t *source, int nreduce, int PE_start, int logPE_stride, int PE_size, transom_complexf_t * /*pWrk*/, long *pSync) { api::reduce("shmem_complexf_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexf_t>()}); }
+void pshmem_complexf_sum_to_all(transom_complexf_t *dest, const transom_complexf_t *source, int nreduce, int PE_start, int logPE_stride, int PE_size, transom_complexf_t * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_complexf_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexf_t>()}); }
 TRANSOM_ALIAS(shmem_complexf_sum_to_all);
-int pshmem_float_prod_reduce(shmem_team_t team, float *dest, const float *source, size_t nreduce) { return api::reduce("shmem_float_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<float>()}); }
+int pshmem_float_prod_reduce(shmem_team_t team, float *dest, const float *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_float_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<float>()}); }
 TRANSOM_ALIAS(shmem_float_prod_reduce);
-int pshmem_double_prod_reduce(shmem_team_t team, double *dest, const double *source, size_t nreduce) { return api::reduce("shmem_double_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<double>()}); }
+int pshmem_double_prod_reduce(shmem_team_t team, double *dest, const double *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_double_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<double>()}); }
 TRANSOM_ALIAS(shmem_double_prod_reduce);
-int pshmem_longdouble_prod_reduce(shmem_team_t team, long double *dest, const long double *source, size_t nreduce) { return api::reduce("shmem_longdouble_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<long double>()}); }
+int pshmem_longdouble_prod_reduce(shmem_team_t team, long double *dest, const long double *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_longdouble_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<long double>()}); }
 TRANSOM_ALIAS(shmem_longdouble_prod_reduce);
-int pshmem_char_prod_reduce(shmem_team_t team, char *dest, const char *source, size_t nreduce) { return api::reduce("shmem_char_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<char>()}); }
+int pshmem_char_prod_reduce(shmem_team_t team, char *dest, const char *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_char_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<char>()}); }
 TRANSOM_ALIAS(shmem_char_prod_reduce);
-int pshmem_schar_prod_reduce(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce) { return api::reduce("shmem_schar_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<signed char>()}); }
+int pshmem_schar_prod_reduce(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_schar_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<signed char>()}); }
 TRANSOM_ALIAS(shmem_schar_prod_reduce);
-int pshmem_short_prod_reduce(shmem_team_t team, short *dest, const short *source, size_t nreduce) { return api::reduce("shmem_short_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<short>()}); }
+int pshmem_short_prod_reduce(shmem_team_t team, short *dest, const short *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_short_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<short>()}); }
 TRANSOM_ALIAS(shmem_short_prod_reduce);
-int pshmem_int_prod_reduce(shmem_team_t team, int *dest, const int *source, size_t nreduce) { return api::reduce("shmem_int_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<int>()}); }
+int pshmem_int_prod_reduce(shmem_team_t team, int *dest, const int *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<int>()}); }
 TRANSOM_ALIAS(shmem_int_prod_reduce);
-int pshmem_long_prod_reduce(shmem_team_t team, long *dest, const long *source, size_t nreduce) { return api::reduce("shmem_long_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<long>()}); }
+int pshmem_long_prod_reduce(shmem_team_t team, long *dest, const long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_long_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<long>()}); }
 TRANSOM_ALIAS(shmem_long_prod_reduce);
-int pshmem_longlong_prod_reduce(shmem_team_t team, long long *dest, const long long *source, size_t nreduce) { return api::reduce("shmem_longlong_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<long long>()}); }
+int pshmem_longlong_prod_reduce(shmem_team_t team, long long *dest, const long long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_longlong_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<long long>()}); }
 TRANSOM_ALIAS(shmem_longlong_prod_reduce);
-int pshmem_uchar_prod_reduce(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce) { return api::reduce("shmem_uchar_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned char>()}); }
+int pshmem_uchar_prod_reduce(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uchar_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned char>()}); }
 TRANSOM_ALIAS(shmem_uchar_prod_reduce);
-int pshmem_ushort_prod_reduce(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce) { return api::reduce("shmem_ushort_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned short>()}); }
+int pshmem_ushort_prod_reduce(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ushort_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned short>()}); }
 TRANSOM_ALIAS(shmem_ushort_prod_reduce);
-int pshmem_uint_prod_reduce(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce) { return api::reduce("shmem_uint_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned int>()}); }
+int pshmem_uint_prod_reduce(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned int>()}); }
 TRANSOM_ALIAS(shmem_uint_prod_reduce);
-int pshmem_ulong_prod_reduce(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce) { return api::reduce("shmem_ulong_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned long>()}); }
+int pshmem_ulong_prod_reduce(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ulong_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned long>()}); }
 TRANSOM_ALIAS(shmem_ulong_prod_reduce);
-int pshmem_ulonglong_prod_reduce(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce) { return api::reduce("shmem_ulonglong_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned long long>()}); }
+int pshmem_ulonglong_prod_reduce(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ulonglong_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned long long>()}); }
 TRANSOM_ALIAS(shmem_ulonglong_prod_reduce);
-int pshmem_int8_prod_reduce(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce) { return api::reduce("shmem_int8_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<int8_t>()}); }
+int pshmem_int8_prod_reduce(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int8_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<int8_t>()}); }
 TRANSOM_ALIAS(shmem_int8_prod_reduce);
-int pshmem_int16_prod_reduce(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce) { return api::reduce("shmem_int16_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<int16_t>()}); }
+int pshmem_int16_prod_reduce(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int16_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<int16_t>()}); }
 TRANSOM_ALIAS(shmem_int16_prod_reduce);
-int pshmem_int32_prod_reduce(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce) { return api::reduce("shmem_int32_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<int32_t>()}); }
+int pshmem_int32_prod_reduce(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int32_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<int32_t>()}); }
 TRANSOM_ALIAS(shmem_int32_prod_reduce);
-int pshmem_int64_prod_reduce(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce) { return api::reduce("shmem_int64_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<int64_t>()}); }
+int pshmem_int64_prod_reduce(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_int64_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<int64_t>()}); }
 TRANSOM_ALIAS(shmem_int64_prod_reduce);
-int pshmem_uint8_prod_reduce(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce) { return api::reduce("shmem_uint8_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<uint8_t>()}); }
+int pshmem_uint8_prod_reduce(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint8_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<uint8_t>()}); }
 TRANSOM_ALIAS(shmem_uint8_prod_reduce);
-int pshmem_uint16_prod_reduce(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce) { return api::reduce("shmem_uint16_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<uint16_t>()}); }
+int pshmem_uint16_prod_reduce(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint16_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<uint16_t>()}); }
 TRANSOM_ALIAS(shmem_uint16_prod_reduce);
-int pshmem_uint32_prod_reduce(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce) { return api::reduce("shmem_uint32_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<uint32_t>()}); }
+int pshmem_uint32_prod_reduce(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint32_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<uint32_t>()}); }
 TRANSOM_ALIAS(shmem_uint32_prod_reduce);
-int pshmem_uint64_prod_reduce(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce) { return api::reduce("shmem_uint64_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<uint64_t>()}); }
+int pshmem_uint64_prod_reduce(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_uint64_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<uint64_t>()}); }
 TRANSOM_ALIAS(shmem_uint64_prod_reduce);
-int pshmem_size_prod_reduce(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce) { return api::reduce("shmem_size_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<size_t>()}); }
+int pshmem_size_prod_reduce(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_size_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<size_t>()}); }
 TRANSOM_ALIAS(shmem_size_prod_reduce);
-int pshmem_ptrdiff_prod_reduce(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce) { return api::reduce("shmem_ptrdiff_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<ptrdiff_t>()}); }
+int pshmem_ptrdiff_prod_reduce(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_ptrdiff_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<ptrdiff_t>()}); }
 TRANSOM_ALIAS(shmem_ptrdiff_prod_reduce);
-int pshmem_complexd_prod_reduce(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce) { return api::reduce("shmem_complexd_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexd_t>()}); }
+int pshmem_complexd_prod_reduce(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_complexd_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexd_t>()}); }
 TRANSOM_ALIAS(shmem_complexd_prod_reduce);
-int pshmem_complexf_prod_reduce(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce) { return api::reduce("shmem_complexf_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexf_t>()}); }
+int pshmem_complexf_prod_reduce(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_complexf_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexf_t>()}); }
 TRANSOM_ALIAS(shmem_complexf_prod_reduce);
-void pshmem_short_prod_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::reduce("shmem_short_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<short>()}); }
+void pshmem_short_prod_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_short_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<short>()}); }
 TRANSOM_ALIAS(shmem_short_prod_to_all);
-void pshmem_int_prod_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::reduce("shmem_int_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<int>()}); }
+void pshmem_int_prod_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_int_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<int>()}); }
 TRANSOM_ALIAS(shmem_int_prod_to_all);
-void pshmem_long_prod_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long * /*pWrk*/, long *pSync) { api::reduce("shmem_long_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<long>()}); }
+void pshmem_long_prod_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_long_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<long>()}); }
 TRANSOM_ALIAS(shmem_long_prod_to_all);
-void pshmem_longlong_prod_to_all(long long *dest, const long long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long long * /*pWrk*/, long *pSync) { api::reduce("shmem_longlong_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<long long>()}); }
+void pshmem_longlong_prod_to_all(long long *dest, const long long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long long * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_longlong_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<long long>()}); }
 TRANSOM_ALIAS(shmem_longlong_prod_to_all);
-void pshmem_float_prod_to_all(float *dest, const float *source, int nreduce, int PE_start, int logPE_stride, int PE_size, float * /*pWrk*/, long *pSync) { api::reduce("shmem_float_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<float>()}); }
+void pshmem_float_prod_to_all(float *dest, const float *source, int nreduce, int PE_start, int logPE_stride, int PE_size, float * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_float_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<float>()}); }
 TRANSOM_ALIAS(shmem_float_prod_to_all);
-void pshmem_double_prod_to_all(double *dest, const double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, double * /*pWrk*/, long *pSync) { api::reduce("shmem_double_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<double>()}); }
+void pshmem_double_prod_to_all(double *dest, const double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, double * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_double_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<double>()}); }
 TRANSOM_ALIAS(shmem_double_prod_to_all);
-void pshmem_longdouble_prod_to_all(long double *dest, const long double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long double * /*pWrk*/, long *pSync) { api::reduce("shmem_longdouble_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<long double>()}); }
+void pshmem_longdouble_prod_to_all(long double *dest, const long double *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long double * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_longdouble_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<long double>()}); }
 TRANSOM_ALIAS(shmem_longdouble_prod_to_all);
-void pshmem_complexd_prod_to_all(transom_complexd_t *dest, const transom_complexd_t *source, int nreduce, int PE_start, int logPE_stride, int PE_size, transom_complexd_t * /*pWrk*/, long *pSync) { api::reduce("shmem_complexd_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexd_t>()}); }
+void pshmem_complexd_prod_to_all(transom_complexd_t *dest, const transom_complexd_t *source, int nreduce, int PE_start, int logPE_stride, int PE_size, transom_complexd_t * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_complexd_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexd_t>()}); }
 TRANSOM_ALIAS(shmem_complexd_prod_to_all);
-void pshmem_complexf_prod_to_all(transom_complexf_t *dest, const transom_complexf_t *source, int nreduce, int PE_start, int logPE_stride, int PE_size, transom_complexf_t * /*pWrk*/, long *pSync) { api::reduce("shmem_complexf_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexf_t>()}); }
+void pshmem_complexf_prod_to_all(transom_complexf_t *dest, const transom_complexf_t *source, int nreduce, int PE_start, int logPE_stride, int PE_size, transom_complexf_t * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_complexf_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexf_t>()}); }
 TRANSOM_ALIAS(shmem_complexf_prod_to_all);
-int pshmem_float_sum_inscan(shmem_team_t team, float *dest, const float *source, size_t nelems) { return api::inscan("shmem_float_sum_inscan", api::Form(team), dest, source, nelems, element_of<float>()); }
+int pshmem_float_sum_inscan(shmem_team_t team, float *dest, const float *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_float_sum_inscan", api::Form(team), dest, source, nelems, element_of<float>()); }
 TRANSOM_ALIAS(shmem_float_sum_inscan);
-int pshmem_double_sum_inscan(shmem_team_t team, double *dest, const double *source, size_t nelems) { return api::inscan("shmem_double_sum_inscan", api::Form(team), dest, source, nelems, element_of<double>()); }
+int pshmem_double_sum_inscan(shmem_team_t team, double *dest, const double *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_double_sum_inscan", api::Form(team), dest, source, nelems, element_of<double>()); }
 TRANSOM_ALIAS(shmem_double_sum_inscan);
-int pshmem_longdouble_sum_inscan(shmem_team_t team, long double *dest, const long double *source, size_t nelems) { return api::inscan("shmem_longdouble_sum_inscan", api::Form(team), dest, source, nelems, element_of<long double>()); }
+int pshmem_longdouble_sum_inscan(shmem_team_t team, long double *dest, const long double *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_longdouble_sum_inscan", api::Form(team), dest, source, nelems, element_of<long double>()); }
 TRANSOM_ALIAS(shmem_longdouble_sum_inscan);
-int pshmem_char_sum_inscan(shmem_team_t team, char *dest, const char *source, size_t nelems) { return api::inscan("shmem_char_sum_inscan", api::Form(team), dest, source, nelems, element_of<char>()); }
+int pshmem_char_sum_inscan(shmem_team_t team, char *dest, const char *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_char_sum_inscan", api::Form(team), dest, source, nelems, element_of<char>()); }
 TRANSOM_ALIAS(shmem_char_sum_inscan);
-int pshmem_schar_sum_inscan(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems) { return api::inscan("shmem_schar_sum_inscan", api::Form(team), dest, source, nelems, element_of<signed char>()); }
+int pshmem_schar_sum_inscan(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_schar_sum_inscan", api::Form(team), dest, source, nelems, element_of<signed char>()); }
 TRANSOM_ALIAS(shmem_schar_sum_inscan);
-int pshmem_short_sum_inscan(shmem_team_t team, short *dest, const short *source, size_t nelems) { return api::inscan("shmem_short_sum_inscan", api::Form(team), dest, source, nelems, element_of<short>()); }
+int pshmem_short_sum_inscan(shmem_team_t team, short *dest, const short *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_short_sum_inscan", api::Form(team), dest, source, nelems, element_of<short>()); }
 TRANSOM_ALIAS(shmem_short_sum_inscan);
-int pshmem_int_sum_inscan(shmem_team_t team, int *dest, const int *source, size_t nelems) { return api::inscan("shmem_int_sum_inscan", api::Form(team), dest, source, nelems, element_of<int>()); }
+int pshmem_int_sum_inscan(shmem_team_t team, int *dest, const int *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_int_sum_inscan", api::Form(team), dest, source, nelems, element_of<int>()); }
 TRANSOM_ALIAS(shmem_int_sum_inscan);
-int pshmem_long_sum_inscan(shmem_team_t team, long *dest, const long *source, size_t nelems) { return api::inscan("shmem_long_sum_inscan", api::Form(team), dest, source, nelems, element_of<long>()); }
+int pshmem_long_sum_inscan(shmem_team_t team, long *dest, const long *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_long_sum_inscan", api::Form(team), dest, source, nelems, element_of<long>()); }
 TRANSOM_ALIAS(shmem_long_sum_inscan);
-int pshmem_longlong_sum_inscan(shmem_team_t team, long long *dest, const long long *source, size_t nelems) { return api::inscan("shmem_longlong_sum_inscan", api::Form(team), dest, source, nelems, element_of<long long>()); }
+int pshmem_longlong_sum_inscan(shmem_team_t team, long long *dest, const long long *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_longlong_sum_inscan", api::Form(team), dest, source, nelems, element_of<long long>()); }
 TRANSOM_ALIAS(shmem_longlong_sum_inscan);
-int pshmem_uchar_sum_inscan(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems) { return api::inscan("shmem_uchar_sum_inscan", api::Form(team), dest, source, nelems, element_of<unsigned char>()); }
+int pshmem_uchar_sum_inscan(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_uchar_sum_inscan", api::Form(team), dest, source, nelems, element_of<unsigned char>()); }
 TRANSOM_ALIAS(shmem_uchar_sum_inscan);
-int pshmem_ushort_sum_inscan(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems) { return api::inscan("shmem_ushort_sum_inscan", api::Form(team), dest, source, nelems, element_of<unsigned short>()); }
+int pshmem_ushort_sum_inscan(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_ushort_sum_inscan", api::Form(team), dest, source, nelems, element_of<unsigned short>()); }
 TRANSOM_ALIAS(shmem_ushort_sum_inscan);
-int pshmem_uint_sum_inscan(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems) { return api::inscan("shmem_uint_sum_inscan", api::Form(team), dest, source, nelems, element_of<unsigned int>()); }
+int pshmem_uint_sum_inscan(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_uint_sum_inscan", api::Form(team), dest, source, nelems, element_of<unsigned int>()); }
 TRANSOM_ALIAS(shmem_uint_sum_inscan);
-int pshmem_ulong_sum_inscan(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems) { return api::inscan("shmem_ulong_sum_inscan", api::Form(team), dest, source, nelems, element_of<unsigned long>()); }
+int pshmem_ulong_sum_inscan(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_ulong_sum_inscan", api::Form(team), dest, source, nelems, element_of<unsigned long>()); }
 TRANSOM_ALIAS(shmem_ulong_sum_inscan);
-int pshmem_ulonglong_sum_inscan(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems) { return api::inscan("shmem_ulonglong_sum_inscan", api::Form(team), dest, source, nelems, element_of<unsigned long long>()); }
+int pshmem_ulonglong_sum_inscan(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_ulonglong_sum_inscan", api::Form(team), dest, source, nelems, element_of<unsigned long long>()); }
 TRANSOM_ALIAS(shmem_ulonglong_sum_inscan);
-int pshmem_int8_sum_inscan(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems) { return api::inscan("shmem_int8_sum_inscan", api::Form(team), dest, source, nelems, element_of<int8_t>()); }
+int pshmem_int8_sum_inscan(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_int8_sum_inscan", api::Form(team), dest, source, nelems, element_of<int8_t>()); }
 TRANSOM_ALIAS(shmem_int8_sum_inscan);
-int pshmem_int16_sum_inscan(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems) { return api::inscan("shmem_int16_sum_inscan", api::Form(team), dest, source, nelems, element_of<int16_t>()); }
+int pshmem_int16_sum_inscan(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_int16_sum_inscan", api::Form(team), dest, source, nelems, element_of<int16_t>()); }
 TRANSOM_ALIAS(shmem_int16_sum_inscan);
-int pshmem_int32_sum_inscan(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems) { return api::inscan("shmem_int32_sum_inscan", api::Form(team), dest, source, nelems, element_of<int32_t>()); }
+int pshmem_int32_sum_inscan(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_int32_sum_inscan", api::Form(team), dest, source, nelems, element_of<int32_t>()); }
 TRANSOM_ALIAS(shmem_int32_sum_inscan);
-int pshmem_int64_sum_inscan(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems) { return api::inscan("shmem_int64_sum_inscan", api::Form(team), dest, source, nelems, element_of<int64_t>()); }
+int pshmem_int64_sum_inscan(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_int64_sum_inscan", api::Form(team), dest, source, nelems, element_of<int64_t>()); }
 TRANSOM_ALIAS(shmem_int64_sum_inscan);
-int pshmem_uint8_sum_inscan(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems) { return api::inscan("shmem_uint8_sum_inscan", api::Form(team), dest, source, nelems, element_of<uint8_t>()); }
+int pshmem_uint8_sum_inscan(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_uint8_sum_inscan", api::Form(team), dest, source, nelems, element_of<uint8_t>()); }
 TRANSOM_ALIAS(shmem_uint8_sum_inscan);
-int pshmem_uint16_sum_inscan(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems) { return api::inscan("shmem_uint16_sum_inscan", api::Form(team), dest, source, nelems, element_of<uint16_t>()); }
+int pshmem_uint16_sum_inscan(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_uint16_sum_inscan", api::Form(team), dest, source, nelems, element_of<uint16_t>()); }
 TRANSOM_ALIAS(shmem_uint16_sum_inscan);
-int pshmem_uint32_sum_inscan(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems) { return api::inscan("shmem_uint32_sum_inscan", api::Form(team), dest, source, nelems, element_of<uint32_t>()); }
+int pshmem_uint32_sum_inscan(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_uint32_sum_inscan", api::Form(team), dest, source, nelems, element_of<uint32_t>()); }
 TRANSOM_ALIAS(shmem_uint32_sum_inscan);
-int pshmem_uint64_sum_inscan(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems) { return api::inscan("shmem_uint64_sum_inscan", api::Form(team), dest, source, nelems, element_of<uint64_t>()); }
+int pshmem_uint64_sum_inscan(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_uint64_sum_inscan", api::Form(team), dest, source, nelems, element_of<uint64_t>()); }
 TRANSOM_ALIAS(shmem_uint64_sum_inscan);
-int pshmem_size_sum_inscan(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems) { return api::inscan("shmem_size_sum_inscan", api::Form(team), dest, source, nelems, element_of<size_t>()); }
+int pshmem_size_sum_inscan(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_size_sum_inscan", api::Form(team), dest, source, nelems, element_of<size_t>()); }
 TRANSOM_ALIAS(shmem_size_sum_inscan);
-int pshmem_ptrdiff_sum_inscan(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems) { return api::inscan("shmem_ptrdiff_sum_inscan", api::Form(team), dest, source, nelems, element_of<ptrdiff_t>()); }
+int pshmem_ptrdiff_sum_inscan(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_ptrdiff_sum_inscan", api::Form(team), dest, source, nelems, element_of<ptrdiff_t>()); }
 TRANSOM_ALIAS(shmem_ptrdiff_sum_inscan);
-int pshmem_complexd_sum_inscan(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems) { return api::inscan("shmem_complexd_sum_inscan", api::Form(team), dest, source, nelems, element_of<transom_complexd_t>()); }
+int pshmem_complexd_sum_inscan(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_complexd_sum_inscan", api::Form(team), dest, source, nelems, element_of<transom_complexd_t>()); }
 TRANSOM_ALIAS(shmem_complexd_sum_inscan);
-int pshmem_complexf_sum_inscan(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems) { return api::inscan("shmem_complexf_sum_inscan", api::Form(team), dest, source, nelems, element_of<transom_complexf_t>()); }
+int pshmem_complexf_sum_inscan(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_complexf_sum_inscan", api::Form(team), dest, source, nelems, element_of<transom_complexf_t>()); }
 TRANSOM_ALIAS(shmem_complexf_sum_inscan);
-int pshmem_float_sum_exscan(shmem_team_t team, float *dest, const float *source, size_t nelems) { return api::exscan("shmem_float_sum_exscan", api::Form(team), dest, source, nelems, element_of<float>()); }
+int pshmem_float_sum_exscan(shmem_team_t team, float *dest, const float *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_float_sum_exscan", api::Form(team), dest, source, nelems, element_of<float>()); }
 TRANSOM_ALIAS(shmem_float_sum_exscan);
-int pshmem_double_sum_exscan(shmem_team_t team, double *dest, const double *source, size_t nelems) { return api::exscan("shmem_double_sum_exscan", api::Form(team), dest, source, nelems, element_of<double>()); }
+int pshmem_double_sum_exscan(shmem_team_t team, double *dest, const double *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_double_sum_exscan", api::Form(team), dest, source, nelems, element_of<double>()); }
 TRANSOM_ALIAS(shmem_double_sum_exscan);
-int pshmem_longdouble_sum_exscan(shmem_team_t team, long double *dest, const long double *source, size_t nelems) { return api::exscan("shmem_longdouble_sum_exscan", api::Form(team), dest, source, nelems, element_of<long double>()); }
+int pshmem_longdouble_sum_exscan(shmem_team_t team, long double *dest, const long double *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_longdouble_sum_exscan", api::Form(team), dest, source, nelems, element_of<long double>()); }
 TRANSOM_ALIAS(shmem_longdouble_sum_exscan);
-int pshmem_char_sum_exscan(shmem_team_t team, char *dest, const char *source, size_t nelems) { return api::exscan("shmem_char_sum_exscan", api::Form(team), dest, source, nelems, element_of<char>()); }
+int pshmem_char_sum_exscan(shmem_team_t team, char *dest, const char *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_char_sum_exscan", api::Form(team), dest, source, nelems, element_of<char>()); }
 TRANSOM_ALIAS(shmem_char_sum_exscan);
-int pshmem_schar_sum_exscan(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems) { return api::exscan("shmem_schar_sum_exscan", api::Form(team), dest, source, nelems, element_of<signed char>()); }
+int pshmem_schar_sum_exscan(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_schar_sum_exscan", api::Form(team), dest, source, nelems, element_of<signed char>()); }
 TRANSOM_ALIAS(shmem_schar_sum_exscan);
-int pshmem_short_sum_exscan(shmem_team_t team, short *dest, const short *source, size_t nelems) { return api::exscan("shmem_short_sum_exscan", api::Form(team), dest, source, nelems, element_of<short>()); }
+int pshmem_short_sum_exscan(shmem_team_t team, short *dest, const short *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_short_sum_exscan", api::Form(team), dest, source, nelems, element_of<short>()); }
 TRANSOM_ALIAS(shmem_short_sum_exscan);
-int pshmem_int_sum_exscan(shmem_team_t team, int *dest, const int *source, size_t nelems) { return api::exscan("shmem_int_sum_exscan", api::Form(team), dest, source, nelems, element_of<int>()); }
+int pshmem_int_sum_exscan(shmem_team_t team, int *dest, const int *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_int_sum_exscan", api::Form(team), dest, source, nelems, element_of<int>()); }
 TRANSOM_ALIAS(shmem_int_sum_exscan);
-int pshmem_long_sum_exscan(shmem_team_t team, long *dest, const long *source, size_t nelems) { return api::exscan("shmem_long_sum_exscan", api::Form(team), dest, source, nelems, element_of<long>()); }
+int pshmem_long_sum_exscan(shmem_team_t team, long *dest, const long *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_long_sum_exscan", api::Form(team), dest, source, nelems, element_of<long>()); }
 TRANSOM_ALIAS(shmem_long_sum_exscan);
-int pshmem_longlong_sum_exscan(shmem_team_t team, long long *dest, const long long *source, size_t nelems) { return api::exscan("shmem_longlong_sum_exscan", api::Form(team), dest, source, nelems, element_of<long long>()); }
+int pshmem_longlong_sum_exscan(shmem_team_t team, long long *dest, const long long *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_longlong_sum_exscan", api::Form(team), dest, source, nelems, element_of<long long>()); }
 TRANSOM_ALIAS(shmem_longlong_sum_exscan);
-int pshmem_uchar_sum_exscan(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems) { return api::exscan("shmem_uchar_sum_exscan", api::Form(team), dest, source, nelems, element_of<unsigned char>()); }
+int pshmem_uchar_sum_exscan(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_uchar_sum_exscan", api::Form(team), dest, source, nelems, element_of<unsigned char>()); }
 TRANSOM_ALIAS(shmem_uchar_sum_exscan);
-int pshmem_ushort_sum_exscan(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems) { return api::exscan("shmem_ushort_sum_exscan", api::Form(team), dest, source, nelems, element_of<unsigned short>()); }
+int pshmem_ushort_sum_exscan(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_ushort_sum_exscan", api::Form(team), dest, source, nelems, element_of<unsigned short>()); }
 TRANSOM_ALIAS(shmem_ushort_sum_exscan);
-int pshmem_uint_sum_exscan(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems) { return api::exscan("shmem_uint_sum_exscan", api::Form(team), dest, source, nelems, element_of<unsigned int>()); }
+int pshmem_uint_sum_exscan(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_uint_sum_exscan", api::Form(team), dest, source, nelems, element_of<unsigned int>()); }
 TRANSOM_ALIAS(shmem_uint_sum_exscan);
-int pshmem_ulong_sum_exscan(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems) { return api::exscan("shmem_ulong_sum_exscan", api::Form(team), dest, source, nelems, element_of<unsigned long>()); }
+int pshmem_ulong_sum_exscan(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_ulong_sum_exscan", api::Form(team), dest, source, nelems, element_of<unsigned long>()); }
 TRANSOM_ALIAS(shmem_ulong_sum_exscan);
-int pshmem_ulonglong_sum_exscan(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems) { return api::exscan("shmem_ulonglong_sum_exscan", api::Form(team), dest, source, nelems, element_of<unsigned long long>()); }
+int pshmem_ulonglong_sum_exscan(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_ulonglong_sum_exscan", api::Form(team), dest, source, nelems, element_of<unsigned long long>()); }
 TRANSOM_ALIAS(shmem_ulonglong_sum_exscan);
-int pshmem_int8_sum_exscan(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems) { return api::exscan("shmem_int8_sum_exscan", api::Form(team), dest, source, nelems, element_of<int8_t>()); }
+int pshmem_int8_sum_exscan(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_int8_sum_exscan", api::Form(team), dest, source, nelems, element_of<int8_t>()); }
 TRANSOM_ALIAS(shmem_int8_sum_exscan);
-int pshmem_int16_sum_exscan(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems) { return api::exscan("shmem_int16_sum_exscan", api::Form(team), dest, source, nelems, element_of<int16_t>()); }
+int pshmem_int16_sum_exscan(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_int16_sum_exscan", api::Form(team), dest, source, nelems, element_of<int16_t>()); }
 TRANSOM_ALIAS(shmem_int16_sum_exscan);
-int pshmem_int32_sum_exscan(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems) { return api::exscan("shmem_int32_sum_exscan", api::Form(team), dest, source, nelems, element_of<int32_t>()); }
+int pshmem_int32_sum_exscan(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_int32_sum_exscan", api::Form(team), dest, source, nelems, element_of<int32_t>()); }
 TRANSOM_ALIAS(shmem_int32_sum_exscan);
-int pshmem_int64_sum_exscan(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems) { return api::exscan("shmem_int64_sum_exscan", api::Form(team), dest, source, nelems, element_of<int64_t>()); }
+int pshmem_int64_sum_exscan(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_int64_sum_exscan", api::Form(team), dest, source, nelems, element_of<int64_t>()); }
 TRANSOM_ALIAS(shmem_int64_sum_exscan);
-int pshmem_uint8_sum_exscan(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems) { return api::exscan("shmem_uint8_sum_exscan", api::Form(team), dest, source, nelems, element_of<uint8_t>()); }
+int pshmem_uint8_sum_exscan(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_uint8_sum_exscan", api::Form(team), dest, source, nelems, element_of<uint8_t>()); }
 TRANSOM_ALIAS(shmem_uint8_sum_exscan);
-int pshmem_uint16_sum_exscan(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems) { return api::exscan("shmem_uint16_sum_exscan", api::Form(team), dest, source, nelems, element_of<uint16_t>()); }
+int pshmem_uint16_sum_exscan(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_uint16_sum_exscan", api::Form(team), dest, source, nelems, element_of<uint16_t>()); }
 TRANSOM_ALIAS(shmem_uint16_sum_exscan);
-int pshmem_uint32_sum_exscan(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems) { return api::exscan("shmem_uint32_sum_exscan", api::Form(team), dest, source, nelems, element_of<uint32_t>()); }
+int pshmem_uint32_sum_exscan(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_uint32_sum_exscan", api::Form(team), dest, source, nelems, element_of<uint32_t>()); }
 TRANSOM_ALIAS(shmem_uint32_sum_exscan);
-int pshmem_uint64_sum_exscan(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems) { return api::exscan("shmem_uint64_sum_exscan", api::Form(team), dest, source, nelems, element_of<uint64_t>()); }
+int pshmem_uint64_sum_exscan(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_uint64_sum_exscan", api::Form(team), dest, source, nelems, element_of<uint64_t>()); }
 TRANSOM_ALIAS(shmem_uint64_sum_exscan);
-int pshmem_size_sum_exscan(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems) { return api::exscan("shmem_size_sum_exscan", api::Form(team), dest, source, nelems, element_of<size_t>()); }
+int pshmem_size_sum_exscan(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_size_sum_exscan", api::Form(team), dest, source, nelems, element_of<size_t>()); }
 TRANSOM_ALIAS(shmem_size_sum_exscan);
-int pshmem_ptrdiff_sum_exscan(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems) { return api::exscan("shmem_ptrdiff_sum_exscan", api::Form(team), dest, source, nelems, element_of<ptrdiff_t>()); }
+int pshmem_ptrdiff_sum_exscan(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_ptrdiff_sum_exscan", api::Form(team), dest, source, nelems, element_of<ptrdiff_t>()); }
 TRANSOM_ALIAS(shmem_ptrdiff_sum_exscan);
-int pshmem_complexd_sum_exscan(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems) { return api::exscan("shmem_complexd_sum_exscan", api::Form(team), dest, source, nelems, element_of<transom_complexd_t>()); }
+int pshmem_complexd_sum_exscan(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_complexd_sum_exscan", api::Form(team), dest, source, nelems, element_of<transom_complexd_t>()); }
 TRANSOM_ALIAS(shmem_complexd_sum_exscan);
-int pshmem_complexf_sum_exscan(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems) { return api::exscan("shmem_complexf_sum_exscan", api::Form(team), dest, source, nelems, element_of<transom_complexf_t>()); }
+int pshmem_complexf_sum_exscan(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_complexf_sum_exscan", api::Form(team), dest, source, nelems, element_of<transom_complexf_t>()); }
 TRANSOM_ALIAS(shmem_complexf_sum_exscan);

@@ -2,647 +2,647 @@
 // clang-format off
 #include "api/collectives.h"
 
-#include "api/boundary.h"
+#include "api/profiled.h"
 
 using namespace transom;
 
-int pshmemx_team_sync_nb(shmem_team_t team, shmemx_req_h *request) { return api::sync("shmemx_team_sync_nb", api::Form(team, request)); }
+int pshmemx_team_sync_nb(shmem_team_t team, shmemx_req_h *request) { api::note_caller(); return api::sync("shmemx_team_sync_nb", api::Form(team, request)); }
 TRANSOM_ALIAS(shmemx_team_sync_nb);
-int pshmemx_float_alltoall_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_float_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(float)); }
+int pshmemx_float_alltoall_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_float_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(float)); }
 TRANSOM_ALIAS(shmemx_float_alltoall_nb);
-int pshmemx_double_alltoall_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_double_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(double)); }
+int pshmemx_double_alltoall_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_double_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(double)); }
 TRANSOM_ALIAS(shmemx_double_alltoall_nb);
-int pshmemx_longdouble_alltoall_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_longdouble_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(long double)); }
+int pshmemx_longdouble_alltoall_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_longdouble_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(long double)); }
 TRANSOM_ALIAS(shmemx_longdouble_alltoall_nb);
-int pshmemx_char_alltoall_nb(shmem_team_t team, char *dest, const char *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_char_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(char)); }
+int pshmemx_char_alltoall_nb(shmem_team_t team, char *dest, const char *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_char_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(char)); }
 TRANSOM_ALIAS(shmemx_char_alltoall_nb);
-int pshmemx_schar_alltoall_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_schar_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(signed char)); }
+int pshmemx_schar_alltoall_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_schar_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(signed char)); }
 TRANSOM_ALIAS(shmemx_schar_alltoall_nb);
-int pshmemx_short_alltoall_nb(shmem_team_t team, short *dest, const short *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_short_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(short)); }
+int pshmemx_short_alltoall_nb(shmem_team_t team, short *dest, const short *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_short_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(short)); }
 TRANSOM_ALIAS(shmemx_short_alltoall_nb);
-int pshmemx_int_alltoall_nb(shmem_team_t team, int *dest, const int *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_int_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(int)); }
+int pshmemx_int_alltoall_nb(shmem_team_t team, int *dest, const int *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_int_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(int)); }
 TRANSOM_ALIAS(shmemx_int_alltoall_nb);
-int pshmemx_long_alltoall_nb(shmem_team_t team, long *dest, const long *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_long_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(long)); }
+int pshmemx_long_alltoall_nb(shmem_team_t team, long *dest, const long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_long_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(long)); }
 TRANSOM_ALIAS(shmemx_long_alltoall_nb);
-int pshmemx_longlong_alltoall_nb(shmem_team_t team, long long *dest, const long long *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_longlong_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(long long)); }
+int pshmemx_longlong_alltoall_nb(shmem_team_t team, long long *dest, const long long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_longlong_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(long long)); }
 TRANSOM_ALIAS(shmemx_longlong_alltoall_nb);
-int pshmemx_uchar_alltoall_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_uchar_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned char)); }
+int pshmemx_uchar_alltoall_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_uchar_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned char)); }
 TRANSOM_ALIAS(shmemx_uchar_alltoall_nb);
-int pshmemx_ushort_alltoall_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_ushort_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned short)); }
+int pshmemx_ushort_alltoall_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_ushort_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned short)); }
 TRANSOM_ALIAS(shmemx_ushort_alltoall_nb);
-int pshmemx_uint_alltoall_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_uint_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned int)); }
+int pshmemx_uint_alltoall_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_uint_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned int)); }
 TRANSOM_ALIAS(shmemx_uint_alltoall_nb);
-int pshmemx_ulong_alltoall_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_ulong_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long)); }
+int pshmemx_ulong_alltoall_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_ulong_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long)); }
 TRANSOM_ALIAS(shmemx_ulong_alltoall_nb);
-int pshmemx_ulonglong_alltoall_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_ulonglong_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long long)); }
+int pshmemx_ulonglong_alltoall_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_ulonglong_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long long)); }
 TRANSOM_ALIAS(shmemx_ulonglong_alltoall_nb);
-int pshmemx_int8_alltoall_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_int8_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(int8_t)); }
+int pshmemx_int8_alltoall_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_int8_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(int8_t)); }
 TRANSOM_ALIAS(shmemx_int8_alltoall_nb);
-int pshmemx_int16_alltoall_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_int16_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(int16_t)); }
+int pshmemx_int16_alltoall_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_int16_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(int16_t)); }
 TRANSOM_ALIAS(shmemx_int16_alltoall_nb);
-int pshmemx_int32_alltoall_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_int32_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(int32_t)); }
+int pshmemx_int32_alltoall_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_int32_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(int32_t)); }
 TRANSOM_ALIAS(shmemx_int32_alltoall_nb);
-int pshmemx_int64_alltoall_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_int64_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(int64_t)); }
+int pshmemx_int64_alltoall_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_int64_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(int64_t)); }
 TRANSOM_ALIAS(shmemx_int64_alltoall_nb);
-int pshmemx_uint8_alltoall_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_uint8_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(uint8_t)); }
+int pshmemx_uint8_alltoall_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_uint8_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(uint8_t)); }
 TRANSOM_ALIAS(shmemx_uint8_alltoall_nb);
-int pshmemx_uint16_alltoall_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_uint16_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(uint16_t)); }
+int pshmemx_uint16_alltoall_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_uint16_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(uint16_t)); }
 TRANSOM_ALIAS(shmemx_uint16_alltoall_nb);
-int pshmemx_uint32_alltoall_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_uint32_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(uint32_t)); }
+int pshmemx_uint32_alltoall_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_uint32_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(uint32_t)); }
 TRANSOM_ALIAS(shmemx_uint32_alltoall_nb);
-int pshmemx_uint64_alltoall_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_uint64_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(uint64_t)); }
+int pshmemx_uint64_alltoall_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_uint64_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(uint64_t)); }
 TRANSOM_ALIAS(shmemx_uint64_alltoall_nb);
-int pshmemx_size_alltoall_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_size_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(size_t)); }
+int pshmemx_size_alltoall_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_size_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(size_t)); }
 TRANSOM_ALIAS(shmemx_size_alltoall_nb);
-int pshmemx_ptrdiff_alltoall_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_ptrdiff_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(ptrdiff_t)); }
+int pshmemx_ptrdiff_alltoall_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_ptrdiff_alltoall_nb", api::Form(team, request), dest, source, nelems, sizeof(ptrdiff_t)); }
 TRANSOM_ALIAS(shmemx_ptrdiff_alltoall_nb);
-int pshmemx_alltoallmem_nb(shmem_team_t team, void *dest, const void *source, size_t nelems, shmemx_req_h *request) { return api::alltoall("shmemx_alltoallmem_nb", api::Form(team, request), dest, source, nelems, 1); }
+int pshmemx_alltoallmem_nb(shmem_team_t team, void *dest, const void *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoall("shmemx_alltoallmem_nb", api::Form(team, request), dest, source, nelems, 1); }
 TRANSOM_ALIAS(shmemx_alltoallmem_nb);
-int pshmemx_float_alltoalls_nb(shmem_team_t team, float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_float_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(float)); }
+int pshmemx_float_alltoalls_nb(shmem_team_t team, float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_float_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(float)); }
 TRANSOM_ALIAS(shmemx_float_alltoalls_nb);
-int pshmemx_double_alltoalls_nb(shmem_team_t team, double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_double_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(double)); }
+int pshmemx_double_alltoalls_nb(shmem_team_t team, double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_double_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(double)); }
 TRANSOM_ALIAS(shmemx_double_alltoalls_nb);
-int pshmemx_longdouble_alltoalls_nb(shmem_team_t team, long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_longdouble_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(long double)); }
+int pshmemx_longdouble_alltoalls_nb(shmem_team_t team, long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_longdouble_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(long double)); }
 TRANSOM_ALIAS(shmemx_longdouble_alltoalls_nb);
-int pshmemx_char_alltoalls_nb(shmem_team_t team, char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_char_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(char)); }
+int pshmemx_char_alltoalls_nb(shmem_team_t team, char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_char_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(char)); }
 TRANSOM_ALIAS(shmemx_char_alltoalls_nb);
-int pshmemx_schar_alltoalls_nb(shmem_team_t team, signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_schar_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(signed char)); }
+int pshmemx_schar_alltoalls_nb(shmem_team_t team, signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_schar_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(signed char)); }
 TRANSOM_ALIAS(shmemx_schar_alltoalls_nb);
-int pshmemx_short_alltoalls_nb(shmem_team_t team, short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_short_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(short)); }
+int pshmemx_short_alltoalls_nb(shmem_team_t team, short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_short_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(short)); }
 TRANSOM_ALIAS(shmemx_short_alltoalls_nb);
-int pshmemx_int_alltoalls_nb(shmem_team_t team, int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_int_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(int)); }
+int pshmemx_int_alltoalls_nb(shmem_team_t team, int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_int_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(int)); }
 TRANSOM_ALIAS(shmemx_int_alltoalls_nb);
-int pshmemx_long_alltoalls_nb(shmem_team_t team, long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_long_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(long)); }
+int pshmemx_long_alltoalls_nb(shmem_team_t team, long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_long_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(long)); }
 TRANSOM_ALIAS(shmemx_long_alltoalls_nb);
-int pshmemx_longlong_alltoalls_nb(shmem_team_t team, long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_longlong_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(long long)); }
+int pshmemx_longlong_alltoalls_nb(shmem_team_t team, long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_longlong_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(long long)); }
 TRANSOM_ALIAS(shmemx_longlong_alltoalls_nb);
-int pshmemx_uchar_alltoalls_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_uchar_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(unsigned char)); }
+int pshmemx_uchar_alltoalls_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_uchar_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(unsigned char)); }
 TRANSOM_ALIAS(shmemx_uchar_alltoalls_nb);
-int pshmemx_ushort_alltoalls_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_ushort_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(unsigned short)); }
+int pshmemx_ushort_alltoalls_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_ushort_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(unsigned short)); }
 TRANSOM_ALIAS(shmemx_ushort_alltoalls_nb);
-int pshmemx_uint_alltoalls_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_uint_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(unsigned int)); }
+int pshmemx_uint_alltoalls_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_uint_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(unsigned int)); }
 TRANSOM_ALIAS(shmemx_uint_alltoalls_nb);
-int pshmemx_ulong_alltoalls_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_ulong_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(unsigned long)); }
+int pshmemx_ulong_alltoalls_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_ulong_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(unsigned long)); }
 TRANSOM_ALIAS(shmemx_ulong_alltoalls_nb);
-int pshmemx_ulonglong_alltoalls_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_ulonglong_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(unsigned long long)); }
+int pshmemx_ulonglong_alltoalls_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_ulonglong_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(unsigned long long)); }
 TRANSOM_ALIAS(shmemx_ulonglong_alltoalls_nb);
-int pshmemx_int8_alltoalls_nb(shmem_team_t team, int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_int8_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(int8_t)); }
+int pshmemx_int8_alltoalls_nb(shmem_team_t team, int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_int8_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(int8_t)); }
 TRANSOM_ALIAS(shmemx_int8_alltoalls_nb);
-int pshmemx_int16_alltoalls_nb(shmem_team_t team, int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_int16_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(int16_t)); }
+int pshmemx_int16_alltoalls_nb(shmem_team_t team, int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_int16_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(int16_t)); }
 TRANSOM_ALIAS(shmemx_int16_alltoalls_nb);
-int pshmemx_int32_alltoalls_nb(shmem_team_t team, int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_int32_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(int32_t)); }
+int pshmemx_int32_alltoalls_nb(shmem_team_t team, int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_int32_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(int32_t)); }
 TRANSOM_ALIAS(shmemx_int32_alltoalls_nb);
-int pshmemx_int64_alltoalls_nb(shmem_team_t team, int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_int64_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(int64_t)); }
+int pshmemx_int64_alltoalls_nb(shmem_team_t team, int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_int64_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(int64_t)); }
 TRANSOM_ALIAS(shmemx_int64_alltoalls_nb);
-int pshmemx_uint8_alltoalls_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_uint8_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(uint8_t)); }
+int pshmemx_uint8_alltoalls_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_uint8_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(uint8_t)); }
 TRANSOM_ALIAS(shmemx_uint8_alltoalls_nb);
-int pshmemx_uint16_alltoalls_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_uint16_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(uint16_t)); }
+int pshmemx_uint16_alltoalls_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_uint16_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(uint16_t)); }
 TRANSOM_ALIAS(shmemx_uint16_alltoalls_nb);
-int pshmemx_uint32_alltoalls_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_uint32_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(uint32_t)); }
+int pshmemx_uint32_alltoalls_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_uint32_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(uint32_t)); }
 TRANSOM_ALIAS(shmemx_uint32_alltoalls_nb);
-int pshmemx_uint64_alltoalls_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_uint64_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(uint64_t)); }
+int pshmemx_uint64_alltoalls_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_uint64_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(uint64_t)); }
 TRANSOM_ALIAS(shmemx_uint64_alltoalls_nb);
-int pshmemx_size_alltoalls_nb(shmem_team_t team, size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_size_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(size_t)); }
+int pshmemx_size_alltoalls_nb(shmem_team_t team, size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_size_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(size_t)); }
 TRANSOM_ALIAS(shmemx_size_alltoalls_nb);
-int pshmemx_ptrdiff_alltoalls_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_ptrdiff_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(ptrdiff_t)); }
+int pshmemx_ptrdiff_alltoalls_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_ptrdiff_alltoalls_nb", api::Form(team, request), dest, source, dst, sst, nelems, sizeof(ptrdiff_t)); }
 TRANSOM_ALIAS(shmemx_ptrdiff_alltoalls_nb);
-int pshmemx_alltoallsmem_nb(shmem_team_t team, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { return api::alltoalls("shmemx_alltoallsmem_nb", api::Form(team, request), dest, source, dst, sst, nelems, 1); }
+int pshmemx_alltoallsmem_nb(shmem_team_t team, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::alltoalls("shmemx_alltoallsmem_nb", api::Form(team, request), dest, source, dst, sst, nelems, 1); }
 TRANSOM_ALIAS(shmemx_alltoallsmem_nb);
-int pshmemx_float_broadcast_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_float_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(float), PE_root); }
+int pshmemx_float_broadcast_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_float_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(float), PE_root); }
 TRANSOM_ALIAS(shmemx_float_broadcast_nb);
-int pshmemx_double_broadcast_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_double_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(double), PE_root); }
+int pshmemx_double_broadcast_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_double_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(double), PE_root); }
 TRANSOM_ALIAS(shmemx_double_broadcast_nb);
-int pshmemx_longdouble_broadcast_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_longdouble_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(long double), PE_root); }
+int pshmemx_longdouble_broadcast_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_longdouble_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(long double), PE_root); }
 TRANSOM_ALIAS(shmemx_longdouble_broadcast_nb);
-int pshmemx_char_broadcast_nb(shmem_team_t team, char *dest, const char *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_char_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(char), PE_root); }
+int pshmemx_char_broadcast_nb(shmem_team_t team, char *dest, const char *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_char_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(char), PE_root); }
 TRANSOM_ALIAS(shmemx_char_broadcast_nb);
-int pshmemx_schar_broadcast_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_schar_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(signed char), PE_root); }
+int pshmemx_schar_broadcast_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_schar_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(signed char), PE_root); }
 TRANSOM_ALIAS(shmemx_schar_broadcast_nb);
-int pshmemx_short_broadcast_nb(shmem_team_t team, short *dest, const short *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_short_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(short), PE_root); }
+int pshmemx_short_broadcast_nb(shmem_team_t team, short *dest, const short *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_short_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(short), PE_root); }
 TRANSOM_ALIAS(shmemx_short_broadcast_nb);
-int pshmemx_int_broadcast_nb(shmem_team_t team, int *dest, const int *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_int_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(int), PE_root); }
+int pshmemx_int_broadcast_nb(shmem_team_t team, int *dest, const int *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_int_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(int), PE_root); }
 TRANSOM_ALIAS(shmemx_int_broadcast_nb);
-int pshmemx_long_broadcast_nb(shmem_team_t team, long *dest, const long *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_long_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(long), PE_root); }
+int pshmemx_long_broadcast_nb(shmem_team_t team, long *dest, const long *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_long_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(long), PE_root); }
 TRANSOM_ALIAS(shmemx_long_broadcast_nb);
-int pshmemx_longlong_broadcast_nb(shmem_team_t team, long long *dest, const long long *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_longlong_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(long long), PE_root); }
+int pshmemx_longlong_broadcast_nb(shmem_team_t team, long long *dest, const long long *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_longlong_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(long long), PE_root); }
 TRANSOM_ALIAS(shmemx_longlong_broadcast_nb);
-int pshmemx_uchar_broadcast_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_uchar_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned char), PE_root); }
+int pshmemx_uchar_broadcast_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_uchar_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned char), PE_root); }
 TRANSOM_ALIAS(shmemx_uchar_broadcast_nb);
-int pshmemx_ushort_broadcast_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_ushort_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned short), PE_root); }
+int pshmemx_ushort_broadcast_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_ushort_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned short), PE_root); }
 TRANSOM_ALIAS(shmemx_ushort_broadcast_nb);
-int pshmemx_uint_broadcast_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_uint_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned int), PE_root); }
+int pshmemx_uint_broadcast_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_uint_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned int), PE_root); }
 TRANSOM_ALIAS(shmemx_uint_broadcast_nb);
-int pshmemx_ulong_broadcast_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_ulong_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long), PE_root); }
+int pshmemx_ulong_broadcast_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_ulong_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long), PE_root); }
 TRANSOM_ALIAS(shmemx_ulong_broadcast_nb);
-int pshmemx_ulonglong_broadcast_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_ulonglong_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long long), PE_root); }
+int pshmemx_ulonglong_broadcast_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_ulonglong_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long long), PE_root); }
 TRANSOM_ALIAS(shmemx_ulonglong_broadcast_nb);
-int pshmemx_int8_broadcast_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_int8_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(int8_t), PE_root); }
+int pshmemx_int8_broadcast_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_int8_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(int8_t), PE_root); }
 TRANSOM_ALIAS(shmemx_int8_broadcast_nb);
-int pshmemx_int16_broadcast_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_int16_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(int16_t), PE_root); }
+int pshmemx_int16_broadcast_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_int16_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(int16_t), PE_root); }
 TRANSOM_ALIAS(shmemx_int16_broadcast_nb);
-int pshmemx_int32_broadcast_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_int32_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(int32_t), PE_root); }
+int pshmemx_int32_broadcast_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_int32_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(int32_t), PE_root); }
 TRANSOM_ALIAS(shmemx_int32_broadcast_nb);
-int pshmemx_int64_broadcast_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_int64_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(int64_t), PE_root); }
+int pshmemx_int64_broadcast_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_int64_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(int64_t), PE_root); }
 TRANSOM_ALIAS(shmemx_int64_broadcast_nb);
-int pshmemx_uint8_broadcast_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_uint8_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(uint8_t), PE_root); }
+int pshmemx_uint8_broadcast_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_uint8_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(uint8_t), PE_root); }
 TRANSOM_ALIAS(shmemx_uint8_broadcast_nb);
-int pshmemx_uint16_broadcast_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_uint16_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(uint16_t), PE_root); }
+int pshmemx_uint16_broadcast_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_uint16_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(uint16_t), PE_root); }
 TRANSOM_ALIAS(shmemx_uint16_broadcast_nb);
-int pshmemx_uint32_broadcast_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_uint32_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(uint32_t), PE_root); }
+int pshmemx_uint32_broadcast_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_uint32_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(uint32_t), PE_root); }
 TRANSOM_ALIAS(shmemx_uint32_broadcast_nb);
-int pshmemx_uint64_broadcast_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_uint64_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(uint64_t), PE_root); }
+int pshmemx_uint64_broadcast_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_uint64_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(uint64_t), PE_root); }
 TRANSOM_ALIAS(shmemx_uint64_broadcast_nb);
-int pshmemx_size_broadcast_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_size_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(size_t), PE_root); }
+int pshmemx_size_broadcast_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_size_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(size_t), PE_root); }
 TRANSOM_ALIAS(shmemx_size_broadcast_nb);
-int pshmemx_ptrdiff_broadcast_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_ptrdiff_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(ptrdiff_t), PE_root); }
+int pshmemx_ptrdiff_broadcast_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_ptrdiff_broadcast_nb", api::Form(team, request), dest, source, nelems, sizeof(ptrdiff_t), PE_root); }
 TRANSOM_ALIAS(shmemx_ptrdiff_broadcast_nb);
-int pshmemx_broadcastmem_nb(shmem_team_t team, void *dest, const void *source, size_t nelems, int PE_root, shmemx_req_h *request) { return api::broadcast("shmemx_broadcastmem_nb", api::Form(team, request), dest, source, nelems, 1, PE_root); }
+int pshmemx_broadcastmem_nb(shmem_team_t team, void *dest, const void *source, size_t nelems, int PE_root, shmemx_req_h *request) { api::note_caller(); return api::broadcast("shmemx_broadcastmem_nb", api::Form(team, request), dest, source, nelems, 1, PE_root); }
 TRANSOM_ALIAS(shmemx_broadcastmem_nb);
-int pshmemx_float_collect_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_float_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(float)); }
+int pshmemx_float_collect_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_float_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(float)); }
 TRANSOM_ALIAS(shmemx_float_collect_nb);
-int pshmemx_double_collect_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_double_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(double)); }
+int pshmemx_double_collect_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_double_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(double)); }
 TRANSOM_ALIAS(shmemx_double_collect_nb);
-int pshmemx_longdouble_collect_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_longdouble_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(long double)); }
+int pshmemx_longdouble_collect_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_longdouble_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(long double)); }
 TRANSOM_ALIAS(shmemx_longdouble_collect_nb);
-int pshmemx_char_collect_nb(shmem_team_t team, char *dest, const char *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_char_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(char)); }
+int pshmemx_char_collect_nb(shmem_team_t team, char *dest, const char *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_char_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(char)); }
 TRANSOM_ALIAS(shmemx_char_collect_nb);
-int pshmemx_schar_collect_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_schar_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(signed char)); }
+int pshmemx_schar_collect_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_schar_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(signed char)); }
 TRANSOM_ALIAS(shmemx_schar_collect_nb);
-int pshmemx_short_collect_nb(shmem_team_t team, short *dest, const short *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_short_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(short)); }
+int pshmemx_short_collect_nb(shmem_team_t team, short *dest, const short *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_short_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(short)); }
 TRANSOM_ALIAS(shmemx_short_collect_nb);
-int pshmemx_int_collect_nb(shmem_team_t team, int *dest, const int *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_int_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(int)); }
+int pshmemx_int_collect_nb(shmem_team_t team, int *dest, const int *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_int_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(int)); }
 TRANSOM_ALIAS(shmemx_int_collect_nb);
-int pshmemx_long_collect_nb(shmem_team_t team, long *dest, const long *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_long_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(long)); }
+int pshmemx_long_collect_nb(shmem_team_t team, long *dest, const long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_long_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(long)); }
 TRANSOM_ALIAS(shmemx_long_collect_nb);
-int pshmemx_longlong_collect_nb(shmem_team_t team, long long *dest, const long long *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_longlong_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(long long)); }
+int pshmemx_longlong_collect_nb(shmem_team_t team, long long *dest, const long long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_longlong_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(long long)); }
 TRANSOM_ALIAS(shmemx_longlong_collect_nb);
-int pshmemx_uchar_collect_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_uchar_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned char)); }
+int pshmemx_uchar_collect_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_uchar_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned char)); }
 TRANSOM_ALIAS(shmemx_uchar_collect_nb);
-int pshmemx_ushort_collect_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_ushort_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned short)); }
+int pshmemx_ushort_collect_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_ushort_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned short)); }
 TRANSOM_ALIAS(shmemx_ushort_collect_nb);
-int pshmemx_uint_collect_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_uint_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned int)); }
+int pshmemx_uint_collect_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_uint_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned int)); }
 TRANSOM_ALIAS(shmemx_uint_collect_nb);
-int pshmemx_ulong_collect_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_ulong_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long)); }
+int pshmemx_ulong_collect_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_ulong_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long)); }
 TRANSOM_ALIAS(shmemx_ulong_collect_nb);
-int pshmemx_ulonglong_collect_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_ulonglong_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long long)); }
+int pshmemx_ulonglong_collect_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_ulonglong_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long long)); }
 TRANSOM_ALIAS(shmemx_ulonglong_collect_nb);
-int pshmemx_int8_collect_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_int8_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(int8_t)); }
+int pshmemx_int8_collect_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_int8_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(int8_t)); }
 TRANSOM_ALIAS(shmemx_int8_collect_nb);
-int pshmemx_int16_collect_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_int16_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(int16_t)); }
+int pshmemx_int16_collect_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_int16_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(int16_t)); }
 TRANSOM_ALIAS(shmemx_int16_collect_nb);
-int pshmemx_int32_collect_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_int32_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(int32_t)); }
+int pshmemx_int32_collect_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_int32_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(int32_t)); }
 TRANSOM_ALIAS(shmemx_int32_collect_nb);
-int pshmemx_int64_collect_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_int64_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(int64_t)); }
+int pshmemx_int64_collect_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_int64_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(int64_t)); }
 TRANSOM_ALIAS(shmemx_int64_collect_nb);
-int pshmemx_uint8_collect_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_uint8_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint8_t)); }
+int pshmemx_uint8_collect_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_uint8_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint8_t)); }
 TRANSOM_ALIAS(shmemx_uint8_collect_nb);
-int pshmemx_uint16_collect_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_uint16_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint16_t)); }
+int pshmemx_uint16_collect_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_uint16_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint16_t)); }
 TRANSOM_ALIAS(shmemx_uint16_collect_nb);
-int pshmemx_uint32_collect_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_uint32_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint32_t)); }
+int pshmemx_uint32_collect_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_uint32_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint32_t)); }
 TRANSOM_ALIAS(shmemx_uint32_collect_nb);
-int pshmemx_uint64_collect_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_uint64_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint64_t)); }
+int pshmemx_uint64_collect_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_uint64_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint64_t)); }
 TRANSOM_ALIAS(shmemx_uint64_collect_nb);
-int pshmemx_size_collect_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_size_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(size_t)); }
+int pshmemx_size_collect_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_size_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(size_t)); }
 TRANSOM_ALIAS(shmemx_size_collect_nb);
-int pshmemx_ptrdiff_collect_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_ptrdiff_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(ptrdiff_t)); }
+int pshmemx_ptrdiff_collect_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_ptrdiff_collect_nb", api::Form(team, request), dest, source, nelems, sizeof(ptrdiff_t)); }
 TRANSOM_ALIAS(shmemx_ptrdiff_collect_nb);
-int pshmemx_collectmem_nb(shmem_team_t team, void *dest, const void *source, size_t nelems, shmemx_req_h *request) { return api::collect("shmemx_collectmem_nb", api::Form(team, request), dest, source, nelems, 1); }
+int pshmemx_collectmem_nb(shmem_team_t team, void *dest, const void *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::collect("shmemx_collectmem_nb", api::Form(team, request), dest, source, nelems, 1); }
 TRANSOM_ALIAS(shmemx_collectmem_nb);
-int pshmemx_float_fcollect_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_float_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(float)); }
+int pshmemx_float_fcollect_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_float_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(float)); }
 TRANSOM_ALIAS(shmemx_float_fcollect_nb);
-int pshmemx_double_fcollect_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_double_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(double)); }
+int pshmemx_double_fcollect_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_double_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(double)); }
 TRANSOM_ALIAS(shmemx_double_fcollect_nb);
-int pshmemx_longdouble_fcollect_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_longdouble_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(long double)); }
+int pshmemx_longdouble_fcollect_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_longdouble_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(long double)); }
 TRANSOM_ALIAS(shmemx_longdouble_fcollect_nb);
-int pshmemx_char_fcollect_nb(shmem_team_t team, char *dest, const char *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_char_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(char)); }
+int pshmemx_char_fcollect_nb(shmem_team_t team, char *dest, const char *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_char_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(char)); }
 TRANSOM_ALIAS(shmemx_char_fcollect_nb);
-int pshmemx_schar_fcollect_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_schar_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(signed char)); }
+int pshmemx_schar_fcollect_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_schar_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(signed char)); }
 TRANSOM_ALIAS(shmemx_schar_fcollect_nb);
-int pshmemx_short_fcollect_nb(shmem_team_t team, short *dest, const short *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_short_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(short)); }
+int pshmemx_short_fcollect_nb(shmem_team_t team, short *dest, const short *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_short_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(short)); }
 TRANSOM_ALIAS(shmemx_short_fcollect_nb);
-int pshmemx_int_fcollect_nb(shmem_team_t team, int *dest, const int *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_int_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(int)); }
+int pshmemx_int_fcollect_nb(shmem_team_t team, int *dest, const int *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_int_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(int)); }
 TRANSOM_ALIAS(shmemx_int_fcollect_nb);
-int pshmemx_long_fcollect_nb(shmem_team_t team, long *dest, const long *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_long_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(long)); }
+int pshmemx_long_fcollect_nb(shmem_team_t team, long *dest, const long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_long_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(long)); }
 TRANSOM_ALIAS(shmemx_long_fcollect_nb);
-int pshmemx_longlong_fcollect_nb(shmem_team_t team, long long *dest, const long long *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_longlong_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(long long)); }
+int pshmemx_longlong_fcollect_nb(shmem_team_t team, long long *dest, const long long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_longlong_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(long long)); }
 TRANSOM_ALIAS(shmemx_longlong_fcollect_nb);
-int pshmemx_uchar_fcollect_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_uchar_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned char)); }
+int pshmemx_uchar_fcollect_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_uchar_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned char)); }
 TRANSOM_ALIAS(shmemx_uchar_fcollect_nb);
-int pshmemx_ushort_fcollect_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_ushort_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned short)); }
+int pshmemx_ushort_fcollect_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_ushort_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned short)); }
 TRANSOM_ALIAS(shmemx_ushort_fcollect_nb);
-int pshmemx_uint_fcollect_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_uint_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned int)); }
+int pshmemx_uint_fcollect_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_uint_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned int)); }
 TRANSOM_ALIAS(shmemx_uint_fcollect_nb);
-int pshmemx_ulong_fcollect_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_ulong_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long)); }
+int pshmemx_ulong_fcollect_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_ulong_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long)); }
 TRANSOM_ALIAS(shmemx_ulong_fcollect_nb);
-int pshmemx_ulonglong_fcollect_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_ulonglong_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long long)); }
+int pshmemx_ulonglong_fcollect_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_ulonglong_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(unsigned long long)); }
 TRANSOM_ALIAS(shmemx_ulonglong_fcollect_nb);
-int pshmemx_int8_fcollect_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_int8_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(int8_t)); }
+int pshmemx_int8_fcollect_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_int8_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(int8_t)); }
 TRANSOM_ALIAS(shmemx_int8_fcollect_nb);
-int pshmemx_int16_fcollect_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_int16_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(int16_t)); }
+int pshmemx_int16_fcollect_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_int16_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(int16_t)); }
 TRANSOM_ALIAS(shmemx_int16_fcollect_nb);
-int pshmemx_int32_fcollect_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_int32_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(int32_t)); }
+int pshmemx_int32_fcollect_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_int32_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(int32_t)); }
 TRANSOM_ALIAS(shmemx_int32_fcollect_nb);
-int pshmemx_int64_fcollect_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_int64_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(int64_t)); }
+int pshmemx_int64_fcollect_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_int64_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(int64_t)); }
 TRANSOM_ALIAS(shmemx_int64_fcollect_nb);
-int pshmemx_uint8_fcollect_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_uint8_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint8_t)); }
+int pshmemx_uint8_fcollect_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_uint8_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint8_t)); }
 TRANSOM_ALIAS(shmemx_uint8_fcollect_nb);
-int pshmemx_uint16_fcollect_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_uint16_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint16_t)); }
+int pshmemx_uint16_fcollect_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_uint16_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint16_t)); }
 TRANSOM_ALIAS(shmemx_uint16_fcollect_nb);
-int pshmemx_uint32_fcollect_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_uint32_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint32_t)); }
+int pshmemx_uint32_fcollect_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_uint32_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint32_t)); }
 TRANSOM_ALIAS(shmemx_uint32_fcollect_nb);
-int pshmemx_uint64_fcollect_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_uint64_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint64_t)); }
+int pshmemx_uint64_fcollect_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_uint64_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(uint64_t)); }
 TRANSOM_ALIAS(shmemx_uint64_fcollect_nb);
-int pshmemx_size_fcollect_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_size_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(size_t)); }
+int pshmemx_size_fcollect_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_size_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(size_t)); }
 TRANSOM_ALIAS(shmemx_size_fcollect_nb);
-int pshmemx_ptrdiff_fcollect_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_ptrdiff_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(ptrdiff_t)); }
+int pshmemx_ptrdiff_fcollect_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_ptrdiff_fcollect_nb", api::Form(team, request), dest, source, nelems, sizeof(ptrdiff_t)); }
 TRANSOM_ALIAS(shmemx_ptrdiff_fcollect_nb);
-int pshmemx_fcollectmem_nb(shmem_team_t team, void *dest, const void *source, size_t nelems, shmemx_req_h *request) { return api::fcollect("shmemx_fcollectmem_nb", api::Form(team, request), dest, source, nelems, 1); }
+int pshmemx_fcollectmem_nb(shmem_team_t team, void *dest, const void *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::fcollect("shmemx_fcollectmem_nb", api::Form(team, request), dest, source, nelems, 1); }
 TRANSOM_ALIAS(shmemx_fcollectmem_nb);
-int pshmemx_uchar_and_reduce_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uchar_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned char>()}); }
+int pshmemx_uchar_and_reduce_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uchar_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned char>()}); }
 TRANSOM_ALIAS(shmemx_uchar_and_reduce_nb);
-int pshmemx_ushort_and_reduce_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ushort_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned short>()}); }
+int pshmemx_ushort_and_reduce_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ushort_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned short>()}); }
 TRANSOM_ALIAS(shmemx_ushort_and_reduce_nb);
-int pshmemx_uint_and_reduce_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned int>()}); }
+int pshmemx_uint_and_reduce_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned int>()}); }
 TRANSOM_ALIAS(shmemx_uint_and_reduce_nb);
-int pshmemx_ulong_and_reduce_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ulong_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned long>()}); }
+int pshmemx_ulong_and_reduce_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ulong_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned long>()}); }
 TRANSOM_ALIAS(shmemx_ulong_and_reduce_nb);
-int pshmemx_ulonglong_and_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ulonglong_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned long long>()}); }
+int pshmemx_ulonglong_and_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ulonglong_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<unsigned long long>()}); }
 TRANSOM_ALIAS(shmemx_ulonglong_and_reduce_nb);
-int pshmemx_int8_and_reduce_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int8_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<int8_t>()}); }
+int pshmemx_int8_and_reduce_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int8_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<int8_t>()}); }
 TRANSOM_ALIAS(shmemx_int8_and_reduce_nb);
-int pshmemx_int16_and_reduce_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int16_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<int16_t>()}); }
+int pshmemx_int16_and_reduce_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int16_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<int16_t>()}); }
 TRANSOM_ALIAS(shmemx_int16_and_reduce_nb);
-int pshmemx_int32_and_reduce_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int32_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<int32_t>()}); }
+int pshmemx_int32_and_reduce_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int32_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<int32_t>()}); }
 TRANSOM_ALIAS(shmemx_int32_and_reduce_nb);
-int pshmemx_int64_and_reduce_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int64_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<int64_t>()}); }
+int pshmemx_int64_and_reduce_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int64_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<int64_t>()}); }
 TRANSOM_ALIAS(shmemx_int64_and_reduce_nb);
-int pshmemx_uint8_and_reduce_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint8_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint8_t>()}); }
+int pshmemx_uint8_and_reduce_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint8_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint8_t>()}); }
 TRANSOM_ALIAS(shmemx_uint8_and_reduce_nb);
-int pshmemx_uint16_and_reduce_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint16_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint16_t>()}); }
+int pshmemx_uint16_and_reduce_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint16_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint16_t>()}); }
 TRANSOM_ALIAS(shmemx_uint16_and_reduce_nb);
-int pshmemx_uint32_and_reduce_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint32_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint32_t>()}); }
+int pshmemx_uint32_and_reduce_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint32_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint32_t>()}); }
 TRANSOM_ALIAS(shmemx_uint32_and_reduce_nb);
-int pshmemx_uint64_and_reduce_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint64_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint64_t>()}); }
+int pshmemx_uint64_and_reduce_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint64_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<uint64_t>()}); }
 TRANSOM_ALIAS(shmemx_uint64_and_reduce_nb);
-int pshmemx_size_and_reduce_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_size_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<size_t>()}); }
+int pshmemx_size_and_reduce_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_size_and_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_and, element_of<size_t>()}); }
 TRANSOM_ALIAS(shmemx_size_and_reduce_nb);
-int pshmemx_uchar_or_reduce_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uchar_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned char>()}); }
+int pshmemx_uchar_or_reduce_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uchar_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned char>()}); }
 TRANSOM_ALIAS(shmemx_uchar_or_reduce_nb);
-int pshmemx_ushort_or_reduce_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ushort_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned short>()}); }
+int pshmemx_ushort_or_reduce_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ushort_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned short>()}); }
 TRANSOM_ALIAS(shmemx_ushort_or_reduce_nb);
-int pshmemx_uint_or_reduce_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned int>()}); }
+int pshmemx_uint_or_reduce_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned int>()}); }
 TRANSOM_ALIAS(shmemx_uint_or_reduce_nb);
-int pshmemx_ulong_or_reduce_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ulong_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned long>()}); }
+int pshmemx_ulong_or_reduce_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ulong_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned long>()}); }
 TRANSOM_ALIAS(shmemx_ulong_or_reduce_nb);
-int pshmemx_ulonglong_or_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ulonglong_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned long long>()}); }
+int pshmemx_ulonglong_or_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ulonglong_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<unsigned long long>()}); }
 TRANSOM_ALIAS(shmemx_ulonglong_or_reduce_nb);
-int pshmemx_int8_or_reduce_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int8_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<int8_t>()}); }
+int pshmemx_int8_or_reduce_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int8_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<int8_t>()}); }
 TRANSOM_ALIAS(shmemx_int8_or_reduce_nb);
-int pshmemx_int16_or_reduce_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int16_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<int16_t>()}); }
+int pshmemx_int16_or_reduce_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int16_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<int16_t>()}); }
 TRANSOM_ALIAS(shmemx_int16_or_reduce_nb);
-int pshmemx_int32_or_reduce_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int32_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<int32_t>()}); }
+int pshmemx_int32_or_reduce_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int32_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<int32_t>()}); }
 TRANSOM_ALIAS(shmemx_int32_or_reduce_nb);
-int pshmemx_int64_or_reduce_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int64_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<int64_t>()}); }
+int pshmemx_int64_or_reduce_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int64_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<int64_t>()}); }
 TRANSOM_ALIAS(shmemx_int64_or_reduce_nb);
-int pshmemx_uint8_or_reduce_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint8_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint8_t>()}); }
+int pshmemx_uint8_or_reduce_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint8_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint8_t>()}); }
 TRANSOM_ALIAS(shmemx_uint8_or_reduce_nb);
-int pshmemx_uint16_or_reduce_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint16_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint16_t>()}); }
+int pshmemx_uint16_or_reduce_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint16_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint16_t>()}); }
 TRANSOM_ALIAS(shmemx_uint16_or_reduce_nb);
-int pshmemx_uint32_or_reduce_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint32_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint32_t>()}); }
+int pshmemx_uint32_or_reduce_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint32_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint32_t>()}); }
 TRANSOM_ALIAS(shmemx_uint32_or_reduce_nb);
-int pshmemx_uint64_or_reduce_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint64_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint64_t>()}); }
+int pshmemx_uint64_or_reduce_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint64_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<uint64_t>()}); }
 TRANSOM_ALIAS(shmemx_uint64_or_reduce_nb);
-int pshmemx_size_or_reduce_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_size_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<size_t>()}); }
+int pshmemx_size_or_reduce_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_size_or_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_or, element_of<size_t>()}); }
 TRANSOM_ALIAS(shmemx_size_or_reduce_nb);
-int pshmemx_uchar_xor_reduce_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uchar_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned char>()}); }
+int pshmemx_uchar_xor_reduce_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uchar_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned char>()}); }
 TRANSOM_ALIAS(shmemx_uchar_xor_reduce_nb);
-int pshmemx_ushort_xor_reduce_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ushort_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned short>()}); }
+int pshmemx_ushort_xor_reduce_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ushort_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned short>()}); }
 TRANSOM_ALIAS(shmemx_ushort_xor_reduce_nb);
-int pshmemx_uint_xor_reduce_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned int>()}); }
+int pshmemx_uint_xor_reduce_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned int>()}); }
 TRANSOM_ALIAS(shmemx_uint_xor_reduce_nb);
-int pshmemx_ulong_xor_reduce_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ulong_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned long>()}); }
+int pshmemx_ulong_xor_reduce_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ulong_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned long>()}); }
 TRANSOM_ALIAS(shmemx_ulong_xor_reduce_nb);
-int pshmemx_ulonglong_xor_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ulonglong_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned long long>()}); }
+int pshmemx_ulonglong_xor_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ulonglong_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<unsigned long long>()}); }
 TRANSOM_ALIAS(shmemx_ulonglong_xor_reduce_nb);
-int pshmemx_int8_xor_reduce_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int8_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int8_t>()}); }
+int pshmemx_int8_xor_reduce_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int8_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int8_t>()}); }
 TRANSOM_ALIAS(shmemx_int8_xor_reduce_nb);
-int pshmemx_int16_xor_reduce_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int16_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int16_t>()}); }
+int pshmemx_int16_xor_reduce_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int16_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int16_t>()}); }
 TRANSOM_ALIAS(shmemx_int16_xor_reduce_nb);
-int pshmemx_int32_xor_reduce_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int32_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int32_t>()}); }
+int pshmemx_int32_xor_reduce_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int32_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int32_t>()}); }
 TRANSOM_ALIAS(shmemx_int32_xor_reduce_nb);
-int pshmemx_int64_xor_reduce_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int64_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int64_t>()}); }
+int pshmemx_int64_xor_reduce_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int64_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<int64_t>()}); }
 TRANSOM_ALIAS(shmemx_int64_xor_reduce_nb);
-int pshmemx_uint8_xor_reduce_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint8_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint8_t>()}); }
+int pshmemx_uint8_xor_reduce_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint8_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint8_t>()}); }
 TRANSOM_ALIAS(shmemx_uint8_xor_reduce_nb);
-int pshmemx_uint16_xor_reduce_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint16_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint16_t>()}); }
+int pshmemx_uint16_xor_reduce_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint16_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint16_t>()}); }
 TRANSOM_ALIAS(shmemx_uint16_xor_reduce_nb);
-int pshmemx_uint32_xor_reduce_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint32_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint32_t>()}); }
+int pshmemx_uint32_xor_reduce_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint32_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint32_t>()}); }
 TRANSOM_ALIAS(shmemx_uint32_xor_reduce_nb);
-int pshmemx_uint64_xor_reduce_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint64_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint64_t>()}); }
+int pshmemx_uint64_xor_reduce_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint64_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<uint64_t>()}); }
 TRANSOM_ALIAS(shmemx_uint64_xor_reduce_nb);
-int pshmemx_size_xor_reduce_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_size_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<size_t>()}); }
+int pshmemx_size_xor_reduce_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_size_xor_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::bit_xor, element_of<size_t>()}); }
 TRANSOM_ALIAS(shmemx_size_xor_reduce_nb);
-int pshmemx_float_max_reduce_nb(shmem_team_t team, float *dest, const float *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_float_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<float>()}); }
+int pshmemx_float_max_reduce_nb(shmem_team_t team, float *dest, const float *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_float_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<float>()}); }
 TRANSOM_ALIAS(shmemx_float_max_reduce_nb);
-int pshmemx_double_max_reduce_nb(shmem_team_t team, double *dest, const double *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_double_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<double>()}); }
+int pshmemx_double_max_reduce_nb(shmem_team_t team, double *dest, const double *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_double_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<double>()}); }
 TRANSOM_ALIAS(shmemx_double_max_reduce_nb);
-int pshmemx_longdouble_max_reduce_nb(shmem_team_t team, long double *dest, const long double *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_longdouble_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<long double>()}); }
+int pshmemx_longdouble_max_reduce_nb(shmem_team_t team, long double *dest, const long double *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_longdouble_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<long double>()}); }
 TRANSOM_ALIAS(shmemx_longdouble_max_reduce_nb);
-int pshmemx_char_max_reduce_nb(shmem_team_t team, char *dest, const char *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_char_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<char>()}); }
+int pshmemx_char_max_reduce_nb(shmem_team_t team, char *dest, const char *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_char_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<char>()}); }
 TRANSOM_ALIAS(shmemx_char_max_reduce_nb);
-int pshmemx_schar_max_reduce_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_schar_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<signed char>()}); }
+int pshmemx_schar_max_reduce_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_schar_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<signed char>()}); }
 TRANSOM_ALIAS(shmemx_schar_max_reduce_nb);
-int pshmemx_short_max_reduce_nb(shmem_team_t team, short *dest, const short *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_short_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<short>()}); }
+int pshmemx_short_max_reduce_nb(shmem_team_t team, short *dest, const short *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_short_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<short>()}); }
 TRANSOM_ALIAS(shmemx_short_max_reduce_nb);
-int pshmemx_int_max_reduce_nb(shmem_team_t team, int *dest, const int *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<int>()}); }
+int pshmemx_int_max_reduce_nb(shmem_team_t team, int *dest, const int *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<int>()}); }
 TRANSOM_ALIAS(shmemx_int_max_reduce_nb);
-int pshmemx_long_max_reduce_nb(shmem_team_t team, long *dest, const long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_long_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<long>()}); }
+int pshmemx_long_max_reduce_nb(shmem_team_t team, long *dest, const long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_long_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<long>()}); }
 TRANSOM_ALIAS(shmemx_long_max_reduce_nb);
-int pshmemx_longlong_max_reduce_nb(shmem_team_t team, long long *dest, const long long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_longlong_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<long long>()}); }
+int pshmemx_longlong_max_reduce_nb(shmem_team_t team, long long *dest, const long long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_longlong_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<long long>()}); }
 TRANSOM_ALIAS(shmemx_longlong_max_reduce_nb);
-int pshmemx_uchar_max_reduce_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uchar_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<unsigned char>()}); }
+int pshmemx_uchar_max_reduce_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uchar_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<unsigned char>()}); }
 TRANSOM_ALIAS(shmemx_uchar_max_reduce_nb);
-int pshmemx_ushort_max_reduce_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ushort_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<unsigned short>()}); }
+int pshmemx_ushort_max_reduce_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ushort_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<unsigned short>()}); }
 TRANSOM_ALIAS(shmemx_ushort_max_reduce_nb);
-int pshmemx_uint_max_reduce_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<unsigned int>()}); }
+int pshmemx_uint_max_reduce_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<unsigned int>()}); }
 TRANSOM_ALIAS(shmemx_uint_max_reduce_nb);
-int pshmemx_ulong_max_reduce_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ulong_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<unsigned long>()}); }
+int pshmemx_ulong_max_reduce_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ulong_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<unsigned long>()}); }
 TRANSOM_ALIAS(shmemx_ulong_max_reduce_nb);
-int pshmemx_ulonglong_max_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ulonglong_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<unsigned long long>()}); }
+int pshmemx_ulonglong_max_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ulonglong_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<unsigned long long>()}); }
 TRANSOM_ALIAS(shmemx_ulonglong_max_reduce_nb);
-int pshmemx_int8_max_reduce_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int8_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<int8_t>()}); }
+int pshmemx_int8_max_reduce_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int8_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<int8_t>()}); }
 TRANSOM_ALIAS(shmemx_int8_max_reduce_nb);
-int pshmemx_int16_max_reduce_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int16_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<int16_t>()}); }
+int pshmemx_int16_max_reduce_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int16_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<int16_t>()}); }
 TRANSOM_ALIAS(shmemx_int16_max_reduce_nb);
-int pshmemx_int32_max_reduce_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int32_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<int32_t>()}); }
+int pshmemx_int32_max_reduce_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int32_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<int32_t>()}); }
 TRANSOM_ALIAS(shmemx_int32_max_reduce_nb);
-int pshmemx_int64_max_reduce_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int64_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<int64_t>()}); }
+int pshmemx_int64_max_reduce_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int64_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<int64_t>()}); }
 TRANSOM_ALIAS(shmemx_int64_max_reduce_nb);
-int pshmemx_uint8_max_reduce_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint8_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<uint8_t>()}); }
+int pshmemx_uint8_max_reduce_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint8_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<uint8_t>()}); }
 TRANSOM_ALIAS(shmemx_uint8_max_reduce_nb);
-int pshmemx_uint16_max_reduce_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint16_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<uint16_t>()}); }
+int pshmemx_uint16_max_reduce_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint16_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<uint16_t>()}); }
 TRANSOM_ALIAS(shmemx_uint16_max_reduce_nb);
-int pshmemx_uint32_max_reduce_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint32_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<uint32_t>()}); }
+int pshmemx_uint32_max_reduce_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint32_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<uint32_t>()}); }
 TRANSOM_ALIAS(shmemx_uint32_max_reduce_nb);
-int pshmemx_uint64_max_reduce_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint64_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<uint64_t>()}); }
+int pshmemx_uint64_max_reduce_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint64_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<uint64_t>()}); }
 TRANSOM_ALIAS(shmemx_uint64_max_reduce_nb);
-int pshmemx_size_max_reduce_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_size_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<size_t>()}); }
+int pshmemx_size_max_reduce_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_size_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<size_t>()}); }
 TRANSOM_ALIAS(shmemx_size_max_reduce_nb);
-int pshmemx_ptrdiff_max_reduce_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ptrdiff_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<ptrdiff_t>()}); }
+int pshmemx_ptrdiff_max_reduce_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ptrdiff_max_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::max, element_of<ptrdiff_t>()}); }
 TRANSOM_ALIAS(shmemx_ptrdiff_max_reduce_nb);
-int pshmemx_float_min_reduce_nb(shmem_team_t team, float *dest, const float *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_float_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<float>()}); }
+int pshmemx_float_min_reduce_nb(shmem_team_t team, float *dest, const float *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_float_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<float>()}); }
 TRANSOM_ALIAS(shmemx_float_min_reduce_nb);
-int pshmemx_double_min_reduce_nb(shmem_team_t team, double *dest, const double *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_double_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<double>()}); }
+int pshmemx_double_min_reduce_nb(shmem_team_t team, double *dest, const double *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_double_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<double>()}); }
 TRANSOM_ALIAS(shmemx_double_min_reduce_nb);
-int pshmemx_longdouble_min_reduce_nb(shmem_team_t team, long double *dest, const long double *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_longdouble_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<long double>()}); }
+int pshmemx_longdouble_min_reduce_nb(shmem_team_t team, long double *dest, const long double *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_longdouble_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<long double>()}); }
 TRANSOM_ALIAS(shmemx_longdouble_min_reduce_nb);
-int pshmemx_char_min_reduce_nb(shmem_team_t team, char *dest, const char *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_char_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<char>()}); }
+int pshmemx_char_min_reduce_nb(shmem_team_t team, char *dest, const char *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_char_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<char>()}); }
 TRANSOM_ALIAS(shmemx_char_min_reduce_nb);
-int pshmemx_schar_min_reduce_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_schar_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<signed char>()}); }
+int pshmemx_schar_min_reduce_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_schar_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<signed char>()}); }
 TRANSOM_ALIAS(shmemx_schar_min_reduce_nb);
-int pshmemx_short_min_reduce_nb(shmem_team_t team, short *dest, const short *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_short_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<short>()}); }
+int pshmemx_short_min_reduce_nb(shmem_team_t team, short *dest, const short *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_short_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<short>()}); }
 TRANSOM_ALIAS(shmemx_short_min_reduce_nb);
-int pshmemx_int_min_reduce_nb(shmem_team_t team, int *dest, const int *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<int>()}); }
+int pshmemx_int_min_reduce_nb(shmem_team_t team, int *dest, const int *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<int>()}); }
 TRANSOM_ALIAS(shmemx_int_min_reduce_nb);
-int pshmemx_long_min_reduce_nb(shmem_team_t team, long *dest, const long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_long_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<long>()}); }
+int pshmemx_long_min_reduce_nb(shmem_team_t team, long *dest, const long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_long_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<long>()}); }
 TRANSOM_ALIAS(shmemx_long_min_reduce_nb);
-int pshmemx_longlong_min_reduce_nb(shmem_team_t team, long long *dest, const long long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_longlong_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<long long>()}); }
+int pshmemx_longlong_min_reduce_nb(shmem_team_t team, long long *dest, const long long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_longlong_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<long long>()}); }
 TRANSOM_ALIAS(shmemx_longlong_min_reduce_nb);
-int pshmemx_uchar_min_reduce_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uchar_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<unsigned char>()}); }
+int pshmemx_uchar_min_reduce_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uchar_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<unsigned char>()}); }
 TRANSOM_ALIAS(shmemx_uchar_min_reduce_nb);
-int pshmemx_ushort_min_reduce_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ushort_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<unsigned short>()}); }
+int pshmemx_ushort_min_reduce_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ushort_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<unsigned short>()}); }
 TRANSOM_ALIAS(shmemx_ushort_min_reduce_nb);
-int pshmemx_uint_min_reduce_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<unsigned int>()}); }
+int pshmemx_uint_min_reduce_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<unsigned int>()}); }
 TRANSOM_ALIAS(shmemx_uint_min_reduce_nb);
-int pshmemx_ulong_min_reduce_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ulong_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<unsigned long>()}); }
+int pshmemx_ulong_min_reduce_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ulong_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<unsigned long>()}); }
 TRANSOM_ALIAS(shmemx_ulong_min_reduce_nb);
-int pshmemx_ulonglong_min_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ulonglong_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<unsigned long long>()}); }
+int pshmemx_ulonglong_min_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ulonglong_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<unsigned long long>()}); }
 TRANSOM_ALIAS(shmemx_ulonglong_min_reduce_nb);
-int pshmemx_int8_min_reduce_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int8_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<int8_t>()}); }
+int pshmemx_int8_min_reduce_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int8_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<int8_t>()}); }
 TRANSOM_ALIAS(shmemx_int8_min_reduce_nb);
-int pshmemx_int16_min_reduce_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int16_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<int16_t>()}); }
+int pshmemx_int16_min_reduce_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int16_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<int16_t>()}); }
 TRANSOM_ALIAS(shmemx_int16_min_reduce_nb);
-int pshmemx_int32_min_reduce_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int32_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<int32_t>()}); }
+int pshmemx_int32_min_reduce_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int32_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<int32_t>()}); }
 TRANSOM_ALIAS(shmemx_int32_min_reduce_nb);
-int pshmemx_int64_min_reduce_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int64_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<int64_t>()}); }
+int pshmemx_int64_min_reduce_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int64_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<int64_t>()}); }
 TRANSOM_ALIAS(shmemx_int64_min_reduce_nb);
-int pshmemx_uint8_min_reduce_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint8_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<uint8_t>()}); }
+int pshmemx_uint8_min_reduce_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint8_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<uint8_t>()}); }
 TRANSOM_ALIAS(shmemx_uint8_min_reduce_nb);
-int pshmemx_uint16_min_reduce_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint16_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<uint16_t>()}); }
+int pshmemx_uint16_min_reduce_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint16_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<uint16_t>()}); }
 TRANSOM_ALIAS(shmemx_uint16_min_reduce_nb);
-int pshmemx_uint32_min_reduce_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint32_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<uint32_t>()}); }
+int pshmemx_uint32_min_reduce_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint32_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<uint32_t>()}); }
 TRANSOM_ALIAS(shmemx_uint32_min_reduce_nb);
-int pshmemx_uint64_min_reduce_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint64_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<uint64_t>()}); }
+int pshmemx_uint64_min_reduce_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint64_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<uint64_t>()}); }
 TRANSOM_ALIAS(shmemx_uint64_min_reduce_nb);
-int pshmemx_size_min_reduce_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_size_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<size_t>()}); }
+int pshmemx_size_min_reduce_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_size_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<size_t>()}); }
 TRANSOM_ALIAS(shmemx_size_min_reduce_nb);
-int pshmemx_ptrdiff_min_reduce_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ptrdiff_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<ptrdiff_t>()}); }
+int pshmemx_ptrdiff_min_reduce_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ptrdiff_min_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::min, element_of<ptrdiff_t>()}); }
 TRANSOM_ALIAS(shmemx_ptrdiff_min_reduce_nb);
-int pshmemx_float_sum_reduce_nb(shmem_team_t team, float *dest, const float *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_float_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<float>()}); }
+int pshmemx_float_sum_reduce_nb(shmem_team_t team, float *dest, const float *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_float_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<float>()}); }
 TRANSOM_ALIAS(shmemx_float_sum_reduce_nb);
-int pshmemx_double_sum_reduce_nb(shmem_team_t team, double *dest, const double *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_double_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<double>()}); }
+int pshmemx_double_sum_reduce_nb(shmem_team_t team, double *dest, const double *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_double_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<double>()}); }
 TRANSOM_ALIAS(shmemx_double_sum_reduce_nb);
-int pshmemx_longdouble_sum_reduce_nb(shmem_team_t team, long double *dest, const long double *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_longdouble_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<long double>()}); }
+int pshmemx_longdouble_sum_reduce_nb(shmem_team_t team, long double *dest, const long double *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_longdouble_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<long double>()}); }
 TRANSOM_ALIAS(shmemx_longdouble_sum_reduce_nb);
-int pshmemx_char_sum_reduce_nb(shmem_team_t team, char *dest, const char *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_char_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<char>()}); }
+int pshmemx_char_sum_reduce_nb(shmem_team_t team, char *dest, const char *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_char_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<char>()}); }
 TRANSOM_ALIAS(shmemx_char_sum_reduce_nb);
-int pshmemx_schar_sum_reduce_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_schar_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<signed char>()}); }
+int pshmemx_schar_sum_reduce_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_schar_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<signed char>()}); }
 TRANSOM_ALIAS(shmemx_schar_sum_reduce_nb);
-int pshmemx_short_sum_reduce_nb(shmem_team_t team, short *dest, const short *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_short_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<short>()}); }
+int pshmemx_short_sum_reduce_nb(shmem_team_t team, short *dest, const short *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_short_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<short>()}); }
 TRANSOM_ALIAS(shmemx_short_sum_reduce_nb);
-int pshmemx_int_sum_reduce_nb(shmem_team_t team, int *dest, const int *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<int>()}); }
+int pshmemx_int_sum_reduce_nb(shmem_team_t team, int *dest, const int *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<int>()}); }
 TRANSOM_ALIAS(shmemx_int_sum_reduce_nb);
-int pshmemx_long_sum_reduce_nb(shmem_team_t team, long *dest, const long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_long_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<long>()}); }
+int pshmemx_long_sum_reduce_nb(shmem_team_t team, long *dest, const long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_long_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<long>()}); }
 TRANSOM_ALIAS(shmemx_long_sum_reduce_nb);
-int pshmemx_longlong_sum_reduce_nb(shmem_team_t team, long long *dest, const long long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_longlong_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<long long>()}); }
+int pshmemx_longlong_sum_reduce_nb(shmem_team_t team, long long *dest, const long long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_longlong_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<long long>()}); }
 TRANSOM_ALIAS(shmemx_longlong_sum_reduce_nb);
-int pshmemx_uchar_sum_reduce_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uchar_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned char>()}); }
+int pshmemx_uchar_sum_reduce_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uchar_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned char>()}); }
 TRANSOM_ALIAS(shmemx_uchar_sum_reduce_nb);
-int pshmemx_ushort_sum_reduce_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ushort_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned short>()}); }
+int pshmemx_ushort_sum_reduce_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ushort_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned short>()}); }
 TRANSOM_ALIAS(shmemx_ushort_sum_reduce_nb);
-int pshmemx_uint_sum_reduce_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned int>()}); }
+int pshmemx_uint_sum_reduce_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned int>()}); }
 TRANSOM_ALIAS(shmemx_uint_sum_reduce_nb);
-int pshmemx_ulong_sum_reduce_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ulong_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned long>()}); }
+int pshmemx_ulong_sum_reduce_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ulong_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned long>()}); }
 TRANSOM_ALIAS(shmemx_ulong_sum_reduce_nb);
-int pshmemx_ulonglong_sum_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ulonglong_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned long long>()}); }
+int pshmemx_ulonglong_sum_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ulonglong_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<unsigned long long>()}); }
 TRANSOM_ALIAS(shmemx_ulonglong_sum_reduce_nb);
-int pshmemx_int8_sum_reduce_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int8_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<int8_t>()}); }
+int pshmemx_int8_sum_reduce_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int8_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<int8_t>()}); }
 TRANSOM_ALIAS(shmemx_int8_sum_reduce_nb);
-int pshmemx_int16_sum_reduce_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int16_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<int16_t>()}); }
+int pshmemx_int16_sum_reduce_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int16_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<int16_t>()}); }
 TRANSOM_ALIAS(shmemx_int16_sum_reduce_nb);
-int pshmemx_int32_sum_reduce_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int32_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<int32_t>()}); }
+int pshmemx_int32_sum_reduce_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int32_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<int32_t>()}); }
 TRANSOM_ALIAS(shmemx_int32_sum_reduce_nb);
-int pshmemx_int64_sum_reduce_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int64_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<int64_t>()}); }
+int pshmemx_int64_sum_reduce_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int64_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<int64_t>()}); }
 TRANSOM_ALIAS(shmemx_int64_sum_reduce_nb);
-int pshmemx_uint8_sum_reduce_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint8_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<uint8_t>()}); }
+int pshmemx_uint8_sum_reduce_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint8_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<uint8_t>()}); }
 TRANSOM_ALIAS(shmemx_uint8_sum_reduce_nb);
-int pshmemx_uint16_sum_reduce_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint16_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<uint16_t>()}); }
+int pshmemx_uint16_sum_reduce_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint16_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<uint16_t>()}); }
 TRANSOM_ALIAS(shmemx_uint16_sum_reduce_nb);
-int pshmemx_uint32_sum_reduce_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint32_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<uint32_t>()}); }
+int pshmemx_uint32_sum_reduce_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint32_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<uint32_t>()}); }
 TRANSOM_ALIAS(shmemx_uint32_sum_reduce_nb);
-int pshmemx_uint64_sum_reduce_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint64_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<uint64_t>()}); }
+int pshmemx_uint64_sum_reduce_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint64_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<uint64_t>()}); }
 TRANSOM_ALIAS(shmemx_uint64_sum_reduce_nb);
-int pshmemx_size_sum_reduce_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_size_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<size_t>()}); }
+int pshmemx_size_sum_reduce_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_size_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<size_t>()}); }
 TRANSOM_ALIAS(shmemx_size_sum_reduce_nb);
-int pshmemx_ptrdiff_sum_reduce_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ptrdiff_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<ptrdiff_t>()}); }
+int pshmemx_ptrdiff_sum_reduce_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ptrdiff_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<ptrdiff_t>()}); }
 TRANSOM_ALIAS(shmemx_ptrdiff_sum_reduce_nb);
-int pshmemx_complexd_sum_reduce_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_complexd_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexd_t>()}); }
+int pshmemx_complexd_sum_reduce_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_complexd_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexd_t>()}); }
 TRANSOM_ALIAS(shmemx_complexd_sum_reduce_nb);
-int pshmemx_complexf_sum_reduce_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_complexf_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexf_t>()}); }
+int pshmemx_complexf_sum_reduce_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_complexf_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexf_t>()}); }
 TRANSOM_ALIAS(shmemx_complexf_sum_reduce_nb);
-int pshmemx_float_prod_reduce_nb(shmem_team_t team, float *dest, const float *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_float_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<float>()}); }
+int pshmemx_float_prod_reduce_nb(shmem_team_t team, float *dest, const float *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_float_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<float>()}); }
 TRANSOM_ALIAS(shmemx_float_prod_reduce_nb);
-int pshmemx_double_prod_reduce_nb(shmem_team_t team, double *dest, const double *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_double_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<double>()}); }
+int pshmemx_double_prod_reduce_nb(shmem_team_t team, double *dest, const double *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_double_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<double>()}); }
 TRANSOM_ALIAS(shmemx_double_prod_reduce_nb);
-int pshmemx_longdouble_prod_reduce_nb(shmem_team_t team, long double *dest, const long double *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_longdouble_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<long double>()}); }
+int pshmemx_longdouble_prod_reduce_nb(shmem_team_t team, long double *dest, const long double *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_longdouble_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<long double>()}); }
 TRANSOM_ALIAS(shmemx_longdouble_prod_reduce_nb);
-int pshmemx_char_prod_reduce_nb(shmem_team_t team, char *dest, const char *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_char_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<char>()}); }
+int pshmemx_char_prod_reduce_nb(shmem_team_t team, char *dest, const char *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_char_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<char>()}); }
 TRANSOM_ALIAS(shmemx_char_prod_reduce_nb);
-int pshmemx_schar_prod_reduce_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_schar_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<signed char>()}); }
+int pshmemx_schar_prod_reduce_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_schar_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<signed char>()}); }
 TRANSOM_ALIAS(shmemx_schar_prod_reduce_nb);
-int pshmemx_short_prod_reduce_nb(shmem_team_t team, short *dest, const short *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_short_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<short>()}); }
+int pshmemx_short_prod_reduce_nb(shmem_team_t team, short *dest, const short *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_short_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<short>()}); }
 TRANSOM_ALIAS(shmemx_short_prod_reduce_nb);
-int pshmemx_int_prod_reduce_nb(shmem_team_t team, int *dest, const int *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<int>()}); }
+int pshmemx_int_prod_reduce_nb(shmem_team_t team, int *dest, const int *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<int>()}); }
 TRANSOM_ALIAS(shmemx_int_prod_reduce_nb);
-int pshmemx_long_prod_reduce_nb(shmem_team_t team, long *dest, const long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_long_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<long>()}); }
+int pshmemx_long_prod_reduce_nb(shmem_team_t team, long *dest, const long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_long_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<long>()}); }
 TRANSOM_ALIAS(shmemx_long_prod_reduce_nb);
-int pshmemx_longlong_prod_reduce_nb(shmem_team_t team, long long *dest, const long long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_longlong_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<long long>()}); }
+int pshmemx_longlong_prod_reduce_nb(shmem_team_t team, long long *dest, const long long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_longlong_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<long long>()}); }
 TRANSOM_ALIAS(shmemx_longlong_prod_reduce_nb);
-int pshmemx_uchar_prod_reduce_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uchar_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned char>()}); }
+int pshmemx_uchar_prod_reduce_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uchar_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned char>()}); }
 TRANSOM_ALIAS(shmemx_uchar_prod_reduce_nb);
-int pshmemx_ushort_prod_reduce_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ushort_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned short>()}); }
+int pshmemx_ushort_prod_reduce_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ushort_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned short>()}); }
 TRANSOM_ALIAS(shmemx_ushort_prod_reduce_nb);
-int pshmemx_uint_prod_reduce_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned int>()}); }
+int pshmemx_uint_prod_reduce_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned int>()}); }
 TRANSOM_ALIAS(shmemx_uint_prod_reduce_nb);
-int pshmemx_ulong_prod_reduce_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ulong_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned long>()}); }
+int pshmemx_ulong_prod_reduce_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ulong_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned long>()}); }
 TRANSOM_ALIAS(shmemx_ulong_prod_reduce_nb);
-int pshmemx_ulonglong_prod_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ulonglong_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned long long>()}); }
+int pshmemx_ulonglong_prod_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ulonglong_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<unsigned long long>()}); }
 TRANSOM_ALIAS(shmemx_ulonglong_prod_reduce_nb);
-int pshmemx_int8_prod_reduce_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int8_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<int8_t>()}); }
+int pshmemx_int8_prod_reduce_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int8_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<int8_t>()}); }
 TRANSOM_ALIAS(shmemx_int8_prod_reduce_nb);
-int pshmemx_int16_prod_reduce_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int16_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<int16_t>()}); }
+int pshmemx_int16_prod_reduce_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int16_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<int16_t>()}); }
 TRANSOM_ALIAS(shmemx_int16_prod_reduce_nb);
-int pshmemx_int32_prod_reduce_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int32_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<int32_t>()}); }
+int pshmemx_int32_prod_reduce_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int32_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<int32_t>()}); }
 TRANSOM_ALIAS(shmemx_int32_prod_reduce_nb);
-int pshmemx_int64_prod_reduce_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_int64_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<int64_t>()}); }
+int pshmemx_int64_prod_reduce_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_int64_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<int64_t>()}); }
 TRANSOM_ALIAS(shmemx_int64_prod_reduce_nb);
-int pshmemx_uint8_prod_reduce_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint8_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<uint8_t>()}); }
+int pshmemx_uint8_prod_reduce_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint8_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<uint8_t>()}); }
 TRANSOM_ALIAS(shmemx_uint8_prod_reduce_nb);
-int pshmemx_uint16_prod_reduce_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint16_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<uint16_t>()}); }
+int pshmemx_uint16_prod_reduce_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint16_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<uint16_t>()}); }
 TRANSOM_ALIAS(shmemx_uint16_prod_reduce_nb);
-int pshmemx_uint32_prod_reduce_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint32_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<uint32_t>()}); }
+int pshmemx_uint32_prod_reduce_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint32_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<uint32_t>()}); }
 TRANSOM_ALIAS(shmemx_uint32_prod_reduce_nb);
-int pshmemx_uint64_prod_reduce_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_uint64_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<uint64_t>()}); }
+int pshmemx_uint64_prod_reduce_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_uint64_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<uint64_t>()}); }
 TRANSOM_ALIAS(shmemx_uint64_prod_reduce_nb);
-int pshmemx_size_prod_reduce_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_size_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<size_t>()}); }
+int pshmemx_size_prod_reduce_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_size_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<size_t>()}); }
 TRANSOM_ALIAS(shmemx_size_prod_reduce_nb);
-int pshmemx_ptrdiff_prod_reduce_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_ptrdiff_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<ptrdiff_t>()}); }
+int pshmemx_ptrdiff_prod_reduce_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_ptrdiff_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<ptrdiff_t>()}); }
 TRANSOM_ALIAS(shmemx_ptrdiff_prod_reduce_nb);
-int pshmemx_complexd_prod_reduce_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_complexd_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexd_t>()}); }
+int pshmemx_complexd_prod_reduce_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_complexd_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexd_t>()}); }
 TRANSOM_ALIAS(shmemx_complexd_prod_reduce_nb);
-int pshmemx_complexf_prod_reduce_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce, shmemx_req_h *request) { return api::reduce("shmemx_complexf_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexf_t>()}); }
+int pshmemx_complexf_prod_reduce_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_complexf_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexf_t>()}); }
 TRANSOM_ALIAS(shmemx_complexf_prod_reduce_nb);
-int pshmemx_float_sum_inscan_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_float_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<float>()); }
+int pshmemx_float_sum_inscan_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_float_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<float>()); }
 TRANSOM_ALIAS(shmemx_float_sum_inscan_nb);
-int pshmemx_double_sum_inscan_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_double_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<double>()); }
+int pshmemx_double_sum_inscan_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_double_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<double>()); }
 TRANSOM_ALIAS(shmemx_double_sum_inscan_nb);
-int pshmemx_longdouble_sum_inscan_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_longdouble_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<long double>()); }
+int pshmemx_longdouble_sum_inscan_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_longdouble_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<long double>()); }
 TRANSOM_ALIAS(shmemx_longdouble_sum_inscan_nb);
-int pshmemx_char_sum_inscan_nb(shmem_team_t team, char *dest, const char *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_char_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<char>()); }
+int pshmemx_char_sum_inscan_nb(shmem_team_t team, char *dest, const char *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_char_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<char>()); }
 TRANSOM_ALIAS(shmemx_char_sum_inscan_nb);
-int pshmemx_schar_sum_inscan_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_schar_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<signed char>()); }
+int pshmemx_schar_sum_inscan_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_schar_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<signed char>()); }
 TRANSOM_ALIAS(shmemx_schar_sum_inscan_nb);
-int pshmemx_short_sum_inscan_nb(shmem_team_t team, short *dest, const short *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_short_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<short>()); }
+int pshmemx_short_sum_inscan_nb(shmem_team_t team, short *dest, const short *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_short_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<short>()); }
 TRANSOM_ALIAS(shmemx_short_sum_inscan_nb);
-int pshmemx_int_sum_inscan_nb(shmem_team_t team, int *dest, const int *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_int_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<int>()); }
+int pshmemx_int_sum_inscan_nb(shmem_team_t team, int *dest, const int *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_int_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<int>()); }
 TRANSOM_ALIAS(shmemx_int_sum_inscan_nb);
-int pshmemx_long_sum_inscan_nb(shmem_team_t team, long *dest, const long *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_long_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<long>()); }
+int pshmemx_long_sum_inscan_nb(shmem_team_t team, long *dest, const long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_long_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<long>()); }
 TRANSOM_ALIAS(shmemx_long_sum_inscan_nb);
-int pshmemx_longlong_sum_inscan_nb(shmem_team_t team, long long *dest, const long long *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_longlong_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<long long>()); }
+int pshmemx_longlong_sum_inscan_nb(shmem_team_t team, long long *dest, const long long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_longlong_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<long long>()); }
 TRANSOM_ALIAS(shmemx_longlong_sum_inscan_nb);
-int pshmemx_uchar_sum_inscan_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_uchar_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned char>()); }
+int pshmemx_uchar_sum_inscan_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_uchar_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned char>()); }
 TRANSOM_ALIAS(shmemx_uchar_sum_inscan_nb);
-int pshmemx_ushort_sum_inscan_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_ushort_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned short>()); }
+int pshmemx_ushort_sum_inscan_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_ushort_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned short>()); }
 TRANSOM_ALIAS(shmemx_ushort_sum_inscan_nb);
-int pshmemx_uint_sum_inscan_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_uint_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned int>()); }
+int pshmemx_uint_sum_inscan_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_uint_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned int>()); }
 TRANSOM_ALIAS(shmemx_uint_sum_inscan_nb);
-int pshmemx_ulong_sum_inscan_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_ulong_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned long>()); }
+int pshmemx_ulong_sum_inscan_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_ulong_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned long>()); }
 TRANSOM_ALIAS(shmemx_ulong_sum_inscan_nb);
-int pshmemx_ulonglong_sum_inscan_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_ulonglong_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned long long>()); }
+int pshmemx_ulonglong_sum_inscan_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_ulonglong_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned long long>()); }
 TRANSOM_ALIAS(shmemx_ulonglong_sum_inscan_nb);
-int pshmemx_int8_sum_inscan_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_int8_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<int8_t>()); }
+int pshmemx_int8_sum_inscan_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_int8_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<int8_t>()); }
 TRANSOM_ALIAS(shmemx_int8_sum_inscan_nb);
-int pshmemx_int16_sum_inscan_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_int16_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<int16_t>()); }
+int pshmemx_int16_sum_inscan_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_int16_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<int16_t>()); }
 TRANSOM_ALIAS(shmemx_int16_sum_inscan_nb);
-int pshmemx_int32_sum_inscan_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_int32_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<int32_t>()); }
+int pshmemx_int32_sum_inscan_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_int32_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<int32_t>()); }
 TRANSOM_ALIAS(shmemx_int32_sum_inscan_nb);
-int pshmemx_int64_sum_inscan_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_int64_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<int64_t>()); }
+int pshmemx_int64_sum_inscan_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_int64_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<int64_t>()); }
 TRANSOM_ALIAS(shmemx_int64_sum_inscan_nb);
-int pshmemx_uint8_sum_inscan_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_uint8_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint8_t>()); }
+int pshmemx_uint8_sum_inscan_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_uint8_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint8_t>()); }
 TRANSOM_ALIAS(shmemx_uint8_sum_inscan_nb);
-int pshmemx_uint16_sum_inscan_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_uint16_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint16_t>()); }
+int pshmemx_uint16_sum_inscan_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_uint16_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint16_t>()); }
 TRANSOM_ALIAS(shmemx_uint16_sum_inscan_nb);
-int pshmemx_uint32_sum_inscan_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_uint32_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint32_t>()); }
+int pshmemx_uint32_sum_inscan_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_uint32_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint32_t>()); }
 TRANSOM_ALIAS(shmemx_uint32_sum_inscan_nb);
-int pshmemx_uint64_sum_inscan_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_uint64_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint64_t>()); }
+int pshmemx_uint64_sum_inscan_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_uint64_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint64_t>()); }
 TRANSOM_ALIAS(shmemx_uint64_sum_inscan_nb);
-int pshmemx_size_sum_inscan_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_size_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<size_t>()); }
+int pshmemx_size_sum_inscan_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_size_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<size_t>()); }
 TRANSOM_ALIAS(shmemx_size_sum_inscan_nb);
-int pshmemx_ptrdiff_sum_inscan_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_ptrdiff_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<ptrdiff_t>()); }
+int pshmemx_ptrdiff_sum_inscan_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_ptrdiff_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<ptrdiff_t>()); }
 TRANSOM_ALIAS(shmemx_ptrdiff_sum_inscan_nb);
-int pshmemx_complexd_sum_inscan_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_complexd_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<transom_complexd_t>()); }
+int pshmemx_complexd_sum_inscan_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_complexd_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<transom_complexd_t>()); }
 TRANSOM_ALIAS(shmemx_complexd_sum_inscan_nb);
-int pshmemx_complexf_sum_inscan_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems, shmemx_req_h *request) { return api::inscan("shmemx_complexf_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<transom_complexf_t>()); }
+int pshmemx_complexf_sum_inscan_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_complexf_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<transom_complexf_t>()); }
 TRANSOM_ALIAS(shmemx_complexf_sum_inscan_nb);
-int pshmemx_float_sum_exscan_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_float_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<float>()); }
+int pshmemx_float_sum_exscan_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_float_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<float>()); }
 TRANSOM_ALIAS(shmemx_float_sum_exscan_nb);
-int pshmemx_double_sum_exscan_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_double_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<double>()); }
+int pshmemx_double_sum_exscan_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_double_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<double>()); }
 TRANSOM_ALIAS(shmemx_double_sum_exscan_nb);
-int pshmemx_longdouble_sum_exscan_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_longdouble_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<long double>()); }
+int pshmemx_longdouble_sum_exscan_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_longdouble_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<long double>()); }
 TRANSOM_ALIAS(shmemx_longdouble_sum_exscan_nb);
-int pshmemx_char_sum_exscan_nb(shmem_team_t team, char *dest, const char *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_char_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<char>()); }
+int pshmemx_char_sum_exscan_nb(shmem_team_t team, char *dest, const char *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_char_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<char>()); }
 TRANSOM_ALIAS(shmemx_char_sum_exscan_nb);
-int pshmemx_schar_sum_exscan_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_schar_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<signed char>()); }
+int pshmemx_schar_sum_exscan_nb(shmem_team_t team, signed char *dest, const signed char *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_schar_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<signed char>()); }
 TRANSOM_ALIAS(shmemx_schar_sum_exscan_nb);
-int pshmemx_short_sum_exscan_nb(shmem_team_t team, short *dest, const short *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_short_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<short>()); }
+int pshmemx_short_sum_exscan_nb(shmem_team_t team, short *dest, const short *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_short_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<short>()); }
 TRANSOM_ALIAS(shmemx_short_sum_exscan_nb);
-int pshmemx_int_sum_exscan_nb(shmem_team_t team, int *dest, const int *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_int_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<int>()); }
+int pshmemx_int_sum_exscan_nb(shmem_team_t team, int *dest, const int *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_int_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<int>()); }
 TRANSOM_ALIAS(shmemx_int_sum_exscan_nb);
-int pshmemx_long_sum_exscan_nb(shmem_team_t team, long *dest, const long *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_long_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<long>()); }
+int pshmemx_long_sum_exscan_nb(shmem_team_t team, long *dest, const long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_long_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<long>()); }
 TRANSOM_ALIAS(shmemx_long_sum_exscan_nb);
-int pshmemx_longlong_sum_exscan_nb(shmem_team_t team, long long *dest, const long long *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_longlong_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<long long>()); }
+int pshmemx_longlong_sum_exscan_nb(shmem_team_t team, long long *dest, const long long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_longlong_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<long long>()); }
 TRANSOM_ALIAS(shmemx_longlong_sum_exscan_nb);
-int pshmemx_uchar_sum_exscan_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_uchar_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned char>()); }
+int pshmemx_uchar_sum_exscan_nb(shmem_team_t team, unsigned char *dest, const unsigned char *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_uchar_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned char>()); }
 TRANSOM_ALIAS(shmemx_uchar_sum_exscan_nb);
-int pshmemx_ushort_sum_exscan_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_ushort_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned short>()); }
+int pshmemx_ushort_sum_exscan_nb(shmem_team_t team, unsigned short *dest, const unsigned short *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_ushort_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned short>()); }
 TRANSOM_ALIAS(shmemx_ushort_sum_exscan_nb);
-int pshmemx_uint_sum_exscan_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_uint_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned int>()); }
+int pshmemx_uint_sum_exscan_nb(shmem_team_t team, unsigned int *dest, const unsigned int *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_uint_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned int>()); }
 TRANSOM_ALIAS(shmemx_uint_sum_exscan_nb);
-int pshmemx_ulong_sum_exscan_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_ulong_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned long>()); }
+int pshmemx_ulong_sum_exscan_nb(shmem_team_t team, unsigned long *dest, const unsigned long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_ulong_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned long>()); }
 TRANSOM_ALIAS(shmemx_ulong_sum_exscan_nb);
-int pshmemx_ulonglong_sum_exscan_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_ulonglong_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned long long>()); }
+int pshmemx_ulonglong_sum_exscan_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_ulonglong_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<unsigned long long>()); }
 TRANSOM_ALIAS(shmemx_ulonglong_sum_exscan_nb);
-int pshmemx_int8_sum_exscan_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_int8_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<int8_t>()); }
+int pshmemx_int8_sum_exscan_nb(shmem_team_t team, int8_t *dest, const int8_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_int8_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<int8_t>()); }
 TRANSOM_ALIAS(shmemx_int8_sum_exscan_nb);
-int pshmemx_int16_sum_exscan_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_int16_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<int16_t>()); }
+int pshmemx_int16_sum_exscan_nb(shmem_team_t team, int16_t *dest, const int16_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_int16_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<int16_t>()); }
 TRANSOM_ALIAS(shmemx_int16_sum_exscan_nb);
-int pshmemx_int32_sum_exscan_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_int32_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<int32_t>()); }
+int pshmemx_int32_sum_exscan_nb(shmem_team_t team, int32_t *dest, const int32_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_int32_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<int32_t>()); }
 TRANSOM_ALIAS(shmemx_int32_sum_exscan_nb);
-int pshmemx_int64_sum_exscan_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_int64_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<int64_t>()); }
+int pshmemx_int64_sum_exscan_nb(shmem_team_t team, int64_t *dest, const int64_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_int64_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<int64_t>()); }
 TRANSOM_ALIAS(shmemx_int64_sum_exscan_nb);
-int pshmemx_uint8_sum_exscan_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_uint8_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint8_t>()); }
+int pshmemx_uint8_sum_exscan_nb(shmem_team_t team, uint8_t *dest, const uint8_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_uint8_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint8_t>()); }
 TRANSOM_ALIAS(shmemx_uint8_sum_exscan_nb);
-int pshmemx_uint16_sum_exscan_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_uint16_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint16_t>()); }
+int pshmemx_uint16_sum_exscan_nb(shmem_team_t team, uint16_t *dest, const uint16_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_uint16_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint16_t>()); }
 TRANSOM_ALIAS(shmemx_uint16_sum_exscan_nb);
-int pshmemx_uint32_sum_exscan_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_uint32_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint32_t>()); }
+int pshmemx_uint32_sum_exscan_nb(shmem_team_t team, uint32_t *dest, const uint32_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_uint32_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint32_t>()); }
 TRANSOM_ALIAS(shmemx_uint32_sum_exscan_nb);
-int pshmemx_uint64_sum_exscan_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_uint64_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint64_t>()); }
+int pshmemx_uint64_sum_exscan_nb(shmem_team_t team, uint64_t *dest, const uint64_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_uint64_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<uint64_t>()); }
 TRANSOM_ALIAS(shmemx_uint64_sum_exscan_nb);
-int pshmemx_size_sum_exscan_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_size_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<size_t>()); }
+int pshmemx_size_sum_exscan_nb(shmem_team_t team, size_t *dest, const size_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_size_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<size_t>()); }
 TRANSOM_ALIAS(shmemx_size_sum_exscan_nb);
-int pshmemx_ptrdiff_sum_exscan_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_ptrdiff_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<ptrdiff_t>()); }
+int pshmemx_ptrdiff_sum_exscan_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_ptrdiff_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<ptrdiff_t>()); }
 TRANSOM_ALIAS(shmemx_ptrdiff_sum_exscan_nb);
-int pshmemx_complexd_sum_exscan_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_complexd_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<transom_complexd_t>()); }
+int pshmemx_complexd_sum_exscan_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_complexd_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<transom_complexd_t>()); }
 TRANSOM_ALIAS(shmemx_complexd_sum_exscan_nb);
-int pshmemx_complexf_sum_exscan_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems, shmemx_req_h *request) { return api::exscan("shmemx_complexf_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<transom_complexf_t>()); }
+int pshmemx_complexf_sum_exscan_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_complexf_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<transom_complexf_t>()); }
 TRANSOM_ALIAS(shmemx_complexf_sum_exscan_nb);

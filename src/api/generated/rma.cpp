@@ -2,7 +2,7 @@
 // clang-format off
 #include "api/rma.h"
 
-#include "api/boundary.h"
+#include "api/profiled.h"
 
 using namespace transom;
 
@@ -438,237 +438,237 @@ void pshmem_ctx_put128_nbi(shmem_ctx_t ctx, void *dest, const void *source, size
 TRANSOM_ALIAS(shmem_ctx_put128_nbi);
 void pshmem_ctx_putmem_nbi(shmem_ctx_t ctx, void *dest, const void *source, size_t nelems, int pe) { api::put<1, Mode::nonblocking>("shmem_ctx_putmem_nbi", ctx, dest, source, nelems, pe); }
 TRANSOM_ALIAS(shmem_ctx_putmem_nbi);
-void pshmem_float_iput(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_float_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(float)}, pe); }
+void pshmem_float_iput(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_float_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(float)}, pe); }
 TRANSOM_ALIAS(shmem_float_iput);
-void pshmem_double_iput(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_double_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(double)}, pe); }
+void pshmem_double_iput(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_double_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(double)}, pe); }
 TRANSOM_ALIAS(shmem_double_iput);
-void pshmem_longdouble_iput(long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_longdouble_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(long double)}, pe); }
+void pshmem_longdouble_iput(long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_longdouble_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(long double)}, pe); }
 TRANSOM_ALIAS(shmem_longdouble_iput);
-void pshmem_char_iput(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_char_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(char)}, pe); }
+void pshmem_char_iput(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_char_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(char)}, pe); }
 TRANSOM_ALIAS(shmem_char_iput);
-void pshmem_schar_iput(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_schar_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(signed char)}, pe); }
+void pshmem_schar_iput(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_schar_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(signed char)}, pe); }
 TRANSOM_ALIAS(shmem_schar_iput);
-void pshmem_short_iput(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_short_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(short)}, pe); }
+void pshmem_short_iput(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_short_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(short)}, pe); }
 TRANSOM_ALIAS(shmem_short_iput);
-void pshmem_int_iput(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_int_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int)}, pe); }
+void pshmem_int_iput(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_int_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int)}, pe); }
 TRANSOM_ALIAS(shmem_int_iput);
-void pshmem_long_iput(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_long_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(long)}, pe); }
+void pshmem_long_iput(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_long_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(long)}, pe); }
 TRANSOM_ALIAS(shmem_long_iput);
-void pshmem_longlong_iput(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_longlong_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(long long)}, pe); }
+void pshmem_longlong_iput(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_longlong_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(long long)}, pe); }
 TRANSOM_ALIAS(shmem_longlong_iput);
-void pshmem_uchar_iput(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_uchar_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned char)}, pe); }
+void pshmem_uchar_iput(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_uchar_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned char)}, pe); }
 TRANSOM_ALIAS(shmem_uchar_iput);
-void pshmem_ushort_iput(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ushort_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned short)}, pe); }
+void pshmem_ushort_iput(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ushort_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned short)}, pe); }
 TRANSOM_ALIAS(shmem_ushort_iput);
-void pshmem_uint_iput(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_uint_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned int)}, pe); }
+void pshmem_uint_iput(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_uint_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned int)}, pe); }
 TRANSOM_ALIAS(shmem_uint_iput);
-void pshmem_ulong_iput(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ulong_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long)}, pe); }
+void pshmem_ulong_iput(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ulong_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long)}, pe); }
 TRANSOM_ALIAS(shmem_ulong_iput);
-void pshmem_ulonglong_iput(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ulonglong_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long long)}, pe); }
+void pshmem_ulonglong_iput(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ulonglong_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long long)}, pe); }
 TRANSOM_ALIAS(shmem_ulonglong_iput);
-void pshmem_int8_iput(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_int8_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int8_t)}, pe); }
+void pshmem_int8_iput(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_int8_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int8_t)}, pe); }
 TRANSOM_ALIAS(shmem_int8_iput);
-void pshmem_int16_iput(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_int16_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int16_t)}, pe); }
+void pshmem_int16_iput(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_int16_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int16_t)}, pe); }
 TRANSOM_ALIAS(shmem_int16_iput);
-void pshmem_int32_iput(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_int32_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int32_t)}, pe); }
+void pshmem_int32_iput(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_int32_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int32_t)}, pe); }
 TRANSOM_ALIAS(shmem_int32_iput);
-void pshmem_int64_iput(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_int64_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int64_t)}, pe); }
+void pshmem_int64_iput(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_int64_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int64_t)}, pe); }
 TRANSOM_ALIAS(shmem_int64_iput);
-void pshmem_uint8_iput(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_uint8_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint8_t)}, pe); }
+void pshmem_uint8_iput(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_uint8_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint8_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint8_iput);
-void pshmem_uint16_iput(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_uint16_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint16_t)}, pe); }
+void pshmem_uint16_iput(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_uint16_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint16_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint16_iput);
-void pshmem_uint32_iput(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_uint32_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint32_t)}, pe); }
+void pshmem_uint32_iput(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_uint32_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint32_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint32_iput);
-void pshmem_uint64_iput(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_uint64_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint64_t)}, pe); }
+void pshmem_uint64_iput(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_uint64_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint64_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint64_iput);
-void pshmem_size_iput(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_size_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(size_t)}, pe); }
+void pshmem_size_iput(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_size_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(size_t)}, pe); }
 TRANSOM_ALIAS(shmem_size_iput);
-void pshmem_ptrdiff_iput(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ptrdiff_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(ptrdiff_t)}, pe); }
+void pshmem_ptrdiff_iput(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ptrdiff_iput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(ptrdiff_t)}, pe); }
 TRANSOM_ALIAS(shmem_ptrdiff_iput);
-void pshmem_ctx_float_iput(shmem_ctx_t ctx, float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_float_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(float)}, pe); }
+void pshmem_ctx_float_iput(shmem_ctx_t ctx, float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_float_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(float)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_float_iput);
-void pshmem_ctx_double_iput(shmem_ctx_t ctx, double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_double_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(double)}, pe); }
+void pshmem_ctx_double_iput(shmem_ctx_t ctx, double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_double_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(double)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_double_iput);
-void pshmem_ctx_longdouble_iput(shmem_ctx_t ctx, long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_longdouble_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(long double)}, pe); }
+void pshmem_ctx_longdouble_iput(shmem_ctx_t ctx, long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_longdouble_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(long double)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_longdouble_iput);
-void pshmem_ctx_char_iput(shmem_ctx_t ctx, char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_char_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(char)}, pe); }
+void pshmem_ctx_char_iput(shmem_ctx_t ctx, char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_char_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(char)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_char_iput);
-void pshmem_ctx_schar_iput(shmem_ctx_t ctx, signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_schar_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(signed char)}, pe); }
+void pshmem_ctx_schar_iput(shmem_ctx_t ctx, signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_schar_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(signed char)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_schar_iput);
-void pshmem_ctx_short_iput(shmem_ctx_t ctx, short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_short_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(short)}, pe); }
+void pshmem_ctx_short_iput(shmem_ctx_t ctx, short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_short_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(short)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_short_iput);
-void pshmem_ctx_int_iput(shmem_ctx_t ctx, int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_int_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int)}, pe); }
+void pshmem_ctx_int_iput(shmem_ctx_t ctx, int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_int_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int_iput);
-void pshmem_ctx_long_iput(shmem_ctx_t ctx, long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_long_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(long)}, pe); }
+void pshmem_ctx_long_iput(shmem_ctx_t ctx, long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_long_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_long_iput);
-void pshmem_ctx_longlong_iput(shmem_ctx_t ctx, long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_longlong_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(long long)}, pe); }
+void pshmem_ctx_longlong_iput(shmem_ctx_t ctx, long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_longlong_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(long long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_longlong_iput);
-void pshmem_ctx_uchar_iput(shmem_ctx_t ctx, unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_uchar_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned char)}, pe); }
+void pshmem_ctx_uchar_iput(shmem_ctx_t ctx, unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_uchar_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned char)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uchar_iput);
-void pshmem_ctx_ushort_iput(shmem_ctx_t ctx, unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_ushort_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned short)}, pe); }
+void pshmem_ctx_ushort_iput(shmem_ctx_t ctx, unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_ushort_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned short)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ushort_iput);
-void pshmem_ctx_uint_iput(shmem_ctx_t ctx, unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_uint_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned int)}, pe); }
+void pshmem_ctx_uint_iput(shmem_ctx_t ctx, unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_uint_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned int)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint_iput);
-void pshmem_ctx_ulong_iput(shmem_ctx_t ctx, unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_ulong_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long)}, pe); }
+void pshmem_ctx_ulong_iput(shmem_ctx_t ctx, unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_ulong_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ulong_iput);
-void pshmem_ctx_ulonglong_iput(shmem_ctx_t ctx, unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_ulonglong_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long long)}, pe); }
+void pshmem_ctx_ulonglong_iput(shmem_ctx_t ctx, unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_ulonglong_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ulonglong_iput);
-void pshmem_ctx_int8_iput(shmem_ctx_t ctx, int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_int8_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int8_t)}, pe); }
+void pshmem_ctx_int8_iput(shmem_ctx_t ctx, int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_int8_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int8_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int8_iput);
-void pshmem_ctx_int16_iput(shmem_ctx_t ctx, int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_int16_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int16_t)}, pe); }
+void pshmem_ctx_int16_iput(shmem_ctx_t ctx, int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_int16_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int16_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int16_iput);
-void pshmem_ctx_int32_iput(shmem_ctx_t ctx, int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_int32_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int32_t)}, pe); }
+void pshmem_ctx_int32_iput(shmem_ctx_t ctx, int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_int32_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int32_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int32_iput);
-void pshmem_ctx_int64_iput(shmem_ctx_t ctx, int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_int64_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int64_t)}, pe); }
+void pshmem_ctx_int64_iput(shmem_ctx_t ctx, int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_int64_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int64_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int64_iput);
-void pshmem_ctx_uint8_iput(shmem_ctx_t ctx, uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_uint8_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint8_t)}, pe); }
+void pshmem_ctx_uint8_iput(shmem_ctx_t ctx, uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_uint8_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint8_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint8_iput);
-void pshmem_ctx_uint16_iput(shmem_ctx_t ctx, uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_uint16_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint16_t)}, pe); }
+void pshmem_ctx_uint16_iput(shmem_ctx_t ctx, uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_uint16_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint16_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint16_iput);
-void pshmem_ctx_uint32_iput(shmem_ctx_t ctx, uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_uint32_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint32_t)}, pe); }
+void pshmem_ctx_uint32_iput(shmem_ctx_t ctx, uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_uint32_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint32_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint32_iput);
-void pshmem_ctx_uint64_iput(shmem_ctx_t ctx, uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_uint64_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint64_t)}, pe); }
+void pshmem_ctx_uint64_iput(shmem_ctx_t ctx, uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_uint64_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint64_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint64_iput);
-void pshmem_ctx_size_iput(shmem_ctx_t ctx, size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_size_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(size_t)}, pe); }
+void pshmem_ctx_size_iput(shmem_ctx_t ctx, size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_size_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(size_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_size_iput);
-void pshmem_ctx_ptrdiff_iput(shmem_ctx_t ctx, ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_ptrdiff_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(ptrdiff_t)}, pe); }
+void pshmem_ctx_ptrdiff_iput(shmem_ctx_t ctx, ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_ptrdiff_iput", ctx, dest, source, {dst, sst, 1, nelems, sizeof(ptrdiff_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ptrdiff_iput);
-void pshmem_iput8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_iput8", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 1}, pe); }
+void pshmem_iput8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_iput8", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 1}, pe); }
 TRANSOM_ALIAS(shmem_iput8);
-void pshmem_iput16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_iput16", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 2}, pe); }
+void pshmem_iput16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_iput16", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 2}, pe); }
 TRANSOM_ALIAS(shmem_iput16);
-void pshmem_iput32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_iput32", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 4}, pe); }
+void pshmem_iput32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_iput32", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 4}, pe); }
 TRANSOM_ALIAS(shmem_iput32);
-void pshmem_iput64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_iput64", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 8}, pe); }
+void pshmem_iput64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_iput64", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 8}, pe); }
 TRANSOM_ALIAS(shmem_iput64);
-void pshmem_iput128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_iput128", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 16}, pe); }
+void pshmem_iput128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_iput128", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 16}, pe); }
 TRANSOM_ALIAS(shmem_iput128);
-void pshmem_ctx_iput8(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_iput8", ctx, dest, source, {dst, sst, 1, nelems, 1}, pe); }
+void pshmem_ctx_iput8(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_iput8", ctx, dest, source, {dst, sst, 1, nelems, 1}, pe); }
 TRANSOM_ALIAS(shmem_ctx_iput8);
-void pshmem_ctx_iput16(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_iput16", ctx, dest, source, {dst, sst, 1, nelems, 2}, pe); }
+void pshmem_ctx_iput16(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_iput16", ctx, dest, source, {dst, sst, 1, nelems, 2}, pe); }
 TRANSOM_ALIAS(shmem_ctx_iput16);
-void pshmem_ctx_iput32(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_iput32", ctx, dest, source, {dst, sst, 1, nelems, 4}, pe); }
+void pshmem_ctx_iput32(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_iput32", ctx, dest, source, {dst, sst, 1, nelems, 4}, pe); }
 TRANSOM_ALIAS(shmem_ctx_iput32);
-void pshmem_ctx_iput64(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_iput64", ctx, dest, source, {dst, sst, 1, nelems, 8}, pe); }
+void pshmem_ctx_iput64(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_iput64", ctx, dest, source, {dst, sst, 1, nelems, 8}, pe); }
 TRANSOM_ALIAS(shmem_ctx_iput64);
-void pshmem_ctx_iput128(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::put_blocks("shmem_ctx_iput128", ctx, dest, source, {dst, sst, 1, nelems, 16}, pe); }
+void pshmem_ctx_iput128(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_iput128", ctx, dest, source, {dst, sst, 1, nelems, 16}, pe); }
 TRANSOM_ALIAS(shmem_ctx_iput128);
-void pshmem_float_ibput(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_float_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(float)}, pe); }
+void pshmem_float_ibput(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_float_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(float)}, pe); }
 TRANSOM_ALIAS(shmem_float_ibput);
-void pshmem_double_ibput(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_double_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(double)}, pe); }
+void pshmem_double_ibput(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_double_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(double)}, pe); }
 TRANSOM_ALIAS(shmem_double_ibput);
-void pshmem_longdouble_ibput(long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_longdouble_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(long double)}, pe); }
+void pshmem_longdouble_ibput(long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_longdouble_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(long double)}, pe); }
 TRANSOM_ALIAS(shmem_longdouble_ibput);
-void pshmem_char_ibput(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_char_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(char)}, pe); }
+void pshmem_char_ibput(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_char_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(char)}, pe); }
 TRANSOM_ALIAS(shmem_char_ibput);
-void pshmem_schar_ibput(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_schar_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(signed char)}, pe); }
+void pshmem_schar_ibput(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_schar_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(signed char)}, pe); }
 TRANSOM_ALIAS(shmem_schar_ibput);
-void pshmem_short_ibput(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_short_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(short)}, pe); }
+void pshmem_short_ibput(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_short_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(short)}, pe); }
 TRANSOM_ALIAS(shmem_short_ibput);
-void pshmem_int_ibput(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_int_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int)}, pe); }
+void pshmem_int_ibput(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_int_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int)}, pe); }
 TRANSOM_ALIAS(shmem_int_ibput);
-void pshmem_long_ibput(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_long_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(long)}, pe); }
+void pshmem_long_ibput(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_long_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(long)}, pe); }
 TRANSOM_ALIAS(shmem_long_ibput);
-void pshmem_longlong_ibput(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_longlong_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(long long)}, pe); }
+void pshmem_longlong_ibput(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_longlong_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(long long)}, pe); }
 TRANSOM_ALIAS(shmem_longlong_ibput);
-void pshmem_uchar_ibput(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_uchar_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned char)}, pe); }
+void pshmem_uchar_ibput(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_uchar_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned char)}, pe); }
 TRANSOM_ALIAS(shmem_uchar_ibput);
-void pshmem_ushort_ibput(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ushort_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned short)}, pe); }
+void pshmem_ushort_ibput(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ushort_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned short)}, pe); }
 TRANSOM_ALIAS(shmem_ushort_ibput);
-void pshmem_uint_ibput(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_uint_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned int)}, pe); }
+void pshmem_uint_ibput(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_uint_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned int)}, pe); }
 TRANSOM_ALIAS(shmem_uint_ibput);
-void pshmem_ulong_ibput(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ulong_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long)}, pe); }
+void pshmem_ulong_ibput(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ulong_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long)}, pe); }
 TRANSOM_ALIAS(shmem_ulong_ibput);
-void pshmem_ulonglong_ibput(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ulonglong_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long long)}, pe); }
+void pshmem_ulonglong_ibput(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ulonglong_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long long)}, pe); }
 TRANSOM_ALIAS(shmem_ulonglong_ibput);
-void pshmem_int8_ibput(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_int8_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int8_t)}, pe); }
+void pshmem_int8_ibput(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_int8_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int8_t)}, pe); }
 TRANSOM_ALIAS(shmem_int8_ibput);
-void pshmem_int16_ibput(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_int16_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int16_t)}, pe); }
+void pshmem_int16_ibput(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_int16_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int16_t)}, pe); }
 TRANSOM_ALIAS(shmem_int16_ibput);
-void pshmem_int32_ibput(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_int32_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int32_t)}, pe); }
+void pshmem_int32_ibput(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_int32_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int32_t)}, pe); }
 TRANSOM_ALIAS(shmem_int32_ibput);
-void pshmem_int64_ibput(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_int64_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int64_t)}, pe); }
+void pshmem_int64_ibput(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_int64_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int64_t)}, pe); }
 TRANSOM_ALIAS(shmem_int64_ibput);
-void pshmem_uint8_ibput(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_uint8_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint8_t)}, pe); }
+void pshmem_uint8_ibput(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_uint8_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint8_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint8_ibput);
-void pshmem_uint16_ibput(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_uint16_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint16_t)}, pe); }
+void pshmem_uint16_ibput(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_uint16_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint16_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint16_ibput);
-void pshmem_uint32_ibput(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_uint32_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint32_t)}, pe); }
+void pshmem_uint32_ibput(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_uint32_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint32_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint32_ibput);
-void pshmem_uint64_ibput(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_uint64_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint64_t)}, pe); }
+void pshmem_uint64_ibput(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_uint64_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint64_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint64_ibput);
-void pshmem_size_ibput(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_size_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(size_t)}, pe); }
+void pshmem_size_ibput(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_size_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(size_t)}, pe); }
 TRANSOM_ALIAS(shmem_size_ibput);
-void pshmem_ptrdiff_ibput(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ptrdiff_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(ptrdiff_t)}, pe); }
+void pshmem_ptrdiff_ibput(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ptrdiff_ibput", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(ptrdiff_t)}, pe); }
 TRANSOM_ALIAS(shmem_ptrdiff_ibput);
-void pshmem_ctx_float_ibput(shmem_ctx_t ctx, float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_float_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(float)}, pe); }
+void pshmem_ctx_float_ibput(shmem_ctx_t ctx, float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_float_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(float)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_float_ibput);
-void pshmem_ctx_double_ibput(shmem_ctx_t ctx, double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_double_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(double)}, pe); }
+void pshmem_ctx_double_ibput(shmem_ctx_t ctx, double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_double_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(double)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_double_ibput);
-void pshmem_ctx_longdouble_ibput(shmem_ctx_t ctx, long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_longdouble_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(long double)}, pe); }
+void pshmem_ctx_longdouble_ibput(shmem_ctx_t ctx, long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_longdouble_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(long double)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_longdouble_ibput);
-void pshmem_ctx_char_ibput(shmem_ctx_t ctx, char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_char_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(char)}, pe); }
+void pshmem_ctx_char_ibput(shmem_ctx_t ctx, char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_char_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(char)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_char_ibput);
-void pshmem_ctx_schar_ibput(shmem_ctx_t ctx, signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_schar_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(signed char)}, pe); }
+void pshmem_ctx_schar_ibput(shmem_ctx_t ctx, signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_schar_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(signed char)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_schar_ibput);
-void pshmem_ctx_short_ibput(shmem_ctx_t ctx, short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_short_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(short)}, pe); }
+void pshmem_ctx_short_ibput(shmem_ctx_t ctx, short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_short_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(short)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_short_ibput);
-void pshmem_ctx_int_ibput(shmem_ctx_t ctx, int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_int_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int)}, pe); }
+void pshmem_ctx_int_ibput(shmem_ctx_t ctx, int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_int_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int_ibput);
-void pshmem_ctx_long_ibput(shmem_ctx_t ctx, long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_long_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(long)}, pe); }
+void pshmem_ctx_long_ibput(shmem_ctx_t ctx, long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_long_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_long_ibput);
-void pshmem_ctx_longlong_ibput(shmem_ctx_t ctx, long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_longlong_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(long long)}, pe); }
+void pshmem_ctx_longlong_ibput(shmem_ctx_t ctx, long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_longlong_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(long long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_longlong_ibput);
-void pshmem_ctx_uchar_ibput(shmem_ctx_t ctx, unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_uchar_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned char)}, pe); }
+void pshmem_ctx_uchar_ibput(shmem_ctx_t ctx, unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_uchar_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned char)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uchar_ibput);
-void pshmem_ctx_ushort_ibput(shmem_ctx_t ctx, unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_ushort_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned short)}, pe); }
+void pshmem_ctx_ushort_ibput(shmem_ctx_t ctx, unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_ushort_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned short)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ushort_ibput);
-void pshmem_ctx_uint_ibput(shmem_ctx_t ctx, unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_uint_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned int)}, pe); }
+void pshmem_ctx_uint_ibput(shmem_ctx_t ctx, unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_uint_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned int)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint_ibput);
-void pshmem_ctx_ulong_ibput(shmem_ctx_t ctx, unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_ulong_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long)}, pe); }
+void pshmem_ctx_ulong_ibput(shmem_ctx_t ctx, unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_ulong_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ulong_ibput);
-void pshmem_ctx_ulonglong_ibput(shmem_ctx_t ctx, unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_ulonglong_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long long)}, pe); }
+void pshmem_ctx_ulonglong_ibput(shmem_ctx_t ctx, unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_ulonglong_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ulonglong_ibput);
-void pshmem_ctx_int8_ibput(shmem_ctx_t ctx, int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_int8_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int8_t)}, pe); }
+void pshmem_ctx_int8_ibput(shmem_ctx_t ctx, int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_int8_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int8_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int8_ibput);
-void pshmem_ctx_int16_ibput(shmem_ctx_t ctx, int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_int16_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int16_t)}, pe); }
+void pshmem_ctx_int16_ibput(shmem_ctx_t ctx, int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_int16_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int16_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int16_ibput);
-void pshmem_ctx_int32_ibput(shmem_ctx_t ctx, int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_int32_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int32_t)}, pe); }
+void pshmem_ctx_int32_ibput(shmem_ctx_t ctx, int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_int32_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int32_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int32_ibput);
-void pshmem_ctx_int64_ibput(shmem_ctx_t ctx, int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_int64_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int64_t)}, pe); }
+void pshmem_ctx_int64_ibput(shmem_ctx_t ctx, int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_int64_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int64_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int64_ibput);
-void pshmem_ctx_uint8_ibput(shmem_ctx_t ctx, uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_uint8_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint8_t)}, pe); }
+void pshmem_ctx_uint8_ibput(shmem_ctx_t ctx, uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_uint8_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint8_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint8_ibput);
-void pshmem_ctx_uint16_ibput(shmem_ctx_t ctx, uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_uint16_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint16_t)}, pe); }
+void pshmem_ctx_uint16_ibput(shmem_ctx_t ctx, uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_uint16_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint16_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint16_ibput);
-void pshmem_ctx_uint32_ibput(shmem_ctx_t ctx, uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_uint32_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint32_t)}, pe); }
+void pshmem_ctx_uint32_ibput(shmem_ctx_t ctx, uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_uint32_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint32_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint32_ibput);
-void pshmem_ctx_uint64_ibput(shmem_ctx_t ctx, uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_uint64_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint64_t)}, pe); }
+void pshmem_ctx_uint64_ibput(shmem_ctx_t ctx, uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_uint64_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint64_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint64_ibput);
-void pshmem_ctx_size_ibput(shmem_ctx_t ctx, size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_size_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(size_t)}, pe); }
+void pshmem_ctx_size_ibput(shmem_ctx_t ctx, size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_size_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(size_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_size_ibput);
-void pshmem_ctx_ptrdiff_ibput(shmem_ctx_t ctx, ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_ptrdiff_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(ptrdiff_t)}, pe); }
+void pshmem_ctx_ptrdiff_ibput(shmem_ctx_t ctx, ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_ptrdiff_ibput", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(ptrdiff_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ptrdiff_ibput);
-void pshmem_ibput8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ibput8", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 1}, pe); }
+void pshmem_ibput8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ibput8", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 1}, pe); }
 TRANSOM_ALIAS(shmem_ibput8);
-void pshmem_ibput16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ibput16", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 2}, pe); }
+void pshmem_ibput16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ibput16", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 2}, pe); }
 TRANSOM_ALIAS(shmem_ibput16);
-void pshmem_ibput32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ibput32", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 4}, pe); }
+void pshmem_ibput32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ibput32", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 4}, pe); }
 TRANSOM_ALIAS(shmem_ibput32);
-void pshmem_ibput64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ibput64", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 8}, pe); }
+void pshmem_ibput64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ibput64", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 8}, pe); }
 TRANSOM_ALIAS(shmem_ibput64);
-void pshmem_ibput128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ibput128", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 16}, pe); }
+void pshmem_ibput128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ibput128", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 16}, pe); }
 TRANSOM_ALIAS(shmem_ibput128);
-void pshmem_ctx_ibput8(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_ibput8", ctx, dest, source, {dst, sst, bsize, nblocks, 1}, pe); }
+void pshmem_ctx_ibput8(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_ibput8", ctx, dest, source, {dst, sst, bsize, nblocks, 1}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ibput8);
-void pshmem_ctx_ibput16(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_ibput16", ctx, dest, source, {dst, sst, bsize, nblocks, 2}, pe); }
+void pshmem_ctx_ibput16(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_ibput16", ctx, dest, source, {dst, sst, bsize, nblocks, 2}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ibput16);
-void pshmem_ctx_ibput32(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_ibput32", ctx, dest, source, {dst, sst, bsize, nblocks, 4}, pe); }
+void pshmem_ctx_ibput32(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_ibput32", ctx, dest, source, {dst, sst, bsize, nblocks, 4}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ibput32);
-void pshmem_ctx_ibput64(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_ibput64", ctx, dest, source, {dst, sst, bsize, nblocks, 8}, pe); }
+void pshmem_ctx_ibput64(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_ibput64", ctx, dest, source, {dst, sst, bsize, nblocks, 8}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ibput64);
-void pshmem_ctx_ibput128(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::put_blocks("shmem_ctx_ibput128", ctx, dest, source, {dst, sst, bsize, nblocks, 16}, pe); }
+void pshmem_ctx_ibput128(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::put_blocks("shmem_ctx_ibput128", ctx, dest, source, {dst, sst, bsize, nblocks, 16}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ibput128);
 void pshmem_float_get(float *dest, const float *source, size_t nelems, int pe) { api::get<sizeof(float), Mode::blocking>("shmem_float_get", SHMEM_CTX_DEFAULT, dest, source, nelems, pe); }
 TRANSOM_ALIAS(shmem_float_get);
@@ -910,235 +910,235 @@ void pshmem_ctx_get128_nbi(shmem_ctx_t ctx, void *dest, const void *source, size
 TRANSOM_ALIAS(shmem_ctx_get128_nbi);
 void pshmem_ctx_getmem_nbi(shmem_ctx_t ctx, void *dest, const void *source, size_t nelems, int pe) { api::get<1, Mode::nonblocking>("shmem_ctx_getmem_nbi", ctx, dest, source, nelems, pe); }
 TRANSOM_ALIAS(shmem_ctx_getmem_nbi);
-void pshmem_float_iget(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_float_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(float)}, pe); }
+void pshmem_float_iget(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_float_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(float)}, pe); }
 TRANSOM_ALIAS(shmem_float_iget);
-void pshmem_double_iget(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_double_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(double)}, pe); }
+void pshmem_double_iget(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_double_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(double)}, pe); }
 TRANSOM_ALIAS(shmem_double_iget);
-void pshmem_longdouble_iget(long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_longdouble_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(long double)}, pe); }
+void pshmem_longdouble_iget(long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_longdouble_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(long double)}, pe); }
 TRANSOM_ALIAS(shmem_longdouble_iget);
-void pshmem_char_iget(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_char_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(char)}, pe); }
+void pshmem_char_iget(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_char_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(char)}, pe); }
 TRANSOM_ALIAS(shmem_char_iget);
-void pshmem_schar_iget(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_schar_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(signed char)}, pe); }
+void pshmem_schar_iget(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_schar_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(signed char)}, pe); }
 TRANSOM_ALIAS(shmem_schar_iget);
-void pshmem_short_iget(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_short_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(short)}, pe); }
+void pshmem_short_iget(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_short_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(short)}, pe); }
 TRANSOM_ALIAS(shmem_short_iget);
-void pshmem_int_iget(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_int_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int)}, pe); }
+void pshmem_int_iget(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_int_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int)}, pe); }
 TRANSOM_ALIAS(shmem_int_iget);
-void pshmem_long_iget(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_long_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(long)}, pe); }
+void pshmem_long_iget(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_long_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(long)}, pe); }
 TRANSOM_ALIAS(shmem_long_iget);
-void pshmem_longlong_iget(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_longlong_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(long long)}, pe); }
+void pshmem_longlong_iget(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_longlong_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(long long)}, pe); }
 TRANSOM_ALIAS(shmem_longlong_iget);
-void pshmem_uchar_iget(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_uchar_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned char)}, pe); }
+void pshmem_uchar_iget(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_uchar_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned char)}, pe); }
 TRANSOM_ALIAS(shmem_uchar_iget);
-void pshmem_ushort_iget(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ushort_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned short)}, pe); }
+void pshmem_ushort_iget(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ushort_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned short)}, pe); }
 TRANSOM_ALIAS(shmem_ushort_iget);
-void pshmem_uint_iget(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_uint_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned int)}, pe); }
+void pshmem_uint_iget(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_uint_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned int)}, pe); }
 TRANSOM_ALIAS(shmem_uint_iget);
-void pshmem_ulong_iget(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ulong_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long)}, pe); }
+void pshmem_ulong_iget(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ulong_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long)}, pe); }
 TRANSOM_ALIAS(shmem_ulong_iget);
-void pshmem_ulonglong_iget(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ulonglong_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long long)}, pe); }
+void pshmem_ulonglong_iget(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ulonglong_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long long)}, pe); }
 TRANSOM_ALIAS(shmem_ulonglong_iget);
-void pshmem_int8_iget(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_int8_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int8_t)}, pe); }
+void pshmem_int8_iget(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_int8_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int8_t)}, pe); }
 TRANSOM_ALIAS(shmem_int8_iget);
-void pshmem_int16_iget(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_int16_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int16_t)}, pe); }
+void pshmem_int16_iget(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_int16_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int16_t)}, pe); }
 TRANSOM_ALIAS(shmem_int16_iget);
-void pshmem_int32_iget(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_int32_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int32_t)}, pe); }
+void pshmem_int32_iget(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_int32_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int32_t)}, pe); }
 TRANSOM_ALIAS(shmem_int32_iget);
-void pshmem_int64_iget(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_int64_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int64_t)}, pe); }
+void pshmem_int64_iget(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_int64_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(int64_t)}, pe); }
 TRANSOM_ALIAS(shmem_int64_iget);
-void pshmem_uint8_iget(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_uint8_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint8_t)}, pe); }
+void pshmem_uint8_iget(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_uint8_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint8_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint8_iget);
-void pshmem_uint16_iget(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_uint16_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint16_t)}, pe); }
+void pshmem_uint16_iget(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_uint16_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint16_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint16_iget);
-void pshmem_uint32_iget(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_uint32_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint32_t)}, pe); }
+void pshmem_uint32_iget(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_uint32_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint32_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint32_iget);
-void pshmem_uint64_iget(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_uint64_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint64_t)}, pe); }
+void pshmem_uint64_iget(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_uint64_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(uint64_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint64_iget);
-void pshmem_size_iget(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_size_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(size_t)}, pe); }
+void pshmem_size_iget(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_size_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(size_t)}, pe); }
 TRANSOM_ALIAS(shmem_size_iget);
-void pshmem_ptrdiff_iget(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ptrdiff_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(ptrdiff_t)}, pe); }
+void pshmem_ptrdiff_iget(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ptrdiff_iget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, sizeof(ptrdiff_t)}, pe); }
 TRANSOM_ALIAS(shmem_ptrdiff_iget);
-void pshmem_ctx_float_iget(shmem_ctx_t ctx, float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_float_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(float)}, pe); }
+void pshmem_ctx_float_iget(shmem_ctx_t ctx, float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_float_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(float)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_float_iget);
-void pshmem_ctx_double_iget(shmem_ctx_t ctx, double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_double_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(double)}, pe); }
+void pshmem_ctx_double_iget(shmem_ctx_t ctx, double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_double_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(double)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_double_iget);
-void pshmem_ctx_longdouble_iget(shmem_ctx_t ctx, long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_longdouble_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(long double)}, pe); }
+void pshmem_ctx_longdouble_iget(shmem_ctx_t ctx, long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_longdouble_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(long double)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_longdouble_iget);
-void pshmem_ctx_char_iget(shmem_ctx_t ctx, char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_char_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(char)}, pe); }
+void pshmem_ctx_char_iget(shmem_ctx_t ctx, char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_char_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(char)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_char_iget);
-void pshmem_ctx_schar_iget(shmem_ctx_t ctx, signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_schar_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(signed char)}, pe); }
+void pshmem_ctx_schar_iget(shmem_ctx_t ctx, signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_schar_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(signed char)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_schar_iget);
-void pshmem_ctx_short_iget(shmem_ctx_t ctx, short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_short_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(short)}, pe); }
+void pshmem_ctx_short_iget(shmem_ctx_t ctx, short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_short_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(short)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_short_iget);
-void pshmem_ctx_int_iget(shmem_ctx_t ctx, int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_int_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int)}, pe); }
+void pshmem_ctx_int_iget(shmem_ctx_t ctx, int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_int_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int_iget);
-void pshmem_ctx_long_iget(shmem_ctx_t ctx, long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_long_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(long)}, pe); }
+void pshmem_ctx_long_iget(shmem_ctx_t ctx, long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_long_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_long_iget);
-void pshmem_ctx_longlong_iget(shmem_ctx_t ctx, long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_longlong_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(long long)}, pe); }
+void pshmem_ctx_longlong_iget(shmem_ctx_t ctx, long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_longlong_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(long long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_longlong_iget);
-void pshmem_ctx_uchar_iget(shmem_ctx_t ctx, unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_uchar_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned char)}, pe); }
+void pshmem_ctx_uchar_iget(shmem_ctx_t ctx, unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_uchar_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned char)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uchar_iget);
-void pshmem_ctx_ushort_iget(shmem_ctx_t ctx, unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_ushort_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned short)}, pe); }
+void pshmem_ctx_ushort_iget(shmem_ctx_t ctx, unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_ushort_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned short)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ushort_iget);
-void pshmem_ctx_uint_iget(shmem_ctx_t ctx, unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_uint_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned int)}, pe); }
+void pshmem_ctx_uint_iget(shmem_ctx_t ctx, unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_uint_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned int)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint_iget);
-void pshmem_ctx_ulong_iget(shmem_ctx_t ctx, unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_ulong_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long)}, pe); }
+void pshmem_ctx_ulong_iget(shmem_ctx_t ctx, unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_ulong_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ulong_iget);
-void pshmem_ctx_ulonglong_iget(shmem_ctx_t ctx, unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_ulonglong_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long long)}, pe); }
+void pshmem_ctx_ulonglong_iget(shmem_ctx_t ctx, unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_ulonglong_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(unsigned long long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ulonglong_iget);
-void pshmem_ctx_int8_iget(shmem_ctx_t ctx, int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_int8_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int8_t)}, pe); }
+void pshmem_ctx_int8_iget(shmem_ctx_t ctx, int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_int8_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int8_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int8_iget);
-void pshmem_ctx_int16_iget(shmem_ctx_t ctx, int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_int16_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int16_t)}, pe); }
+void pshmem_ctx_int16_iget(shmem_ctx_t ctx, int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_int16_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int16_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int16_iget);
-void pshmem_ctx_int32_iget(shmem_ctx_t ctx, int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_int32_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int32_t)}, pe); }
+void pshmem_ctx_int32_iget(shmem_ctx_t ctx, int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_int32_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int32_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int32_iget);
-void pshmem_ctx_int64_iget(shmem_ctx_t ctx, int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_int64_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int64_t)}, pe); }
+void pshmem_ctx_int64_iget(shmem_ctx_t ctx, int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_int64_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(int64_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int64_iget);
-void pshmem_ctx_uint8_iget(shmem_ctx_t ctx, uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_uint8_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint8_t)}, pe); }
+void pshmem_ctx_uint8_iget(shmem_ctx_t ctx, uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_uint8_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint8_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint8_iget);
-void pshmem_ctx_uint16_iget(shmem_ctx_t ctx, uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_uint16_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint16_t)}, pe); }
+void pshmem_ctx_uint16_iget(shmem_ctx_t ctx, uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_uint16_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint16_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint16_iget);
-void pshmem_ctx_uint32_iget(shmem_ctx_t ctx, uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_uint32_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint32_t)}, pe); }
+void pshmem_ctx_uint32_iget(shmem_ctx_t ctx, uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_uint32_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint32_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint32_iget);
-void pshmem_ctx_uint64_iget(shmem_ctx_t ctx, uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_uint64_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint64_t)}, pe); }
+void pshmem_ctx_uint64_iget(shmem_ctx_t ctx, uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_uint64_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(uint64_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint64_iget);
-void pshmem_ctx_size_iget(shmem_ctx_t ctx, size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_size_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(size_t)}, pe); }
+void pshmem_ctx_size_iget(shmem_ctx_t ctx, size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_size_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(size_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_size_iget);
-void pshmem_ctx_ptrdiff_iget(shmem_ctx_t ctx, ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_ptrdiff_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(ptrdiff_t)}, pe); }
+void pshmem_ctx_ptrdiff_iget(shmem_ctx_t ctx, ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_ptrdiff_iget", ctx, dest, source, {dst, sst, 1, nelems, sizeof(ptrdiff_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ptrdiff_iget);
-void pshmem_iget8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_iget8", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 1}, pe); }
+void pshmem_iget8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_iget8", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 1}, pe); }
 TRANSOM_ALIAS(shmem_iget8);
-void pshmem_iget16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_iget16", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 2}, pe); }
+void pshmem_iget16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_iget16", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 2}, pe); }
 TRANSOM_ALIAS(shmem_iget16);
-void pshmem_iget32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_iget32", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 4}, pe); }
+void pshmem_iget32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_iget32", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 4}, pe); }
 TRANSOM_ALIAS(shmem_iget32);
-void pshmem_iget64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_iget64", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 8}, pe); }
+void pshmem_iget64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_iget64", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 8}, pe); }
 TRANSOM_ALIAS(shmem_iget64);
-void pshmem_iget128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_iget128", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 16}, pe); }
+void pshmem_iget128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_iget128", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, 1, nelems, 16}, pe); }
 TRANSOM_ALIAS(shmem_iget128);
-void pshmem_ctx_iget8(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_iget8", ctx, dest, source, {dst, sst, 1, nelems, 1}, pe); }
+void pshmem_ctx_iget8(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_iget8", ctx, dest, source, {dst, sst, 1, nelems, 1}, pe); }
 TRANSOM_ALIAS(shmem_ctx_iget8);
-void pshmem_ctx_iget16(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_iget16", ctx, dest, source, {dst, sst, 1, nelems, 2}, pe); }
+void pshmem_ctx_iget16(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_iget16", ctx, dest, source, {dst, sst, 1, nelems, 2}, pe); }
 TRANSOM_ALIAS(shmem_ctx_iget16);
-void pshmem_ctx_iget32(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_iget32", ctx, dest, source, {dst, sst, 1, nelems, 4}, pe); }
+void pshmem_ctx_iget32(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_iget32", ctx, dest, source, {dst, sst, 1, nelems, 4}, pe); }
 TRANSOM_ALIAS(shmem_ctx_iget32);
-void pshmem_ctx_iget64(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_iget64", ctx, dest, source, {dst, sst, 1, nelems, 8}, pe); }
+void pshmem_ctx_iget64(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_iget64", ctx, dest, source, {dst, sst, 1, nelems, 8}, pe); }
 TRANSOM_ALIAS(shmem_ctx_iget64);
-void pshmem_ctx_iget128(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::get_blocks("shmem_ctx_iget128", ctx, dest, source, {dst, sst, 1, nelems, 16}, pe); }
+void pshmem_ctx_iget128(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_iget128", ctx, dest, source, {dst, sst, 1, nelems, 16}, pe); }
 TRANSOM_ALIAS(shmem_ctx_iget128);
-void pshmem_float_ibget(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_float_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(float)}, pe); }
+void pshmem_float_ibget(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_float_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(float)}, pe); }
 TRANSOM_ALIAS(shmem_float_ibget);
-void pshmem_double_ibget(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_double_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(double)}, pe); }
+void pshmem_double_ibget(double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_double_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(double)}, pe); }
 TRANSOM_ALIAS(shmem_double_ibget);
-void pshmem_longdouble_ibget(long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_longdouble_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(long double)}, pe); }
+void pshmem_longdouble_ibget(long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_longdouble_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(long double)}, pe); }
 TRANSOM_ALIAS(shmem_longdouble_ibget);
-void pshmem_char_ibget(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_char_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(char)}, pe); }
+void pshmem_char_ibget(char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_char_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(char)}, pe); }
 TRANSOM_ALIAS(shmem_char_ibget);
-void pshmem_schar_ibget(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_schar_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(signed char)}, pe); }
+void pshmem_schar_ibget(signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_schar_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(signed char)}, pe); }
 TRANSOM_ALIAS(shmem_schar_ibget);
-void pshmem_short_ibget(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_short_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(short)}, pe); }
+void pshmem_short_ibget(short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_short_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(short)}, pe); }
 TRANSOM_ALIAS(shmem_short_ibget);
-void pshmem_int_ibget(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_int_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int)}, pe); }
+void pshmem_int_ibget(int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_int_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int)}, pe); }
 TRANSOM_ALIAS(shmem_int_ibget);
-void pshmem_long_ibget(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_long_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(long)}, pe); }
+void pshmem_long_ibget(long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_long_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(long)}, pe); }
 TRANSOM_ALIAS(shmem_long_ibget);
-void pshmem_longlong_ibget(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_longlong_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(long long)}, pe); }
+void pshmem_longlong_ibget(long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_longlong_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(long long)}, pe); }
 TRANSOM_ALIAS(shmem_longlong_ibget);
-void pshmem_uchar_ibget(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_uchar_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned char)}, pe); }
+void pshmem_uchar_ibget(unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_uchar_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned char)}, pe); }
 TRANSOM_ALIAS(shmem_uchar_ibget);
-void pshmem_ushort_ibget(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ushort_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned short)}, pe); }
+void pshmem_ushort_ibget(unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ushort_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned short)}, pe); }
 TRANSOM_ALIAS(shmem_ushort_ibget);
-void pshmem_uint_ibget(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_uint_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned int)}, pe); }
+void pshmem_uint_ibget(unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_uint_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned int)}, pe); }
 TRANSOM_ALIAS(shmem_uint_ibget);
-void pshmem_ulong_ibget(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ulong_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long)}, pe); }
+void pshmem_ulong_ibget(unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ulong_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long)}, pe); }
 TRANSOM_ALIAS(shmem_ulong_ibget);
-void pshmem_ulonglong_ibget(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ulonglong_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long long)}, pe); }
+void pshmem_ulonglong_ibget(unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ulonglong_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long long)}, pe); }
 TRANSOM_ALIAS(shmem_ulonglong_ibget);
-void pshmem_int8_ibget(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_int8_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int8_t)}, pe); }
+void pshmem_int8_ibget(int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_int8_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int8_t)}, pe); }
 TRANSOM_ALIAS(shmem_int8_ibget);
-void pshmem_int16_ibget(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_int16_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int16_t)}, pe); }
+void pshmem_int16_ibget(int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_int16_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int16_t)}, pe); }
 TRANSOM_ALIAS(shmem_int16_ibget);
-void pshmem_int32_ibget(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_int32_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int32_t)}, pe); }
+void pshmem_int32_ibget(int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_int32_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int32_t)}, pe); }
 TRANSOM_ALIAS(shmem_int32_ibget);
-void pshmem_int64_ibget(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_int64_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int64_t)}, pe); }
+void pshmem_int64_ibget(int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_int64_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(int64_t)}, pe); }
 TRANSOM_ALIAS(shmem_int64_ibget);
-void pshmem_uint8_ibget(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_uint8_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint8_t)}, pe); }
+void pshmem_uint8_ibget(uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_uint8_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint8_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint8_ibget);
-void pshmem_uint16_ibget(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_uint16_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint16_t)}, pe); }
+void pshmem_uint16_ibget(uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_uint16_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint16_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint16_ibget);
-void pshmem_uint32_ibget(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_uint32_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint32_t)}, pe); }
+void pshmem_uint32_ibget(uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_uint32_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint32_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint32_ibget);
-void pshmem_uint64_ibget(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_uint64_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint64_t)}, pe); }
+void pshmem_uint64_ibget(uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_uint64_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(uint64_t)}, pe); }
 TRANSOM_ALIAS(shmem_uint64_ibget);
-void pshmem_size_ibget(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_size_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(size_t)}, pe); }
+void pshmem_size_ibget(size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_size_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(size_t)}, pe); }
 TRANSOM_ALIAS(shmem_size_ibget);
-void pshmem_ptrdiff_ibget(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ptrdiff_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(ptrdiff_t)}, pe); }
+void pshmem_ptrdiff_ibget(ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ptrdiff_ibget", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, sizeof(ptrdiff_t)}, pe); }
 TRANSOM_ALIAS(shmem_ptrdiff_ibget);
-void pshmem_ctx_float_ibget(shmem_ctx_t ctx, float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_float_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(float)}, pe); }
+void pshmem_ctx_float_ibget(shmem_ctx_t ctx, float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_float_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(float)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_float_ibget);
-void pshmem_ctx_double_ibget(shmem_ctx_t ctx, double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_double_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(double)}, pe); }
+void pshmem_ctx_double_ibget(shmem_ctx_t ctx, double *dest, const double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_double_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(double)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_double_ibget);
-void pshmem_ctx_longdouble_ibget(shmem_ctx_t ctx, long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_longdouble_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(long double)}, pe); }
+void pshmem_ctx_longdouble_ibget(shmem_ctx_t ctx, long double *dest, const long double *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_longdouble_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(long double)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_longdouble_ibget);
-void pshmem_ctx_char_ibget(shmem_ctx_t ctx, char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_char_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(char)}, pe); }
+void pshmem_ctx_char_ibget(shmem_ctx_t ctx, char *dest, const char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_char_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(char)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_char_ibget);
-void pshmem_ctx_schar_ibget(shmem_ctx_t ctx, signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_schar_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(signed char)}, pe); }
+void pshmem_ctx_schar_ibget(shmem_ctx_t ctx, signed char *dest, const signed char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_schar_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(signed char)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_schar_ibget);
-void pshmem_ctx_short_ibget(shmem_ctx_t ctx, short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_short_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(short)}, pe); }
+void pshmem_ctx_short_ibget(shmem_ctx_t ctx, short *dest, const short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_short_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(short)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_short_ibget);
-void pshmem_ctx_int_ibget(shmem_ctx_t ctx, int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_int_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int)}, pe); }
+void pshmem_ctx_int_ibget(shmem_ctx_t ctx, int *dest, const int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_int_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int_ibget);
-void pshmem_ctx_long_ibget(shmem_ctx_t ctx, long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_long_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(long)}, pe); }
+void pshmem_ctx_long_ibget(shmem_ctx_t ctx, long *dest, const long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_long_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_long_ibget);
-void pshmem_ctx_longlong_ibget(shmem_ctx_t ctx, long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_longlong_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(long long)}, pe); }
+void pshmem_ctx_longlong_ibget(shmem_ctx_t ctx, long long *dest, const long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_longlong_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(long long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_longlong_ibget);
-void pshmem_ctx_uchar_ibget(shmem_ctx_t ctx, unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_uchar_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned char)}, pe); }
+void pshmem_ctx_uchar_ibget(shmem_ctx_t ctx, unsigned char *dest, const unsigned char *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_uchar_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned char)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uchar_ibget);
-void pshmem_ctx_ushort_ibget(shmem_ctx_t ctx, unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_ushort_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned short)}, pe); }
+void pshmem_ctx_ushort_ibget(shmem_ctx_t ctx, unsigned short *dest, const unsigned short *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_ushort_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned short)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ushort_ibget);
-void pshmem_ctx_uint_ibget(shmem_ctx_t ctx, unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_uint_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned int)}, pe); }
+void pshmem_ctx_uint_ibget(shmem_ctx_t ctx, unsigned int *dest, const unsigned int *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_uint_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned int)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint_ibget);
-void pshmem_ctx_ulong_ibget(shmem_ctx_t ctx, unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_ulong_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long)}, pe); }
+void pshmem_ctx_ulong_ibget(shmem_ctx_t ctx, unsigned long *dest, const unsigned long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_ulong_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ulong_ibget);
-void pshmem_ctx_ulonglong_ibget(shmem_ctx_t ctx, unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_ulonglong_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long long)}, pe); }
+void pshmem_ctx_ulonglong_ibget(shmem_ctx_t ctx, unsigned long long *dest, const unsigned long long *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_ulonglong_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(unsigned long long)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ulonglong_ibget);
-void pshmem_ctx_int8_ibget(shmem_ctx_t ctx, int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_int8_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int8_t)}, pe); }
+void pshmem_ctx_int8_ibget(shmem_ctx_t ctx, int8_t *dest, const int8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_int8_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int8_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int8_ibget);
-void pshmem_ctx_int16_ibget(shmem_ctx_t ctx, int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_int16_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int16_t)}, pe); }
+void pshmem_ctx_int16_ibget(shmem_ctx_t ctx, int16_t *dest, const int16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_int16_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int16_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int16_ibget);
-void pshmem_ctx_int32_ibget(shmem_ctx_t ctx, int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_int32_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int32_t)}, pe); }
+void pshmem_ctx_int32_ibget(shmem_ctx_t ctx, int32_t *dest, const int32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_int32_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int32_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int32_ibget);
-void pshmem_ctx_int64_ibget(shmem_ctx_t ctx, int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_int64_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int64_t)}, pe); }
+void pshmem_ctx_int64_ibget(shmem_ctx_t ctx, int64_t *dest, const int64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_int64_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(int64_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_int64_ibget);
-void pshmem_ctx_uint8_ibget(shmem_ctx_t ctx, uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_uint8_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint8_t)}, pe); }
+void pshmem_ctx_uint8_ibget(shmem_ctx_t ctx, uint8_t *dest, const uint8_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_uint8_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint8_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint8_ibget);
-void pshmem_ctx_uint16_ibget(shmem_ctx_t ctx, uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_uint16_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint16_t)}, pe); }
+void pshmem_ctx_uint16_ibget(shmem_ctx_t ctx, uint16_t *dest, const uint16_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_uint16_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint16_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint16_ibget);
-void pshmem_ctx_uint32_ibget(shmem_ctx_t ctx, uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_uint32_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint32_t)}, pe); }
+void pshmem_ctx_uint32_ibget(shmem_ctx_t ctx, uint32_t *dest, const uint32_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_uint32_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint32_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint32_ibget);
-void pshmem_ctx_uint64_ibget(shmem_ctx_t ctx, uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_uint64_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint64_t)}, pe); }
+void pshmem_ctx_uint64_ibget(shmem_ctx_t ctx, uint64_t *dest, const uint64_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_uint64_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(uint64_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_uint64_ibget);
-void pshmem_ctx_size_ibget(shmem_ctx_t ctx, size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_size_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(size_t)}, pe); }
+void pshmem_ctx_size_ibget(shmem_ctx_t ctx, size_t *dest, const size_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_size_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(size_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_size_ibget);
-void pshmem_ctx_ptrdiff_ibget(shmem_ctx_t ctx, ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_ptrdiff_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(ptrdiff_t)}, pe); }
+void pshmem_ctx_ptrdiff_ibget(shmem_ctx_t ctx, ptrdiff_t *dest, const ptrdiff_t *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_ptrdiff_ibget", ctx, dest, source, {dst, sst, bsize, nblocks, sizeof(ptrdiff_t)}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ptrdiff_ibget);
-void pshmem_ibget8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ibget8", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 1}, pe); }
+void pshmem_ibget8(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ibget8", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 1}, pe); }
 TRANSOM_ALIAS(shmem_ibget8);
-void pshmem_ibget16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ibget16", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 2}, pe); }
+void pshmem_ibget16(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ibget16", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 2}, pe); }
 TRANSOM_ALIAS(shmem_ibget16);
-void pshmem_ibget32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ibget32", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 4}, pe); }
+void pshmem_ibget32(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ibget32", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 4}, pe); }
 TRANSOM_ALIAS(shmem_ibget32);
-void pshmem_ibget64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ibget64", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 8}, pe); }
+void pshmem_ibget64(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ibget64", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 8}, pe); }
 TRANSOM_ALIAS(shmem_ibget64);
-void pshmem_ibget128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ibget128", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 16}, pe); }
+void pshmem_ibget128(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ibget128", SHMEM_CTX_DEFAULT, dest, source, {dst, sst, bsize, nblocks, 16}, pe); }
 TRANSOM_ALIAS(shmem_ibget128);
-void pshmem_ctx_ibget8(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_ibget8", ctx, dest, source, {dst, sst, bsize, nblocks, 1}, pe); }
+void pshmem_ctx_ibget8(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_ibget8", ctx, dest, source, {dst, sst, bsize, nblocks, 1}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ibget8);
-void pshmem_ctx_ibget16(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_ibget16", ctx, dest, source, {dst, sst, bsize, nblocks, 2}, pe); }
+void pshmem_ctx_ibget16(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_ibget16", ctx, dest, source, {dst, sst, bsize, nblocks, 2}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ibget16);
-void pshmem_ctx_ibget32(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_ibget32", ctx, dest, source, {dst, sst, bsize, nblocks, 4}, pe); }
+void pshmem_ctx_ibget32(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_ibget32", ctx, dest, source, {dst, sst, bsize, nblocks, 4}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ibget32);
-void pshmem_ctx_ibget64(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_ibget64", ctx, dest, source, {dst, sst, bsize, nblocks, 8}, pe); }
+void pshmem_ctx_ibget64(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_ibget64", ctx, dest, source, {dst, sst, bsize, nblocks, 8}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ibget64);
-void pshmem_ctx_ibget128(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::get_blocks("shmem_ctx_ibget128", ctx, dest, source, {dst, sst, bsize, nblocks, 16}, pe); }
+void pshmem_ctx_ibget128(shmem_ctx_t ctx, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t nblocks, int pe) { api::note_caller(); api::get_blocks("shmem_ctx_ibget128", ctx, dest, source, {dst, sst, bsize, nblocks, 16}, pe); }
 TRANSOM_ALIAS(shmem_ctx_ibget128);

@@ -2,411 +2,411 @@
 // clang-format off
 #include "api/waits.h"
 
-#include "api/boundary.h"
+#include "api/profiled.h"
 
 using namespace transom;
 
-void pshmem_short_wait_until(short *ivar, int cmp, short cmp_value) { api::wait_all("shmem_short_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
+void pshmem_short_wait_until(short *ivar, int cmp, short cmp_value) { api::note_caller(); api::wait_all("shmem_short_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_short_wait_until);
-void pshmem_ushort_wait_until(unsigned short *ivar, int cmp, unsigned short cmp_value) { api::wait_all("shmem_ushort_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
+void pshmem_ushort_wait_until(unsigned short *ivar, int cmp, unsigned short cmp_value) { api::note_caller(); api::wait_all("shmem_ushort_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ushort_wait_until);
-void pshmem_int_wait_until(int *ivar, int cmp, int cmp_value) { api::wait_all("shmem_int_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
+void pshmem_int_wait_until(int *ivar, int cmp, int cmp_value) { api::note_caller(); api::wait_all("shmem_int_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int_wait_until);
-void pshmem_long_wait_until(long *ivar, int cmp, long cmp_value) { api::wait_all("shmem_long_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
+void pshmem_long_wait_until(long *ivar, int cmp, long cmp_value) { api::note_caller(); api::wait_all("shmem_long_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_long_wait_until);
-void pshmem_longlong_wait_until(long long *ivar, int cmp, long long cmp_value) { api::wait_all("shmem_longlong_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
+void pshmem_longlong_wait_until(long long *ivar, int cmp, long long cmp_value) { api::note_caller(); api::wait_all("shmem_longlong_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_longlong_wait_until);
-void pshmem_uint_wait_until(unsigned int *ivar, int cmp, unsigned int cmp_value) { api::wait_all("shmem_uint_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
+void pshmem_uint_wait_until(unsigned int *ivar, int cmp, unsigned int cmp_value) { api::note_caller(); api::wait_all("shmem_uint_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint_wait_until);
-void pshmem_ulong_wait_until(unsigned long *ivar, int cmp, unsigned long cmp_value) { api::wait_all("shmem_ulong_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
+void pshmem_ulong_wait_until(unsigned long *ivar, int cmp, unsigned long cmp_value) { api::note_caller(); api::wait_all("shmem_ulong_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ulong_wait_until);
-void pshmem_ulonglong_wait_until(unsigned long long *ivar, int cmp, unsigned long long cmp_value) { api::wait_all("shmem_ulonglong_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
+void pshmem_ulonglong_wait_until(unsigned long long *ivar, int cmp, unsigned long long cmp_value) { api::note_caller(); api::wait_all("shmem_ulonglong_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ulonglong_wait_until);
-void pshmem_int32_wait_until(int32_t *ivar, int cmp, int32_t cmp_value) { api::wait_all("shmem_int32_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
+void pshmem_int32_wait_until(int32_t *ivar, int cmp, int32_t cmp_value) { api::note_caller(); api::wait_all("shmem_int32_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int32_wait_until);
-void pshmem_int64_wait_until(int64_t *ivar, int cmp, int64_t cmp_value) { api::wait_all("shmem_int64_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
+void pshmem_int64_wait_until(int64_t *ivar, int cmp, int64_t cmp_value) { api::note_caller(); api::wait_all("shmem_int64_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int64_wait_until);
-void pshmem_uint32_wait_until(uint32_t *ivar, int cmp, uint32_t cmp_value) { api::wait_all("shmem_uint32_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
+void pshmem_uint32_wait_until(uint32_t *ivar, int cmp, uint32_t cmp_value) { api::note_caller(); api::wait_all("shmem_uint32_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint32_wait_until);
-void pshmem_uint64_wait_until(uint64_t *ivar, int cmp, uint64_t cmp_value) { api::wait_all("shmem_uint64_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
+void pshmem_uint64_wait_until(uint64_t *ivar, int cmp, uint64_t cmp_value) { api::note_caller(); api::wait_all("shmem_uint64_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint64_wait_until);
-void pshmem_size_wait_until(size_t *ivar, int cmp, size_t cmp_value) { api::wait_all("shmem_size_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
+void pshmem_size_wait_until(size_t *ivar, int cmp, size_t cmp_value) { api::note_caller(); api::wait_all("shmem_size_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_size_wait_until);
-void pshmem_ptrdiff_wait_until(ptrdiff_t *ivar, int cmp, ptrdiff_t cmp_value) { api::wait_all("shmem_ptrdiff_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
+void pshmem_ptrdiff_wait_until(ptrdiff_t *ivar, int cmp, ptrdiff_t cmp_value) { api::note_caller(); api::wait_all("shmem_ptrdiff_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ptrdiff_wait_until);
-int pshmem_short_test(short *ivar, int cmp, short cmp_value) { return api::test_all("shmem_short_test", api::watch_one(ivar, cmp, cmp_value)); }
+int pshmem_short_test(short *ivar, int cmp, short cmp_value) { api::note_caller(); return api::test_all("shmem_short_test", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_short_test);
-int pshmem_ushort_test(unsigned short *ivar, int cmp, unsigned short cmp_value) { return api::test_all("shmem_ushort_test", api::watch_one(ivar, cmp, cmp_value)); }
+int pshmem_ushort_test(unsigned short *ivar, int cmp, unsigned short cmp_value) { api::note_caller(); return api::test_all("shmem_ushort_test", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ushort_test);
-int pshmem_int_test(int *ivar, int cmp, int cmp_value) { return api::test_all("shmem_int_test", api::watch_one(ivar, cmp, cmp_value)); }
+int pshmem_int_test(int *ivar, int cmp, int cmp_value) { api::note_caller(); return api::test_all("shmem_int_test", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int_test);
-int pshmem_long_test(long *ivar, int cmp, long cmp_value) { return api::test_all("shmem_long_test", api::watch_one(ivar, cmp, cmp_value)); }
+int pshmem_long_test(long *ivar, int cmp, long cmp_value) { api::note_caller(); return api::test_all("shmem_long_test", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_long_test);
-int pshmem_longlong_test(long long *ivar, int cmp, long long cmp_value) { return api::test_all("shmem_longlong_test", api::watch_one(ivar, cmp, cmp_value)); }
+int pshmem_longlong_test(long long *ivar, int cmp, long long cmp_value) { api::note_caller(); return api::test_all("shmem_longlong_test", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_longlong_test);
-int pshmem_uint_test(unsigned int *ivar, int cmp, unsigned int cmp_value) { return api::test_all("shmem_uint_test", api::watch_one(ivar, cmp, cmp_value)); }
+int pshmem_uint_test(unsigned int *ivar, int cmp, unsigned int cmp_value) { api::note_caller(); return api::test_all("shmem_uint_test", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint_test);
-int pshmem_ulong_test(unsigned long *ivar, int cmp, unsigned long cmp_value) { return api::test_all("shmem_ulong_test", api::watch_one(ivar, cmp, cmp_value)); }
+int pshmem_ulong_test(unsigned long *ivar, int cmp, unsigned long cmp_value) { api::note_caller(); return api::test_all("shmem_ulong_test", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ulong_test);
-int pshmem_ulonglong_test(unsigned long long *ivar, int cmp, unsigned long long cmp_value) { return api::test_all("shmem_ulonglong_test", api::watch_one(ivar, cmp, cmp_value)); }
+int pshmem_ulonglong_test(unsigned long long *ivar, int cmp, unsigned long long cmp_value) { api::note_caller(); return api::test_all("shmem_ulonglong_test", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ulonglong_test);
-int pshmem_int32_test(int32_t *ivar, int cmp, int32_t cmp_value) { return api::test_all("shmem_int32_test", api::watch_one(ivar, cmp, cmp_value)); }
+int pshmem_int32_test(int32_t *ivar, int cmp, int32_t cmp_value) { api::note_caller(); return api::test_all("shmem_int32_test", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int32_test);
-int pshmem_int64_test(int64_t *ivar, int cmp, int64_t cmp_value) { return api::test_all("shmem_int64_test", api::watch_one(ivar, cmp, cmp_value)); }
+int pshmem_int64_test(int64_t *ivar, int cmp, int64_t cmp_value) { api::note_caller(); return api::test_all("shmem_int64_test", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int64_test);
-int pshmem_uint32_test(uint32_t *ivar, int cmp, uint32_t cmp_value) { return api::test_all("shmem_uint32_test", api::watch_one(ivar, cmp, cmp_value)); }
+int pshmem_uint32_test(uint32_t *ivar, int cmp, uint32_t cmp_value) { api::note_caller(); return api::test_all("shmem_uint32_test", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint32_test);
-int pshmem_uint64_test(uint64_t *ivar, int cmp, uint64_t cmp_value) { return api::test_all("shmem_uint64_test", api::watch_one(ivar, cmp, cmp_value)); }
+int pshmem_uint64_test(uint64_t *ivar, int cmp, uint64_t cmp_value) { api::note_caller(); return api::test_all("shmem_uint64_test", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint64_test);
-int pshmem_size_test(size_t *ivar, int cmp, size_t cmp_value) { return api::test_all("shmem_size_test", api::watch_one(ivar, cmp, cmp_value)); }
+int pshmem_size_test(size_t *ivar, int cmp, size_t cmp_value) { api::note_caller(); return api::test_all("shmem_size_test", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_size_test);
-int pshmem_ptrdiff_test(ptrdiff_t *ivar, int cmp, ptrdiff_t cmp_value) { return api::test_all("shmem_ptrdiff_test", api::watch_one(ivar, cmp, cmp_value)); }
+int pshmem_ptrdiff_test(ptrdiff_t *ivar, int cmp, ptrdiff_t cmp_value) { api::note_caller(); return api::test_all("shmem_ptrdiff_test", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ptrdiff_test);
-void pshmem_short_wait(short *ivar, short cmp_value) { api::wait_all("shmem_short_wait", api::watch_one(ivar, SHMEM_CMP_NE, cmp_value)); }
+void pshmem_short_wait(short *ivar, short cmp_value) { api::note_caller(); api::wait_all("shmem_short_wait", api::watch_one(ivar, SHMEM_CMP_NE, cmp_value)); }
 TRANSOM_ALIAS(shmem_short_wait);
-void pshmem_int_wait(int *ivar, int cmp_value) { api::wait_all("shmem_int_wait", api::watch_one(ivar, SHMEM_CMP_NE, cmp_value)); }
+void pshmem_int_wait(int *ivar, int cmp_value) { api::note_caller(); api::wait_all("shmem_int_wait", api::watch_one(ivar, SHMEM_CMP_NE, cmp_value)); }
 TRANSOM_ALIAS(shmem_int_wait);
-void pshmem_long_wait(long *ivar, long cmp_value) { api::wait_all("shmem_long_wait", api::watch_one(ivar, SHMEM_CMP_NE, cmp_value)); }
+void pshmem_long_wait(long *ivar, long cmp_value) { api::note_caller(); api::wait_all("shmem_long_wait", api::watch_one(ivar, SHMEM_CMP_NE, cmp_value)); }
 TRANSOM_ALIAS(shmem_long_wait);
-void pshmem_longlong_wait(long long *ivar, long long cmp_value) { api::wait_all("shmem_longlong_wait", api::watch_one(ivar, SHMEM_CMP_NE, cmp_value)); }
+void pshmem_longlong_wait(long long *ivar, long long cmp_value) { api::note_caller(); api::wait_all("shmem_longlong_wait", api::watch_one(ivar, SHMEM_CMP_NE, cmp_value)); }
 TRANSOM_ALIAS(shmem_longlong_wait);
-void pshmem_wait_until(long *ivar, int cmp, long cmp_value) { api::wait_all("shmem_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
+void pshmem_wait_until(long *ivar, int cmp, long cmp_value) { api::note_caller(); api::wait_all("shmem_wait_until", api::watch_one(ivar, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_wait_until);
-void pshmem_wait(long *ivar, long cmp_value) { api::wait_all("shmem_wait", api::watch_one(ivar, SHMEM_CMP_NE, cmp_value)); }
+void pshmem_wait(long *ivar, long cmp_value) { api::note_caller(); api::wait_all("shmem_wait", api::watch_one(ivar, SHMEM_CMP_NE, cmp_value)); }
 TRANSOM_ALIAS(shmem_wait);
-void pshmemx_short_wait_until_all(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { api::wait_all("shmemx_short_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+void pshmemx_short_wait_until_all(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { api::note_caller(); api::wait_all("shmemx_short_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmemx_short_wait_until_all);
-void pshmemx_ushort_wait_until_all(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { api::wait_all("shmemx_ushort_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+void pshmemx_ushort_wait_until_all(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { api::note_caller(); api::wait_all("shmemx_ushort_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmemx_ushort_wait_until_all);
-void pshmem_int_wait_until_all(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { api::wait_all("shmem_int_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+void pshmem_int_wait_until_all(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { api::note_caller(); api::wait_all("shmem_int_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int_wait_until_all);
-void pshmem_long_wait_until_all(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { api::wait_all("shmem_long_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+void pshmem_long_wait_until_all(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { api::note_caller(); api::wait_all("shmem_long_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_long_wait_until_all);
-void pshmem_longlong_wait_until_all(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { api::wait_all("shmem_longlong_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+void pshmem_longlong_wait_until_all(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { api::note_caller(); api::wait_all("shmem_longlong_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_longlong_wait_until_all);
-void pshmem_uint_wait_until_all(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { api::wait_all("shmem_uint_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+void pshmem_uint_wait_until_all(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { api::note_caller(); api::wait_all("shmem_uint_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint_wait_until_all);
-void pshmem_ulong_wait_until_all(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { api::wait_all("shmem_ulong_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+void pshmem_ulong_wait_until_all(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { api::note_caller(); api::wait_all("shmem_ulong_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ulong_wait_until_all);
-void pshmem_ulonglong_wait_until_all(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { api::wait_all("shmem_ulonglong_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+void pshmem_ulonglong_wait_until_all(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { api::note_caller(); api::wait_all("shmem_ulonglong_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ulonglong_wait_until_all);
-void pshmem_int32_wait_until_all(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { api::wait_all("shmem_int32_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+void pshmem_int32_wait_until_all(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { api::note_caller(); api::wait_all("shmem_int32_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int32_wait_until_all);
-void pshmem_int64_wait_until_all(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { api::wait_all("shmem_int64_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+void pshmem_int64_wait_until_all(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { api::note_caller(); api::wait_all("shmem_int64_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int64_wait_until_all);
-void pshmem_uint32_wait_until_all(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { api::wait_all("shmem_uint32_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+void pshmem_uint32_wait_until_all(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { api::note_caller(); api::wait_all("shmem_uint32_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint32_wait_until_all);
-void pshmem_uint64_wait_until_all(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { api::wait_all("shmem_uint64_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+void pshmem_uint64_wait_until_all(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { api::note_caller(); api::wait_all("shmem_uint64_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint64_wait_until_all);
-void pshmem_size_wait_until_all(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { api::wait_all("shmem_size_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+void pshmem_size_wait_until_all(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { api::note_caller(); api::wait_all("shmem_size_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_size_wait_until_all);
-void pshmem_ptrdiff_wait_until_all(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { api::wait_all("shmem_ptrdiff_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+void pshmem_ptrdiff_wait_until_all(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { api::note_caller(); api::wait_all("shmem_ptrdiff_wait_until_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ptrdiff_wait_until_all);
-void pshmemx_short_wait_until_all_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { api::wait_all("shmemx_short_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+void pshmemx_short_wait_until_all_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { api::note_caller(); api::wait_all("shmemx_short_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmemx_short_wait_until_all_vector);
-void pshmemx_ushort_wait_until_all_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { api::wait_all("shmemx_ushort_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+void pshmemx_ushort_wait_until_all_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { api::note_caller(); api::wait_all("shmemx_ushort_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmemx_ushort_wait_until_all_vector);
-void pshmem_int_wait_until_all_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { api::wait_all("shmem_int_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+void pshmem_int_wait_until_all_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { api::note_caller(); api::wait_all("shmem_int_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int_wait_until_all_vector);
-void pshmem_long_wait_until_all_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { api::wait_all("shmem_long_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+void pshmem_long_wait_until_all_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { api::note_caller(); api::wait_all("shmem_long_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_long_wait_until_all_vector);
-void pshmem_longlong_wait_until_all_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { api::wait_all("shmem_longlong_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+void pshmem_longlong_wait_until_all_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { api::note_caller(); api::wait_all("shmem_longlong_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_longlong_wait_until_all_vector);
-void pshmem_uint_wait_until_all_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { api::wait_all("shmem_uint_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+void pshmem_uint_wait_until_all_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { api::note_caller(); api::wait_all("shmem_uint_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_uint_wait_until_all_vector);
-void pshmem_ulong_wait_until_all_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { api::wait_all("shmem_ulong_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+void pshmem_ulong_wait_until_all_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { api::note_caller(); api::wait_all("shmem_ulong_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ulong_wait_until_all_vector);
-void pshmem_ulonglong_wait_until_all_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { api::wait_all("shmem_ulonglong_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+void pshmem_ulonglong_wait_until_all_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { api::note_caller(); api::wait_all("shmem_ulonglong_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ulonglong_wait_until_all_vector);
-void pshmem_int32_wait_until_all_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { api::wait_all("shmem_int32_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+void pshmem_int32_wait_until_all_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { api::note_caller(); api::wait_all("shmem_int32_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int32_wait_until_all_vector);
-void pshmem_int64_wait_until_all_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { api::wait_all("shmem_int64_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+void pshmem_int64_wait_until_all_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { api::note_caller(); api::wait_all("shmem_int64_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int64_wait_until_all_vector);
-void pshmem_uint32_wait_until_all_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { api::wait_all("shmem_uint32_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+void pshmem_uint32_wait_until_all_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { api::note_caller(); api::wait_all("shmem_uint32_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_uint32_wait_until_all_vector);
-void pshmem_uint64_wait_until_all_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { api::wait_all("shmem_uint64_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+void pshmem_uint64_wait_until_all_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { api::note_caller(); api::wait_all("shmem_uint64_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_uint64_wait_until_all_vector);
-void pshmem_size_wait_until_all_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { api::wait_all("shmem_size_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+void pshmem_size_wait_until_all_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { api::note_caller(); api::wait_all("shmem_size_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_size_wait_until_all_vector);
-void pshmem_ptrdiff_wait_until_all_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { api::wait_all("shmem_ptrdiff_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+void pshmem_ptrdiff_wait_until_all_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { api::note_caller(); api::wait_all("shmem_ptrdiff_wait_until_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ptrdiff_wait_until_all_vector);
-size_t pshmemx_short_wait_until_any(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { return api::wait_any("shmemx_short_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmemx_short_wait_until_any(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { api::note_caller(); return api::wait_any("shmemx_short_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmemx_short_wait_until_any);
-size_t pshmemx_ushort_wait_until_any(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { return api::wait_any("shmemx_ushort_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmemx_ushort_wait_until_any(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { api::note_caller(); return api::wait_any("shmemx_ushort_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmemx_ushort_wait_until_any);
-size_t pshmem_int_wait_until_any(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { return api::wait_any("shmem_int_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_int_wait_until_any(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { api::note_caller(); return api::wait_any("shmem_int_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int_wait_until_any);
-size_t pshmem_long_wait_until_any(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { return api::wait_any("shmem_long_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_long_wait_until_any(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { api::note_caller(); return api::wait_any("shmem_long_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_long_wait_until_any);
-size_t pshmem_longlong_wait_until_any(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { return api::wait_any("shmem_longlong_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_longlong_wait_until_any(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { api::note_caller(); return api::wait_any("shmem_longlong_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_longlong_wait_until_any);
-size_t pshmem_uint_wait_until_any(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { return api::wait_any("shmem_uint_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_uint_wait_until_any(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { api::note_caller(); return api::wait_any("shmem_uint_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint_wait_until_any);
-size_t pshmem_ulong_wait_until_any(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { return api::wait_any("shmem_ulong_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_ulong_wait_until_any(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { api::note_caller(); return api::wait_any("shmem_ulong_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ulong_wait_until_any);
-size_t pshmem_ulonglong_wait_until_any(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { return api::wait_any("shmem_ulonglong_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_ulonglong_wait_until_any(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { api::note_caller(); return api::wait_any("shmem_ulonglong_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ulonglong_wait_until_any);
-size_t pshmem_int32_wait_until_any(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { return api::wait_any("shmem_int32_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_int32_wait_until_any(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { api::note_caller(); return api::wait_any("shmem_int32_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int32_wait_until_any);
-size_t pshmem_int64_wait_until_any(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { return api::wait_any("shmem_int64_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_int64_wait_until_any(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { api::note_caller(); return api::wait_any("shmem_int64_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int64_wait_until_any);
-size_t pshmem_uint32_wait_until_any(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { return api::wait_any("shmem_uint32_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_uint32_wait_until_any(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { api::note_caller(); return api::wait_any("shmem_uint32_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint32_wait_until_any);
-size_t pshmem_uint64_wait_until_any(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { return api::wait_any("shmem_uint64_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_uint64_wait_until_any(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { api::note_caller(); return api::wait_any("shmem_uint64_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint64_wait_until_any);
-size_t pshmem_size_wait_until_any(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { return api::wait_any("shmem_size_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_size_wait_until_any(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { api::note_caller(); return api::wait_any("shmem_size_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_size_wait_until_any);
-size_t pshmem_ptrdiff_wait_until_any(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { return api::wait_any("shmem_ptrdiff_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_ptrdiff_wait_until_any(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { api::note_caller(); return api::wait_any("shmem_ptrdiff_wait_until_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ptrdiff_wait_until_any);
-size_t pshmemx_short_wait_until_any_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { return api::wait_any("shmemx_short_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmemx_short_wait_until_any_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { api::note_caller(); return api::wait_any("shmemx_short_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmemx_short_wait_until_any_vector);
-size_t pshmemx_ushort_wait_until_any_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { return api::wait_any("shmemx_ushort_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmemx_ushort_wait_until_any_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { api::note_caller(); return api::wait_any("shmemx_ushort_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmemx_ushort_wait_until_any_vector);
-size_t pshmem_int_wait_until_any_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { return api::wait_any("shmem_int_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_int_wait_until_any_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { api::note_caller(); return api::wait_any("shmem_int_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int_wait_until_any_vector);
-size_t pshmem_long_wait_until_any_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { return api::wait_any("shmem_long_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_long_wait_until_any_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { api::note_caller(); return api::wait_any("shmem_long_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_long_wait_until_any_vector);
-size_t pshmem_longlong_wait_until_any_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { return api::wait_any("shmem_longlong_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_longlong_wait_until_any_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { api::note_caller(); return api::wait_any("shmem_longlong_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_longlong_wait_until_any_vector);
-size_t pshmem_uint_wait_until_any_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { return api::wait_any("shmem_uint_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_uint_wait_until_any_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { api::note_caller(); return api::wait_any("shmem_uint_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_uint_wait_until_any_vector);
-size_t pshmem_ulong_wait_until_any_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { return api::wait_any("shmem_ulong_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_ulong_wait_until_any_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { api::note_caller(); return api::wait_any("shmem_ulong_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ulong_wait_until_any_vector);
-size_t pshmem_ulonglong_wait_until_any_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { return api::wait_any("shmem_ulonglong_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_ulonglong_wait_until_any_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { api::note_caller(); return api::wait_any("shmem_ulonglong_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ulonglong_wait_until_any_vector);
-size_t pshmem_int32_wait_until_any_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { return api::wait_any("shmem_int32_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_int32_wait_until_any_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { api::note_caller(); return api::wait_any("shmem_int32_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int32_wait_until_any_vector);
-size_t pshmem_int64_wait_until_any_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { return api::wait_any("shmem_int64_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_int64_wait_until_any_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { api::note_caller(); return api::wait_any("shmem_int64_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int64_wait_until_any_vector);
-size_t pshmem_uint32_wait_until_any_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { return api::wait_any("shmem_uint32_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_uint32_wait_until_any_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { api::note_caller(); return api::wait_any("shmem_uint32_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_uint32_wait_until_any_vector);
-size_t pshmem_uint64_wait_until_any_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { return api::wait_any("shmem_uint64_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_uint64_wait_until_any_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { api::note_caller(); return api::wait_any("shmem_uint64_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_uint64_wait_until_any_vector);
-size_t pshmem_size_wait_until_any_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { return api::wait_any("shmem_size_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_size_wait_until_any_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { api::note_caller(); return api::wait_any("shmem_size_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_size_wait_until_any_vector);
-size_t pshmem_ptrdiff_wait_until_any_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { return api::wait_any("shmem_ptrdiff_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_ptrdiff_wait_until_any_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { api::note_caller(); return api::wait_any("shmem_ptrdiff_wait_until_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ptrdiff_wait_until_any_vector);
-size_t pshmemx_short_wait_until_some(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, short cmp_value) { return api::wait_some("shmemx_short_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmemx_short_wait_until_some(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, short cmp_value) { api::note_caller(); return api::wait_some("shmemx_short_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmemx_short_wait_until_some);
-size_t pshmemx_ushort_wait_until_some(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned short cmp_value) { return api::wait_some("shmemx_ushort_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmemx_ushort_wait_until_some(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned short cmp_value) { api::note_caller(); return api::wait_some("shmemx_ushort_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmemx_ushort_wait_until_some);
-size_t pshmem_int_wait_until_some(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int cmp_value) { return api::wait_some("shmem_int_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_int_wait_until_some(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int cmp_value) { api::note_caller(); return api::wait_some("shmem_int_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_int_wait_until_some);
-size_t pshmem_long_wait_until_some(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long cmp_value) { return api::wait_some("shmem_long_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_long_wait_until_some(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long cmp_value) { api::note_caller(); return api::wait_some("shmem_long_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_long_wait_until_some);
-size_t pshmem_longlong_wait_until_some(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long long cmp_value) { return api::wait_some("shmem_longlong_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_longlong_wait_until_some(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long long cmp_value) { api::note_caller(); return api::wait_some("shmem_longlong_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_longlong_wait_until_some);
-size_t pshmem_uint_wait_until_some(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned int cmp_value) { return api::wait_some("shmem_uint_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_uint_wait_until_some(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned int cmp_value) { api::note_caller(); return api::wait_some("shmem_uint_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_uint_wait_until_some);
-size_t pshmem_ulong_wait_until_some(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long cmp_value) { return api::wait_some("shmem_ulong_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_ulong_wait_until_some(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long cmp_value) { api::note_caller(); return api::wait_some("shmem_ulong_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_ulong_wait_until_some);
-size_t pshmem_ulonglong_wait_until_some(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long long cmp_value) { return api::wait_some("shmem_ulonglong_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_ulonglong_wait_until_some(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long long cmp_value) { api::note_caller(); return api::wait_some("shmem_ulonglong_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_ulonglong_wait_until_some);
-size_t pshmem_int32_wait_until_some(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int32_t cmp_value) { return api::wait_some("shmem_int32_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_int32_wait_until_some(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int32_t cmp_value) { api::note_caller(); return api::wait_some("shmem_int32_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_int32_wait_until_some);
-size_t pshmem_int64_wait_until_some(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int64_t cmp_value) { return api::wait_some("shmem_int64_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_int64_wait_until_some(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int64_t cmp_value) { api::note_caller(); return api::wait_some("shmem_int64_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_int64_wait_until_some);
-size_t pshmem_uint32_wait_until_some(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint32_t cmp_value) { return api::wait_some("shmem_uint32_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_uint32_wait_until_some(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint32_t cmp_value) { api::note_caller(); return api::wait_some("shmem_uint32_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_uint32_wait_until_some);
-size_t pshmem_uint64_wait_until_some(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint64_t cmp_value) { return api::wait_some("shmem_uint64_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_uint64_wait_until_some(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint64_t cmp_value) { api::note_caller(); return api::wait_some("shmem_uint64_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_uint64_wait_until_some);
-size_t pshmem_size_wait_until_some(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, size_t cmp_value) { return api::wait_some("shmem_size_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_size_wait_until_some(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, size_t cmp_value) { api::note_caller(); return api::wait_some("shmem_size_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_size_wait_until_some);
-size_t pshmem_ptrdiff_wait_until_some(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, ptrdiff_t cmp_value) { return api::wait_some("shmem_ptrdiff_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_ptrdiff_wait_until_some(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, ptrdiff_t cmp_value) { api::note_caller(); return api::wait_some("shmem_ptrdiff_wait_until_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_ptrdiff_wait_until_some);
-size_t pshmemx_short_wait_until_some_vector(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const short *cmp_values) { return api::wait_some("shmemx_short_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmemx_short_wait_until_some_vector(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const short *cmp_values) { api::note_caller(); return api::wait_some("shmemx_short_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmemx_short_wait_until_some_vector);
-size_t pshmemx_ushort_wait_until_some_vector(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned short *cmp_values) { return api::wait_some("shmemx_ushort_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmemx_ushort_wait_until_some_vector(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned short *cmp_values) { api::note_caller(); return api::wait_some("shmemx_ushort_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmemx_ushort_wait_until_some_vector);
-size_t pshmem_int_wait_until_some_vector(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int *cmp_values) { return api::wait_some("shmem_int_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_int_wait_until_some_vector(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int *cmp_values) { api::note_caller(); return api::wait_some("shmem_int_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_int_wait_until_some_vector);
-size_t pshmem_long_wait_until_some_vector(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long *cmp_values) { return api::wait_some("shmem_long_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_long_wait_until_some_vector(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long *cmp_values) { api::note_caller(); return api::wait_some("shmem_long_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_long_wait_until_some_vector);
-size_t pshmem_longlong_wait_until_some_vector(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long long *cmp_values) { return api::wait_some("shmem_longlong_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_longlong_wait_until_some_vector(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long long *cmp_values) { api::note_caller(); return api::wait_some("shmem_longlong_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_longlong_wait_until_some_vector);
-size_t pshmem_uint_wait_until_some_vector(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned int *cmp_values) { return api::wait_some("shmem_uint_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_uint_wait_until_some_vector(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned int *cmp_values) { api::note_caller(); return api::wait_some("shmem_uint_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_uint_wait_until_some_vector);
-size_t pshmem_ulong_wait_until_some_vector(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long *cmp_values) { return api::wait_some("shmem_ulong_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_ulong_wait_until_some_vector(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long *cmp_values) { api::note_caller(); return api::wait_some("shmem_ulong_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_ulong_wait_until_some_vector);
-size_t pshmem_ulonglong_wait_until_some_vector(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long long *cmp_values) { return api::wait_some("shmem_ulonglong_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_ulonglong_wait_until_some_vector(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long long *cmp_values) { api::note_caller(); return api::wait_some("shmem_ulonglong_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_ulonglong_wait_until_some_vector);
-size_t pshmem_int32_wait_until_some_vector(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int32_t *cmp_values) { return api::wait_some("shmem_int32_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_int32_wait_until_some_vector(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int32_t *cmp_values) { api::note_caller(); return api::wait_some("shmem_int32_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_int32_wait_until_some_vector);
-size_t pshmem_int64_wait_until_some_vector(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int64_t *cmp_values) { return api::wait_some("shmem_int64_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_int64_wait_until_some_vector(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int64_t *cmp_values) { api::note_caller(); return api::wait_some("shmem_int64_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_int64_wait_until_some_vector);
-size_t pshmem_uint32_wait_until_some_vector(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint32_t *cmp_values) { return api::wait_some("shmem_uint32_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_uint32_wait_until_some_vector(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint32_t *cmp_values) { api::note_caller(); return api::wait_some("shmem_uint32_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_uint32_wait_until_some_vector);
-size_t pshmem_uint64_wait_until_some_vector(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint64_t *cmp_values) { return api::wait_some("shmem_uint64_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_uint64_wait_until_some_vector(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint64_t *cmp_values) { api::note_caller(); return api::wait_some("shmem_uint64_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_uint64_wait_until_some_vector);
-size_t pshmem_size_wait_until_some_vector(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const size_t *cmp_values) { return api::wait_some("shmem_size_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_size_wait_until_some_vector(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const size_t *cmp_values) { api::note_caller(); return api::wait_some("shmem_size_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_size_wait_until_some_vector);
-size_t pshmem_ptrdiff_wait_until_some_vector(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const ptrdiff_t *cmp_values) { return api::wait_some("shmem_ptrdiff_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_ptrdiff_wait_until_some_vector(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const ptrdiff_t *cmp_values) { api::note_caller(); return api::wait_some("shmem_ptrdiff_wait_until_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_ptrdiff_wait_until_some_vector);
-int pshmemx_short_test_all(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { return api::test_all("shmemx_short_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+int pshmemx_short_test_all(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { api::note_caller(); return api::test_all("shmemx_short_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmemx_short_test_all);
-int pshmemx_ushort_test_all(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { return api::test_all("shmemx_ushort_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+int pshmemx_ushort_test_all(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { api::note_caller(); return api::test_all("shmemx_ushort_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmemx_ushort_test_all);
-int pshmem_int_test_all(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { return api::test_all("shmem_int_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+int pshmem_int_test_all(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { api::note_caller(); return api::test_all("shmem_int_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int_test_all);
-int pshmem_long_test_all(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { return api::test_all("shmem_long_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+int pshmem_long_test_all(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { api::note_caller(); return api::test_all("shmem_long_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_long_test_all);
-int pshmem_longlong_test_all(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { return api::test_all("shmem_longlong_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+int pshmem_longlong_test_all(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { api::note_caller(); return api::test_all("shmem_longlong_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_longlong_test_all);
-int pshmem_uint_test_all(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { return api::test_all("shmem_uint_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+int pshmem_uint_test_all(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { api::note_caller(); return api::test_all("shmem_uint_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint_test_all);
-int pshmem_ulong_test_all(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { return api::test_all("shmem_ulong_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+int pshmem_ulong_test_all(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { api::note_caller(); return api::test_all("shmem_ulong_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ulong_test_all);
-int pshmem_ulonglong_test_all(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { return api::test_all("shmem_ulonglong_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+int pshmem_ulonglong_test_all(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { api::note_caller(); return api::test_all("shmem_ulonglong_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ulonglong_test_all);
-int pshmem_int32_test_all(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { return api::test_all("shmem_int32_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+int pshmem_int32_test_all(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { api::note_caller(); return api::test_all("shmem_int32_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int32_test_all);
-int pshmem_int64_test_all(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { return api::test_all("shmem_int64_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+int pshmem_int64_test_all(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { api::note_caller(); return api::test_all("shmem_int64_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int64_test_all);
-int pshmem_uint32_test_all(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { return api::test_all("shmem_uint32_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+int pshmem_uint32_test_all(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { api::note_caller(); return api::test_all("shmem_uint32_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint32_test_all);
-int pshmem_uint64_test_all(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { return api::test_all("shmem_uint64_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+int pshmem_uint64_test_all(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { api::note_caller(); return api::test_all("shmem_uint64_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint64_test_all);
-int pshmem_size_test_all(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { return api::test_all("shmem_size_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+int pshmem_size_test_all(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { api::note_caller(); return api::test_all("shmem_size_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_size_test_all);
-int pshmem_ptrdiff_test_all(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { return api::test_all("shmem_ptrdiff_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+int pshmem_ptrdiff_test_all(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { api::note_caller(); return api::test_all("shmem_ptrdiff_test_all", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ptrdiff_test_all);
-int pshmemx_short_test_all_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { return api::test_all("shmemx_short_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+int pshmemx_short_test_all_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { api::note_caller(); return api::test_all("shmemx_short_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmemx_short_test_all_vector);
-int pshmemx_ushort_test_all_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { return api::test_all("shmemx_ushort_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+int pshmemx_ushort_test_all_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { api::note_caller(); return api::test_all("shmemx_ushort_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmemx_ushort_test_all_vector);
-int pshmem_int_test_all_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { return api::test_all("shmem_int_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+int pshmem_int_test_all_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { api::note_caller(); return api::test_all("shmem_int_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int_test_all_vector);
-int pshmem_long_test_all_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { return api::test_all("shmem_long_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+int pshmem_long_test_all_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { api::note_caller(); return api::test_all("shmem_long_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_long_test_all_vector);
-int pshmem_longlong_test_all_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { return api::test_all("shmem_longlong_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+int pshmem_longlong_test_all_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { api::note_caller(); return api::test_all("shmem_longlong_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_longlong_test_all_vector);
-int pshmem_uint_test_all_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { return api::test_all("shmem_uint_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+int pshmem_uint_test_all_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { api::note_caller(); return api::test_all("shmem_uint_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_uint_test_all_vector);
-int pshmem_ulong_test_all_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { return api::test_all("shmem_ulong_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+int pshmem_ulong_test_all_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { api::note_caller(); return api::test_all("shmem_ulong_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ulong_test_all_vector);
-int pshmem_ulonglong_test_all_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { return api::test_all("shmem_ulonglong_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+int pshmem_ulonglong_test_all_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { api::note_caller(); return api::test_all("shmem_ulonglong_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ulonglong_test_all_vector);
-int pshmem_int32_test_all_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { return api::test_all("shmem_int32_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+int pshmem_int32_test_all_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { api::note_caller(); return api::test_all("shmem_int32_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int32_test_all_vector);
-int pshmem_int64_test_all_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { return api::test_all("shmem_int64_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+int pshmem_int64_test_all_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { api::note_caller(); return api::test_all("shmem_int64_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int64_test_all_vector);
-int pshmem_uint32_test_all_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { return api::test_all("shmem_uint32_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+int pshmem_uint32_test_all_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { api::note_caller(); return api::test_all("shmem_uint32_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_uint32_test_all_vector);
-int pshmem_uint64_test_all_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { return api::test_all("shmem_uint64_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+int pshmem_uint64_test_all_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { api::note_caller(); return api::test_all("shmem_uint64_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_uint64_test_all_vector);
-int pshmem_size_test_all_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { return api::test_all("shmem_size_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+int pshmem_size_test_all_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { api::note_caller(); return api::test_all("shmem_size_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_size_test_all_vector);
-int pshmem_ptrdiff_test_all_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { return api::test_all("shmem_ptrdiff_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+int pshmem_ptrdiff_test_all_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { api::note_caller(); return api::test_all("shmem_ptrdiff_test_all_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ptrdiff_test_all_vector);
-size_t pshmemx_short_test_any(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { return api::test_any("shmemx_short_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmemx_short_test_any(short *ivars, size_t nelems, const int *status, int cmp, short cmp_value) { api::note_caller(); return api::test_any("shmemx_short_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmemx_short_test_any);
-size_t pshmemx_ushort_test_any(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { return api::test_any("shmemx_ushort_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmemx_ushort_test_any(unsigned short *ivars, size_t nelems, const int *status, int cmp, unsigned short cmp_value) { api::note_caller(); return api::test_any("shmemx_ushort_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmemx_ushort_test_any);
-size_t pshmem_int_test_any(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { return api::test_any("shmem_int_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_int_test_any(int *ivars, size_t nelems, const int *status, int cmp, int cmp_value) { api::note_caller(); return api::test_any("shmem_int_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int_test_any);
-size_t pshmem_long_test_any(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { return api::test_any("shmem_long_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_long_test_any(long *ivars, size_t nelems, const int *status, int cmp, long cmp_value) { api::note_caller(); return api::test_any("shmem_long_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_long_test_any);
-size_t pshmem_longlong_test_any(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { return api::test_any("shmem_longlong_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_longlong_test_any(long long *ivars, size_t nelems, const int *status, int cmp, long long cmp_value) { api::note_caller(); return api::test_any("shmem_longlong_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_longlong_test_any);
-size_t pshmem_uint_test_any(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { return api::test_any("shmem_uint_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_uint_test_any(unsigned int *ivars, size_t nelems, const int *status, int cmp, unsigned int cmp_value) { api::note_caller(); return api::test_any("shmem_uint_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint_test_any);
-size_t pshmem_ulong_test_any(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { return api::test_any("shmem_ulong_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_ulong_test_any(unsigned long *ivars, size_t nelems, const int *status, int cmp, unsigned long cmp_value) { api::note_caller(); return api::test_any("shmem_ulong_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ulong_test_any);
-size_t pshmem_ulonglong_test_any(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { return api::test_any("shmem_ulonglong_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_ulonglong_test_any(unsigned long long *ivars, size_t nelems, const int *status, int cmp, unsigned long long cmp_value) { api::note_caller(); return api::test_any("shmem_ulonglong_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ulonglong_test_any);
-size_t pshmem_int32_test_any(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { return api::test_any("shmem_int32_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_int32_test_any(int32_t *ivars, size_t nelems, const int *status, int cmp, int32_t cmp_value) { api::note_caller(); return api::test_any("shmem_int32_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int32_test_any);
-size_t pshmem_int64_test_any(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { return api::test_any("shmem_int64_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_int64_test_any(int64_t *ivars, size_t nelems, const int *status, int cmp, int64_t cmp_value) { api::note_caller(); return api::test_any("shmem_int64_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_int64_test_any);
-size_t pshmem_uint32_test_any(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { return api::test_any("shmem_uint32_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_uint32_test_any(uint32_t *ivars, size_t nelems, const int *status, int cmp, uint32_t cmp_value) { api::note_caller(); return api::test_any("shmem_uint32_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint32_test_any);
-size_t pshmem_uint64_test_any(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { return api::test_any("shmem_uint64_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_uint64_test_any(uint64_t *ivars, size_t nelems, const int *status, int cmp, uint64_t cmp_value) { api::note_caller(); return api::test_any("shmem_uint64_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_uint64_test_any);
-size_t pshmem_size_test_any(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { return api::test_any("shmem_size_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_size_test_any(size_t *ivars, size_t nelems, const int *status, int cmp, size_t cmp_value) { api::note_caller(); return api::test_any("shmem_size_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_size_test_any);
-size_t pshmem_ptrdiff_test_any(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { return api::test_any("shmem_ptrdiff_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
+size_t pshmem_ptrdiff_test_any(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, ptrdiff_t cmp_value) { api::note_caller(); return api::test_any("shmem_ptrdiff_test_any", api::watch(ivars, nelems, status, cmp, cmp_value)); }
 TRANSOM_ALIAS(shmem_ptrdiff_test_any);
-size_t pshmemx_short_test_any_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { return api::test_any("shmemx_short_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmemx_short_test_any_vector(short *ivars, size_t nelems, const int *status, int cmp, const short *cmp_values) { api::note_caller(); return api::test_any("shmemx_short_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmemx_short_test_any_vector);
-size_t pshmemx_ushort_test_any_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { return api::test_any("shmemx_ushort_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmemx_ushort_test_any_vector(unsigned short *ivars, size_t nelems, const int *status, int cmp, const unsigned short *cmp_values) { api::note_caller(); return api::test_any("shmemx_ushort_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmemx_ushort_test_any_vector);
-size_t pshmem_int_test_any_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { return api::test_any("shmem_int_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_int_test_any_vector(int *ivars, size_t nelems, const int *status, int cmp, const int *cmp_values) { api::note_caller(); return api::test_any("shmem_int_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int_test_any_vector);
-size_t pshmem_long_test_any_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { return api::test_any("shmem_long_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_long_test_any_vector(long *ivars, size_t nelems, const int *status, int cmp, const long *cmp_values) { api::note_caller(); return api::test_any("shmem_long_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_long_test_any_vector);
-size_t pshmem_longlong_test_any_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { return api::test_any("shmem_longlong_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_longlong_test_any_vector(long long *ivars, size_t nelems, const int *status, int cmp, const long long *cmp_values) { api::note_caller(); return api::test_any("shmem_longlong_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_longlong_test_any_vector);
-size_t pshmem_uint_test_any_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { return api::test_any("shmem_uint_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_uint_test_any_vector(unsigned int *ivars, size_t nelems, const int *status, int cmp, const unsigned int *cmp_values) { api::note_caller(); return api::test_any("shmem_uint_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_uint_test_any_vector);
-size_t pshmem_ulong_test_any_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { return api::test_any("shmem_ulong_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_ulong_test_any_vector(unsigned long *ivars, size_t nelems, const int *status, int cmp, const unsigned long *cmp_values) { api::note_caller(); return api::test_any("shmem_ulong_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ulong_test_any_vector);
-size_t pshmem_ulonglong_test_any_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { return api::test_any("shmem_ulonglong_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_ulonglong_test_any_vector(unsigned long long *ivars, size_t nelems, const int *status, int cmp, const unsigned long long *cmp_values) { api::note_caller(); return api::test_any("shmem_ulonglong_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ulonglong_test_any_vector);
-size_t pshmem_int32_test_any_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { return api::test_any("shmem_int32_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_int32_test_any_vector(int32_t *ivars, size_t nelems, const int *status, int cmp, const int32_t *cmp_values) { api::note_caller(); return api::test_any("shmem_int32_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int32_test_any_vector);
-size_t pshmem_int64_test_any_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { return api::test_any("shmem_int64_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_int64_test_any_vector(int64_t *ivars, size_t nelems, const int *status, int cmp, const int64_t *cmp_values) { api::note_caller(); return api::test_any("shmem_int64_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_int64_test_any_vector);
-size_t pshmem_uint32_test_any_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { return api::test_any("shmem_uint32_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_uint32_test_any_vector(uint32_t *ivars, size_t nelems, const int *status, int cmp, const uint32_t *cmp_values) { api::note_caller(); return api::test_any("shmem_uint32_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_uint32_test_any_vector);
-size_t pshmem_uint64_test_any_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { return api::test_any("shmem_uint64_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_uint64_test_any_vector(uint64_t *ivars, size_t nelems, const int *status, int cmp, const uint64_t *cmp_values) { api::note_caller(); return api::test_any("shmem_uint64_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_uint64_test_any_vector);
-size_t pshmem_size_test_any_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { return api::test_any("shmem_size_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_size_test_any_vector(size_t *ivars, size_t nelems, const int *status, int cmp, const size_t *cmp_values) { api::note_caller(); return api::test_any("shmem_size_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_size_test_any_vector);
-size_t pshmem_ptrdiff_test_any_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { return api::test_any("shmem_ptrdiff_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
+size_t pshmem_ptrdiff_test_any_vector(ptrdiff_t *ivars, size_t nelems, const int *status, int cmp, const ptrdiff_t *cmp_values) { api::note_caller(); return api::test_any("shmem_ptrdiff_test_any_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values)); }
 TRANSOM_ALIAS(shmem_ptrdiff_test_any_vector);
-size_t pshmemx_short_test_some(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, short cmp_value) { return api::test_some("shmemx_short_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmemx_short_test_some(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, short cmp_value) { api::note_caller(); return api::test_some("shmemx_short_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmemx_short_test_some);
-size_t pshmemx_ushort_test_some(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned short cmp_value) { return api::test_some("shmemx_ushort_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmemx_ushort_test_some(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned short cmp_value) { api::note_caller(); return api::test_some("shmemx_ushort_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmemx_ushort_test_some);
-size_t pshmem_int_test_some(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int cmp_value) { return api::test_some("shmem_int_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_int_test_some(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int cmp_value) { api::note_caller(); return api::test_some("shmem_int_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_int_test_some);
-size_t pshmem_long_test_some(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long cmp_value) { return api::test_some("shmem_long_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_long_test_some(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long cmp_value) { api::note_caller(); return api::test_some("shmem_long_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_long_test_some);
-size_t pshmem_longlong_test_some(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long long cmp_value) { return api::test_some("shmem_longlong_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_longlong_test_some(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, long long cmp_value) { api::note_caller(); return api::test_some("shmem_longlong_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_longlong_test_some);
-size_t pshmem_uint_test_some(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned int cmp_value) { return api::test_some("shmem_uint_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_uint_test_some(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned int cmp_value) { api::note_caller(); return api::test_some("shmem_uint_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_uint_test_some);
-size_t pshmem_ulong_test_some(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long cmp_value) { return api::test_some("shmem_ulong_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_ulong_test_some(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long cmp_value) { api::note_caller(); return api::test_some("shmem_ulong_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_ulong_test_some);
-size_t pshmem_ulonglong_test_some(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long long cmp_value) { return api::test_some("shmem_ulonglong_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_ulonglong_test_some(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, unsigned long long cmp_value) { api::note_caller(); return api::test_some("shmem_ulonglong_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_ulonglong_test_some);
-size_t pshmem_int32_test_some(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int32_t cmp_value) { return api::test_some("shmem_int32_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_int32_test_some(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int32_t cmp_value) { api::note_caller(); return api::test_some("shmem_int32_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_int32_test_some);
-size_t pshmem_int64_test_some(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int64_t cmp_value) { return api::test_some("shmem_int64_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_int64_test_some(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, int64_t cmp_value) { api::note_caller(); return api::test_some("shmem_int64_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_int64_test_some);
-size_t pshmem_uint32_test_some(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint32_t cmp_value) { return api::test_some("shmem_uint32_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_uint32_test_some(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint32_t cmp_value) { api::note_caller(); return api::test_some("shmem_uint32_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_uint32_test_some);
-size_t pshmem_uint64_test_some(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint64_t cmp_value) { return api::test_some("shmem_uint64_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_uint64_test_some(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, uint64_t cmp_value) { api::note_caller(); return api::test_some("shmem_uint64_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_uint64_test_some);
-size_t pshmem_size_test_some(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, size_t cmp_value) { return api::test_some("shmem_size_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_size_test_some(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, size_t cmp_value) { api::note_caller(); return api::test_some("shmem_size_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_size_test_some);
-size_t pshmem_ptrdiff_test_some(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, ptrdiff_t cmp_value) { return api::test_some("shmem_ptrdiff_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
+size_t pshmem_ptrdiff_test_some(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, ptrdiff_t cmp_value) { api::note_caller(); return api::test_some("shmem_ptrdiff_test_some", api::watch(ivars, nelems, status, cmp, cmp_value), indices); }
 TRANSOM_ALIAS(shmem_ptrdiff_test_some);
-size_t pshmemx_short_test_some_vector(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const short *cmp_values) { return api::test_some("shmemx_short_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmemx_short_test_some_vector(short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const short *cmp_values) { api::note_caller(); return api::test_some("shmemx_short_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmemx_short_test_some_vector);
-size_t pshmemx_ushort_test_some_vector(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned short *cmp_values) { return api::test_some("shmemx_ushort_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmemx_ushort_test_some_vector(unsigned short *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned short *cmp_values) { api::note_caller(); return api::test_some("shmemx_ushort_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmemx_ushort_test_some_vector);
-size_t pshmem_int_test_some_vector(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int *cmp_values) { return api::test_some("shmem_int_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_int_test_some_vector(int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int *cmp_values) { api::note_caller(); return api::test_some("shmem_int_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_int_test_some_vector);
-size_t pshmem_long_test_some_vector(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long *cmp_values) { return api::test_some("shmem_long_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_long_test_some_vector(long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long *cmp_values) { api::note_caller(); return api::test_some("shmem_long_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_long_test_some_vector);
-size_t pshmem_longlong_test_some_vector(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long long *cmp_values) { return api::test_some("shmem_longlong_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_longlong_test_some_vector(long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const long long *cmp_values) { api::note_caller(); return api::test_some("shmem_longlong_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_longlong_test_some_vector);
-size_t pshmem_uint_test_some_vector(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned int *cmp_values) { return api::test_some("shmem_uint_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_uint_test_some_vector(unsigned int *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned int *cmp_values) { api::note_caller(); return api::test_some("shmem_uint_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_uint_test_some_vector);
-size_t pshmem_ulong_test_some_vector(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long *cmp_values) { return api::test_some("shmem_ulong_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_ulong_test_some_vector(unsigned long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long *cmp_values) { api::note_caller(); return api::test_some("shmem_ulong_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_ulong_test_some_vector);
-size_t pshmem_ulonglong_test_some_vector(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long long *cmp_values) { return api::test_some("shmem_ulonglong_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_ulonglong_test_some_vector(unsigned long long *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const unsigned long long *cmp_values) { api::note_caller(); return api::test_some("shmem_ulonglong_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_ulonglong_test_some_vector);
-size_t pshmem_int32_test_some_vector(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int32_t *cmp_values) { return api::test_some("shmem_int32_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_int32_test_some_vector(int32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int32_t *cmp_values) { api::note_caller(); return api::test_some("shmem_int32_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_int32_test_some_vector);
-size_t pshmem_int64_test_some_vector(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int64_t *cmp_values) { return api::test_some("shmem_int64_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_int64_test_some_vector(int64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const int64_t *cmp_values) { api::note_caller(); return api::test_some("shmem_int64_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_int64_test_some_vector);
-size_t pshmem_uint32_test_some_vector(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint32_t *cmp_values) { return api::test_some("shmem_uint32_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_uint32_test_some_vector(uint32_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint32_t *cmp_values) { api::note_caller(); return api::test_some("shmem_uint32_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_uint32_test_some_vector);
-size_t pshmem_uint64_test_some_vector(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint64_t *cmp_values) { return api::test_some("shmem_uint64_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_uint64_test_some_vector(uint64_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const uint64_t *cmp_values) { api::note_caller(); return api::test_some("shmem_uint64_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_uint64_test_some_vector);
-size_t pshmem_size_test_some_vector(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const size_t *cmp_values) { return api::test_some("shmem_size_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_size_test_some_vector(size_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const size_t *cmp_values) { api::note_caller(); return api::test_some("shmem_size_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_size_test_some_vector);
-size_t pshmem_ptrdiff_test_some_vector(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const ptrdiff_t *cmp_values) { return api::test_some("shmem_ptrdiff_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
+size_t pshmem_ptrdiff_test_some_vector(ptrdiff_t *ivars, size_t nelems, size_t *indices, const int *status, int cmp, const ptrdiff_t *cmp_values) { api::note_caller(); return api::test_some("shmem_ptrdiff_test_some_vector", api::watch_each(ivars, nelems, status, cmp, cmp_values), indices); }
 TRANSOM_ALIAS(shmem_ptrdiff_test_some_vector);

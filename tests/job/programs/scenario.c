@@ -63,6 +63,7 @@ int main(int argc, char** argv) {
                                            ending_scenarios,
                                            memory_scenarios,
                                            process_scenarios,
+                                           profile_scenarios,
                                            route_scenarios,
                                            staging_scenarios,
                                            misuse_scenarios,

@@ -17,6 +17,7 @@ extern const struct scenario bad_input_scenarios[];
 extern const struct scenario ending_scenarios[];
 extern const struct scenario memory_scenarios[];
 extern const struct scenario process_scenarios[];
+extern const struct scenario profile_scenarios[];
 extern const struct scenario route_scenarios[];
 extern const struct scenario staging_scenarios[];
 /* These are in tests/api and tests/failure/programs. */

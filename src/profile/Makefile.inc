@@ -1,0 +1,17 @@
+internal_sources += src/profile/call_kind.h
+internal_sources += src/profile/directory.cpp
+internal_sources += src/profile/directory.h
+internal_sources += src/profile/job_profile.cpp
+internal_sources += src/profile/job_profile.h
+internal_sources += src/profile/json.cpp
+internal_sources += src/profile/json.h
+internal_sources += src/profile/pe_profile.cpp
+internal_sources += src/profile/pe_profile.h
+internal_sources += src/profile/recorder.cpp
+internal_sources += src/profile/recorder.h
+internal_sources += src/profile/recorders.cpp
+internal_sources += src/profile/recorders.h
+internal_sources += src/profile/report_page.cpp
+internal_sources += src/profile/report_page.h
+internal_sources += src/profile/summary.cpp
+internal_sources += src/profile/summary.h
