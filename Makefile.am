@@ -104,6 +104,7 @@ include tests/failure/Makefile.inc
 include tests/cost/Makefile.inc
 include tests/cuda/Makefile.inc
 include tests/tools/Makefile.inc
+include tests/browser/Makefile.inc
 
 # For contrib/check, which runs the tests itself, and sets $(precompiled).
 test-programs: $(check_PROGRAMS) $(check_SCRIPTS)

@@ -26,10 +26,13 @@ void route_atomic(const char* call, shmem_ctx_t ctx, const void* word, const Ato
 uint64_t watch_fetches(const char* call, const void* word, int pe, uint64_t value) noexcept {
   guarded(call, [&](Runtime& runtime) {
     const Progress& progress = runtime.local().progress();
-    if (!poll_is_overdue(progress, word, pe, value)) return;
-    progress.report([&] {
-      return concat(describe_object(runtime, word), " on PE ", pe, " to change; it is ", value);
-    });
+    const bool is_overdue = poll_is_overdue(progress, word, pe, value);
+    if (!is_overdue && !progress.has_question()) return;
+    progress.report(
+        [&] {
+          return concat(describe_object(runtime, word), " on PE ", pe, " to change; it is ", value);
+        },
+        is_overdue);
   });
   return value;
 }

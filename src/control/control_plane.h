@@ -30,6 +30,7 @@ enum class ControlKind : uint32_t {
   read_word,       // the subject is a place, and the reply is the word there
   read_group,      // the subject is a collective call, and the reply is a GroupStatus
   read_call,       // the same, with a CallRecord
+  read_activity,   // the reply says what the PE is doing, for transom-info --ask
   log_once,        // asks for the right to print; the subject is a Notice
   hang_report,     // the same; the subject stands for the call
   exit,            // shmem_global_exit; the verdict is whether the PE can end by itself

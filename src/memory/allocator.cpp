@@ -20,13 +20,13 @@ constexpr int tight_tries = 8;
 
 size_t natural_alignment(size_t size) { return size >= cache_line ? cache_line : granule; }
 
-size_t extent_of(size_t size) {
-  return round_up(std::max<size_t>(size, 1), natural_alignment(size));
-}
-
 }  // namespace
 
-Allocator::Allocator(size_t capacity) { add_hole(0, capacity); }
+Allocator::Allocator(size_t capacity, size_t gap) : gap_(gap) { add_hole(0, capacity); }
+
+size_t Allocator::extent_of(size_t size) const {
+  return round_up(std::max<size_t>(size, 1) + gap_, natural_alignment(size));
+}
 
 std::optional<size_t> Allocator::allocate(size_t size, size_t alignment) {
   if (size > largest || alignment > largest) return std::nullopt;

@@ -14,7 +14,8 @@ namespace transom {
 
 class Allocator {
  public:
-  explicit Allocator(size_t capacity);
+  // At least `gap` bytes after each block stay unused.
+  explicit Allocator(size_t capacity, size_t gap = 0);
 
   // `alignment` is a power of two. Every block is aligned for any type, and a block of a cache line
   // or more shares no cache line with another block.
@@ -37,12 +38,14 @@ class Allocator {
  private:
   using Hole = std::map<size_t, size_t>::const_iterator;
 
+  size_t extent_of(size_t size) const;
   std::optional<size_t> find_place(size_t extent, size_t alignment) const;
   void take(size_t offset, size_t extent);
   void give_back(size_t offset, size_t extent);
   void add_hole(size_t offset, size_t extent);
   void remove_hole(Hole hole);
 
+  size_t gap_;
   std::map<size_t, size_t> live_;                     // offset, size as asked for
   std::map<size_t, size_t> free_;                     // offset, size
   std::set<std::pair<size_t, size_t>> free_by_size_;  // size, offset

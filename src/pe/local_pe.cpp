@@ -288,6 +288,7 @@ const Settings& LocalPe::settings() const { return parts_->settings; }
 const GpuMemory& LocalPe::gpus() const { return parts_->gpus; }
 const Counters& LocalPe::counters() const { return parts_->counters; }
 Progress& LocalPe::progress() { return parts_->engine; }
+ProgressEngine& LocalPe::engine() { return parts_->engine; }
 Membership& LocalPe::membership() { return parts_->membership; }
 ControlPlane& LocalPe::control() { return parts_->control; }
 Reporter& LocalPe::reporter() { return parts_->reporter; }

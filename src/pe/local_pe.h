@@ -28,6 +28,7 @@ class BatchMemory;
 class Channels;
 class Context;
 class Mailbox;
+class ProgressEngine;
 class Reporter;
 
 class LocalPe : Immovable {
@@ -53,6 +54,7 @@ class LocalPe : Immovable {
   const GpuMemory& gpus() const;
   const Counters& counters() const;
   Progress& progress();
+  ProgressEngine& engine();
   Membership& membership();
   ControlPlane& control();
   Reporter& reporter();

@@ -68,7 +68,20 @@ class Progress : Immovable {
   }
 
   Clock::duration report_time() const { return report_time_; }
-  void report(const Description& describe) const { report_(describe); }
+
+  // While a question is set, long waits call `answer` with their description. Set that before any.
+  void answer_questions(std::function<void(const Description&)> answer) {
+    answer_ = std::move(answer);
+  }
+  // Release: publishes answer_ to the acquire in has_question().
+  void set_question(bool asked) { asked_.store(asked, std::memory_order_release); }
+  bool has_question() const { return asked_.load(std::memory_order_acquire); }
+
+  // For a wait that is overdue, or has seen a question.
+  void report(const Description& describe, bool is_overdue) const {
+    if (has_question()) answer_(describe);
+    if (is_overdue) report_(describe);
+  }
 
  protected:
   // `in_place` is a wait that has taken over from the progress thread.
@@ -104,6 +117,8 @@ class Progress : Immovable {
   Health job_;
   End end_ = nullptr;
   std::function<void(const Description&)> report_;
+  std::function<void(const Description&)> answer_;
+  std::atomic<bool> asked_ = false;
   Clock::duration report_time_ = Clock::duration::max();
 };
 
@@ -124,7 +139,8 @@ class Backoff : Immovable {
     if (++pauses_ % pauses_per_review != 0 && !sleeps_) [[likely]] {
       return false;
     }
-    if (review()) progress_.report(describe);
+    const bool is_overdue = review();
+    if (is_overdue || progress_.has_question()) progress_.report(describe, is_overdue);
     return true;
   }
 

@@ -22,19 +22,21 @@ constexpr size_t base_alignment = 1 * GiB;
 
 }  // namespace
 
-Heap::Heap(LocalPe& local, Team& world, Context& context, SegmentId segment)
+Heap::Heap(LocalPe& local, Team& world, Context& context, SegmentId segment, bool red_zones)
     : local_(local),
       world_(world),
       context_(context),
       segment_(segment),
       capacity_(segment == SegmentId::gpu ? 0 : local.heap_limits().capacity),
-      allocator_(capacity_),
+      allocator_(capacity_, red_zones ? MemoryChecker::red_zone : 0),
       pages_(capacity_, local.heap_limits().page_size, local.registers_heaps()),
+      red_zones_(red_zones),
       verbose_(local.settings().debug) {}
 
 void* Heap::allocate(size_t size, size_t alignment, bool zeroed) {
   alignment = std::max(alignment, least_alignment());
   std::optional<Interval> block = place(size, alignment);
+  if (block) checker_.allow({base() + block->begin, size});
   // Zero the committed pages before agree(), so that the agreement also serves as the barrier.
   if (block && zeroed) clear(*block, pages_.missing(*block, true));
   agree(zeroed ? Request::allocate_zeroed : Request::allocate, size, alignment);
@@ -80,7 +82,9 @@ void* Heap::reallocate(void* pointer, size_t size) {
   // A shrunken block would keep all of its large piece committed, so move the block if possible.
   const bool wasteful = pages_.whole_pieces() && size < old.size() &&
                         old.size() - size > HeapPages::always_kept + size / 16;
-  if (!wasteful && resize(old, size)) return pointer;
+  // A peer might put to the new part of a block before this PE's memory checker allows that.
+  const bool must_move = red_zones_ && size > old.size();
+  if (!wasteful && !must_move && resize(old, size)) return pointer;
 
   std::optional<Interval> block = place(size, least_alignment());
   if (wasteful && (!block || commit(*block))) {
@@ -92,6 +96,7 @@ void* Heap::reallocate(void* pointer, size_t size) {
   if (!block) return nullptr;
   context_.put({segment_, block->begin}, pointer, std::min(size, old.size()), local_.pe(),
                Mode::blocking);
+  checker_.freed(base() + old.begin);
   changing([&] { allocator_.release(old.begin); });
   vacate(old);
   // No PE may put into a new block before the block's owner has copied the old contents.
@@ -105,6 +110,7 @@ void Heap::release(void* pointer) {
   if (is_among_nic_words(pointer)) {
     return changing([&] { nic_lines_.release(block.begin - nic_words_.begin); });
   }
+  checker_.freed(base() + block.begin);
   changing([&] { allocator_.release(block.begin); });
   vacate(block);
 }
@@ -154,7 +160,10 @@ std::optional<Interval> Heap::commit_or_explain(std::optional<Interval> block, s
     block = place(size, alignment);
   }
   if (!failure) failure = block ? commit(*block) : why_no_place(size, alignment);
-  if (!failure) return block;
+  if (!failure) {
+    checker_.allocated({base() + block->begin, size});
+    return block;
+  }
   if (block) changing([&] { allocator_.release(block->begin); });
   explain(size, *failure);
   return std::nullopt;
@@ -168,6 +177,7 @@ bool Heap::resize(Interval block, size_t size) {
     changing([&] { allocator_.resize(block.begin, block.size()); });
     return false;
   }
+  checker_.resized(base() + block.begin, size);
   vacate({end, block.end});
   return true;
 }

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/owned.h"
+#include "debug/memory_checker.h"
 #include "memory/allocator.h"
 #include "memory/heap_pages.h"
 #include "memory/segment.h"
@@ -21,7 +22,9 @@ class Team;
 
 class Heap : Immovable {
  public:
-  Heap(LocalPe& local, Team& world, Context& context, SegmentId segment);
+  // With `red_zones`, which all PEs pass alike, blocks lie apart, and a memory checker is told of
+  // them.
+  Heap(LocalPe& local, Team& world, Context& context, SegmentId segment, bool red_zones);
 
   // These return null on every PE when the memory cannot be had. No size is 0.
   void* allocate(size_t size, size_t alignment, bool zeroed);
@@ -83,6 +86,8 @@ class Heap : Immovable {
   // One block of the heap, from the first allocate_counters() on, and the lines within it.
   Interval nic_words_{};
   Allocator nic_lines_{0};
+  bool red_zones_;
+  MemoryChecker checker_{red_zones_};
   bool verbose_;  // explain every failed allocation, not only the first
   bool explained_ = false;
 };

@@ -22,7 +22,8 @@ void end_polling(const void* words);
 template <class Describe>
 void poll_failed(Progress& progress, const void* words, Describe&& describe) {
   let_others_work(progress);
-  if (poll_is_overdue(progress, words, 0, 0)) progress.report(describe);
+  const bool is_overdue = poll_is_overdue(progress, words, 0, 0);
+  if (is_overdue || progress.has_question()) progress.report(describe, is_overdue);
 }
 
 // Reading the clock takes longer than a mapped atomic fetch. So a fetch decrements this counter,

@@ -6,13 +6,25 @@
 #include "base/settings_table.h"
 #include "bootstrap/agreement.h"
 #include "memory/huge_pages.h"
+#include "runtime/inquiries.h"
 
 namespace transom {
+namespace {
+
+// Every PE must lay its heap out alike, even if only one runs under a checker.
+bool any_pe_has_memory_checker(Bootstrap& bootstrap) {
+  uint8_t found = MemoryChecker::is_present() ? 1 : 0;
+  bootstrap.merge(writable_bytes_of(found));
+  return found != 0;
+}
+
+}  // namespace
 
 Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job,
                  LocalPe::FailureHandler on_failure, EndingHandler on_ending)
     : settings_(agree_on_settings(bootstrap)),
       profiling_(bootstrap, settings_),
+      has_red_zones_(any_pe_has_memory_checker(bootstrap)),
       local_(bootstrap, settings_, static_data(), LocalPe::Watching::job, job,
              std::move(on_failure), std::move(on_ending)),
       context_(local_.open_context(concurrent, ContextUser::default_context)),
@@ -21,12 +33,15 @@ Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job,
       requests_(local_),
       contexts_(local_, teams_.world(), *context_),
       queues_(local_, concurrent),
-      heap_(local_, teams_.world(), *context_, SegmentId::heap),
-      gpu_heap_(local_, teams_.world(), *context_, SegmentId::gpu),
-      lock_turns_(concurrent ? std::make_unique<LockTurns>() : nullptr) {
+      heap_(local_, teams_.world(), *context_, SegmentId::heap, has_red_zones_),
+      gpu_heap_(local_, teams_.world(), *context_, SegmentId::gpu, false),
+      lock_turns_(concurrent ? std::make_unique<LockTurns>() : nullptr),
+      inquiries_(std::make_unique<Inquiries>(local_)) {
   print_info();
   profiling_.start();
 }
+
+Runtime::~Runtime() = default;
 
 void Runtime::barrier(Routine routine) {
   context_->quiet();

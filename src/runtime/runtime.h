@@ -16,11 +16,14 @@
 
 namespace transom {
 
+class Inquiries;
+
 class Runtime : Immovable {
  public:
   // Collective; throws JobError. With `concurrent`, several threads may be in the library at once.
   Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job, LocalPe::FailureHandler on_failure,
           EndingHandler on_ending);
+  ~Runtime();
 
   const Settings& settings() const { return settings_; }
   LocalPe& local() { return local_; }
@@ -56,6 +59,7 @@ class Runtime : Immovable {
 
   Settings settings_;
   Profiling profiling_;
+  bool has_red_zones_;  // a memory checker watches some PE
   LocalPe local_;
   std::unique_ptr<Context> context_;
   // A separate context, so that collectives neither wait for user operations nor see their errors.
@@ -71,6 +75,7 @@ class Runtime : Immovable {
   const PendingPuts* pending_puts_ =
       static_data().why_private.empty() ? nullptr : &PendingPuts::of(local_.memory(), local_.pe());
   const GpuMemory& gpus_ = local_.gpus();
+  std::unique_ptr<Inquiries> inquiries_;
 };
 
 }  // namespace transom

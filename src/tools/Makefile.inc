@@ -46,7 +46,9 @@ libtrials_la_SOURCES += src/tools/trial.h
 libtrials_la_SOURCES += src/tools/trials.h
 
 bin_PROGRAMS += bin/transom-info
-bin_transom_info_SOURCES = src/tools/check_report.cpp
+bin_transom_info_SOURCES = src/tools/ask.cpp
+bin_transom_info_SOURCES += src/tools/ask.h
+bin_transom_info_SOURCES += src/tools/check_report.cpp
 bin_transom_info_SOURCES += src/tools/check_report.h
 bin_transom_info_SOURCES += src/tools/cluster_check.cpp
 bin_transom_info_SOURCES += src/tools/cluster_check.h

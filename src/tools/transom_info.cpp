@@ -11,10 +11,12 @@
 #include "base/log.h"
 #include "base/settings_table.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "config.h"
 #include "memory/huge_pages.h"
 #include "memory/memory_file.h"
 #include "registration/gpu_direct.h"
+#include "tools/ask.h"
 #include "tools/cluster_check.h"
 #include "tools/launcher_watch.h"
 #include "topology/system_files.h"
@@ -81,6 +83,7 @@ constexpr std::array<Section, 6> sections{{
 
 constexpr const char* usage = R"(usage: transom-info [SECTION...]
        oshrun -n COUNT transom-info --check
+       transom-info --ask PID
 
 Shows these sections, or the ones that are named:
 
@@ -94,6 +97,9 @@ Shows these sections, or the ones that are named:
 With --check, started with a PE on each host, it tries the links between hosts and each verbs
 feature that jobs rely on. It prints a report with their speeds, fit for a bug report, and the cure
 for what is wrong; then its status is 1.
+
+With --ask it prints what every PE of a running job is doing or waiting for. PID is one of its PEs
+on this host, or its launcher.
 )";
 
 void print(const Section& section, const Settings& settings) {
@@ -110,6 +116,14 @@ void print(const Section& section, const Settings& settings) {
 int run(const std::vector<std::string_view>& arguments) {
   if (arguments == std::vector<std::string_view>{"--check"})
     return check_cluster(describe_build({}));
+  if (!arguments.empty() && arguments[0] == "--ask") {
+    const auto process = number_between(arguments.back(), 1, INT32_MAX);
+    if (arguments.size() != 2 || !process) {
+      log_line(no_pe, "--ask takes one process id: that of a PE, or of its launcher");
+      return 2;
+    }
+    return std::fputs(ask_job(static_cast<pid_t>(*process)).c_str(), stdout) < 0;
+  }
   // For oshrun.
   if (arguments.size() == 2 && arguments[0] == "--watch-launcher") {
     watch_launcher(static_cast<pid_t>(leading_number(arguments[1]).value_or(0)),

@@ -20,6 +20,7 @@ job_libs = tests/job/libjobs.a tests/support/libcommand.a libinternal.la $(inter
 	$(GTEST_LIBS)
 
 tests_job_job_test_SOURCES = \
+	tests/job/debugging_test.cpp \
 	tests/job/input_test.cpp \
 	tests/job/launcher_test.cpp \
 	tests/job/network_test.cpp \
@@ -88,9 +89,10 @@ tests_job_with_mpi_SOURCES = tests/job/programs/with_mpi.c
 tests_job_with_mpi_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 tests_job_with_mpi_LDADD = libtransom.la $(MPI_LIBS)
 
-# For profile_test.cpp.
+# For debugging_test.cpp and profile_test.cpp.
 EXTRA_DIST += tests/job/profile_holds.py
 EXTRA_DIST += tests/job/programs/odd_names.cpp
+EXTRA_DIST += tests/job/programs/overruns.c
 
 # linking_test.cpp compiles these.
 EXTRA_DIST += tests/job/programs/early_thread.c

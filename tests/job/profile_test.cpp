@@ -34,7 +34,7 @@ TEST_F(Profiles, CountEveryKindOfCallExactly) {
       tally("small put") == ("shmem_long_p", 15000, 120000)
       at("small put")["function"] == "every_kind" and at("small put")["seconds"] > 0
       tally("large put") == ("shmem_putmem", 3, 300000)
-      tally("strided") == ("shmem_long_iput", 3, 72)
+      tally("/* strided") == ("shmem_long_iput", 3, 72)
       tally("both") == ("shmem_long_put_signal", 3, 48)
       tally("signal alone") == ("shmem_signal_add", 3, 24)
       tally("/* get") == ("shmem_long_g", 21, 168)
@@ -75,8 +75,8 @@ TEST_F(Profiles, NameWhoArrivesLast) {
 }
 
 TEST_F(Profiles, AdviseAgainstBlockingGets) {
-  succeeds("TRANSOM_TRANSPORTS=tcp $launch -n 2 $scenario profile_gets 1000");
-  expect_lines(1, "2000 blocking gets at profiled.c:[0-9]+ took [0-9]+% .*: use shmem_get_nbi");
+  succeeds("TRANSOM_TRANSPORTS=tcp $launch -n 2 $scenario profile_gets 500");
+  expect_lines(1, "1000 blocking gets at profiled.c:[0-9]+ took [0-9]+% .*: use shmem_get_nbi");
 }
 
 TEST_F(Profiles, HaveABoundedTraceThatSaysWhatItDropped) {

@@ -126,7 +126,21 @@ static void unknown_hints(const char* unused) {
   shmem_finalize();
 }
 
-const struct scenario memory_scenarios[] = {{"allocate", allocate},
+/* Two reads that are harmless, and that a memory checker must see. */
+static void stray_accesses(const char* unused) {
+  (void)unused;
+  static volatile long seen;
+  shmem_init();
+  volatile long* block = shmem_calloc(8, sizeof *block);
+  seen = block[8];
+  exchange();
+  shmem_free((void*)block);
+  seen += block[1];
+  shmem_finalize();
+}
+
+const struct scenario memory_scenarios[] = {{"stray_accesses", stray_accesses},
+                                            {"allocate", allocate},
                                             {"fail_on_one", fail_on_one},
                                             {"nothing_on_one", nothing_on_one},
                                             {"commitment", commitment},

@@ -1,0 +1,33 @@
+/* overruns MISTAKE: touches symmetric memory that is not the program's, or with "none" does not. */
+#include <shmem.h>
+#include <stdio.h>
+#include <string.h>
+
+__attribute__((noinline)) static void store(volatile long* word) { *word = 1; }
+
+__attribute__((noinline)) static int put_too_far(long* word) {
+  shmem_long_p(word, 1, shmem_n_pes());
+  return shmem_my_pe();
+}
+
+int main(int argc, char** argv) {
+  const char* mistake = argc > 1 ? argv[1] : "";
+  shmem_init();
+  const int next = (shmem_my_pe() + 1) % shmem_n_pes();
+  long* block = shmem_malloc(8 * sizeof *block);
+  long* other = shmem_calloc(8, sizeof *other);
+  if (strcmp(mistake, "past") == 0) store(&block[8]);
+  if (strcmp(mistake, "pe") == 0) put_too_far(block);
+  shmem_free(block);
+  if (strcmp(mistake, "freed") == 0) store(block);
+
+  /* These take the place of the freed block, and of a red zone. */
+  block = shmem_calloc(8, sizeof *block);
+  other = shmem_realloc(other, 100 * sizeof *other);
+  shmem_long_put(&other[92], block, 8, next);
+  other = shmem_realloc(other, 99 * sizeof *other);
+  if (strcmp(mistake, "shrunk") == 0) store(&other[99]);
+  printf("the word is %ld\n", other[98] + block[7]);
+  shmem_finalize();
+  return 0;
+}
