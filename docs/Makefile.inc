@@ -10,6 +10,7 @@ nobase_dist_doc_DATA += docs/collectives.md
 nobase_dist_doc_DATA += docs/conformance.md
 nobase_dist_doc_DATA += docs/contributing.md
 nobase_dist_doc_DATA += docs/cuda.md
+nobase_dist_doc_DATA += docs/debugging.md
 nobase_dist_doc_DATA += docs/extensions.md
 nobase_dist_doc_DATA += docs/faults.md
 nobase_dist_doc_DATA += docs/installing.md

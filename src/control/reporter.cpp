@@ -166,8 +166,11 @@ void Reporter::abort_job(const std::string& cause) noexcept {
   // The job goes on without this PE.
   const bool alone = membership_.active() && peers_.broken();
   const bool prints = alone || may_print(Notice::failure);
+  // Only now, since it reads files: the first PE to fail must be the first to ask.
+  const std::string called_at = prints ? CallStack().called_at() : "";
   {
     const std::lock_guard lock(engine_);
+    if (!unprinted_cause_.empty()) unprinted_cause_ += called_at;
     // The PE that did not answer may have printed and gone, with its abort still in a socket.
     if (prints && !alone) peers_.poll(true);
     if (prints) print_cause();

@@ -190,15 +190,22 @@ function showTraffic() {
       to => sum(from.of(profile.bytes_between).map(row => sum(to.of(row))))));
   const most = largest(cells.flat());
   const least = cells.flat().reduce((a, b) => b ? Math.min(a, b) : a, most);
-  const canvas = Object.assign(byId("traffic"), {width: groups.length, height: groups.length});
-  const pen = canvas.getContext("2d");
+  const isLabelled = groups.length <= 8;
+  const pitch = isLabelled ? Math.floor(1024 / groups.length) : 1, gap = isLabelled ? 2 : 0;
+  const side = pitch * groups.length;
+  const canvas = Object.assign(byId("traffic"), {width: side, height: side});
+  if (isLabelled) canvas.style.imageRendering = "auto";
+  const pen = Object.assign(canvas.getContext("2d"),
+                            {font: "24px sans-serif", textAlign: "center", textBaseline: "middle"});
   cells.forEach((row, y) => row.forEach((cell, x) => {
     if (cell == 0) return;
     // The scale spans at least a factor of two, so that nearly even traffic looks even.
     const depth = 1 - Math.log(most / cell) / Math.log(Math.max(most / least, 2));
     const mix = (light, dark) => light + (dark - light) * depth;
     pen.fillStyle = `rgb(${mix(219, 8)}, ${mix(233, 48)}, ${mix(246, 107)})`;
-    pen.fillRect(x, y, 1, 1);
+    pen.fillRect(x * pitch + gap, y * pitch + gap, pitch - 2 * gap, pitch - 2 * gap);
+    pen.fillStyle = depth > 0.5 ? "white" : "black";
+    if (isLabelled) pen.fillText(bytes(cell), (x + 0.5) * pitch, (y + 0.5) * pitch);
   }));
   byId("scale").append(...most == 0 ? ["No puts, gets or atomics."] :
       [bytes(Math.min(least, most / 2)), element("span", "key scale"), bytes(most),

@@ -74,7 +74,7 @@ std::atomic<Reporter*> dismisses_others = nullptr;
 [[noreturn]] void end_with(const std::string& cause) {
   flush_output();
   if (Runtime* current = process.runtime) current->local().reporter().abort_job(cause);
-  log_line(no_pe, cause);
+  log_line(no_pe, cause + CallStack().called_at());
   _exit(EXIT_FAILURE);
 }
 
@@ -85,7 +85,7 @@ std::atomic<Reporter*> dismisses_others = nullptr;
     Bootstrap* bootstrap =
         process.bootstrap != nullptr ? process.bootstrap : open_bootstrap().release();
     if (bootstrap->rank() != 0) std::this_thread::sleep_for(report_time);
-    log_line(bootstrap->rank(), cause);
+    log_line(bootstrap->rank(), cause + CallStack().called_at());
     bootstrap->abort(EXIT_FAILURE);
   } catch (const std::exception&) {
     log_line(no_pe, cause);
@@ -288,11 +288,10 @@ void exit_job(int status) {
 
 void fail_job(const char* call, const std::exception& error) noexcept {
   const CancellationBlocked uncancelled;
-  const std::string called_at = CallStack().called_at();
-  const std::string cause = concat(call, ": ", error.what(), called_at);
+  const std::string cause = concat(call, ": ", error.what());
   if (process.forked) {
     // Do not flush: the buffered output is a copy of the parent's.
-    log_line(no_pe, cause);
+    log_line(no_pe, cause + CallStack().called_at());
     _exit(EXIT_FAILURE);
   }
   if (process.exiting_thread == gettid()) complete_exit();
@@ -301,7 +300,7 @@ void fail_job(const char* call, const std::exception& error) noexcept {
     log_line(
         process.bootstrap->rank(),
         concat(call, ": this exit handler runs after Transom has ended; register it with atexit",
-               called_at));
+               CallStack().called_at()));
     _exit(EXIT_FAILURE);
   }
   const auto* common = dynamic_cast<const JobError*>(&error);

@@ -12,8 +12,8 @@ namespace {
 constexpr int width = 32;
 
 SiteTotals site_at(unsigned line, const char* call, CallKind kind, uint64_t count, double seconds) {
-  return {call,   {"/src/solver.c", line, "exchange_halos", "solver"}, kind, count, 8 * count,
-          seconds};
+  const uint64_t bytes = kind == CallKind::collective ? 0 : 8 * count;
+  return {call, {"/src/solver.c", line, "exchange_halos", "solver"}, kind, count, bytes, seconds};
 }
 
 PeProfile profile_of(int pe, const HostMap& host_map) {

@@ -64,7 +64,7 @@ class Report(unittest.TestCase):
         self.assertIn('script><img src=x onerror=alert(1)>"\\\ufffd\u00e9&amp;.cpp:701', sites)
         self.assertIn("Key::operator<(Key const&) const", sites)
         self.assertEqual(self.browser.evaluate("document.images.length"), 0)
-        self.assertEqual([self.colour("traffic", x, 0)[3] for x in (0, 1)], [0, 255])
+        self.assertEqual([self.colour("traffic", x, 9)[3] for x in (9, 999)], [0, 255])
         self.browser.point("#traffic", 0.75, 0.25)
         self.assertEqual(self.browser.text("#cell"), "From PE 0 to PE 1: 8 B")
 
