@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "base/log.h"
+#include "debug/call_stack.h"
 
 namespace transom {
 namespace {
@@ -116,10 +117,11 @@ void Reporter::log_once(Notice notice, const std::string& text) {
 void Reporter::report_hang(Seconds waited, const Progress::Description& describe) {
   const Verdict verdict = ask_to_report_hang(std::hash<std::string_view>{}(current_call));
   if (verdict == Verdict::never) return;
-  log_line(host_map_.pe(), concat(current_call, " has waited ", waited,
-                                  verdict == Verdict::yes
-                                      ? " for " + describe()
-                                      : " here too; further PEs that wait in it do not report"));
+  log_line(host_map_.pe(),
+           concat(current_call, " has waited ", waited,
+                  verdict == Verdict::yes ? " for " + describe()
+                                          : " here too; further PEs that wait in it do not report",
+                  CallStack().called_at()));
 }
 
 // The host's first PE turns most requests away, so that the job's first is not flooded.
@@ -164,8 +166,11 @@ void Reporter::abort_job(const std::string& cause) noexcept {
   // The job goes on without this PE.
   const bool alone = membership_.active() && peers_.broken();
   const bool prints = alone || may_print(Notice::failure);
+  // Only now, since it reads files: the first PE to fail must be the first to ask.
+  const std::string called_at = prints ? CallStack().called_at() : "";
   {
     const std::lock_guard lock(engine_);
+    if (!unprinted_cause_.empty()) unprinted_cause_ += called_at;
     // The PE that did not answer may have printed and gone, with its abort still in a socket.
     if (prints && !alone) peers_.poll(true);
     if (prints) print_cause();

@@ -13,6 +13,8 @@
 #include "base/signals.h"
 #include "bootstrap/launcher.h"
 #include "control/reporter.h"
+#include "debug/call_stack.h"
+#include "debug/debugger.h"
 #include "memory/program.h"
 #include "progress/poller.h"
 #include "runtime/flush.h"
@@ -72,7 +74,7 @@ std::atomic<Reporter*> dismisses_others = nullptr;
 [[noreturn]] void end_with(const std::string& cause) {
   flush_output();
   if (Runtime* current = process.runtime) current->local().reporter().abort_job(cause);
-  log_line(no_pe, cause);
+  log_line(no_pe, cause + CallStack().called_at());
   _exit(EXIT_FAILURE);
 }
 
@@ -83,7 +85,7 @@ std::atomic<Reporter*> dismisses_others = nullptr;
     Bootstrap* bootstrap =
         process.bootstrap != nullptr ? process.bootstrap : open_bootstrap().release();
     if (bootstrap->rank() != 0) std::this_thread::sleep_for(report_time);
-    log_line(bootstrap->rank(), cause);
+    log_line(bootstrap->rank(), cause + CallStack().called_at());
     bootstrap->abort(EXIT_FAILURE);
   } catch (const std::exception&) {
     log_line(no_pe, cause);
@@ -289,7 +291,7 @@ void fail_job(const char* call, const std::exception& error) noexcept {
   const std::string cause = concat(call, ": ", error.what());
   if (process.forked) {
     // Do not flush: the buffered output is a copy of the parent's.
-    log_line(no_pe, cause);
+    log_line(no_pe, cause + CallStack().called_at());
     _exit(EXIT_FAILURE);
   }
   if (process.exiting_thread == gettid()) complete_exit();
@@ -297,7 +299,8 @@ void fail_job(const char* call, const std::exception& error) noexcept {
     flush_output();
     log_line(
         process.bootstrap->rank(),
-        concat(call, ": this exit handler runs after Transom has ended; register it with atexit"));
+        concat(call, ": this exit handler runs after Transom has ended; register it with atexit",
+               CallStack().called_at()));
     _exit(EXIT_FAILURE);
   }
   const auto* common = dynamic_cast<const JobError*>(&error);
@@ -310,6 +313,7 @@ void fail_job(const char* call, const std::exception& error) noexcept {
     std::this_thread::sleep_for(report_time);
   }
   if (!process.job.apply(JobEvent::claim_report)) await_the_end();
+  stop_in_debugger(cause);
   const bool between_runtimes = process.depth == 0 && !is_initialized();
   if (process.bootstrap == nullptr || between_runtimes) end_uninitialized(cause);
   end_with(cause);
