@@ -1,6 +1,7 @@
 #include "api/atomics.h"
 
 #include "api/arguments.h"
+#include "rma/weak_ordering.h"
 #include "runtime/objects.h"
 
 namespace transom::api {
@@ -18,6 +19,9 @@ void route_atomic(const char* call, shmem_ctx_t ctx, const void* word, const Ato
     // Read a constant with a get: a NIC fetches by adding 0, which fails on a read-only page.
     if (!runtime.local().memory()[place.segment].writable()) {
       return target.context().get(old, place, atomic.width, target.pe(), mode);
+    }
+    if (HeldOperations* held = target.context().held()) [[unlikely]] {
+      return held->atomic(noted_caller, place, atomic, old, target.pe(), mode);
     }
     target.context().atomic(place, atomic, old, target.pe(), mode);
   });

@@ -1,6 +1,7 @@
 #include "api/rma.h"
 
 #include "api/arguments.h"
+#include "rma/weak_ordering.h"
 
 namespace transom::api {
 namespace {
@@ -43,6 +44,9 @@ void put_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
     if (size == 0) return;
     const Address to = target.place("dest", dest, size, Use::write);
     check_local(runtime, "source", source, size);
+    if (HeldOperations* held = target.context().held()) [[unlikely]] {
+      return held->put_signal(noted_caller, to, source, size, std::nullopt, target.pe(), mode);
+    }
     target.context().put(to, source, size, target.pe(), mode);
   });
 }
@@ -55,6 +59,9 @@ void get_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
     if (size == 0) return;
     const Address from = target.place("source", source, size, Use::read);
     check_local(runtime, "dest", dest, size);
+    if (HeldOperations* held = target.context().held()) [[unlikely]] {
+      return held->get(dest, from, size, target.pe(), mode);
+    }
     target.context().get(dest, from, size, target.pe(), mode);
   });
 }
@@ -68,6 +75,9 @@ void put_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* sourc
     const CheckedBlocks checked = check(strides);
     const Address to = target.place("dest", dest, checked.dest_extent, Use::write);
     check_local(runtime, "source", source, checked.source_extent);
+    if (HeldOperations* held = target.context().held()) [[unlikely]] {
+      return held->put_blocks(noted_caller, Move::of_put(to, source, target.pe()), checked.blocks);
+    }
     target.context().move_blocks(Move::of_put(to, source, target.pe()), checked.blocks);
   });
 }

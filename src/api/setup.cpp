@@ -4,6 +4,7 @@
 #include "api/arguments.h"
 #include "api/boundary.h"
 #include "base/error.h"
+#include "rma/weak_ordering.h"
 
 using namespace transom;
 using namespace transom::api;
@@ -128,6 +129,8 @@ void* pshmem_ptr(const void* dest, int pe) {
   }
   return guarded("shmem_ptr", [&](Runtime& runtime) -> void* {
     const std::optional<Address> address = shared_with(runtime.local(), dest, pe);
+    if (address && runtime.weak_ordering() != nullptr)
+      runtime.weak_ordering()->allow_stores_to_peers();
     return address ? runtime.gpus().view(*address, pe) : nullptr;
   });
 }

@@ -5,6 +5,7 @@
 #include "api/waits.h"
 #include "base/cpu.h"
 #include "base/error.h"
+#include "rma/weak_ordering.h"
 
 namespace transom::api {
 namespace {
@@ -36,6 +37,10 @@ void route_signal(Runtime& runtime, shmem_ctx_t ctx, void* dest, const void* sou
     }
   }
   const SignalOp op = signal.op == SHMEM_SIGNAL_SET ? SignalOp::set : SignalOp::add;
+  if (HeldOperations* held = target.context().held()) [[unlikely]] {
+    return held->put_signal(noted_caller, to, source, size, Signal{word, signal.value, op},
+                            target.pe(), mode);
+  }
   target.context().put_signal(to, source, size, {word, signal.value, op}, target.pe(), mode);
 }
 
@@ -157,6 +162,9 @@ uint64_t pshmem_signal_fetch(const uint64_t* sig_addr) {
   return receiving("shmem_signal_fetch", [&](Runtime& runtime) {
     const ProfiledCall profiled(CallKind::wait);
     check_words(runtime, "sig_addr", sig_addr, 1, sizeof *sig_addr);
+    if (HeldOperations* held = runtime.context().held()) [[unlikely]] {
+      held->hurry();
+    }
     // Programs poll with this call, so it must serve other PEs.
     let_others_work(runtime.local().progress());
     // Acquire: pairs with the release of the signal's update.

@@ -3,6 +3,7 @@
 #include "api/arguments.h"
 #include "api/boundary.h"
 #include "base/error.h"
+#include "rma/weak_ordering.h"
 #include "runtime/objects.h"
 #include "runtime/polling.h"
 
@@ -55,6 +56,9 @@ auto watching(const char* call, const WaitArguments& watch, Body&& body) noexcep
       check_words(runtime, watch.name, set.words, set.count, set.width);
       if (set.value_each) check_host_buffer(runtime, "cmp_values", set.values);
       if (set.excluded != nullptr) check_host_buffer(runtime, "status", set.excluded);
+    }
+    if (HeldOperations* held = runtime.context().held()) [[unlikely]] {
+      held->hurry();
     }
     return body(set, runtime.local().progress());
   });

@@ -22,6 +22,7 @@ enum class AtomicsPolicy : uint8_t { automatic, cpu, nic };
 enum class RegistrationPolicy : uint8_t { automatic, pinned, on_demand, staged };
 enum class RendezvousScheme : uint8_t { automatic, pull, push, copy };
 enum class LeaseKind : uint8_t { automatic, window, registration };
+enum class Ordering : uint8_t { natural, weakest };
 enum class GlobalsPolicy : uint8_t { automatic, shared, unshared };
 
 // Which interfaces or devices may be used. Names may have a shell's wildcards.
@@ -61,6 +62,8 @@ struct Settings {
   unsigned peer_timeout = 60;  // seconds
   double hang_report = 300;    // seconds; 0: never
   bool check = false;
+  Ordering ordering = Ordering::natural;
+  unsigned ordering_seed = 1;
   std::string profile;  // a directory; empty: none
   bool trace = false;
   GlobalsPolicy globals = GlobalsPolicy::automatic;

@@ -18,5 +18,7 @@ internal_sources += src/rma/private_sockets.cpp
 internal_sources += src/rma/private_sockets.h
 internal_sources += src/rma/request.cpp
 internal_sources += src/rma/request.h
+internal_sources += src/rma/weak_ordering.cpp
+internal_sources += src/rma/weak_ordering.h
 internal_sources += src/rma/worker_pool.cpp
 internal_sources += src/rma/worker_pool.h

@@ -10,6 +10,7 @@
 #include "rma/endpoint_table.h"
 #include "rma/gpu_route.h"
 #include "rma/request.h"
+#include "rma/weak_ordering.h"
 
 namespace transom {
 
@@ -25,6 +26,7 @@ Context::Context(const Resources& resources, ContextUser user, bool shared)
 
 Context::~Context() {
   FirstError().attempt([&] { quiet(); });
+  held_.reset();
   FirstError().attempt([&] { send_all(); });
   // Its worker outlives it, and must keep no share of the direct connections. After the last
   // barrier no peer needs to answer any more.
@@ -374,6 +376,22 @@ void Context::send_signal(Address to, const void* from, size_t size, const Signa
 
 // Fence and quiet.
 
+void Context::hold_operations(WeakOrdering& ordering) {
+  held_ = std::make_unique<HeldOperations>(*this, ordering);
+  busy_.store(true,
+              std::memory_order_relaxed);  // for good, so that it hears of each fence and quiet
+}
+
+void Context::fence_busy() {
+  if (held_) held_->fence();
+  fence_endpoints();
+}
+
+void Context::quiet_busy(int pe, Request* request) {
+  if (held_) held_->complete(pe);
+  flush(CompletionLevel::remote, pe, request);
+}
+
 void Context::fence_endpoints() {
   Request neighbours(*this);
   GpuRoute* gpu = nullptr;
@@ -428,7 +446,8 @@ void Context::update_busy(uint64_t gpu_copies_done) {
     need_quiet_.pop_back();
   }
   // Release: pairs with busy().
-  busy_.store(!need_quiet_.empty() || gpu_copies_done_ != gpu_copies_, std::memory_order_release);
+  busy_.store(!need_quiet_.empty() || gpu_copies_done_ != gpu_copies_ || held_,
+              std::memory_order_release);
 }
 
 void Context::stop_session() {

@@ -30,11 +30,13 @@ class Endpoint;
 class EndpointTable;
 class GpuMemory;
 class GpuRoute;
+class HeldOperations;
 class HostMap;
 class Membership;
 class PrivateGlobals;
 class Registry;
 class Request;
+class WeakOrdering;
 struct LazyWorker;
 struct EndpointServices;
 
@@ -108,7 +110,7 @@ class Context final : Task, Immovable {
   void fence() {
     release_fence();  // orders mapped stores for the acquire load of a wait
     if (busy()) [[unlikely]] {
-      fence_endpoints();
+      fence_busy();
     }
   }
 
@@ -118,7 +120,7 @@ class Context final : Task, Immovable {
   void quiet(int pe, Request* request = nullptr) {
     full_fence();  // mapped stores precede later loads: pairs with the peer's own quiet
     if (busy()) [[unlikely]] {
-      flush(CompletionLevel::remote, pe, request);
+      quiet_busy(pe, request);
     }
   }
 
@@ -131,6 +133,11 @@ class Context final : Task, Immovable {
 
   bool shared() const { return shared_; }
 
+  // Before the first operation, on a shared context. The program's operations then go to held(),
+  // which is otherwise null.
+  void hold_operations(WeakOrdering& ordering);
+  HeldOperations* held() const { return held_.get(); }
+
   // Before the first operation: one that fails leaves an error, with its buffers safe.
   void return_errors() { returns_errors_ = true; }
   bool returns_errors() const { return returns_errors_; }
@@ -139,6 +146,7 @@ class Context final : Task, Immovable {
 
  private:
   friend class GpuRoute;
+  friend class HeldOperations;
   friend class Request;
   class Guard;
 
@@ -158,7 +166,9 @@ class Context final : Task, Immovable {
   auto ask(int pe, Question&& question);
   RemoteRange range_at(Address address, size_t size, int pe);
   bool nic_executes(Address word, const Atomic& atomic, int pe);
+  void fence_busy();
   void fence_endpoints();
+  void quiet_busy(int pe, Request* request);
   void flush(CompletionLevel level, int pe, Request* request = nullptr);
   void update_busy(uint64_t gpu_copies_done);
   template <class Work>
@@ -206,6 +216,7 @@ class Context final : Task, Immovable {
   uint64_t gpu_copies_ = 0;              // nonblocking ones that have been started
   uint64_t gpu_copies_done_ = 0;
   std::optional<ContextError> error_;
+  std::unique_ptr<HeldOperations> held_;
 
   BurstDetector bursts_;
   std::thread::id holder_;                        // whose operation was held last

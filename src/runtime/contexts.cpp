@@ -21,7 +21,7 @@ void occupy(ContextId id, Team& team, Context& context, const std::vector<PeerBa
       context.allow_appends(team.size(), [&team](int pe) { return team.rank_of(pe); });
   slot_for(id) = {.id = id,
                   .pes = pes,
-                  .direct_pes = settings.profile.empty() ? pes : 0,
+                  .direct_pes = settings.profile.empty() && context.held() == nullptr ? pes : 0,
                   .peers = peers.data(),
                   .context = &context,
                   .team = &team,
@@ -40,8 +40,9 @@ const Segment* variables_of(const SymmetricMemory& memory) {
 
 }  // namespace
 
-ContextTable::ContextTable(LocalPe& local, Team& world, Context& standard)
-    : local_(local), world_(world), world_peers_(bases_of(world)) {
+ContextTable::ContextTable(LocalPe& local, Team& world, Context& standard,
+                           WeakOrdering* weak_ordering)
+    : local_(local), world_(world), weak_ordering_(weak_ordering), world_peers_(bases_of(world)) {
   mapped_table.heap_base = reinterpret_cast<uintptr_t>(local.memory()[SegmentId::heap].base());
   if (const Segment* variables = variables_of(local.memory())) {
     mapped_table.statics_base = reinterpret_cast<uintptr_t>(variables->base());
@@ -49,6 +50,7 @@ ContextTable::ContextTable(LocalPe& local, Team& world, Context& standard)
   publish_limits(local);
   mapped_table.nic_words = 0;
   mapped_table.nic_words_size = local.uses_nic_atomics() ? SIZE_MAX : 0;
+  if (weak_ordering != nullptr) standard.hold_operations(*weak_ordering);
   occupy(ContextId::standard, world, standard, world_peers_, local.settings());
 }
 
@@ -63,7 +65,8 @@ ContextId ContextTable::create(Team& team, Options options) {
   const ContextId id{next_serial++ * context_slots + index};
   const bool has_threads = slot_for(ContextId::standard).context->shared();
   const auto user = has_threads && !options.shared ? ContextUser::one_thread : ContextUser::other;
-  Entry made{local_.open_context(options.shared, user), {}};
+  Entry made{local_.open_context(options.shared || weak_ordering_ != nullptr, user), {}};
+  if (weak_ordering_ != nullptr) made.context->hold_operations(*weak_ordering_);
   if (options.returns_errors) {
     local_.membership().opt_in();
     made.context->return_errors();
@@ -132,8 +135,9 @@ void ContextTable::publish_limits(const LocalPe& local) {
     limits.heap = served ? local.memory()[SegmentId::heap].size() : 0;
     limits.statics = served && variables != nullptr ? variables->size() : 0;
   };
-  set(mapped_table.for_values, !local.settings().check);
-  set(mapped_table.for_buffers, !local.settings().check && !local.gpus().may_be_used());
+  const bool is_served = !local.settings().check && local.settings().ordering == Ordering::natural;
+  set(mapped_table.for_values, is_served);
+  set(mapped_table.for_buffers, is_served && !local.gpus().may_be_used());
 }
 
 void ContextTable::disable() noexcept {

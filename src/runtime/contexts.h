@@ -12,13 +12,16 @@
 namespace transom {
 
 class LocalPe;
+class WeakOrdering;
 
 class ContextTable : Immovable {
  public:
   // Slot 0 stands for the invalid handle and slot 1 for the default context.
   static constexpr size_t capacity = context_slots - 2;
 
-  ContextTable(LocalPe& local, Team& world, Context& standard);
+  // `weak_ordering` is null unless the settings ask for it.
+  ContextTable(LocalPe& local, Team& world, Context& standard,
+               WeakOrdering* weak_ordering = nullptr);
   ~ContextTable();
 
   struct Options {
@@ -62,6 +65,7 @@ class ContextTable : Immovable {
 
   LocalPe& local_;
   Team& world_;
+  WeakOrdering* weak_ordering_;
   std::vector<PeerBases> world_peers_;
   std::mutex mutex_;
   std::map<ContextId, Entry> entries_;

@@ -23,11 +23,6 @@ constexpr size_t most_described = 64;
 
 constexpr const char* not_waiting = "computing, or in calls that do not wait long";
 
-std::string text_of(const ControlPayload& reply) {
-  const auto* text = reinterpret_cast<const char*>(reply.data());
-  return {text, strnlen(text, reply.size())};
-}
-
 // Unlike Pes{}, it leaves none out.
 std::string all_of_these(const std::vector<int>& pes) {
   std::string list;

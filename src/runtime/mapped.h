@@ -34,7 +34,7 @@ struct PeerBases {
 struct alignas(cache_line) ContextSlot {
   ContextId id;
   unsigned pes;            // 0 while the slot is free
-  unsigned direct_pes;     // `pes`, or 0 so that a profile sees every call (api/profiled.h)
+  unsigned direct_pes;     // `pes`, or 0 so that each call's place is noted (api/profiled.h)
   const PeerBases* peers;  // by rank in the team
   Context* context;
   Team* team;

@@ -6,6 +6,7 @@
 #include "base/settings_table.h"
 #include "bootstrap/agreement.h"
 #include "memory/huge_pages.h"
+#include "rma/weak_ordering.h"
 #include "runtime/inquiries.h"
 
 namespace transom {
@@ -27,11 +28,14 @@ Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job,
       has_red_zones_(any_pe_has_memory_checker(bootstrap)),
       local_(bootstrap, settings_, static_data(), LocalPe::Watching::job, job,
              std::move(on_failure), std::move(on_ending)),
-      context_(local_.open_context(concurrent, ContextUser::default_context)),
+      weak_ordering_(settings_.ordering == Ordering::weakest
+                         ? std::make_unique<WeakOrdering>(settings_.ordering_seed, local_.pe())
+                         : nullptr),
+      context_(local_.open_context(concurrent || weak_ordering_, ContextUser::default_context)),
       teams_context_(local_.open_context(true, ContextUser::teams)),
       teams_(local_, *teams_context_, concurrent),
       requests_(local_),
-      contexts_(local_, teams_.world(), *context_),
+      contexts_(local_, teams_.world(), *context_, weak_ordering_.get()),
       queues_(local_, concurrent),
       heap_(local_, teams_.world(), *context_, SegmentId::heap, has_red_zones_),
       gpu_heap_(local_, teams_.world(), *context_, SegmentId::gpu, false),

@@ -36,6 +36,9 @@ class Runtime : Immovable {
   // The GPU heap if it holds `block`, or else the host heap.
   Heap& heap_of(const void* block);
 
+  // Null unless the settings ask for it.
+  WeakOrdering* weak_ordering() { return weak_ordering_.get(); }
+
   // Null unless threads may call at once.
   LockTurns* lock_turns() { return lock_turns_.get(); }
 
@@ -61,6 +64,7 @@ class Runtime : Immovable {
   Profiling profiling_;
   bool has_red_zones_;  // a memory checker watches some PE
   LocalPe local_;
+  std::unique_ptr<WeakOrdering> weak_ordering_;
   std::unique_ptr<Context> context_;
   // A separate context, so that collectives neither wait for user operations nor see their errors.
   // It is shared, since any thread may advance a nonblocking collective.

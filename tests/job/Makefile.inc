@@ -25,6 +25,7 @@ tests_job_job_test_SOURCES = \
 	tests/job/launcher_test.cpp \
 	tests/job/network_test.cpp \
 	tests/job/process_test.cpp \
+	tests/job/ordering_test.cpp \
 	tests/job/profile_test.cpp \
 	tests/job/relay_test.cpp
 tests_job_job_test_CPPFLAGS = $(AM_CPPFLAGS)
@@ -42,6 +43,7 @@ scenario_sources = \
 	tests/job/programs/memory.c \
 	tests/job/programs/process.c \
 	tests/job/programs/profiled.c \
+	tests/job/programs/unordered.c \
 	tests/job/programs/routes.c \
 	tests/job/programs/scenario.c \
 	tests/job/programs/scenario.h \

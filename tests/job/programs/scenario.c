@@ -64,6 +64,7 @@ int main(int argc, char** argv) {
                                            memory_scenarios,
                                            process_scenarios,
                                            profile_scenarios,
+                                           ordering_scenarios,
                                            route_scenarios,
                                            staging_scenarios,
                                            misuse_scenarios,

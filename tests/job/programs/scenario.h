@@ -16,6 +16,7 @@ struct scenario {
 extern const struct scenario bad_input_scenarios[];
 extern const struct scenario ending_scenarios[];
 extern const struct scenario memory_scenarios[];
+extern const struct scenario ordering_scenarios[];
 extern const struct scenario process_scenarios[];
 extern const struct scenario profile_scenarios[];
 extern const struct scenario route_scenarios[];

@@ -1,0 +1,245 @@
+#include "rma/weak_ordering.h"
+
+#include <algorithm>
+
+#include "rma/endpoint.h"
+
+namespace transom {
+
+using namespace std::chrono_literals;
+
+constexpr size_t most_held = 4096;
+constexpr size_t most_bytes_kept = 64 * MiB;
+// A shorter one is not worth a sleep.
+constexpr auto shortest_pause = 50us;
+
+Clock::duration WeakOrdering::next_delay(const void* call_site) {
+  const std::lock_guard lock(mutex_);
+  const int64_t calls = ++calls_[call_site];
+  return Clock::duration(100ms) / calls / calls;
+}
+
+HeldOperations::HeldOperations(Context& context, WeakOrdering& ordering)
+    : context_(context),
+      ordering_(ordering),
+      random_(uint64_t{ordering.seed()} << 32 | static_cast<uint32_t>(ordering.pe())) {}
+
+HeldOperations::~HeldOperations() {
+  {
+    const std::lock_guard lock(mutex_);
+    is_ending_ = true;
+  }
+  changed_.notify_one();
+  if (timekeeper_.joinable()) timekeeper_.join();
+}
+
+// The program's operations.
+
+// A packed copy of a blocking put's source. Null if there can be none.
+std::shared_ptr<std::byte[]> HeldOperations::keep(const Move& move, const Blocks& blocks) const {
+  const size_t size = blocks.size * blocks.count;
+  if (size > most_bytes_kept || context_.involves_gpu({SegmentId::heap, 0}, move.local))
+    return nullptr;
+  auto copy = std::make_shared_for_overwrite<std::byte[]>(size);
+  copy_blocks(copy.get(), move.local, {blocks.size, blocks.from_stride, blocks.size, blocks.count});
+  return copy;
+}
+
+void HeldOperations::put_signal(const void* site, Address to, const void* from, size_t size,
+                                const std::optional<Signal>& signal, int pe, Mode mode) {
+  const bool frees_source = mode == Mode::blocking && size != 0;
+  const auto copy = frees_source ? keep(Move::of_put(to, from, pe), Blocks::of(size)) : nullptr;
+  const auto start = [=, this] {
+    const void* source = copy ? copy.get() : from;
+    signal ? context_.put_signal(to, source, size, *signal, pe, mode)
+           : context_.put(to, source, size, pe, mode);
+  };
+  if (frees_source && !copy) {
+    prepare_for_operation(pe);
+    return start();
+  }
+  hold({.start = start,
+        .pe = pe,
+        .bytes_kept = copy ? size : 0,
+        .delay = ordering_.next_delay(site)});
+}
+
+void HeldOperations::put_blocks(const void* site, const Move& move, const Blocks& blocks) {
+  const auto copy = keep(move, blocks);
+  if (!copy) {
+    prepare_for_operation(move.pe);
+    return context_.move_blocks(move, blocks);
+  }
+  const auto start = [=, this] {
+    context_.move_blocks(Move::of_put(move.remote, copy.get(), move.pe),
+                         {blocks.to_stride, blocks.size, blocks.size, blocks.count});
+  };
+  hold({.start = start,
+        .pe = move.pe,
+        .bytes_kept = blocks.size * blocks.count,
+        .delay = ordering_.next_delay(site)});
+}
+
+void HeldOperations::get(void* to, Address from, size_t size, int pe, Mode mode) {
+  const auto start = [=, this] { context_.get(to, from, size, pe, mode); };
+  if (mode == Mode::blocking) {
+    note_fetch(from, pe);
+    return start();
+  }
+  spoil(to, from, size, pe);
+  hold({.start = start, .pe = pe, .is_get = true});
+}
+
+void HeldOperations::atomic(const void* site, Address word, const Atomic& atomic, void* old, int pe,
+                            Mode mode) {
+  const auto start = [=, this] { context_.atomic(word, atomic, old, pe, mode); };
+  if (old != nullptr && mode == Mode::blocking) {
+    note_fetch(word, pe);
+    prepare_for_operation(pe);
+    return start();
+  }
+  if (old != nullptr) spoil(old, word, atomic.width, pe);
+  hold({.start = start, .pe = pe, .delay = ordering_.next_delay(site)});
+}
+
+// Fills a buffer that is to get a result with garbage, unless it is also the result's source.
+void HeldOperations::spoil(void* buffer, Address source, size_t size, int pe) {
+  const std::byte* own =
+      pe == ordering_.pe() ? context_.resources_.memory.mapped(source, pe) : nullptr;
+  if (own != nullptr && overlap(buffer, size, own, size)) return;
+  if (context_.involves_gpu({SegmentId::heap, 0}, buffer)) return;
+  const std::lock_guard lock(mutex_);
+  std::memset(buffer, static_cast<int>(0x80 + random_() % 0x7f), size);
+}
+
+// Two in a row from one place are taken for a loop that waits.
+void HeldOperations::note_fetch(Address address, int pe) {
+  const std::lock_guard lock(mutex_);
+  const std::tuple place(pe, address.segment, address.offset);
+  if (std::exchange(last_fetch_, place) == place) overtake();
+}
+
+// For one that cannot be held, and must still keep behind a fence.
+void HeldOperations::prepare_for_operation(int pe) {
+  const std::lock_guard lock(mutex_);
+  release(
+      [&](const Operation& each) { return each.pe == pe && each.epoch < epoch_ && !each.is_get; });
+  enter_epoch(epoch_);
+}
+
+void HeldOperations::hold(Operation operation) {
+  const std::lock_guard lock(mutex_);
+  if (held_.size() == most_held || bytes_kept_ + operation.bytes_kept > most_bytes_kept) {
+    release([](const Operation& /*each*/) { return true; });
+  }
+  if (!timekeeper_.joinable())
+    timekeeper_ = start_service_thread("transom-order", [this] { keep_time(); });
+  operation.epoch = epoch_;
+  operation.due = operation.is_get ? Clock::time_point::max()
+                                   : Clock::now() + std::max<Clock::duration>(operation.delay, 1ms);
+  if (operation.due < wake_) {
+    wake_ = operation.due;
+    changed_.notify_one();
+  }
+  bytes_kept_ += operation.bytes_kept;
+  last_fetch_ = {-1, {}, 0};
+  held_.push_back(std::move(operation));
+}
+
+// What lets them go.
+
+void HeldOperations::fence() {
+  const std::lock_guard lock(mutex_);
+  ++epoch_;
+  release([&](const Operation& each) { return ordering_.may_store_to(each.pe) && !each.is_get; });
+  release_fence();  // as in Context::fence()
+}
+
+void HeldOperations::complete(int pe) {
+  const std::lock_guard lock(mutex_);
+  const auto is_covered = [&](const Operation& each) {
+    return pe == Context::every_pe || each.pe == pe;
+  };
+  const Clock::duration pause = release_newest(pe);
+  const auto is_write = [&](const Operation& each) { return is_covered(each) && !each.is_get; };
+  if (pause >= shortest_pause && std::ranges::any_of(held_, is_write))
+    std::this_thread::sleep_for(pause);
+  release(is_covered);
+  full_fence();  // as in Context::quiet()
+}
+
+void HeldOperations::hurry() {
+  const std::lock_guard lock(mutex_);
+  overtake();
+}
+
+// The program may wait in any way, even by plain loads, so nothing is held for ever.
+void HeldOperations::keep_time() try {
+  for (std::unique_lock lock(mutex_); !is_ending_;) {
+    const auto now = Clock::now();
+    release([&](const Operation& each) { return each.was_overtaken && each.due <= now; });
+    if (std::ranges::any_of(held_, [&](const Operation& each) { return each.due <= now; }))
+      overtake();
+    wake_ = Clock::time_point::max();
+    for (const Operation& each : held_) wake_ = std::min(wake_, each.due);
+    changed_.wait_until(lock, std::min(wake_, now + 1h));
+  }
+} catch (const std::exception& error) {
+  const std::lock_guard lock(context_.resources_.services.engine);
+  context_.resources_.services.peers.report(error.what());
+}
+
+// Returns how long the others are to stay behind it.
+Clock::duration HeldOperations::release_newest(int pe) {
+  const auto newest = std::find_if(held_.rbegin(), held_.rend(), [&](const Operation& each) {
+    return (pe == Context::every_pe || each.pe == pe) && !each.is_get && !each.was_overtaken;
+  });
+  if (newest == held_.rend()) return {};
+  const Clock::duration pause = newest->delay;
+  release([chosen = &*newest](const Operation& each) { return &each == chosen; });
+  return pause;
+}
+
+void HeldOperations::overtake() {
+  const Clock::duration pause = release_newest(Context::every_pe);
+  const auto now = Clock::now();
+  for (Operation& each : held_) {
+    if (!each.is_get && !std::exchange(each.was_overtaken, true)) {
+      each.due = pause < shortest_pause ? now : now + pause;
+    }
+  }
+  release([&](const Operation& each) { return each.due <= now; });
+  if (now + pause < wake_ && !held_.empty()) changed_.notify_one();
+}
+
+// Starts the chosen operations and those that a fence puts before them, in an order by the seed.
+void HeldOperations::release(const Filter& is_chosen) {
+  std::map<int, uint64_t> last_epochs;  // by PE
+  for (const Operation& each : held_) {
+    if (is_chosen(each)) last_epochs[each.pe] = each.epoch;
+  }
+  if (last_epochs.empty()) return;
+  std::vector<Operation> leaving;
+  std::vector<Operation> staying;
+  for (Operation& each : held_) {
+    const auto last = last_epochs.find(each.pe);
+    const bool is_before = last != last_epochs.end() && each.epoch < last->second && !each.is_get;
+    (is_before || is_chosen(each) ? leaving : staying).push_back(std::move(each));
+  }
+  held_ = std::move(staying);
+  for (const Operation& each : leaving) bytes_kept_ -= each.bytes_kept;
+  std::ranges::shuffle(leaving, random_);
+  std::ranges::stable_sort(leaving, {}, &Operation::epoch);
+  for (const Operation& each : leaving) {
+    enter_epoch(each.epoch);
+    each.start();
+  }
+}
+
+void HeldOperations::enter_epoch(uint64_t epoch) {
+  if (std::exchange(started_epoch_, epoch) == epoch) return;
+  release_fence();  // as in Context::fence()
+  context_.fence_endpoints();
+}
+
+}  // namespace transom

@@ -1,0 +1,116 @@
+/* unordered MISTAKE: programs that pass on one host only by luck. With a second argument, "mended",
+ * each is correct. PE 1 prints what it has read wrongly. */
+#include <stdio.h>
+
+#include "scenario.h"
+
+static long data[8], flags[8];
+static int is_mended;
+static int wrong;
+
+static void expect(long seen, long wanted) { wrong += seen != wanted; }
+
+/* Each round is at another place in the program, as a new line is held for longest. On a busy
+ * machine a reader can miss one. */
+#define ROUNDS(round) round(0) round(1) round(2) round(3)
+
+#define NO_FENCE(i)                                    \
+  if (shmem_my_pe() == 0) {                            \
+    shmem_long_p(&data[i], 7, 1);                      \
+    if (is_mended) shmem_fence();                      \
+    shmem_long_atomic_set(&flags[i], 1, 1);            \
+  } else if (shmem_my_pe() == 1) {                     \
+    shmem_long_wait_until(&flags[i], SHMEM_CMP_EQ, 1); \
+    expect(data[i], 7);                                \
+  }                                                    \
+  shmem_barrier_all();
+
+#define NO_QUIET(i)                                    \
+  if (shmem_my_pe() == 0) {                            \
+    shmem_long_p(&data[i], 7, 2);                      \
+    is_mended ? shmem_quiet() : shmem_fence();         \
+    shmem_long_atomic_set(&flags[i], 1, 1);            \
+  } else if (shmem_my_pe() == 1) {                     \
+    shmem_long_wait_until(&flags[i], SHMEM_CMP_EQ, 1); \
+    expect(shmem_long_g(&data[i], 2), 7);              \
+  }                                                    \
+  shmem_barrier_all();
+
+#define NO_BARRIER(i)                                   \
+  if (shmem_my_pe() == 0) shmem_long_p(&data[i], 7, 1); \
+  is_mended ? shmem_barrier_all() : shmem_sync_all();   \
+  if (shmem_my_pe() == 1) expect(data[i], 7);           \
+  shmem_barrier_all();
+
+#define REUSED_SOURCE(i)                         \
+  if (shmem_my_pe() == 0) {                      \
+    static long source;                          \
+    source = 7;                                  \
+    shmem_long_put_nbi(&data[i], &source, 1, 1); \
+    if (is_mended) shmem_quiet();                \
+    source = 8;                                  \
+  }                                              \
+  shmem_barrier_all();                           \
+  if (shmem_my_pe() == 1) expect(data[i], 7);
+
+static void no_fence(void) { ROUNDS(NO_FENCE) }
+static void no_quiet(void) { ROUNDS(NO_QUIET) }
+static void no_barrier(void) { ROUNDS(NO_BARRIER) }
+static void reused_source(void) { ROUNDS(REUSED_SOURCE) }
+
+static void early_read(void) {
+  long value = 0;
+  shmem_long_get_nbi(&value, data, 1, 0);
+  if (is_mended) shmem_quiet();
+  expect(*(volatile long*)&value, 0);
+  shmem_quiet();
+}
+
+static void unordered(const char* mistake) {
+  is_mended = strcmp(scenario_argument(1), "mended") == 0;
+  shmem_init();
+  if (strcmp(mistake, "fence") == 0) no_fence();
+  if (strcmp(mistake, "quiet") == 0) no_quiet();
+  if (strcmp(mistake, "barrier") == 0) no_barrier();
+  if (strcmp(mistake, "source") == 0) reused_source();
+  if (strcmp(mistake, "result") == 0) early_read();
+  if (shmem_my_pe() == 1) puts(wrong == 0 ? "right" : "wrong");
+  shmem_finalize();
+}
+
+/* Correct, though neither PE makes a call while it waits, and the reply is a plain store. */
+static void wait_by_loads(const char* unused) {
+  (void)unused;
+  shmem_init();
+  long* their_flag = shmem_ptr(&flags[1], 0);
+  CHECK(their_flag != NULL);
+  if (shmem_my_pe() == 0) shmem_long_atomic_set(&flags[0], 1, 1);
+  while (__atomic_load_n(&flags[shmem_my_pe() == 0], __ATOMIC_ACQUIRE) == 0) continue;
+  if (shmem_my_pe() == 1) {
+    shmem_long_p(data, 7, 0);
+    shmem_fence();
+    __atomic_store_n(their_flag, 1, __ATOMIC_RELEASE);
+  } else {
+    CHECK(data[0] == 7);
+  }
+  shmem_finalize();
+}
+
+/* Prints in which turn each of eight fetches was served. */
+static void order_of_landing(const char* unused) {
+  (void)unused;
+  shmem_init();
+  long turns[8];
+#define FETCH(i)                                       \
+  shmem_long_atomic_fetch_inc_nbi(&turns[i], data, 0); \
+  shmem_long_atomic_fetch_inc_nbi(&turns[i + 4], data, 0);
+  ROUNDS(FETCH)
+  shmem_quiet();
+  for (int i = 0; i < 8; ++i) printf("%ld%c", turns[i], i == 7 ? '\n' : ' ');
+  shmem_finalize();
+}
+
+const struct scenario ordering_scenarios[] = {{"unordered", unordered},
+                                              {"wait_by_loads", wait_by_loads},
+                                              {"order_of_landing", order_of_landing},
+                                              {NULL, NULL}};
