@@ -27,7 +27,12 @@ shared_for_tests = $(CC) $(AM_CFLAGS) $(CFLAGS) -shared $(LDFLAGS) -o $@
 tests_cuda_double_libcuda_so_1_SOURCES = \
 	tests/cuda/double/controls.h \
 	tests/cuda/double/devices.c \
+	tests/cuda/double/ipc.c \
 	tests/cuda/double/memory.c \
+	tests/cuda/double/modules.c \
+	tests/cuda/double/ptx.h \
+	tests/cuda/double/ptx_parser.c \
+	tests/cuda/double/ptx_threads.c \
 	tests/cuda/double/rules.c \
 	tests/cuda/double/state.h \
 	tests/cuda/double/streams.c \

@@ -1,15 +1,17 @@
 /* A strict stand-in for the CUDA driver, found as libcuda.so.1 through LD_LIBRARY_PATH.
  *
- * The CPU faults on its device memory. A copy reads and writes nothing until its stream is
- * synchronized. A call that breaks a rule of cuda.h ends the process with status 86, so that no
+ * The CPU faults on its device memory. A copy or a kernel does nothing until its stream is
+ * synchronized, and kernels are interpreted from their PTX. A call that breaks a rule of cuda.h ends the process with status 86, so that no
  * fallback can hide it.
  *
  *   CUDA_DOUBLE_GPUS      how many there are (1)
  *   CUDA_VISIBLE_DEVICES  one of those, which is then the only one, as GPU 0
  *   CUDA_DOUBLE_MEMORY    MiB that a process may allocate (1024)
  *   CUDA_DOUBLE_ORDERING  CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING (0, none)
- *   CUDA_DOUBLE_LACKS     any of virtual-memory, descriptors, peer-access, rdma, dma-buf, flush and
- *                         odd-pitches
+ *   CUDA_DOUBLE_LACKS     any of virtual-memory, descriptors, peer-access, rdma, dma-buf, flush,
+ *                         odd-pitches, and hidden-gpus: a cgroup bars those that are not visible
+ *   CUDA_DOUBLE_AT_ONCE   with 1, a copy or a kernel is done when its call returns (0)
+ *   CUDA_DOUBLE_PTX       a file in which to save the module that is loaded
  *   CUDA_DOUBLE_FAIL      a function, without its _v2, that always fails
  */
 #pragma once
@@ -24,6 +26,12 @@ extern "C" {
 /* Replaces CUDA_DOUBLE_FAIL. The text must last; with "" nothing fails. */
 void cuda_double_fail(const char* function);
 
+/* As after a kernel's fault: from now on every call that needs a context fails. */
+void cuda_double_fault(void);
+
+/* While a kernel of the program fills the GPU no other runs, and to wait for one is a breach. */
+void cuda_double_occupy(int occupies);
+
 /* Has cuStreamSynchronize block until this is called with 0, as it may behind a kernel. */
 void cuda_double_block(int blocks);
 int cuda_double_blocked_calls(void);
@@ -37,6 +45,12 @@ uint64_t cuda_double_pointer_queries(void);
 /* How many streams, handles, allocations, reservations, mappings and pinned ranges there are. */
 size_t cuda_double_objects(void);
 
+/* How many calls have made, loaded, pinned or freed something. Each may wait for kernels. */
+uint64_t cuda_double_set_up_calls(void);
+
+/* The bytes that were copied from or into host memory. */
+uint64_t cuda_double_host_bytes(void);
+
 /* The bytes that were copied from or into pageable memory, which a real driver does slowly. */
 uint64_t cuda_double_pageable_bytes(void);
 
@@ -47,9 +61,11 @@ void* cuda_double_kernel_view(const void* address, size_t size);
 void* cuda_double_peer_memory(const void* address, size_t size);
 void* cuda_double_dma_buf(int descriptor, uint64_t offset, size_t size);
 
-/* Starts a kernel that polls a word. It sees what a NIC wrote there only after a flush. */
+/* Starts a kernel that polls a word. It sees what a NIC wrote there only after a flush, which
+ * must be for all devices if the word is on another GPU. */
 void cuda_double_start_polling(const void* word);
 uint64_t cuda_double_stop_polling(void);
+uint64_t cuda_double_flushes(void);
 
 #ifdef __cplusplus
 }

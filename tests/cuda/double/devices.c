@@ -126,6 +126,7 @@ CUresult cuDevicePrimaryCtxReset(CUdevice dev) {
 CUresult cuCtxGetId(CUcontext ctx, unsigned long long* ctxId) {
   ENTER();
   REQUIRE_CONTEXT(ctx);
+  if (!ctx->active) return CUDA_ERROR_CONTEXT_IS_DESTROYED;
   *ctxId = ctx->id;
   return CUDA_SUCCESS;
 }

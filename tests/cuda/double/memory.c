@@ -15,6 +15,7 @@ void add_range(struct range range) {
   REQUIRE(ranges != NULL, "the host has no memory");
   *ranges = range;
   ++objects;
+  ++set_up_calls;
 }
 
 void remove_range(const char* function, struct range* range) {
@@ -24,6 +25,7 @@ void remove_range(const char* function, struct range* range) {
   *link = range->next;
   free(range);
   --objects;
+  ++set_up_calls;
 }
 
 struct range* overlapping(enum kind kind, CUdeviceptr address, size_t size) {
@@ -71,28 +73,30 @@ char* map_pages(size_t size, size_t alignment, int protection) {
 
 bool has_room(size_t size) {
   for (const struct range* each = ranges; each != NULL; each = each->next) {
-    if ((each->kind == mapped && !each->foreign) || each->kind == allocated) size += each->size;
+    if ((each->kind == mapped || each->kind == allocated) && !each->foreign) size += each->size;
   }
   return size <= (size_t)setting("CUDA_DOUBLE_MEMORY", 1024) << 20;
 }
 
 static CUresult allocate(const char* function, enum kind kind, CUdeviceptr* address, size_t size) {
   const int device = current_context(function)->device;
+  spare_capture(function);
   if (size == 0) breach(function, "the size is 0");
   size = round_up(size, page);
   if (!has_room(size)) return CUDA_ERROR_OUT_OF_MEMORY;
   char* bytes = map_pages(size, page, read_write);
   *address = number_of(kind == allocated ? map_pages(size, page, PROT_NONE) : bytes);
   const bool rdma = kind == allocated && !lacks("rdma");
-  add_range((struct range){kind, *address, size, bytes, device, every_gpu, rdma, false, NULL});
+  add_range((struct range){kind, *address, size, bytes, device, every_gpu, rdma, false, 0, NULL});
   return CUDA_SUCCESS;
 }
 
-static CUresult release(const char* function, struct range* range, CUdeviceptr address) {
-  current_context(function);
+CUresult release(const char* function, struct range* range, CUdeviceptr address) {
+  spare_capture(function);
   if (range == NULL || range->kind == mapped || range->address != address) {
     breach(function, "no allocation starts there");
   }
+  end_sharing(function, range);
   if (range->kind == allocated) munmap(pointer_to(address), range->size);
   munmap(range->bytes, range->size);
   remove_range(function, range);
@@ -100,23 +104,23 @@ static CUresult release(const char* function, struct range* range, CUdeviceptr a
 }
 
 CUresult cuMemAlloc(CUdeviceptr* dptr, size_t bytesize) {
-  ENTER();
+  ENTER_CONTEXT();
   return allocate(__func__, allocated, dptr, bytesize);
 }
 
 CUresult cuMemAllocManaged(CUdeviceptr* dptr, size_t bytesize, unsigned int flags) {
-  ENTER();
+  ENTER_CONTEXT();
   REQUIRE(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST, "bad flags");
   return allocate(__func__, managed, dptr, bytesize);
 }
 
 CUresult cuMemFree(CUdeviceptr dptr) {
-  ENTER();
+  ENTER_CONTEXT();
   return release(__func__, device_range(dptr), dptr);
 }
 
 CUresult cuMemAllocHost(void** pp, size_t bytesize) {
-  ENTER();
+  ENTER_CONTEXT();
   CUdeviceptr address = 0;
   const CUresult result = allocate(__func__, allocated_pinned, &address, bytesize);
   *pp = pointer_to(address);
@@ -124,12 +128,12 @@ CUresult cuMemAllocHost(void** pp, size_t bytesize) {
 }
 
 CUresult cuMemFreeHost(void* p) {
-  ENTER();
+  ENTER_CONTEXT();
   return release(__func__, overlapping(allocated_pinned, number_of(p), 1), number_of(p));
 }
 
 CUresult cuMemHostRegister(void* p, size_t bytesize, unsigned int Flags) {
-  ENTER();
+  ENTER_CONTEXT();
   spare_capture(__func__);
   const int device = current_context(__func__)->device;
   const CUdeviceptr address = number_of(p);
@@ -138,14 +142,13 @@ CUresult cuMemHostRegister(void* p, size_t bytesize, unsigned int Flags) {
   REQUIRE(bytesize > 0 && madvise((char*)p - lead, lead + bytesize, MADV_POPULATE_WRITE) == 0,
           "that is not writable host memory");
   const unsigned access = (Flags & CU_MEMHOSTREGISTER_PORTABLE) != 0 ? every_gpu : 1U << device;
-  add_range((struct range){pinned, address, bytesize, p, device, access, false, false, NULL});
+  add_range((struct range){pinned, address, bytesize, p, device, access, false, false, 0, NULL});
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemHostUnregister(void* p) {
-  ENTER();
+  ENTER_CONTEXT();
   spare_capture(__func__);
-  current_context(__func__);
   struct range* range = overlapping(pinned, number_of(p), 1);
   REQUIRE(range != NULL && range->bytes == p, "no registration starts there");
   const size_t lead = range->address % page;

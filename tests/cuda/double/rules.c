@@ -12,6 +12,8 @@ enum { breached = 86 };
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static const char* failing;
 size_t objects;
+uint64_t set_up_calls;
+bool has_fault;
 
 int lock(void) { return pthread_mutex_lock(&mutex); }
 
@@ -47,6 +49,16 @@ void cuda_double_fail(const char* function) {
   failing = function;
 }
 
+void cuda_double_fault(void) {
+  LOCK();
+  has_fault = true;
+}
+
+uint64_t cuda_double_set_up_calls(void) {
+  LOCK();
+  return set_up_calls;
+}
+
 size_t cuda_double_objects(void) {
   LOCK();
   return objects;
@@ -60,6 +72,8 @@ CUresult cuGetErrorString(CUresult error, const char** pStr) {
     case CUDA_ERROR_NO_DEVICE: *pStr = "no CUDA-capable device is detected"; break;
     case CUDA_ERROR_INVALID_DEVICE: *pStr = "invalid device ordinal"; break;
     case CUDA_ERROR_NOT_SUPPORTED: *pStr = "operation not supported"; break;
+    case CUDA_ERROR_ILLEGAL_ADDRESS: *pStr = "illegal memory access"; break;
+    case CUDA_ERROR_PEER_ACCESS_UNSUPPORTED: *pStr = "no peer access"; break;
     case CUDA_ERROR_UNKNOWN: *pStr = "unknown error"; break;
     default: *pStr = NULL; return CUDA_ERROR_INVALID_VALUE;
   }

@@ -26,6 +26,7 @@ struct range {
   unsigned access; /* a bit for each GPU that may use it */
   bool rdma;
   bool foreign; /* another process made it */
+  int file;     /* what shares an allocation with other processes, or 0 */
   struct range* next;
 };
 
@@ -37,6 +38,8 @@ bool fails(const char* function);
 int lock(void);
 void unlock(const int* unused);
 extern size_t objects;
+extern uint64_t set_up_calls;
+extern bool has_fault;
 
 #define REQUIRE(condition, rule) ((condition) ? (void)0 : breach(__func__, rule))
 #define LOCK() const int locked __attribute__((cleanup(unlock), unused)) = lock()
@@ -47,6 +50,12 @@ extern size_t objects;
   if (has_ended) return CUDA_ERROR_DEINITIALIZED; \
   REQUIRE(gpus > 0, "cuInit has not succeeded");  \
   if (fails(__func__)) return CUDA_ERROR_UNKNOWN
+
+/* The start of a call that works in the current context. */
+#define ENTER_CONTEXT()      \
+  ENTER();                   \
+  current_context(__func__); \
+  if (has_fault) return CUDA_ERROR_ILLEGAL_ADDRESS
 
 /* devices.c */
 extern int gpus;
@@ -64,9 +73,18 @@ struct range* pinned_range(CUdeviceptr address, size_t size);
 char* device_bytes(CUdeviceptr address, size_t size, unsigned access); /* NULL if there is a gap */
 char* map_pages(size_t size, size_t alignment, int protection);
 bool has_room(size_t size);
+CUresult release(const char* function, struct range* range, CUdeviceptr address);
+
+/* ipc.c */
+void end_sharing(const char* function, const struct range* range);
+
+/* modules.c */
+struct launch;
+void end_launch(struct launch* launch, bool perform);
 
 /* streams.c */
 bool copy_pending(CUdeviceptr address, size_t size);
+void enqueue_launch(const char* function, CUstream stream, struct launch* launch);
 
 static inline CUdeviceptr number_of(const void* pointer) { return (uintptr_t)pointer; }
 static inline char* pointer_to(CUdeviceptr address) { return (char*)(uintptr_t)address; }

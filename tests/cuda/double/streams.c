@@ -1,4 +1,4 @@
-/* Streams, whose copies happen as late as they may: when the stream is synchronized. */
+/* Streams, whose work happens as late as it may, when the stream is synchronized; or at once. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,6 +19,7 @@ struct side {
 struct copy {
   struct side to, from;
   size_t width, height;
+  struct launch* launch; /* if it is a kernel instead */
   struct copy* next;
 };
 
@@ -26,13 +27,14 @@ struct CUstream_st {
   CUcontext context;
   unsigned long long context_id;
   struct copy *first, *last;
+  bool was_asked; /* whether its work was done */
   CUstream next;
 };
 
 static CUstream streams;
 static struct CUstream_st default_stream;
-static uint64_t pageable_bytes;
-static _Atomic int is_blocking, blocked_calls;
+static uint64_t host_bytes, pageable_bytes;
+static _Atomic int is_blocking, blocked_calls, is_occupied;
 
 static CUstream* find_stream(const char* function, CUstream stream) {
   CUstream* link = &streams;
@@ -65,12 +67,20 @@ static void locate(const char* function, struct side* side, const struct copy* c
   side->bytes = side->on_device ? device_bytes(address, side->extent, gpu) : pointer_to(address);
   if (side->bytes == NULL) breach(function, "the range is not all mapped for this GPU");
   if (side->on_device) return;
+  host_bytes += copy->width * copy->height;
   const struct range* range = pinned_range(address, side->extent);
   if (range != NULL &&
       (address < range->address || address + side->extent > range->address + range->size)) {
     breach(function, "the range is only partly inside a pinned one");
   }
   if (range == NULL || (range->access & gpu) == 0) pageable_bytes += copy->width * copy->height;
+}
+
+static bool is_held_up(CUstream stream) {
+  for (const struct copy* each = stream->first; each != NULL; each = each->next) {
+    if (each->launch != NULL && is_occupied) return true;
+  }
+  return false;
 }
 
 static void drain(CUstream stream, bool perform) {
@@ -80,9 +90,19 @@ static void drain(CUstream stream, bool perform) {
       memmove(copy->to.bytes + row * copy->to.pitch, copy->from.bytes + row * copy->from.pitch,
               copy->width);
     }
+    if (copy->launch != NULL) end_launch(copy->launch, perform);
     stream->first = copy->next;
     free(copy);
   }
+}
+
+static void append(CUstream stream, struct copy copy) {
+  struct copy* added = malloc(sizeof copy);
+  REQUIRE(added != NULL, "the host has no memory");
+  *added = copy;
+  *(stream->first == NULL ? &stream->first : &stream->last->next) = added;
+  stream->last = added;
+  if (setting("CUDA_DOUBLE_AT_ONCE", 0) != 0 && !is_held_up(stream)) drain(stream, true);
 }
 
 static CUresult enqueue(const char* function, CUstream stream, struct copy copy) {
@@ -98,50 +118,49 @@ static CUresult enqueue(const char* function, CUstream stream, struct copy copy)
       (copy.to.pitch | copy.from.pitch) % sure_pitch != 0 && lacks("odd-pitches")) {
     return CUDA_ERROR_INVALID_VALUE;
   }
-  struct copy* added = malloc(sizeof copy);
-  REQUIRE(added != NULL, "the host has no memory");
-  *added = copy;
-  *(stream->first == NULL ? &stream->first : &stream->last->next) = added;
-  stream->last = added;
+  append(stream, copy);
   return CUDA_SUCCESS;
 }
 
+void enqueue_launch(const char* function, CUstream stream, struct launch* launch) {
+  append(*find_stream(function, stream), (struct copy){.launch = launch});
+}
+
 CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream) {
-  ENTER();
-  const struct copy copy = {{.address = dst}, {.address = src}, ByteCount, 1, NULL};
+  ENTER_CONTEXT();
+  const struct copy copy = {{.address = dst}, {.address = src}, ByteCount, 1, NULL, NULL};
   return enqueue(__func__, hStream, copy);
 }
 
 /* It returns before its copy is done, unless the context forbids that. */
 CUresult cuMemcpyDtoD(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount) {
   enum { sync_memops = 0x80 };
-  ENTER();
-  const struct copy copy = {{.address = dstDevice}, {.address = srcDevice}, ByteCount, 1, NULL};
+  ENTER_CONTEXT();
+  const struct copy copy = {{.address = dstDevice}, {.address = srcDevice}, ByteCount, 1, NULL, NULL};
   const CUresult result = enqueue(__func__, &default_stream, copy);
   if ((current_context(__func__)->flags & sync_memops) != 0) drain(&default_stream, true);
   return result;
 }
 
 CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus* captureStatus) {
-  ENTER();
+  ENTER_CONTEXT();
   REQUIRE(hStream == CU_STREAM_LEGACY, "the double knows this only of the default stream");
   *captureStatus = CU_STREAM_CAPTURE_STATUS_NONE;
   return CUDA_SUCCESS;
 }
 
-/* Copies get done between one query and the next. */
+/* Work gets done between one query and the next. */
 CUresult cuStreamQuery(CUstream hStream) {
-  static bool was_asked;
-  ENTER();
+  ENTER_CONTEXT();
   spare_capture(__func__);
-  REQUIRE(hStream == CU_STREAM_LEGACY, "the double knows this only of the default stream");
-  if (was_asked) drain(&default_stream, true);
-  was_asked = default_stream.first != NULL;
-  return was_asked ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+  CUstream stream = hStream == CU_STREAM_LEGACY ? &default_stream : *find_stream(__func__, hStream);
+  if (stream->was_asked && !is_held_up(stream)) drain(stream, true);
+  stream->was_asked = stream->first != NULL;
+  return stream->was_asked ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* pCopy, CUstream hStream) {
-  ENTER();
+  ENTER_CONTEXT();
   const CUDA_MEMCPY2D c = *pCopy;
   REQUIRE(c.dstMemoryType == CU_MEMORYTYPE_UNIFIED && c.srcMemoryType == CU_MEMORYTYPE_UNIFIED &&
               (c.dstXInBytes | c.dstY | c.srcXInBytes | c.srcY) == 0,
@@ -152,22 +171,25 @@ CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* pCopy, CUstream hStream) {
                             {.address = c.srcDevice, .pitch = c.srcPitch},
                             c.WidthInBytes,
                             c.Height,
+ NULL,
                             NULL};
   return enqueue(__func__, hStream, copy);
 }
 
 CUresult cuStreamCreate(CUstream* phStream, unsigned int Flags) {
-  ENTER();
+  ENTER_CONTEXT();
   REQUIRE(Flags == CU_STREAM_NON_BLOCKING, "such a stream waits for users' kernels");
   CUstream stream = malloc(sizeof *stream);
   REQUIRE(stream != NULL, "the host has no memory");
   *stream = (struct CUstream_st){current_context(__func__), current_context(__func__)->id, NULL,
-                                 NULL, streams};
+                                 NULL, false, streams};
   *phStream = streams = stream;
   ++objects;
+  ++set_up_calls;
   return CUDA_SUCCESS;
 }
 
+void cuda_double_occupy(int occupies) { is_occupied = occupies; }
 void cuda_double_block(int blocks) { is_blocking = blocks; }
 int cuda_double_blocked_calls(void) { return blocked_calls; }
 
@@ -180,18 +202,25 @@ CUresult cuStreamSynchronize(CUstream hStream) {
   LOCK();
   if (has_ended) return CUDA_ERROR_DEINITIALIZED;
   spare_capture(__func__);
-  drain(*find_stream(__func__, hStream), !fails(__func__));
-  return fails(__func__) ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
+  REQUIRE(!is_held_up(*find_stream(__func__, hStream)), "it waits for a kernel that cannot run");
+  drain(hStream, !fails(__func__) && !has_fault);
+  return has_fault ? CUDA_ERROR_ILLEGAL_ADDRESS : fails(__func__) ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
 }
 
 CUresult cuStreamDestroy(CUstream hStream) {
-  ENTER();
+  ENTER_CONTEXT();
   CUstream* link = find_stream(__func__, hStream);
   REQUIRE(hStream->first == NULL, "nobody can learn when its copies end");
   *link = hStream->next;
   free(hStream);
   --objects;
+  ++set_up_calls;
   return CUDA_SUCCESS;
+}
+
+uint64_t cuda_double_host_bytes(void) {
+  LOCK();
+  return host_bytes;
 }
 
 uint64_t cuda_double_pageable_bytes(void) {

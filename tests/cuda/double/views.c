@@ -12,7 +12,8 @@ struct window {
 };
 
 static const uint64_t* polled;
-static uint64_t seen;
+static uint64_t seen, flushes;
+static int polling_gpu, polled_gpu;
 
 static char* kernel_view(const char* function, const void* address, size_t size) {
   char* bytes = device_bytes(number_of(address), size, 1U << current_context(function)->device);
@@ -59,21 +60,31 @@ CUresult cuMemGetHandleForAddressRange(void* handle, CUdeviceptr dptr, size_t si
 
 CUresult cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target,
                                     CUflushGPUDirectRDMAWritesScope scope) {
-  ENTER();
-  current_context(__func__);
+  ENTER_CONTEXT();
   REQUIRE(!lacks("flush"), "the GPU does not offer it");
   REQUIRE(target == CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX &&
               (scope == CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER ||
                scope == CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_ALL_DEVICES),
           "a bad target or scope");
-  if (polled != NULL) seen = *polled;
+  ++flushes;
+  if (polled != NULL && polled_gpu == current_context(__func__)->device &&
+      (polling_gpu == polled_gpu || scope == CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_ALL_DEVICES)) {
+    seen = *polled;
+  }
   return CUDA_SUCCESS;
 }
 
 void cuda_double_start_polling(const void* word) {
   LOCK();
   polled = (const uint64_t*)kernel_view(__func__, word, sizeof seen);
+  polling_gpu = current_context(__func__)->device;
+  polled_gpu = device_range(number_of(word))->device;
   seen = *polled;
+}
+
+uint64_t cuda_double_flushes(void) {
+  LOCK();
+  return flushes;
 }
 
 uint64_t cuda_double_stop_polling(void) {

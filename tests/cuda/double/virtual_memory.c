@@ -81,6 +81,7 @@ CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size) {
 CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size,
                      const CUmemAllocationProp* prop, unsigned long long flags) {
   ENTER();
+  if (has_fault) return CUDA_ERROR_ILLEGAL_ADDRESS;
   REQUIRE(size > 0 && size % gpu_page == 0, "the size is not a multiple of the granularity");
   REQUIRE(prop->type == CU_MEM_ALLOCATION_TYPE_PINNED && flags == 0, "a bad type or flags");
   check_location(__func__, prop->location);
