@@ -23,7 +23,7 @@ template <size_t width, Mode mode>
                                       shmem_ctx_t ctx, const char* call) noexcept {
   // In a program that may use a GPU, only this far is the buffer looked at.
   std::byte* there = nullptr;
-  if (count <= SIZE_MAX / width && source != nullptr &&
+  if (!all_buffers_are_served() && count <= SIZE_MAX / width && source != nullptr &&
       find_mapped(id_of(ctx), dest, count * width, pe, there, limits_for(source))) {
     return store_bytes(there, source, count * width);
   }
@@ -34,7 +34,7 @@ template <size_t width, Mode mode>
 [[gnu::noinline]] void call_get_bytes(void* dest, const void* source, size_t count, int pe,
                                       shmem_ctx_t ctx, const char* call) noexcept {
   std::byte* there = nullptr;
-  if (count <= SIZE_MAX / width && dest != nullptr &&
+  if (!all_buffers_are_served() && count <= SIZE_MAX / width && dest != nullptr &&
       find_mapped(id_of(ctx), source, count * width, pe, there, limits_for(dest))) {
     return load_bytes(dest, there, count * width);
   }

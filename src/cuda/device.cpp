@@ -100,18 +100,16 @@ Device choose_device(const Driver& driver, std::span<const cpu_set_t> earlier_cp
 
 OpenDevice::OpenDevice(const Device& device) : Device(device) {
   driver().check(driver().cuDevicePrimaryCtxRetain(&context_, number()), "open ", name());
-  id_ = find_id();
+  if (driver().get_context_id != nullptr) driver().get_context_id(context_, &id_);
   synchronize_copies_of_program();
 }
 
-// A context that is reset and used again keeps its handle, but not its id.
-unsigned long long OpenDevice::find_id() const {
+// A context that is reset has no id. If it is used again it keeps its handle, but gets a new id.
+bool OpenDevice::is_open() const {
+  if (driver().get_context_id == nullptr) return has_context();
   unsigned long long id = 0;
-  if (driver().get_context_id != nullptr) driver().get_context_id(context_, &id);
-  return id;
+  return driver().get_context_id(context_, &id) == CUDA_SUCCESS && id == id_;
 }
-
-bool OpenDevice::is_open() const { return has_context() && find_id() == id_; }
 
 // By default cudaMemcpy and cudaMemset may return before they are done, and our streams do not wait
 // for them.

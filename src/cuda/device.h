@@ -60,7 +60,6 @@ class OpenDevice : public Device {
   bool is_open() const;
 
  private:
-  unsigned long long find_id() const;
   void synchronize_copies_of_program() const;
 
   CUcontext context_ = nullptr;

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "cuda/gpu.h"
+#include "memory/program.h"
 
 namespace transom {
 namespace {
@@ -22,6 +23,50 @@ uint64_t count_loaded_files() {
   return count;
 }
 
+// The end of the loader's list, which stays loaded from now on. Null for a program that unloads
+// libraries, since that could tell.
+const link_map* keep_last_file() {
+  static std::atomic<bool> program_unloads = false;
+  if (program_unloads || find_import({"dlclose"})) {
+    program_unloads = true;
+    return nullptr;
+  }
+  std::string name;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* result) {
+        *static_cast<std::string*>(result) = info->dlpi_name;
+        return 0;
+      },
+      &name);
+  link_map* file = nullptr;
+  if (void* library = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
+    dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&file));
+  }
+  return file;
+}
+
+// Returns null unless the driver is loaded. Transfers call this, so it searches only after a
+// library has been added, and if it can it learns of that without the loader's lock.
+decltype(&cuCtxGetCurrent) find_loaded_driver() {
+  static std::atomic<decltype(&cuCtxGetCurrent)> get_current;
+  static std::atomic<const link_map*> last_searched;
+  static std::atomic<uint64_t> count_searched;
+  const link_map* last = last_searched;
+  if (get_current != nullptr ||
+      (last != nullptr && __atomic_load_n(&last->l_next, __ATOMIC_RELAXED) == nullptr)) {
+    return get_current;
+  }
+  const uint64_t count = count_loaded_files();
+  if (count == count_searched) return get_current;
+  last = keep_last_file();
+  if (void* library = dlopen(driver_file, RTLD_LAZY | RTLD_NOLOAD)) {
+    get_current = reinterpret_cast<decltype(&cuCtxGetCurrent)>(dlsym(library, "cuCtxGetCurrent"));
+  }
+  last_searched = last;
+  count_searched = count;
+  return get_current;
+}
+
 }  // namespace
 
 // With RTLD_NOLOAD a file that is there but not loaded gives neither a handle nor an error.
@@ -30,17 +75,9 @@ bool is_driver_installed() {
 }
 
 bool is_driver_running() {
-  static std::atomic<decltype(&cuCtxGetCurrent)> get_current;
-  static std::atomic<uint64_t> files_at_last_search;
-  if (const uint64_t files = count_loaded_files();
-      files != files_at_last_search && get_current == nullptr) {
-    if (void* library = dlopen(driver_file, RTLD_LAZY | RTLD_NOLOAD)) {
-      get_current = reinterpret_cast<decltype(&cuCtxGetCurrent)>(dlsym(library, "cuCtxGetCurrent"));
-    }
-    files_at_last_search = files;
-  }
+  const auto get_current = find_loaded_driver();
   CUcontext unused = nullptr;
-  return get_current != nullptr && get_current.load()(&unused) == CUDA_SUCCESS;
+  return get_current != nullptr && get_current(&unused) == CUDA_SUCCESS;
 }
 
 }  // namespace transom

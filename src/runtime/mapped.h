@@ -68,10 +68,15 @@ struct MappedTable {
   return mapped_table.slots[static_cast<uintptr_t>(id) % context_slots];
 }
 
+// Whether no local buffer can be GPU memory.
+[[gnu::always_inline]] inline bool all_buffers_are_served() {
+  return mapped_table.for_buffers.statics.load(std::memory_order_relaxed) != 0;
+}
+
 // The limits for an operation on that local buffer: where it may be GPU memory, they are 0.
 [[gnu::always_inline]] inline const MappedLimits& limits_for(const void* local) {
   const MappedLimits& all = mapped_table.for_values;
-  if (mapped_table.for_buffers.statics.load(std::memory_order_relaxed) != 0) [[likely]] {
+  if (all_buffers_are_served()) [[likely]] {
     return all;
   }
   const auto address = reinterpret_cast<uintptr_t>(local);
