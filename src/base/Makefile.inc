@@ -19,6 +19,7 @@ internal_sources += src/base/log.cpp
 internal_sources += src/base/log.h
 internal_sources += src/base/mode.h
 internal_sources += src/base/owned.h
+internal_sources += src/base/pool.h
 internal_sources += src/base/quota.h
 internal_sources += src/base/random.h
 internal_sources += src/base/ring.h

@@ -85,6 +85,7 @@ struct Settings {
   bool verbs_quirks = true;
 
   std::optional<bool> cuda;  // unset: enabled by the first allocation in GPU memory
+  size_t cuda_pin_limit = 4 * GiB;
 
   // The total size of a PE's two staging pools, one for each side of a rendezvous.
   size_t staging_memory() const { return 2 * staging_size * staging_depth; }

@@ -212,6 +212,11 @@ std::vector<Setting> build_table() {
        switch_or_auto(&Settings::cuda),
        pe,
        "When the CUDA driver is used: once the program needs it, from the start, or never."},
+      {{"TRANSOM_CUDA_PIN_LIMIT"},
+       size(&Settings::cuda_pin_limit),
+       pe,
+       "Bytes of its host heap that a PE with a GPU pins, and as many of its neighbours' "
+       "together."},
   };
 }
 

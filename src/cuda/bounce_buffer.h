@@ -8,7 +8,8 @@ namespace transom {
 
 class BounceBuffer {
  public:
-  BounceBuffer(Gpu& gpu, size_t size) : memory_(map_private(2 * size)), pinning_(gpu.pin(both())) {}
+  BounceBuffer(Gpu& gpu, size_t size)
+      : memory_(map_private(2 * size)), pinning_(gpu.try_to_pin(both())) {}
 
   std::span<std::byte> both() const { return memory_.range(); }
   std::span<std::byte> front() const { return both().subspan(turn_ * size(), size()); }

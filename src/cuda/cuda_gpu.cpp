@@ -1,4 +1,5 @@
 // Implements Gpu with the CUDA driver.
+#include <algorithm>
 #include <array>
 #include <mutex>
 #include <optional>
@@ -61,12 +62,24 @@ class CudaGpu final : public Gpu {
     return std::make_unique<Range>(device(), capacity);
   }
 
+  // Users share the streams once there are more of them than the GPU has queues by default.
   std::unique_ptr<CopyStream> open_stream() override {
-    return std::make_unique<Stream>(device(), counters_);
+    constexpr size_t hardware_queues = 8;
+    const OpenDevice& opened = device();
+    const std::lock_guard lock(mutex_);
+    while (streams_.size() < hardware_queues) {
+      streams_.push_back(std::make_shared<StreamHandle>(opened));
+    }
+    const auto users = [](const auto& stream) { return stream.use_count(); };
+    return std::make_unique<Stream>(*std::ranges::min_element(streams_, {}, users), counters_);
   }
 
-  std::unique_ptr<Pinning> pin(std::span<std::byte> host_pages) override {
-    return std::make_unique<HostPinning>(device(), host_pages);
+  std::unique_ptr<Pinning> try_to_pin(std::span<std::byte> host_pages) override {
+    try {
+      return std::make_unique<HostPinning>(device(), host_pages);
+    } catch (const Error&) {
+      return nullptr;
+    }
   }
 
   bool needs_flush() override {
@@ -116,6 +129,7 @@ class CudaGpu final : public Gpu {
   Counters& counters_;
   std::mutex mutex_;
   std::optional<OpenDevice> device_;
+  std::vector<std::shared_ptr<const StreamHandle>> streams_;
 };
 
 }  // namespace

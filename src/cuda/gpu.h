@@ -62,8 +62,10 @@ class Gpu : Immovable {
 
   virtual size_t memory_size() = 0;
   virtual std::unique_ptr<GpuRange> reserve(size_t capacity) = 0;
+  // Only the first call has the driver make anything.
   virtual std::unique_ptr<CopyStream> open_stream() = 0;
-  virtual std::unique_ptr<Pinning> pin(std::span<std::byte> host_pages) = 0;
+  // Returns null if it cannot. Copies of those pages are then slower.
+  virtual std::unique_ptr<Pinning> try_to_pin(std::span<std::byte> host_pages) = 0;
 
   // For GPUDirect RDMA. Throws if a NIC's writes cannot be made visible to kernels.
   virtual bool needs_flush() = 0;

@@ -28,7 +28,8 @@ GpuMemory::GpuMemory(const HostMap& host_map, std::span<const cpu_set_t> earlier
       memory_(memory),
       settings_(settings),
       counters_(counters),
-      may_be_used_(settings.cuda.value_or(true) && may_start_driver()) {}
+      may_be_used_(settings.cuda.value_or(true) && may_start_driver()),
+      windows_(memory, settings.cuda_pin_limit) {}
 
 void GpuMemory::opt_in() const {
   const std::lock_guard lock(opening_);
@@ -36,7 +37,6 @@ void GpuMemory::opt_in() const {
   if (!settings_.cuda.value_or(true)) fail("TRANSOM_CUDA is off; unset it to use GPU memory");
   const StandardStreamsHeld held;
   gpu_ = open_gpu(earlier_cpus_, counters_);
-  windows_.emplace(*gpu_);
   may_be_used_ = true;
   in_use_.store(true, std::memory_order_release);
 }
@@ -103,17 +103,6 @@ std::byte* GpuMemory::view(Address address, int pe) const {
   if (address.segment != SegmentId::gpu) return memory_.mapped(address, pe);
   std::byte* base = bases_[pe].load(std::memory_order_relaxed);
   return base == nullptr ? nullptr : base + address.offset;
-}
-
-HostWindows::View GpuMemory::pinned_view(Address address, size_t size, int pe) {
-  return windows_->view(memory_.mapped({SegmentId::heap, 0}, pe), address.offset, size);
-}
-
-void GpuMemory::unpin_host_heaps(Interval pages) {
-  if (!in_use()) return;
-  for (const std::byte* base : memory_[SegmentId::heap].bases()) {
-    if (base != nullptr) windows_->close({base + pages.begin, pages.size()});
-  }
 }
 
 }  // namespace transom

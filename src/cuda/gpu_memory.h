@@ -2,7 +2,6 @@
 // one thread at a time may change the heap.
 #pragma once
 
-#include <optional>
 #include <set>
 
 #include "base/settings.h"
@@ -45,10 +44,7 @@ class GpuMemory : Immovable {
   // The pointer to a valid `address` on `pe`, in any segment; null if the driver cannot reach it.
   std::byte* view(Address address, int pe) const;
 
-  // A pinned view, for fast copies, of the first part of `size` bytes in `pe`'s host heap.
-  HostWindows::View pinned_view(Address address, size_t size, int pe);
-  // Drops the pinned views of `pages`, which every PE's host heap is releasing or committing.
-  void unpin_host_heaps(Interval pages);
+  HostWindows& host_windows() { return windows_; }
 
   // Call this once a NIC may write GPU memory that needs flushing. Publishes gpu_ to flush().
   void start_flushing() { flushes_.store(true, std::memory_order_release); }
@@ -69,11 +65,11 @@ class GpuMemory : Immovable {
   const Settings& settings_;
   Counters& counters_;
 
-  // The first look at a device pointer may set these four.
+  // The first look at a device pointer may set these three.
   mutable std::atomic<bool> may_be_used_;
   mutable std::atomic<bool> in_use_ = false;
   mutable std::unique_ptr<Gpu> gpu_;
-  mutable std::optional<HostWindows> windows_;
+  HostWindows windows_;
   std::atomic<bool> flushes_ = false;
 
   size_t capacity_ = 0;

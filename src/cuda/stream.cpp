@@ -3,15 +3,21 @@
 namespace transom::cuda {
 
 // A blocking stream would queue behind the program's kernels, which may be waiting for our copy.
-Stream::Stream(const OpenDevice& device, Counters& counters)
-    : device_(device), driver_(device.driver()), counters_(counters) {
+StreamHandle::StreamHandle(const OpenDevice& device) : device_(device) {
   const Current current(device_);
-  driver_.check(driver_.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a CUDA stream");
+  const Driver& driver = device.driver();
+  driver.check(driver.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a CUDA stream");
 }
+
+StreamHandle::~StreamHandle() {
+  if (const Current current{device_, std::nothrow}) device_.driver().cuStreamDestroy(stream_);
+}
+
+Stream::Stream(std::shared_ptr<const StreamHandle> handle, Counters& counters)
+    : handle_(std::move(handle)), counters_(counters) {}
 
 Stream::~Stream() {
   FirstError().attempt([this] { wait(); });
-  if (const Current current{device_, std::nothrow}) driver_.cuStreamDestroy(stream_);
 }
 
 void Stream::copy(void* to, const void* from, size_t size) {

@@ -8,9 +8,23 @@
 
 namespace transom::cuda {
 
+class StreamHandle : Immovable {
+ public:
+  explicit StreamHandle(const OpenDevice& device);
+  ~StreamHandle();
+
+  const OpenDevice& device() const { return device_; }
+  CUstream get() const { return stream_; }
+
+ private:
+  const OpenDevice& device_;
+  CUstream stream_ = nullptr;
+};
+
+// Several may share a handle.
 class Stream final : public CopyStream {
  public:
-  Stream(const OpenDevice& device, Counters& counters);
+  Stream(std::shared_ptr<const StreamHandle> handle, Counters& counters);
   ~Stream() override;
 
   void copy(void* to, const void* from, size_t size) override;
@@ -18,10 +32,11 @@ class Stream final : public CopyStream {
   void wait() override;
 
  private:
-  const OpenDevice& device_;
-  const Driver& driver_;
+  std::shared_ptr<const StreamHandle> handle_;
+  const OpenDevice& device_ = handle_->device();
+  const Driver& driver_ = device_.driver();
+  CUstream stream_ = handle_->get();
   Counters& counters_;
-  CUstream stream_ = nullptr;
   // The number of copies issued to the driver, and the number that a wait has completed.
   std::atomic<uint64_t> issued_ = 0;
   std::atomic<uint64_t> completed_ = 0;

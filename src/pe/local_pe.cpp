@@ -10,6 +10,7 @@
 #include "registration/buffers.h"
 #include "rma/context.h"
 #include "rma/endpoint.h"
+#include "rma/gpu_resources.h"
 
 namespace transom {
 namespace {
@@ -128,6 +129,7 @@ struct LocalPe::Parts : transom::Immovable {
   Registrar registrar{networks.transport(), gpus, host_map, settings, log_once()};
   RegistrationTable registrations;
   Buffers buffers{registrar, networks.registry(), memory, gpus};
+  GpuResources gpu_resources{gpus, buffers, networks.registry()};
   KeyCache keys{control, connections, registrations};
   WorkerPool workers{networks, routes, engine, control, peers, connections, job, streams};
   EndpointServices services{
@@ -330,8 +332,8 @@ void LocalPe::ping(int pe) {
 std::unique_ptr<Context> LocalPe::open_context(bool shared, ContextUser user) {
   Parts& parts = *parts_;
   const Context::Resources resources{
-      parts.host_map,   parts.memory,  parts.backing.private_globals(),
-      parts.gpus,       parts.buffers, parts.networks.registry(),
+      parts.host_map,   parts.memory,        parts.backing.private_globals(),
+      parts.gpus,       parts.gpu_resources, parts.networks.registry(),
       parts.membership, parts.services};
   return std::make_unique<Context>(resources, user, shared);
 }
@@ -342,6 +344,7 @@ bool LocalPe::registers_heaps() const { return parts_->networks.job_uses_verbs()
 
 size_t LocalPe::open_gpu_heap() {
   const size_t capacity = parts_->gpus.open_heap();
+  parts_->gpu_resources.open();
   parts_->peers.open_gpu_staging(parts_->gpus.gpu());
   return capacity;
 }
@@ -364,7 +367,7 @@ void LocalPe::commit_growth(SegmentId segment, Interval piece) {
   if (segment == SegmentId::gpu) {
     parts_->map_gpu_pieces(piece);
   } else {
-    parts_->gpus.unpin_host_heaps(piece);  // a copy beside these pages may have pinned older ones
+    parts_->gpus.host_windows().add(piece);
   }
   parts_->memory[segment].resize(std::max(memory()[segment].size(), piece.end));
 }
@@ -376,9 +379,11 @@ void LocalPe::release(SegmentId segment, Interval pages) noexcept {
   }
   parts_->registrations.remove({segment, pages.begin});
   if (segment == SegmentId::gpu) return parts_->gpus.release(pages);
-  parts_->gpus.unpin_host_heaps(pages);
+  parts_->gpus.host_windows().remove(pages);
   parts_->backing.heap().release(pages);
 }
+
+void LocalPe::pin_host_heaps() { parts_->gpu_resources.pin_host_heaps(); }
 
 Grant LocalPe::register_buffer(std::span<std::byte> buffer, bool on_demand) {
   return parts_->buffers.add(buffer, on_demand);

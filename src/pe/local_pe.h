@@ -97,6 +97,9 @@ class LocalPe : Immovable {
   // Every PE calls it, once none uses those pages. It forgets the peers' keys for them too.
   void release(SegmentId segment, Interval pages) noexcept;
 
+  // For copies by this PE's GPU, if it uses one. Call it after an allocation's growth and releases.
+  void pin_host_heaps();
+
   // Keeps a registration of the user's own buffer, so that transfers use it without a copy.
   // Throws if it overlaps a known range or cannot be had. Without a NIC it grants `unregistered`.
   Grant register_buffer(std::span<std::byte> buffer, bool on_demand);

@@ -6,7 +6,7 @@ namespace transom {
 
 GpuStaging::GpuStaging(Gpu& gpu, std::span<std::byte> staging, ProgressEngine& engine)
     : bounce_(gpu, max_gpu_get),
-      staging_(staging.empty() ? nullptr : gpu.pin(staging)),
+      staging_(staging.empty() ? nullptr : gpu.try_to_pin(staging)),
       stream_(gpu.open_stream()),
       engine_(engine) {}
 

@@ -25,10 +25,10 @@
 namespace transom {
 
 class Batch;
-class Buffers;
 class Endpoint;
 class EndpointTable;
 class GpuMemory;
+class GpuResources;
 class GpuRoute;
 class HostMap;
 class Membership;
@@ -50,7 +50,7 @@ class Context final : Task, Immovable {
     const SymmetricMemory& memory;
     const PrivateGlobals& private_globals;
     GpuMemory& gpus;
-    Buffers& buffers;
+    GpuResources& gpu_resources;
     Registry& registry;
     Membership& membership;
     const EndpointServices& services;

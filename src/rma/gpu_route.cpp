@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "registration/buffers.h"
+#include "progress/wait.h"
+#include "rma/endpoint.h"
 
 namespace transom {
 namespace {
 
-// Several fragments of a rendezvous, so that those overlap each other too.
-constexpr size_t bounce_size = 1 * MiB;
+constexpr size_t bounce_size = GpuResources::bounce_size;
 // The CPU copies what is sent inline, and on mlx5 the result of a short READ.
 constexpr size_t least_in_place = 4 * KiB;
 // For less, the driver's own staging costs little beside its latency.
-constexpr size_t worth_pinning = 256 * KiB;
+constexpr size_t least_pinned = 16 * KiB;
 
 }  // namespace
 
@@ -20,12 +20,8 @@ GpuRoute::GpuRoute(Context& context)
     : context_(context),
       resources_(context.resources_),
       gpus_(resources_.gpus),
-      stream_(gpus_.gpu().open_stream()) {}
-
-GpuRoute::~GpuRoute() {
-  for (const auto& scratch : idle_scratch_) {
-    if (scratch->bounce) resources_.registry.remove(scratch->bounce->both().data());
-  }
+      stream_(gpus_.gpu().open_stream()) {
+  resources_.gpu_resources.open();
 }
 
 void GpuRoute::wait() {
@@ -59,6 +55,7 @@ void GpuRoute::with_scratch(Work&& work) {
   lock.unlock();
   FirstError error;
   error.attempt([&] { leaving_buffers_safe([&] { work(*scratch); }); });
+  scratch->bounce.reset();
   lock.lock();
   idle_scratch_.push_back(std::move(scratch));
   error.rethrow();
@@ -79,10 +76,8 @@ void GpuRoute::copy(const Move& move, std::byte* there, size_t size) {
   leaving_buffers_safe([&] {
     for (size_t done = 0, count = 0; done < size; done += count) {
       std::byte* local = move.local + done;
-      const std::span ours =
-          fastest(local, memory.locate(local), size - done, memory.pe(), windows);
-      const std::span theirs =
-          fastest(there + done, move.remote + done, ours.size(), move.pe, windows);
+      const std::span ours = fastest(local, memory.locate(local), size - done, windows);
+      const std::span theirs = fastest(there + done, move.remote + done, ours.size(), windows);
       count = theirs.size();
       if (ours.data() == theirs.data()) continue;
       stream_->copy(move.put ? theirs.data() : ours.data(), move.put ? ours.data() : theirs.data(),
@@ -96,15 +91,15 @@ void GpuRoute::copy(const Move& move, std::byte* there, size_t size) {
   }
 }
 
-// The front of the bytes at `pointer`, whose place on `pe` is `address` if they have one.
+// The front of the bytes at `pointer`, whose symmetric place is `address` if they have one.
 std::span<std::byte> GpuRoute::fastest(std::byte* pointer, std::optional<Address> address,
-                                       size_t size, int pe, Windows& windows) {
-  if (size < worth_pinning || !address || address->segment != SegmentId::heap ||
+                                       size_t size, Windows& windows) {
+  if (size < least_pinned || !address || address->segment != SegmentId::heap ||
       !resources_.memory[SegmentId::heap].contains(address->offset, size)) {
     return {pointer, size};
   }
-  auto [bytes, window] = gpus_.pinned_view(*address, size, pe);
-  windows.push_back(std::move(window));
+  auto [bytes, window] = gpus_.host_windows().view({pointer, size});
+  if (window) windows.push_back(std::move(window));
   return bytes;
 }
 
@@ -192,9 +187,12 @@ void GpuRoute::move_blocks_bounced(BounceBuffer& bounce, const Move& move, const
 }
 
 BounceBuffer& GpuRoute::bounce_of(Scratch& scratch) {
-  if (!scratch.bounce) {
-    resources_.buffers.add_if_possible(scratch.bounce.emplace(gpus_.gpu(), bounce_size).both());
-  }
+  const auto has_one = [&] {
+    if (!scratch.bounce) scratch.bounce = resources_.gpu_resources.bounce_buffers().try_to_borrow();
+    return scratch.bounce != nullptr;
+  };
+  wait_until(resources_.services.engine, has_one,
+             [] { return std::string("other threads' transfers of GPU memory"); });
   return *scratch.bounce;
 }
 

@@ -7,9 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "cuda/bounce_buffer.h"
-#include "cuda/gpu_memory.h"
 #include "rma/context.h"
+#include "rma/gpu_resources.h"
 #include "transport/registry.h"
 
 namespace transom {
@@ -17,7 +16,6 @@ namespace transom {
 class GpuRoute : Immovable {
  public:
   explicit GpuRoute(Context& context);
-  ~GpuRoute();
 
   void move(const Move& move, size_t size, Mode mode);
 
@@ -33,7 +31,7 @@ class GpuRoute : Immovable {
   // What one call needs for itself to send or fetch GPU memory.
   struct Scratch {
     Registry::View registry;
-    std::optional<BounceBuffer> bounce{};
+    Pool<BounceBuffer>::Loan bounce{};
   };
 
   template <class Work>
@@ -42,7 +40,7 @@ class GpuRoute : Immovable {
   void with_scratch(Work&& work);
   void copy(const Move& move, std::byte* there, size_t size);
   std::span<std::byte> fastest(std::byte* pointer, std::optional<Address> address, size_t size,
-                               int pe, Windows& windows);
+                               Windows& windows);
   void send(Scratch& scratch, const Move& move, size_t size, Mode mode);
   void put_bounced(BounceBuffer& bounce, const Move& move, size_t size);
   void get_bounced(BounceBuffer& bounce, const Move& move, size_t size);

@@ -154,6 +154,7 @@ std::optional<Interval> Heap::commit_or_explain(std::optional<Interval> block, s
     block = place(size, alignment);
   }
   if (!failure) failure = block ? commit(*block) : why_no_place(size, alignment);
+  local_.pin_host_heaps();
   if (!failure) return block;
   if (block) changing([&] { allocator_.release(block->begin); });
   explain(size, *failure);
@@ -246,6 +247,7 @@ void Heap::clear(Interval block, const std::vector<Interval>& missing) const {
 void Heap::vacate(Interval freed) {
   pages_.vacate(freed, allocator_.hole_after(freed.begin));
   give_back(pages_.take_excess());
+  local_.pin_host_heaps();
 }
 
 void Heap::give_back(const std::vector<Interval>& pieces) {

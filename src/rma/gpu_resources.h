@@ -1,0 +1,47 @@
+// What the contexts of a PE share to move GPU memory. Pinning, allocating and loading are slow and
+// may wait for the program's kernels, so all of it is made ahead.
+#pragma once
+
+#include <functional>
+#include <mutex>
+
+#include "base/pool.h"
+#include "cuda/bounce_buffer.h"
+#include "cuda/gpu_memory.h"
+
+namespace transom {
+
+class Buffers;
+class Registry;
+
+// Thread-safe.
+class GpuResources : Immovable {
+ public:
+  // Several fragments of a rendezvous, so that those overlap each other too.
+  static constexpr size_t bounce_size = 1 * MiB;
+
+  GpuResources(GpuMemory& memory, Buffers& buffers, Registry& registry)
+      : memory_(memory), buffers_(buffers), registry_(registry) {}
+  ~GpuResources();
+
+  // For the GPU heap's first allocation, or an earlier transfer of GPU memory. Later calls do
+  // nothing.
+  void open();
+
+  // For the end of a call that changes a heap. It does nothing before open().
+  void pin_host_heaps();
+
+  // After open().
+  Pool<BounceBuffer>& bounce_buffers() { return bounce_buffers_; }
+
+ private:
+  GpuMemory& memory_;
+  Buffers& buffers_;
+  Registry& registry_;
+
+  std::mutex opening_;
+  std::atomic<bool> is_open_ = false;
+  Pool<BounceBuffer> bounce_buffers_;
+};
+
+}  // namespace transom
