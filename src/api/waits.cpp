@@ -35,10 +35,12 @@ std::string describe(const WaitSet& set, size_t start) {
 template <class Done>
 void wait_on(const WaitSet& set, Progress& progress, Done&& done, const size_t& start = 0) {
   wait_until(progress, done, [&] { return describe(set, start); });
+  runtime().gpus().flush();
   end_polling(set.words);
 }
 
 void note_test(const WaitSet& set, Progress& progress, bool succeeded) {
+  if (succeeded) runtime().gpus().flush();
   if (succeeded || set.empty()) return end_polling(set.words);
   poll_failed(progress, set.words, [&] { return describe(set, 0); });
 }
@@ -46,7 +48,7 @@ void note_test(const WaitSet& set, Progress& progress, bool succeeded) {
 // Runs body(const WaitSet&, Progress&).
 template <class Body>
 auto watching(const char* call, const WaitArguments& watch, Body&& body) noexcept {
-  return receiving(call, [&](Runtime& runtime) {
+  return guarded(call, [&](Runtime& runtime) {
     WaitSet set = watch.set;
     set.comparison = comparison_of(watch.cmp);
     set.pending_puts = runtime.pending_puts();

@@ -4,6 +4,8 @@
 #include <array>
 #include <cstring>
 
+#include "cuda/gpu_memory.h"
+
 namespace transom {
 namespace {
 
@@ -33,11 +35,20 @@ Group::Group(const GroupResources& resources, const Members& members, GroupId id
       rank_(members.rank_of(pe_)),
       other_executable_(find_other_executable(members, resources.host_map)),
       checks_(resources.checks),
+      flushes_in_sync_(resources.context.gpus().flushes_for_neighbours()),
       monitor_(resources, members_, id),
       layout_(members, resources.first_pe_of_host, pe_),
       transfers_(resources.context, progress_, members_),
       messages_(resources.channels, monitor_),
       rounds_(layout_, messages_) {}
+
+// Only a GPU's own PE can flush it, and the host's other members may read that GPU once they leave.
+Async<> Group::sync_and_flush() {
+  co_await rounds_.sync(Among::all);
+  if (layout_.locals().count() == 1) co_return;
+  resources_.context.gpus().flush();
+  co_await rounds_.sync(Among::host);
+}
 
 void Group::begin_queued(const CollectiveCall& call) {
   transfers_.in_background = true;

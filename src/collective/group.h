@@ -62,6 +62,9 @@ class Group : Immovable {
   // Waits for every member. It makes plain stores visible, but completes no context's work.
   Async<> sync() {
     lead_ = 0;
+    if (flushes_in_sync_) [[unlikely]] {
+      return sync_and_flush();
+    }
     return rounds_.sync(Among::all);
   }
 
@@ -118,6 +121,8 @@ class Group : Immovable {
     bool is_over_ = false;
   };
 
+  Async<> sync_and_flush();
+
   const GroupResources& resources_;
   Progress& progress_;
   std::span<const Segment* const> segments_;
@@ -126,6 +131,7 @@ class Group : Immovable {
   int rank_;
   int other_executable_;
   bool checks_;
+  bool flushes_in_sync_;
   GroupMonitor monitor_;
   Layout layout_;
   std::optional<Placement> placement_;  // on first use

@@ -82,18 +82,20 @@ class CudaGpu final : public Gpu {
     }
   }
 
-  bool needs_flush() override {
-    if (device().orders_nic_writes()) return false;
+  bool needs_flush(FlushScope scope) override {
+    if (device().orders_nic_writes(scope)) return false;
     if (!device().flushes_nic_writes()) fail(name(), " neither orders nor flushes a NIC's writes");
     return true;
   }
 
-  void flush_nic_writes() override {
+  void flush_nic_writes(FlushScope scope) override {
     const Current current(device(), std::nothrow);
     if (!current) return;  // no kernel is left to see them
     driver_.check(
         driver_.cuFlushGPUDirectRDMAWrites(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
-                                           CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER),
+                                           scope == FlushScope::own_gpu
+                                               ? CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER
+                                               : CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_ALL_DEVICES),
         "flush the NIC's writes to GPU memory");
   }
 

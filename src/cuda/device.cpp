@@ -43,9 +43,10 @@ bool Device::shares_memory() const {
   return attribute(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) != 0;
 }
 
-bool Device::orders_nic_writes() const {
+bool Device::orders_nic_writes(FlushScope scope) const {
   return attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) >=
-         CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER;
+         (scope == FlushScope::own_gpu ? CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER
+                                       : CU_GPU_DIRECT_RDMA_WRITES_ORDERING_ALL_DEVICES);
 }
 
 bool Device::flushes_nic_writes() const {

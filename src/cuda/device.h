@@ -10,6 +10,7 @@
 
 #include "base/owned.h"
 #include "cuda/driver.h"
+#include "cuda/gpu.h"
 
 namespace transom::cuda {
 
@@ -32,7 +33,7 @@ class Device {
   // Whether its primary context is active in this process.
   bool has_context() const;
   bool shares_memory() const;
-  bool orders_nic_writes() const;
+  bool orders_nic_writes(FlushScope scope) const;
   bool flushes_nic_writes() const;
 
  private:

@@ -47,6 +47,9 @@ class Pinning : Immovable {
   virtual ~Pinning() = default;
 };
 
+// Whose kernels are to see what a NIC has written to a GPU.
+enum class FlushScope : uint8_t { own_gpu, all_gpus };
+
 // Thread-safe, and must outlive the objects that it creates. The first call that needs a device
 // chooses the GPU: that of the caller's current context, or else one that few PEs use.
 class Gpu : Immovable {
@@ -68,8 +71,8 @@ class Gpu : Immovable {
   virtual std::unique_ptr<Pinning> try_to_pin(std::span<std::byte> host_pages) = 0;
 
   // For GPUDirect RDMA. Throws if a NIC's writes cannot be made visible to kernels.
-  virtual bool needs_flush() = 0;
-  virtual void flush_nic_writes() = 0;
+  virtual bool needs_flush(FlushScope scope) = 0;
+  virtual void flush_nic_writes(FlushScope scope) = 0;
   // Returns an empty descriptor if the GPU cannot export a dma-buf.
   virtual Descriptor dma_buf(std::span<std::byte> pages) = 0;
 

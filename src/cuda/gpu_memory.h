@@ -46,13 +46,21 @@ class GpuMemory : Immovable {
 
   HostWindows& host_windows() { return windows_; }
 
+  // Whether a neighbour's kernels may read what a NIC writes here, or the other way round. It is
+  // the same on all PEs that share memory, and is set once, in shmem_init.
+  bool flushes_for_neighbours() const { return flushes_for_neighbours_; }
+  void flush_for_neighbours() { flushes_for_neighbours_ = true; }
+  FlushScope flush_scope() const {
+    return flushes_for_neighbours_ ? FlushScope::all_gpus : FlushScope::own_gpu;
+  }
+
   // Call this once a NIC may write GPU memory that needs flushing. Publishes gpu_ to flush().
   void start_flushing() { flushes_.store(true, std::memory_order_release); }
 
   // Makes the NIC's writes that this thread has observed visible to kernels, running ones too.
   void flush() const {
     if (flushes_.load(std::memory_order_acquire)) [[unlikely]] {
-      gpu_->flush_nic_writes();
+      gpu_->flush_nic_writes(flush_scope());
     }
   }
 
@@ -71,6 +79,7 @@ class GpuMemory : Immovable {
   mutable std::unique_ptr<Gpu> gpu_;
   HostWindows windows_;
   std::atomic<bool> flushes_ = false;
+  bool flushes_for_neighbours_ = false;
 
   size_t capacity_ = 0;
   std::unique_ptr<GpuRange> heap_;

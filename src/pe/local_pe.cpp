@@ -21,8 +21,9 @@ constexpr size_t descriptors_to_meet = 16;
 
 // In the control segment.
 constexpr size_t flush_words_offset = 1 * KiB;
+constexpr size_t may_use_gpu_offset = 4 * KiB - 1;
 static_assert(sizeof(PendingPuts) <= flush_words_offset &&
-              flush_words_offset + max_rails * cache_line <= 4 * KiB);
+              flush_words_offset + max_rails * cache_line <= may_use_gpu_offset);
 
 // Each starts with the PE after it, so that they do not all call the same one.
 std::vector<int> neighbours_in_turn(const HostMap& host_map) {
@@ -91,6 +92,10 @@ struct LocalPe::Parts : transom::Immovable {
   void serve_memory_and_restart();
   Answer ask_neighbour(int pe, ControlKind kind);
   void map_neighbours();
+  std::byte& may_use_gpu(int pe) const {
+    return *memory.mapped({SegmentId::control, may_use_gpu_offset}, pe);
+  }
+  void agree_on_gpu_flushes();
   void map_gpu_pieces(Interval piece);
 
   JobState& job;
@@ -186,6 +191,15 @@ void LocalPe::Parts::map_neighbours() {
   }
 }
 
+// This adds a step to every sync, so it must not change while one may be under way.
+void LocalPe::Parts::agree_on_gpu_flushes() {
+  if (!networks.job_uses_verbs()) return;
+  const auto may_run_kernels = [this](int pe) { return may_use_gpu(pe) != std::byte{0}; };
+  for (const int pe : neighbours_in_turn(host_map)) {
+    if (may_run_kernels(pe) || may_run_kernels(host_map.pe())) gpus.flush_for_neighbours();
+  }
+}
+
 // Two GPUs of a host need not reach each other. Messages then carry the data.
 void LocalPe::Parts::map_gpu_pieces(Interval piece) {
   for (const int pe : neighbours_in_turn(host_map)) {
@@ -240,6 +254,7 @@ LocalPe::LocalPe(Bootstrap& bootstrap, const Settings& settings, const StaticDat
     } catch (const Error& error) {
       fail("TRANSOM_CUDA is on, but ", error.what());
     }
+    parts_->may_use_gpu(pe()) = static_cast<std::byte>(parts_->gpus.may_be_used());
     check_descriptors_available(descriptors_to_meet);
     parts_->engine.start(parts_->peers, parts_->job_info.cpus);
   });
@@ -271,6 +286,7 @@ void LocalPe::connect_neighbours(Bootstrap& bootstrap, Watching watching) {
   }
   together(bootstrap, [&] {
     parts_->map_neighbours();
+    parts_->agree_on_gpu_flushes();
     parts_->memory.relay_for(host_map().pes_of(host_map().host()));
     parts_->channels.emplace(host_map(), parts_->backing,
                              Channels::Network{parts_->engine, parts_->networks, parts_->routes,

@@ -5,8 +5,8 @@
 namespace transom {
 
 GpuDirect register_gpu_direct(Transport& transport, Gpu& gpu, std::span<std::byte> range,
-                              Access access) {
-  const bool needs_flush = gpu.needs_flush();
+                              Access access, FlushScope scope) {
+  const bool needs_flush = gpu.needs_flush(scope);
   const size_t lead = reinterpret_cast<uintptr_t>(range.data()) % page_size();
   std::string dma_buf_problem = "the CUDA driver exports none";
   try {

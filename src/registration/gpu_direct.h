@@ -15,6 +15,6 @@ struct GpuDirect {
 // Tries dma-buf and peer memory, since no attribute says whether NIC, kernel and driver work
 // together. Throws with the reason why each failed.
 GpuDirect register_gpu_direct(Transport& transport, Gpu& gpu, std::span<std::byte> range,
-                              Access access);
+                              Access access, FlushScope scope = FlushScope::own_gpu);
 
 }  // namespace transom

@@ -36,7 +36,8 @@ std::shared_ptr<const MemoryRegion> Registrar::register_on_demand(std::span<std:
 
 std::shared_ptr<const MemoryRegion> Registrar::register_on_gpu(std::span<std::byte> range,
                                                                Access access) {
-  GpuDirect direct = register_gpu_direct(*transport_, gpus_.gpu(), range, access);
+  GpuDirect direct =
+      register_gpu_direct(*transport_, gpus_.gpu(), range, access, gpus_.flush_scope());
   if (direct.needs_flush) gpus_.start_flushing();
   return std::move(direct.region);
 }

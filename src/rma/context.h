@@ -129,6 +129,8 @@ class Context final : Task, Immovable {
   void start_session() { in_session_.store(true, std::memory_order_relaxed); }
   void stop_session();
 
+  const GpuMemory& gpus() const { return resources_.gpus; }
+
   bool shared() const { return shared_; }
 
   // Before the first operation: one that fails leaves an error, with its buffers safe.
