@@ -358,6 +358,10 @@ const HeapLimits& LocalPe::heap_limits() const { return parts_->backing.heap_lim
 
 bool LocalPe::registers_heaps() const { return parts_->networks.job_uses_verbs(); }
 
+void LocalPe::when_gpu_opens(std::function<void()> handler) {
+  parts_->gpu_resources.when_opened(std::move(handler));
+}
+
 size_t LocalPe::open_gpu_heap() {
   const size_t capacity = parts_->gpus.open_heap();
   parts_->gpu_resources.open();

@@ -79,6 +79,9 @@ class LocalPe : Immovable {
   // Contexts end before this does.
   std::unique_ptr<Context> open_context(bool shared, ContextUser user = ContextUser::other);
 
+  // `handler` is called when this PE first uses its GPU.
+  void when_gpu_opens(std::function<void()> handler);
+
   // Before the GPU heap first grows. Returns its capacity here, or throws with why there is none.
   size_t open_gpu_heap();
 

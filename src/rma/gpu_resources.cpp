@@ -20,6 +20,7 @@ void GpuResources::open() {
   while (bounce_buffers_.size() < bounce_count) {
     buffers_.add_if_possible(bounce_buffers_.add(gpu, bounce_size).both());
   }
+  if (on_opened_) on_opened_();
   is_open_ = true;
   pin_host_heaps();
 }

@@ -28,6 +28,9 @@ class GpuResources : Immovable {
   // nothing.
   void open();
 
+  // Before the program's first call: has open() call `handler` once the driver has started.
+  void when_opened(std::function<void()> handler) { on_opened_ = std::move(handler); }
+
   // For the end of a call that changes a heap. It does nothing before open().
   void pin_host_heaps();
 
@@ -39,6 +42,7 @@ class GpuResources : Immovable {
   Buffers& buffers_;
   Registry& registry_;
 
+  std::function<void()> on_opened_;
   std::mutex opening_;
   std::atomic<bool> is_open_ = false;
   Pool<BounceBuffer> bounce_buffers_;

@@ -180,6 +180,30 @@ void on_process_exit(int status, void* /*unused*/) {
   }
 }
 
+// With the static library nothing is imported, and then only start_pes tells.
+bool leaves_finalize_to_exit() {
+  return !find_import({"shmem_finalize", "pshmem_finalize"}) &&
+         (process.started_once || find_import({"shmem_init", "shmem_init_thread"}));
+}
+
+// Slower PEs need this one's driver for as long as they use its GPU heap, and its own copies may
+// still be under way. If a later exit handler may finalize, only those can be completed.
+void before_driver_exits(int status, void* /*unused*/) {
+  note_exit_status(status);
+  if (process.forked || process.exiting_thread != 0 || process.exit_status != 0) return;
+  const CancellationBlocked uncancelled;
+  const std::unique_lock lock(process.mutex, std::try_to_lock);
+  Runtime* current = process.runtime;
+  if (current == nullptr || !lock || inside_call || process.job.is_ending()) return;
+  if (leaves_finalize_to_exit()) return finalize_at_exit(*current);
+  current_call = "exit";
+  try {
+    current->contexts().complete_all(program_has_one_thread());
+  } catch (const std::exception& error) {
+    fail_job(current_call, error);
+  }
+}
+
 bool is_exit(const void* return_address) {
   Dl_info place{};
   return dladdr(static_cast<const char*>(return_address) - 1, &place) != 0 &&
@@ -257,6 +281,10 @@ void watch_exit_and_fork() {
       pthread_atfork(nullptr, nullptr, on_fork_in_child) != 0) {
     throw std::bad_alloc();
   }
+}
+
+void watch_exit_ahead_of_driver() {
+  if (on_exit(before_driver_exits, nullptr) != 0) throw std::bad_alloc();
 }
 
 // The caller ends through exit(). If some PE cannot end by itself, because its program may be

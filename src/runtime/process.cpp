@@ -54,6 +54,7 @@ void start(const char* call, ThreadLevel level) {
   Bootstrap& bootstrap = first ? *process.bootstrap : *process.tree;
   watchdog.set_rank(bootstrap.rank(), bootstrap.size());
   process.runtime = start_runtime(call, bootstrap, level == ThreadLevel::multiple);
+  runtime().local().when_gpu_opens(watch_exit_ahead_of_driver);
   process.level = level;
   if (first) watch_exit_and_fork();
 }

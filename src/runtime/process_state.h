@@ -46,4 +46,7 @@ bool on_ending(Ending ending);
 // Installs the exit and fork handlers. Call this once, after the first runtime has started.
 void watch_exit_and_fork();
 
+// Installs an exit handler that runs before the CUDA driver's. Call this once that has started.
+void watch_exit_ahead_of_driver();
+
 }  // namespace transom
