@@ -90,7 +90,7 @@ class Call {
     if (count == 0) return skip(call);
     const size_t size = checked_size(count, width_of(operation.element));
     run(call, size, [=, arrays = same_or_disjoint(size)](Group& group) {
-      return transom::reduce(group, arrays.first, arrays.second, size, kernel_for(operation));
+      return transom::reduce(group, arrays.first, arrays.second, size, operation);
     });
   }
 
@@ -99,8 +99,7 @@ class Call {
     if (count == 0) return skip(call);
     const size_t size = checked_size(count, width_of(element));
     run(call, size, [=, arrays = same_or_disjoint(size)](Group& group) {
-      return transom::scan(group, arrays.first, arrays.second, size,
-                           kernel_for({ReduceOp::sum, element}), kind);
+      return transom::scan(group, arrays.first, arrays.second, size, element, kind);
     });
   }
 

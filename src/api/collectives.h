@@ -6,8 +6,8 @@
 
 #include <cstddef>
 
+#include "base/reduction.h"
 #include "collective/collective_call.h"
-#include "collective/operation.h"
 
 namespace transom::api {
 

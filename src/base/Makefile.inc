@@ -22,6 +22,7 @@ internal_sources += src/base/owned.h
 internal_sources += src/base/pool.h
 internal_sources += src/base/quota.h
 internal_sources += src/base/random.h
+internal_sources += src/base/reduction.h
 internal_sources += src/base/ring.h
 internal_sources += src/base/setting_values.cpp
 internal_sources += src/base/setting_values.h

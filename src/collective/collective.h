@@ -34,10 +34,11 @@ struct Spacing {
 Async<> alltoall(Group& group, Address dest, Address source, Spacing spacing);
 
 // For reduce() and scan(), dest and source are the same array or disjoint.
-Async<> reduce(Group& group, Address dest, Address source, size_t size, Combine combine);
+Async<> reduce(Group& group, Address dest, Address source, size_t size, Operation operation);
 
 enum class ScanKind : uint8_t { inclusive, exclusive };
 
-Async<> scan(Group& group, Address dest, Address source, size_t size, Combine add, ScanKind kind);
+Async<> scan(Group& group, Address dest, Address source, size_t size, Element element,
+             ScanKind kind);
 
 }  // namespace transom

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "collective/operation.h"
+#include "base/reduction.h"
 
 namespace transom {
 

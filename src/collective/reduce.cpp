@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "collective/collective.h"
+#include "collective/gpu_arithmetic.h"
 #include "collective/slice_reader.h"
 
 namespace transom {
@@ -100,20 +101,24 @@ Async<> combine_among_leaders(Group& group, RoundValue value, Combine combine) {
   co_await broadcast_on_host(group, dest, dest, size, layout.leader());
 }
 
-// The CPU cannot read GPU memory in place, so there is no separate step within each host.
+// There is no separate step within each host, since a host's GPUs need not reach each other.
 [[gnu::noinline]] Async<> reduce_on_gpu(Group& group, Address dest, Address source, size_t size,
-                                        Combine combine) {
-  const std::vector<int> pes = group.members().world_pes();
+                                        Operation operation) {
   co_await group.sync();
-  co_await combine_slice(group, {dest, pes}, {source, pes},
-                         slice_of(size, group.rank(), group.size()), combine);
+  const bool is_done = co_await reduce_slice_on_gpu(group, dest, source, size, operation);
+  if (!is_done) {
+    const std::vector<int> pes = group.members().world_pes();
+    co_await combine_slice(group, {dest, pes}, {source, pes},
+                           slice_of(size, group.rank(), group.size()), kernel_for(operation));
+  }
   co_await group.sync();
 }
 
 }  // namespace
 
-Async<> reduce(Group& group, Address dest, Address source, size_t size, Combine combine) {
-  if (on_gpu(dest) || on_gpu(source)) return reduce_on_gpu(group, dest, source, size, combine);
+Async<> reduce(Group& group, Address dest, Address source, size_t size, Operation operation) {
+  if (on_gpu(dest) || on_gpu(source)) return reduce_on_gpu(group, dest, source, size, operation);
+  const Combine combine = kernel_for(operation);
   if (size > largest_small_value(group)) return reduce_in_steps(group, dest, source, size, combine);
   return group.rounds().combine(Among::all, {group.own(dest), group.own(source), size}, combine);
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "collective/collective.h"
+#include "collective/gpu_arithmetic.h"
 #include "collective/kernels.h"
 #include "collective/slice_reader.h"
 
@@ -197,7 +198,7 @@ Async<> scan_in_pieces(Scan scan, Address source, bool syncs) {
   }
 }
 
-// For one host; and for GPU memory, which the CPU cannot read in place on any.
+// For one host.
 Async<> scan_in_slices(Scan scan, Address source) {
   const std::vector<int> pes = scan.group.members().world_pes();
   co_await scan.group.sync();
@@ -205,11 +206,24 @@ Async<> scan_in_slices(Scan scan, Address source) {
   co_await scan.group.sync();
 }
 
+[[gnu::noinline]] Async<> scan_on_gpu(Scan scan, Address source, Element element) {
+  Group& group = scan.group;
+  co_await group.sync();
+  const bool is_done =
+      co_await scan_slice_on_gpu(group, scan.dest, source, scan.size, element, scan.kind);
+  if (!is_done) {
+    const std::vector<int> pes = group.members().world_pes();
+    co_await scan_slice(scan, source, pes, group.rank(), FirstGets::zero);
+  }
+  co_await group.sync();
+}
+
 }  // namespace
 
-Async<> scan(Group& group, Address dest, Address source, size_t size, Combine add, ScanKind kind) {
-  const Scan scan{group, dest, size, add, kind};
-  if (on_gpu(dest) || on_gpu(source)) return scan_in_slices(scan, source);
+Async<> scan(Group& group, Address dest, Address source, size_t size, Element element,
+             ScanKind kind) {
+  const Scan scan{group, dest, size, kernel_for({ReduceOp::sum, element}), kind};
+  if (on_gpu(dest) || on_gpu(source)) return scan_on_gpu(scan, source, element);
   const bool is_small = size <= largest_small_value(group);
   if (!is_small && group.layout().hosts() == 1) return scan_in_slices(scan, source);
   const bool syncs = !group.may_run_ahead(size);

@@ -50,6 +50,8 @@ Async<> Transfers::quiet() {
              [this] { context_.quiet(Context::every_pe, &request_); });
 }
 
+Async<> Transfers::call_driver(const std::function<void()>& work) { return run(true, work); }
+
 void Transfers::OwnThread::start(std::function<void()> work) {
   const auto task = std::make_shared<std::packaged_task<void()>>(std::move(work));
   result_ = task->get_future();

@@ -23,6 +23,10 @@ class Transfers : Immovable {
   Async<> finish();
   Async<> quiet();
 
+  // For other `work` that blocks in the GPU's driver.
+  Async<> call_driver(const std::function<void()>& work);
+  const Context& context() const { return context_; }
+
   bool in_background = false;  // they are those of a nonblocking collective
 
  private:

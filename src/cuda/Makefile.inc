@@ -1,4 +1,5 @@
 internal_sources += src/cuda/bounce_buffer.h
+internal_sources += src/cuda/fold.h
 internal_sources += src/cuda/gpu.h
 internal_sources += src/cuda/gpu_memory.cpp
 internal_sources += src/cuda/gpu_memory.h
@@ -11,6 +12,10 @@ internal_sources += src/cuda/device.cpp
 internal_sources += src/cuda/device.h
 internal_sources += src/cuda/driver.cpp
 internal_sources += src/cuda/driver.h
+internal_sources += src/cuda/kernels.cpp
+internal_sources += src/cuda/kernels.h
+internal_sources += src/cuda/ptx.cpp
+internal_sources += src/cuda/ptx.h
 internal_sources += src/cuda/range.cpp
 internal_sources += src/cuda/range.h
 internal_sources += src/cuda/stream.cpp

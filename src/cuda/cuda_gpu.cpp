@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "cuda/kernels.h"
 #include "cuda/range.h"
 #include "cuda/stream.h"
 
@@ -80,6 +81,10 @@ class CudaGpu final : public Gpu {
     } catch (const Error&) {
       return nullptr;
     }
+  }
+
+  std::unique_ptr<GpuKernels> load_kernels() override {
+    return std::make_unique<Kernels>(device());
   }
 
   bool needs_flush(FlushScope scope) override {

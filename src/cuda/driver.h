@@ -86,6 +86,10 @@ class Driver {
   TRANSOM_DRIVER_CALL(cuMemExportToShareableHandle);
   TRANSOM_DRIVER_CALL(cuMemImportFromShareableHandle);
   TRANSOM_DRIVER_CALL(cuMemGetHandleForAddressRange);
+  TRANSOM_DRIVER_CALL(cuModuleLoadData);
+  TRANSOM_DRIVER_CALL(cuModuleGetFunction);
+  TRANSOM_DRIVER_CALL(cuModuleUnload);
+  TRANSOM_DRIVER_CALL(cuLaunchKernel);
   TRANSOM_DRIVER_CALL(cuFlushGPUDirectRDMAWrites);
 
   // Null before CUDA 12.0 and 12.1.

@@ -11,6 +11,7 @@
 #include "base/counters.h"
 #include "base/interval.h"
 #include "base/owned.h"
+#include "cuda/fold.h"
 
 namespace transom {
 
@@ -47,6 +48,20 @@ class Pinning : Immovable {
   virtual ~Pinning() = default;
 };
 
+// The arithmetic of reductions and scans. Thread-safe.
+class GpuKernels : Immovable {
+ public:
+  virtual ~GpuKernels() = default;
+
+  virtual bool has(Operation operation) const = 0;
+
+  // False if the program's kernels leave no room on the GPU. They may be waiting for this PE.
+  virtual bool can_start() = 0;
+
+  // Blocks. The arrays are GPU memory, aligned for the element, and there is at least one step.
+  virtual void run(Operation operation, const Fold& fold) = 0;
+};
+
 // Whose kernels are to see what a NIC has written to a GPU.
 enum class FlushScope : uint8_t { own_gpu, all_gpus };
 
@@ -69,6 +84,7 @@ class Gpu : Immovable {
   virtual std::unique_ptr<CopyStream> open_stream() = 0;
   // Returns null if it cannot. Copies of those pages are then slower.
   virtual std::unique_ptr<Pinning> try_to_pin(std::span<std::byte> host_pages) = 0;
+  virtual std::unique_ptr<GpuKernels> load_kernels() = 0;
 
   // For GPUDirect RDMA. Throws if a NIC's writes cannot be made visible to kernels.
   virtual bool needs_flush(FlushScope scope) = 0;

@@ -96,6 +96,7 @@ struct LocalPe::Parts : transom::Immovable {
     return *memory.mapped({SegmentId::control, may_use_gpu_offset}, pe);
   }
   void agree_on_gpu_flushes();
+  void prepare_gpu_reductions();
   void map_gpu_pieces(Interval piece);
 
   JobState& job;
@@ -197,6 +198,16 @@ void LocalPe::Parts::agree_on_gpu_flushes() {
   const auto may_run_kernels = [this](int pe) { return may_use_gpu(pe) != std::byte{0}; };
   for (const int pe : neighbours_in_turn(host_map)) {
     if (may_run_kernels(pe) || may_run_kernels(host_map.pe())) gpus.flush_for_neighbours();
+  }
+}
+
+void LocalPe::Parts::prepare_gpu_reductions() {
+  try {
+    gpu_resources.prepare_reductions();
+  } catch (const Error& error) {
+    reporter.log_once(Notice::gpu_kernels,
+                      concat("the CPU will reduce GPU memory, which is slower: ", error.what(),
+                             "; check that the driver's libnvidia-ptxjitcompiler is installed"));
   }
 }
 
@@ -385,6 +396,7 @@ void LocalPe::prepare_growth(SegmentId segment, Interval piece) {
 
 void LocalPe::commit_growth(SegmentId segment, Interval piece) {
   if (segment == SegmentId::gpu) {
+    if (memory()[segment].size() == 0) parts_->prepare_gpu_reductions();
     parts_->map_gpu_pieces(piece);
   } else {
     parts_->gpus.host_windows().add(piece);

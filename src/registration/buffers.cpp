@@ -33,8 +33,12 @@ void Buffers::add_if_possible(std::span<std::byte> buffer) {
   if (registrar_.transport() == nullptr) return;
   std::shared_ptr<const MemoryRegion> region;
   try {
-    region = registrar_.register_on_host(buffer, Access::local, false);
-    registrar_.check_headroom(*region);
+    if (gpus_.holds(buffer.data())) {
+      region = registrar_.register_on_gpu(buffer, Access::local);
+    } else {
+      region = registrar_.register_on_host(buffer, Access::local, false);
+      registrar_.check_headroom(*region);
+    }
   } catch (const Error&) {
     region.reset();
   }

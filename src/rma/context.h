@@ -130,6 +130,7 @@ class Context final : Task, Immovable {
   void stop_session();
 
   const GpuMemory& gpus() const { return resources_.gpus; }
+  GpuResources& gpu_resources() const { return resources_.gpu_resources; }
 
   bool shared() const { return shared_; }
 

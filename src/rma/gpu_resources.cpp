@@ -8,6 +8,7 @@ GpuResources::~GpuResources() {
   for (size_t i = 0; i < bounce_buffers_.size(); ++i) {
     registry_.remove(bounce_buffers_[i].both().data());
   }
+  if (kernels_) registry_.remove(scratch_[0]->base());
 }
 
 void GpuResources::open() {
@@ -27,6 +28,14 @@ void GpuResources::open() {
 
 void GpuResources::pin_host_heaps() {
   if (is_open_) memory_.host_windows().pin(memory_.gpu());
+}
+
+void GpuResources::prepare_reductions() {
+  if (kernels_) return;
+  std::unique_ptr<GpuRange> range = memory_.gpu().reserve(scratch_size);
+  range->commit({0, scratch_size});
+  kernels_ = memory_.gpu().load_kernels();
+  buffers_.add_if_possible({scratch_.add(std::move(range))->base(), scratch_size});
 }
 
 }  // namespace transom

@@ -20,6 +20,8 @@ class GpuResources : Immovable {
   // Several fragments of a rendezvous, so that those overlap each other too.
   static constexpr size_t bounce_size = 1 * MiB;
 
+  static constexpr size_t scratch_size = 8 * MiB;
+
   GpuResources(GpuMemory& memory, Buffers& buffers, Registry& registry)
       : memory_(memory), buffers_(buffers), registry_(registry) {}
   ~GpuResources();
@@ -37,6 +39,13 @@ class GpuResources : Immovable {
   // After open().
   Pool<BounceBuffer>& bounce_buffers() { return bounce_buffers_; }
 
+  // For the GPU heap's first allocation. Throws if kernels cannot be had.
+  void prepare_reductions();
+
+  // Null unless that has succeeded. A kernel's operands from other hosts go through the scratch.
+  GpuKernels* kernels() const { return kernels_.get(); }
+  Pool<std::unique_ptr<GpuRange>>& scratch() { return scratch_; }
+
  private:
   GpuMemory& memory_;
   Buffers& buffers_;
@@ -46,6 +55,8 @@ class GpuResources : Immovable {
   std::mutex opening_;
   std::atomic<bool> is_open_ = false;
   Pool<BounceBuffer> bounce_buffers_;
+  Pool<std::unique_ptr<GpuRange>> scratch_;
+  std::unique_ptr<GpuKernels> kernels_;
 };
 
 }  // namespace transom

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "collective/collective.h"
-#include "collective/kernels.h"
 #include "transport/contract.h"
 #include "transport/pause.h"
 
@@ -74,7 +73,7 @@ TEST_P(Contract, OneThreadCanAdvanceTheCollectivesOfAllPes) {
   }
   const Address from = in_heap(0);
   const Address to = in_heap(dest_offset);
-  const Combine add = kernel_for({ReduceOp::sum, Element::uint64});
+  const Operation add{ReduceOp::sum, Element::uint64};
   const auto sum_of = [](size_t pes, size_t index) {
     return 1'000'000 * pes * (pes + 1) / 2 + pes * index;
   };
@@ -90,7 +89,8 @@ TEST_P(Contract, OneThreadCanAdvanceTheCollectivesOfAllPes) {
         all, [&](Member& m) { return reduce(m.group, to, from, size, add); }, count,
         [&](size_t, size_t index) { return sum_of(members, index); });
     run_in_turns(
-        all, [&](Member& m) { return scan(m.group, to, from, size, add, ScanKind::inclusive); },
+        all,
+        [&](Member& m) { return scan(m.group, to, from, size, add.element, ScanKind::inclusive); },
         count, [&](size_t pe, size_t index) { return sum_of(pe + 1, index); });
     run_in_turns(
         all, [&](Member& m) { return alltoall(m.group, to, from, Spacing::dense(size)); },
