@@ -27,6 +27,7 @@ enum class ControlKind : uint32_t {
   restart,         // it joins the tree over which the PEs can start again
   memory,          // the reply brings the memfds
   gpu_memory,      // it brings the latest piece of the GPU heap
+  gpu_ipc,         // the connection is kept, for the requests of the IPC route
   read_word,       // the subject is a place, and the reply is the word there
   read_group,      // the subject is a collective call, and the reply is a GroupStatus
   read_call,       // the same, with a CallRecord

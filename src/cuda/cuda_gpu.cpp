@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "cuda/ipc_block.h"
 #include "cuda/kernels.h"
 #include "cuda/range.h"
 #include "cuda/stream.h"
@@ -85,6 +86,14 @@ class CudaGpu final : public Gpu {
 
   std::unique_ptr<GpuKernels> load_kernels() override {
     return std::make_unique<Kernels>(device());
+  }
+
+  std::unique_ptr<IpcBuffer> allocate_for_ipc(size_t size) override {
+    return std::make_unique<IpcBlock>(device(), size);
+  }
+
+  std::unique_ptr<IpcBuffer> open_by_ipc(const IpcBuffer::Handle& handle) override {
+    return std::make_unique<IpcBlock>(device(), handle);
   }
 
   bool needs_flush(FlushScope scope) override {

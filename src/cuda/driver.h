@@ -86,6 +86,11 @@ class Driver {
   TRANSOM_DRIVER_CALL(cuMemExportToShareableHandle);
   TRANSOM_DRIVER_CALL(cuMemImportFromShareableHandle);
   TRANSOM_DRIVER_CALL(cuMemGetHandleForAddressRange);
+  TRANSOM_DRIVER_CALL(cuMemAlloc);
+  TRANSOM_DRIVER_CALL(cuMemFree);
+  TRANSOM_DRIVER_CALL(cuIpcGetMemHandle);
+  TRANSOM_DRIVER_CALL(cuIpcOpenMemHandle);
+  TRANSOM_DRIVER_CALL(cuIpcCloseMemHandle);
   TRANSOM_DRIVER_CALL(cuModuleLoadData);
   TRANSOM_DRIVER_CALL(cuModuleGetFunction);
   TRANSOM_DRIVER_CALL(cuModuleUnload);

@@ -48,6 +48,22 @@ class Pinning : Immovable {
   virtual ~Pinning() = default;
 };
 
+// GPU memory that is shared by CUDA's older IPC calls. Those reach GPUs that CUDA_VISIBLE_DEVICES
+// hides, but they take no GpuRange, and put each block at an address of their own choice.
+class IpcBuffer : Immovable {
+ public:
+  using Handle = std::array<std::byte, 64>;
+
+  virtual ~IpcBuffer() = default;
+
+  virtual std::byte* data() const = 0;
+  virtual Handle handle() const = 0;
+
+  // Its owner must not free it while another process has it open. This leaves it to the process's
+  // end.
+  virtual void never_free() = 0;
+};
+
 // The arithmetic of reductions and scans. Thread-safe.
 class GpuKernels : Immovable {
  public:
@@ -85,6 +101,8 @@ class Gpu : Immovable {
   // Returns null if it cannot. Copies of those pages are then slower.
   virtual std::unique_ptr<Pinning> try_to_pin(std::span<std::byte> host_pages) = 0;
   virtual std::unique_ptr<GpuKernels> load_kernels() = 0;
+  virtual std::unique_ptr<IpcBuffer> allocate_for_ipc(size_t size) = 0;
+  virtual std::unique_ptr<IpcBuffer> open_by_ipc(const IpcBuffer::Handle& handle) = 0;
 
   // For GPUDirect RDMA. Throws if a NIC's writes cannot be made visible to kernels.
   virtual bool needs_flush(FlushScope scope) = 0;

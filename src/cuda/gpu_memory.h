@@ -36,7 +36,7 @@ class GpuMemory : Immovable {
   void release(Interval piece) noexcept;
 
   // latest_piece() lets a neighbour map our newest piece; attach() maps a neighbour's piece. If
-  // attach() throws, that neighbour's heap is reached by message from then on.
+  // attach() throws, that neighbour's heap takes another route from then on.
   std::vector<int> latest_piece() const;
   bool wants_piece_of(int pe) const { return !out_of_reach_.contains(pe); }
   void attach(int pe, Interval piece, const std::vector<Descriptor>& memory);

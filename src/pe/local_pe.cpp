@@ -11,6 +11,7 @@
 #include "rma/context.h"
 #include "rma/endpoint.h"
 #include "rma/gpu_resources.h"
+#include "rma/ipc_client.h"
 
 namespace transom {
 namespace {
@@ -97,7 +98,10 @@ struct LocalPe::Parts : transom::Immovable {
   }
   void agree_on_gpu_flushes();
   void prepare_gpu_reductions();
+  void open_ipc_server();
   void map_gpu_pieces(Interval piece);
+  void reach_by_ipc(int pe, const char* why_not_mapped);
+  void tell_of_gpu_routes();
 
   JobState& job;
   Settings settings;
@@ -136,6 +140,9 @@ struct LocalPe::Parts : transom::Immovable {
   RegistrationTable registrations;
   Buffers buffers{registrar, networks.registry(), memory, gpus};
   GpuResources gpu_resources{gpus, buffers, networks.registry()};
+  IpcClient ipc{host_map.pes(), engine, membership};
+  // It ends first, since the neighbours' clients wait for that. Set under the engine's lock.
+  std::unique_ptr<IpcServer> ipc_server;
   KeyCache keys{control, connections, registrations};
   WorkerPool workers{networks, routes, engine, control, peers, connections, job, streams};
   EndpointServices services{
@@ -158,6 +165,9 @@ void LocalPe::Parts::serve_memory_and_restart() {
   });
   control.handle(ControlKind::gpu_memory, [this, is_neighbour](ControlRequest& request) {
     if (is_neighbour(request.pe())) request.reply(Verdict::yes, {}, gpus.latest_piece());
+  });
+  control.handle(ControlKind::gpu_ipc, [this, is_neighbour](ControlRequest& request) {
+    if (is_neighbour(request.pe()) && ipc_server) ipc_server->serve(request.reply(Verdict::yes));
   });
   control.handle(ControlKind::restart, [this](ControlRequest& request) {
     if (request.pe() == 0 || TreeSockets::parent_of(request.pe()) != host_map.pe()) return;
@@ -211,7 +221,13 @@ void LocalPe::Parts::prepare_gpu_reductions() {
   }
 }
 
-// Two GPUs of a host need not reach each other. Messages then carry the data.
+void LocalPe::Parts::open_ipc_server() {
+  if (ipc_server || neighbours_in_turn(host_map).empty()) return;
+  auto server = std::make_unique<IpcServer>(gpus.gpu(), memory);
+  const std::lock_guard lock(engine);
+  ipc_server = std::move(server);
+}
+
 void LocalPe::Parts::map_gpu_pieces(Interval piece) {
   for (const int pe : neighbours_in_turn(host_map)) {
     if (!gpus.wants_piece_of(pe)) continue;
@@ -219,20 +235,38 @@ void LocalPe::Parts::map_gpu_pieces(Interval piece) {
     try {
       gpus.attach(pe, piece, answer.descriptors);
     } catch (const Error& error) {
-      reporter.log_once(Notice::gpu_heap,
-                        concat("the GPU heap of PE ", pe,
-                               " is staged through host memory, which is slower: ", error.what(),
-                               "; if the scheduler shows each PE only its own GPU, show them all ",
-                               "(srun --gpu-bind=none) and choose with cudaSetDevice"));
+      reach_by_ipc(pe, error.what());
     }
   }
-  if (piece.begin != 0 || !(settings.debug || (settings.info && host_map.pe() == 0))) return;
+  if (piece.begin == 0 && (settings.debug || (settings.info && host_map.pe() == 0))) {
+    tell_of_gpu_routes();
+  }
+}
+
+// Two GPUs of a host need not reach each other at all. Messages then carry the data.
+void LocalPe::Parts::reach_by_ipc(int pe, const char* why_not_mapped) {
+  Answer answer = ask_neighbour(pe, ControlKind::gpu_ipc);
+  try {
+    ipc.connect(gpus.gpu(), pe, std::move(answer.socket));
+  } catch (const Error& error) {
+    reporter.log_once(
+        Notice::gpu_heap,
+        concat("the GPU heap of PE ", pe,
+               " is staged through host memory, which is slower: ", why_not_mapped, ", and ",
+               error.what(), "; if the scheduler shows each PE only its own GPU, show them all ",
+               "(srun --gpu-bind=none) and choose with cudaSetDevice"));
+  }
+}
+
+void LocalPe::Parts::tell_of_gpu_routes() {
   const std::vector<int> neighbours = neighbours_in_turn(host_map);
   const auto mapped =
       std::ranges::count_if(neighbours, [&](int pe) { return gpus.wants_piece_of(pe); });
+  const auto by_ipc = std::ranges::count_if(neighbours, [&](int pe) { return ipc.reaches(pe); });
   log_line(host_map.pe(),
-           concat("its GPU heap is on ", gpus.gpu().name(), "; neighbours' GPU heaps mapped: ",
-                  mapped, ", staged: ", std::ssize(neighbours) - mapped, "; other hosts reach it ",
+           concat("its GPU heap is on ", gpus.gpu().name(),
+                  "; neighbours' GPU heaps mapped: ", mapped, ", by CUDA IPC: ", by_ipc,
+                  ", staged: ", std::ssize(neighbours) - mapped - by_ipc, "; other hosts reach it ",
                   registrations.describe({SegmentId::gpu, 0}).direct != 0 ? "by GPUDirect RDMA"
                                                                           : "staged"));
 }
@@ -359,9 +393,9 @@ void LocalPe::ping(int pe) {
 std::unique_ptr<Context> LocalPe::open_context(bool shared, ContextUser user) {
   Parts& parts = *parts_;
   const Context::Resources resources{
-      parts.host_map,   parts.memory,        parts.backing.private_globals(),
-      parts.gpus,       parts.gpu_resources, parts.networks.registry(),
-      parts.membership, parts.services};
+      parts.host_map,      parts.memory, parts.backing.private_globals(), parts.gpus,
+      parts.gpu_resources, parts.ipc,    parts.networks.registry(),       parts.membership,
+      parts.services};
   return std::make_unique<Context>(resources, user, shared);
 }
 
@@ -376,6 +410,7 @@ void LocalPe::when_gpu_opens(std::function<void()> handler) {
 size_t LocalPe::open_gpu_heap() {
   const size_t capacity = parts_->gpus.open_heap();
   parts_->gpu_resources.open();
+  parts_->open_ipc_server();
   parts_->peers.open_gpu_staging(parts_->gpus.gpu());
   return capacity;
 }

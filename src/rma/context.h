@@ -31,6 +31,7 @@ class GpuMemory;
 class GpuResources;
 class GpuRoute;
 class HostMap;
+class IpcClient;
 class Membership;
 class PrivateGlobals;
 class Registry;
@@ -51,6 +52,7 @@ class Context final : Task, Immovable {
     const PrivateGlobals& private_globals;
     GpuMemory& gpus;
     GpuResources& gpu_resources;
+    IpcClient& ipc;
     Registry& registry;
     Membership& membership;
     const EndpointServices& services;

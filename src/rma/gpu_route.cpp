@@ -4,6 +4,7 @@
 
 #include "progress/wait.h"
 #include "rma/endpoint.h"
+#include "rma/ipc_client.h"
 
 namespace transom {
 namespace {
@@ -13,6 +14,8 @@ constexpr size_t bounce_size = GpuResources::bounce_size;
 constexpr size_t least_in_place = 4 * KiB;
 // For less, the driver's own staging costs little beside its latency.
 constexpr size_t least_pinned = 16 * KiB;
+// Less of host memory is better sent in a batch, for which the origin need not wait.
+constexpr size_t least_by_ipc = 64 * KiB;
 
 }  // namespace
 
@@ -66,7 +69,12 @@ void GpuRoute::move(const Move& move, size_t size, Mode mode) {
     copy(move, there, size);
     return mode == Mode::blocking ? wait() : context_.note_gpu_copy();
   }
-  if (!gpus_.holds(move.local)) return context_.send(move, size, mode, Urgency::soon);
+  const bool local_on_gpu = gpus_.holds(move.local);
+  if (move.remote.segment == SegmentId::gpu && (local_on_gpu || size >= least_by_ipc) &&
+      resources_.ipc.reaches(move.pe) && copy_by_ipc(move, size)) {
+    return;
+  }
+  if (!local_on_gpu) return context_.send(move, size, mode, Urgency::soon);
   with_scratch([&](Scratch& scratch) { send(scratch, move, size, mode); });
 }
 
@@ -101,6 +109,21 @@ std::span<std::byte> GpuRoute::fastest(std::byte* pointer, std::optional<Address
   auto [bytes, window] = gpus_.host_windows().view({pointer, size});
   if (window) windows.push_back(std::move(window));
   return bytes;
+}
+
+// Even a nonblocking transfer is complete after this. Returns false if another route must do it.
+bool GpuRoute::copy_by_ipc(const Move& move, size_t size) {
+  const IpcClient::Loan buffer = resources_.ipc.borrow_buffer();
+  for (size_t done = 0; done < size; done += IpcRequest::buffer_size) {
+    const Move part = move + done;
+    const IpcRequest request{move.put ? IpcRequest::Kind::put : IpcRequest::Kind::get,
+                             part.remote.offset, std::min(IpcRequest::buffer_size, size - done)};
+    if (!move.put && !resources_.ipc.ask(move.pe, request)) return false;
+    copy(part, (*buffer)->data(), request.size);
+    wait();
+    if (move.put && !resources_.ipc.ask(move.pe, request)) return false;
+  }
+  return true;
 }
 
 // For a local buffer on the GPU, which only the NIC and the driver may touch.

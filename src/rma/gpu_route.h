@@ -41,6 +41,7 @@ class GpuRoute : Immovable {
   void copy(const Move& move, std::byte* there, size_t size);
   std::span<std::byte> fastest(std::byte* pointer, std::optional<Address> address, size_t size,
                                Windows& windows);
+  bool copy_by_ipc(const Move& move, size_t size);
   void send(Scratch& scratch, const Move& move, size_t size, Mode mode);
   void put_bounced(BounceBuffer& bounce, const Move& move, size_t size);
   void get_bounced(BounceBuffer& bounce, const Move& move, size_t size);
