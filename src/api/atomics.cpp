@@ -14,7 +14,12 @@ void route_atomic(const char* call, shmem_ctx_t ctx, const void* word, const Ato
     const Address place =
         target.place(name, word, atomic.width, reads_only ? Use::read : Use::write);
     check_word(runtime, name, word, atomic.width);
-    if (mode == Mode::nonblocking) check_host_buffer(runtime, "fetch", old);
+    if (mode == Mode::nonblocking) check_not_null("fetch", old);
+    if (mode == Mode::nonblocking && runtime.gpus().holds(old)) {
+      uint64_t value = 0;
+      route_atomic(call, ctx, word, atomic, &value, pe, Mode::blocking);
+      return runtime.gpus().copy(old, &value, atomic.width);
+    }
     // Read a constant with a get: a NIC fetches by adding 0, which fails on a read-only page.
     if (!runtime.local().memory()[place.segment].writable()) {
       return target.context().get(old, place, atomic.width, target.pe(), mode);

@@ -5,6 +5,8 @@
 
 #include "api/arguments.h"
 #include "base/log.h"
+#include "cuda/host_copy.h"
+#include "runtime/mapped.h"
 
 using namespace transom;
 using namespace transom::api;
@@ -17,8 +19,8 @@ QueueId id_of(shmemx_queue_t queue) { return QueueId{reinterpret_cast<uintptr_t>
   guarded("shmemx_queue_push", [&](Runtime& runtime) {
     checked_pe(runtime.queues().team_of(id_of(queue)), pe);
     check_not_null("item", item);
-    if (runtime.gpus().holds(item)) fail("item (", item, ") is GPU memory; push host memory");
-    runtime.queues().push(id_of(queue), item, pe);
+    const HostCopy copy(runtime.gpus(), item, queue_table.slot_for(id_of(queue)).item_size);
+    runtime.queues().push(id_of(queue), copy.data(), pe);
   });
 }
 
@@ -51,7 +53,8 @@ TRANSOM_ALIAS(shmemx_queue_create);
 void pshmemx_queue_push(shmemx_queue_t queue, const void* item, int pe) {
   const QueueTable::Slot& slot = queue_table.slot_for(id_of(queue));
   const auto rank = static_cast<unsigned>(pe);
-  if (slot.id != id_of(queue) || rank >= slot.pes || item == nullptr) [[unlikely]] {
+  if (slot.id != id_of(queue) || rank >= slot.pes || item == nullptr || !is_known_host_memory(item))
+      [[unlikely]] {
     return push_slowly(queue, item, pe);
   }
   Queue::Room& room = slot.rooms[rank];

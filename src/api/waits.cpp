@@ -3,6 +3,7 @@
 #include "api/arguments.h"
 #include "api/boundary.h"
 #include "base/error.h"
+#include "cuda/host_copy.h"
 #include "runtime/objects.h"
 #include "runtime/polling.h"
 
@@ -54,9 +55,13 @@ auto watching(const char* call, const WaitArguments& watch, Body&& body) noexcep
     set.pending_puts = runtime.pending_puts();
     if (set.count > 0) {
       check_words(runtime, watch.name, set.words, set.count, set.width);
-      if (set.value_each) check_host_buffer(runtime, "cmp_values", set.values);
-      if (set.excluded != nullptr) check_host_buffer(runtime, "status", set.excluded);
+      if (set.value_each) check_not_null("cmp_values", set.values);
     }
+    const HostCopy values(runtime.gpus(), set.value_each ? set.values : nullptr,
+                          set.count * set.width);
+    const HostCopy excluded(runtime.gpus(), set.excluded, set.count * sizeof(int));
+    if (set.value_each) set.values = values.data();
+    set.excluded = static_cast<const int*>(excluded.data());
     return body(set, runtime.local().progress());
   });
 }
@@ -94,9 +99,11 @@ size_t wait_some(const char* call, const WaitArguments& watch, size_t* indices) 
   return watching(call, watch, [&](const WaitSet& set, Progress& progress) {
     size_t found = 0;
     if (set.empty()) return found;
-    check_host_buffer(runtime(), "indices", indices);
-    wait_on(set, progress, [&] { return (found = set.find_some(indices)) > 0; });
-    return found;
+    check_not_null("indices", indices);
+    return fill_local_array(runtime().gpus(), indices, set.count, [&](size_t* room) {
+      wait_on(set, progress, [&] { return (found = set.find_some(room)) > 0; });
+      return found;
+    });
   });
 }
 
@@ -126,8 +133,9 @@ size_t test_any(const char* call, const WaitArguments& watch) noexcept {
 
 size_t test_some(const char* call, const WaitArguments& watch, size_t* indices) noexcept {
   return watching(call, watch, [&](const WaitSet& set, Progress& progress) {
-    if (!set.empty()) check_host_buffer(runtime(), "indices", indices);
-    const size_t found = set.find_some(indices);
+    if (!set.empty()) check_not_null("indices", indices);
+    const size_t found = fill_local_array(runtime().gpus(), indices, set.count,
+                                          [&](size_t* room) { return set.find_some(room); });
     note_test(set, progress, found != 0);
     return found;
   });

@@ -3,6 +3,7 @@ internal_sources += src/cuda/fold.h
 internal_sources += src/cuda/gpu.h
 internal_sources += src/cuda/gpu_memory.cpp
 internal_sources += src/cuda/gpu_memory.h
+internal_sources += src/cuda/host_copy.h
 internal_sources += src/cuda/host_windows.cpp
 internal_sources += src/cuda/host_windows.h
 

@@ -52,6 +52,13 @@ bool GpuMemory::ask_about(const void* pointer) const {
   return gpu_->holds(pointer);
 }
 
+void GpuMemory::copy(void* to, const void* from, size_t size) const {
+  if (size == 0) return;
+  const std::unique_ptr<CopyStream> stream = gpu_->open_stream();
+  stream->copy(to, from, size);
+  stream->wait();
+}
+
 size_t GpuMemory::open_heap() {
   opt_in();
   if (heap_) return capacity_;

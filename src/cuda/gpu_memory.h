@@ -44,6 +44,9 @@ class GpuMemory : Immovable {
   // The pointer to a valid `address` on `pe`, in any segment; null if the driver cannot reach it.
   std::byte* view(Address address, int pe) const;
 
+  // Blocks. For the few bytes of an argument or a result, once holds() has found it on the GPU.
+  void copy(void* to, const void* from, size_t size) const;
+
   HostWindows& host_windows() { return windows_; }
 
   // Whether a neighbour's kernels may read what a NIC writes here, or the other way round. It is

@@ -73,18 +73,21 @@ struct MappedTable {
   return mapped_table.for_buffers.statics.load(std::memory_order_relaxed) != 0;
 }
 
+// False means only that the slow path must decide.
+[[gnu::always_inline]] inline bool is_known_host_memory(const void* local) {
+  if (all_buffers_are_served()) [[likely]] {
+    return true;
+  }
+  const MappedLimits& all = mapped_table.for_values;
+  const auto address = reinterpret_cast<uintptr_t>(local);
+  return address - mapped_table.heap_base < all.heap.load(std::memory_order_relaxed) ||
+         address - mapped_table.statics_base < all.statics.load(std::memory_order_relaxed) ||
+         own_stack.holds(local) || break_area.holds(local);
+}
+
 // The limits for an operation on that local buffer: where it may be GPU memory, they are 0.
 [[gnu::always_inline]] inline const MappedLimits& limits_for(const void* local) {
-  const MappedLimits& all = mapped_table.for_values;
-  if (all_buffers_are_served()) [[likely]] {
-    return all;
-  }
-  const auto address = reinterpret_cast<uintptr_t>(local);
-  const bool is_host_memory =
-      address - mapped_table.heap_base < all.heap.load(std::memory_order_relaxed) ||
-      address - mapped_table.statics_base < all.statics.load(std::memory_order_relaxed) ||
-      own_stack.holds(local) || break_area.holds(local);
-  return is_host_memory ? all : mapped_table.for_buffers;
+  return is_known_host_memory(local) ? mapped_table.for_values : mapped_table.for_buffers;
 }
 
 // Finds `pe`'s copy of `size` symmetric bytes. False means only that the slow path must decide.
