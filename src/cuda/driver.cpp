@@ -114,6 +114,9 @@ std::string Driver::explain(CUresult result) const {
   const char* cure = "";
   if (result == CUDA_ERROR_NO_DEVICE) cure = "; check nvidia-smi and CUDA_VISIBLE_DEVICES";
   if (result == CUDA_ERROR_OUT_OF_MEMORY) cure = "; allocate less, or run fewer PEs on each GPU";
+  if (result == CUDA_ERROR_JIT_COMPILER_NOT_FOUND) {
+    cure = "; install the driver's libnvidia-ptxjitcompiler";
+  }
   return concat(text == nullptr ? "unknown error" : text, " (CUDA error ", static_cast<int>(result),
                 ")", cure);
 }

@@ -216,8 +216,7 @@ void LocalPe::Parts::prepare_gpu_reductions() {
     gpu_resources.prepare_reductions();
   } catch (const Error& error) {
     reporter.log_once(Notice::gpu_kernels,
-                      concat("the CPU will reduce GPU memory, which is slower: ", error.what(),
-                             "; check that the driver's libnvidia-ptxjitcompiler is installed"));
+                      concat("the CPU will reduce GPU memory, which is slower: ", error.what()));
   }
 }
 

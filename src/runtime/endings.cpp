@@ -323,9 +323,10 @@ void fail_job(const char* call, const std::exception& error) noexcept {
   if (process.exiting_thread == gettid()) complete_exit();
   if (finalized_at_exit) {
     flush_output();
-    log_line(
-        process.bootstrap->rank(),
-        concat(call, ": this exit handler runs after Transom has ended; register it with atexit"));
+    log_line(process.bootstrap->rank(),
+             concat(call,
+                    ": this exit handler runs after Transom has ended; register it with atexit, "
+                    "after any first use of GPU memory"));
     _exit(EXIT_FAILURE);
   }
   const auto* common = dynamic_cast<const JobError*>(&error);
