@@ -44,6 +44,7 @@ tests_cuda_double_libcuda_so_1_LINK = $(shared_for_tests) -Wl,-soname,libcuda.so
 tests_cuda_scenario_SOURCES = \
 	tests/cuda/programs/beside.c \
 	tests/cuda/programs/collectives.c \
+	tests/cuda/programs/costs.c \
 	tests/cuda/programs/data.c \
 	tests/cuda/programs/driver.c \
 	tests/cuda/programs/gpu.h \
@@ -52,6 +53,7 @@ tests_cuda_scenario_SOURCES = \
 	tests/cuda/programs/main.c \
 	tests/cuda/programs/on_double.c \
 	tests/cuda/programs/ordering.c \
+	tests/cuda/programs/reductions.c \
 	tests/cuda/programs/refusals.c \
 	tests/cuda/programs/setup.c \
 	tests/cuda/programs/transfers.c

@@ -30,6 +30,7 @@ TEST_P(AnyDriver, PairingsInARing) {
 }
 
 TEST_P(AnyDriver, SingleElements) { passes_on_each(2, "elements"); }
+TEST_P(AnyDriver, ArraysAndResultsOfOtherCalls) { passes_on_each(2, "arguments"); }
 TEST_P(AnyDriver, AnAddressIsUsedAgain) { passes_on_each(2, "reused_address"); }
 
 TEST_P(AnyDriver, FencesOrderCopiesAndStores) { passes_on_each(2, "fences"); }
@@ -57,11 +58,12 @@ TEST_P(AnyDriver, Collectives) {
   passes(4, "collectives", some(50) + " TRANSOM_TRANSPORTS=tcp");
 }
 
+TEST_P(AnyDriver, KernelsComputeWhatTheCpuDoes) { passes(2, "arithmetic"); }
+
 TEST_P(AnyDriver, WordsOnTheGpuAreRefused) {
-  for (const char* misuse :
-       {"add", "own_add", "fetch", "compare_swap_nbi", "fetch_into", "wait_until", "wait_until_any",
-        "test", "test_all", "test_status", "test_indices", "test_values", "put_signal",
-        "signal_add", "signal_fetch", "signal_wait", "set_lock", "test_lock", "barrier"}) {
+  for (const char* misuse : {"add", "own_add", "fetch", "compare_swap_nbi", "wait_until",
+                             "wait_until_any", "test", "test_all", "put_signal", "signal_add",
+                             "signal_fetch", "signal_wait", "set_lock", "test_lock", "barrier"}) {
     ends("GPU memory", concat("refusal ", misuse));
   }
   ends("GPU memory", "refusal add", "TRANSOM_TRANSPORTS=tcp");
@@ -87,6 +89,8 @@ TEST_P(AnyDriver, TheContextMayBeResetBeforeTheEnd) {
 }
 
 TEST_P(AnyDriver, AnExitHandlerOutlivesTheDriver) { passes_on_each(2, "in_exit_handler"); }
+
+TEST_P(AnyDriver, APeThatExitsServesItsGpuToTheEnd) { passes_on_each(2, "without_finalize"); }
 
 TEST_P(AnyDriver, TheSettingKeepsTheDriverOut) {
   passes(2, "no_heap", "TRANSOM_CUDA=off");

@@ -1,5 +1,6 @@
 // What only the double of the driver can arrange; double/controls.h lists its variables.
 #include <sched.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <sstream>
@@ -12,6 +13,7 @@ namespace {
 TEST_F(DriverDouble, IsStrict) {
   constexpr int rule_broken = 86;
   succeeds("$scenario strictness late");
+  succeeds("CUDA_DOUBLE_AT_ONCE=1 $scenario strictness early");
   exits_with(128 + SIGSEGV, "$launch $scenario strictness touch");
   exits_with(rule_broken, "$scenario strictness free");
   exits_with(rule_broken, "$scenario strictness context");
@@ -35,12 +37,50 @@ TEST_F(DriverDouble, TheDriverIsNotAskedAboutCommonHostBuffers) {
   passes_on_each(2, "host_buffers");
 }
 
-TEST_F(DriverDouble, PesThatSeeOnlyTheirOwnGpuSaySoOnce) {
-  succeeds(
-      "SHMEM_INFO=1 $launch -e CUDA_VISIBLE_DEVICES=0 $scenario pointers apart : "
-      "-e CUDA_VISIBLE_DEVICES=1 $scenario pointers apart");
+TEST_F(DriverDouble, AProgramWithoutCudaDoesNotTakeTheLoadersLock) {
+  succeeds(launcher_path() + " -t 20 $scenario no_loader_lock");
+}
+
+// The scheduler shows each of two PEs only its own GPU.
+class OwnGpuOnly : public DriverDouble {
+ protected:
+  static std::string both(const std::string& scenario) {
+    return concat(" $launch -e CUDA_VISIBLE_DEVICES=0 $scenario ", scenario,
+                  " : -e CUDA_VISIBLE_DEVICES=1 $scenario ", scenario);
+  }
+};
+
+TEST_F(OwnGpuOnly, DataGoesByCudaIpc) {
+  succeeds("SHMEM_INFO=1" + both("between_gpus"));
+  expect_lines(2, "the data stayed on the GPUs");
+  expect_lines(1, "^transom: PE 0: its GPU heap .*mapped: 0, by CUDA IPC: 1, staged: 0");
+  expect_lines(0, "--gpu-bind");
+  succeeds(both("large_sum 1000"));
+  expect_lines(2, "the sum stayed on the GPUs");
+  for (const char* scenario : {"pointers apart", "pairings", "fences", "threads", "second_life",
+                               "no_set_up", "during_capture", "reset", "without_finalize"}) {
+    succeeds(some(6) + both(scenario));
+  }
+}
+
+TEST_F(OwnGpuOnly, AFailedCopyComesBack) {
+  succeeds(both("returned_failure 0"));
+  succeeds(both("returned_failure 1"));
+  exits_with(1, both("failed_copy put,8,1,cuStreamSynchronize"));
+  expect_lines(1, "^transom: PE 0: .*PE 1.*unknown error");
+}
+
+TEST_F(OwnGpuOnly, ANeighboursDeathIsSurvived) {
+  set("launch=" + patient_launcher() + " -f wait");
+  fails(both("death_in_copy"));
+  expect_lines(1, "PE 0 has survived");
+}
+
+TEST_F(OwnGpuOnly, BehindACgroupDataIsStagedAndTheJobSaysSoOnce) {
+  succeeds("SHMEM_INFO=1 CUDA_DOUBLE_LACKS=hidden-gpus" + both("between_gpus"));
+  expect_lines(2, "the data was staged");
   expect_lines(1, "^transom: .*staged through host memory.*--gpu-bind=none");
-  expect_lines(1, "^transom: PE 0: its GPU heap .*mapped: 0, staged: 1");
+  expect_lines(1, "^transom: PE 0: its GPU heap .*mapped: 0, by CUDA IPC: 0, staged: 1");
 }
 
 // An object of hwloc's XML, whose masks have 32-bit words. The last of `cpus` is the highest.
@@ -106,7 +146,7 @@ TEST_F(DriverDouble, GpusWithoutPeerAccessUseMessages) {
   passes(3, "collectives", some(20));
 }
 
-TEST_F(DriverDouble, MemoryThatCannotBeSharedUsesMessages) {
+TEST_F(DriverDouble, MemoryThatCannotBeMappedIsStillReached) {
   passes(2, "pointers apart", "CUDA_DOUBLE_LACKS=descriptors");
   passes(2, "pointers apart", "CUDA_DOUBLE_FAIL=cuMemImportFromShareableHandle");
 }
@@ -116,6 +156,61 @@ TEST_F(DriverDouble, ADriverThatRefusesOddPitches) {
 }
 
 TEST_F(DriverDouble, LargeCopiesUsePinnedMemory) { passes_on_each(2, "pinned_copies"); }
+
+TEST_F(DriverDouble, NothingIsPinnedOrMadeOnTheWay) { passes_on_each(2, "no_set_up"); }
+
+TEST_F(DriverDouble, PinsFollowTheHostHeapUpToTheLimit) {
+  passes(2, "pins_follow_the_heap", "TRANSOM_CUDA_PIN_LIMIT=8M");
+}
+
+TEST_F(DriverDouble, MemoryThatCannotBePinnedIsStillCopied) {
+  passes_on_each(2, "pairings", some(3) + " CUDA_DOUBLE_FAIL=cuMemHostRegister");
+}
+
+TEST_F(DriverDouble, CopiesMayHappenAtOnce) {
+  set("CUDA_DOUBLE_AT_ONCE=1");
+  for (const char* scenario : {"pairings", "fences", "collectives"}) {
+    passes_on_each(2, scenario, some(6));
+  }
+}
+
+TEST_F(DriverDouble, AnErrorThatLastsSparesHostMemory) { passes_on_each(2, "lasting_error"); }
+
+// So many PEs take more than one launch, and so many elements more than one block of scratch.
+TEST_F(DriverDouble, ReductionsRunOnTheGpu) {
+  passes(17, "large_sum 500");
+  expect_lines(17, "the sum stayed on the GPUs");
+  passes(2, "large_sum 270000", "TRANSOM_TRANSPORTS=tcp");
+  expect_lines(2, "the sum went through pinned memory");
+}
+
+TEST_F(DriverDouble, AReductionEndsWhileAKernelFillsTheGpu) { passes(2, "full_gpu"); }
+
+TEST_F(DriverDouble, TheCpuReducesIfTheDriverCannotCompile) {
+  passes(2, "large_sum 1000", "CUDA_DOUBLE_FAIL=cuModuleLoadData");
+  expect_lines(2, "the sum went through pageable memory");
+  expect_lines(1, "^transom: .*the CPU will reduce GPU memory.*unknown error");
+}
+
+// There is a test for each ptxas that is found, and so none where the Toolkit is absent.
+class Ptxas : public DriverDouble, public testing::WithParamInterface<std::string> {};
+
+std::vector<std::string> find_ptxas() {
+  const char* path = std::getenv("PATH");
+  std::istringstream folders(concat(path != nullptr ? path : "", ":/usr/local/cuda/bin"));
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (access((folder + "/ptxas").c_str(), X_OK) == 0) return {folder + "/ptxas"};
+  }
+  return {};
+}
+
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Ptxas);
+INSTANTIATE_TEST_SUITE_P(Real, Ptxas, testing::ValuesIn(find_ptxas()));
+
+TEST_P(Ptxas, TakesTheKernels) {
+  passes(1, "choice", "CUDA_DOUBLE_PTX=kernels.ptx");
+  succeeds(GetParam() + " --warning-as-error -arch=sm_80 kernels.ptx -o kernels.cubin");
+}
 
 TEST_F(DriverDouble, NoGpu) {
   passes(2, "no_heap", "CUDA_DOUBLE_GPUS=0");

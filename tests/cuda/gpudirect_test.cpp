@@ -1,7 +1,7 @@
 // GPU memory under a NIC that is stricter than Soft-RoCE: the doubles of both, in one process.
 #include <cuda.h>
 
-#include "collective/transfers.h"
+#include "collective/collective.h"
 #include "cuda/double/controls.h"
 #include "transport/checks.h"
 #include "transport/machines.h"
@@ -34,18 +34,21 @@ Machine with_peer_memory(Machine machine = {}) {
   return machine;
 }
 
+void use_gpu(int number) {
+  CUcontext context = nullptr;
+  cuInit(0);
+  cuDevicePrimaryCtxRetain(&context, number);
+  cuCtxSetCurrent(context);
+}
+
 class GpuDirect : public CleanTest {
  protected:
-  GpuDirect() {
-    CUcontext context = nullptr;
-    cuInit(0);
-    cuDevicePrimaryCtxRetain(&context, 0);
-    cuCtxSetCurrent(context);
-  }
+  GpuDirect() { use_gpu(0); }
 
   ~GpuDirect() override {
     job_.reset();
     EXPECT_EQ(cuda_double_objects(), 0U);
+    unsetenv("CUDA_DOUBLE_GPUS");
     unsetenv("CUDA_DOUBLE_LACKS");
     unsetenv("CUDA_DOUBLE_ORDERING");
     cuda_double_fail("");
@@ -56,7 +59,10 @@ class GpuDirect : public CleanTest {
     job_.reset();
     verbs_double::install(machine);
     Job& job = job_.emplace(2, (with::verbs() + more).configure);
-    job.on_all([](Pe& pe) { pe.local().open_gpu_heap(); });
+    job.on_all([](Pe& pe) {
+      use_gpu(std::getenv("CUDA_DOUBLE_GPUS") != nullptr ? pe.number() : 0);
+      pe.local().open_gpu_heap();
+    });
     for (const Interval part : {Interval{0, piece}, {piece, 2 * piece}}) {
       job.on_all([&](Pe& pe) { pe.local().prepare_growth(SegmentId::gpu, part); });
       job.on_all([&](Pe& pe) { pe.local().commit_growth(SegmentId::gpu, part); });
@@ -247,6 +253,69 @@ TEST_F(GpuDirect, AGetIsFlushed) {
   Job& job = start(with_dma_buf());
   EXPECT_TRUE(kernel_sees_get(Mode::blocking));
   EXPECT_TRUE(kernel_sees_get(Mode::nonblocking));
+  job.finish();
+}
+
+struct WorldOf {
+  explicit WorldOf(Pe& pe)
+      : table(pe.local().control()),
+        resources{pe.local().host_map(),
+                  pe.local().memory(),
+                  pe.local().progress(),
+                  pe.local().membership(),
+                  pe.local().channels(),
+                  table,
+                  pe.context(),
+                  false,
+                  false},
+        group(resources, Members(Triplet{0, 1, 2}), GroupId::world) {
+    group.begin({1});
+  }
+
+  GroupTable table;
+  GroupResources resources;
+  Group group;
+};
+
+TEST_F(GpuDirect, AReductionsOperandsGoStraightToTheKernel) {
+  constexpr size_t size = 32 * KiB;
+  Job& job = start(with_dma_buf());
+  for (int pe = 0; pe < 2; ++pe) {
+    std::ranges::fill(contents(job[pe], on_gpu(0), size), static_cast<std::byte>(pe + 3));
+  }
+  job.on_all([&](Pe& pe) {
+    WorldOf world(pe);
+    world.group.wait(
+        reduce(world.group, on_gpu(piece), on_gpu(0), size, {ReduceOp::prod, Element::int8}));
+  });
+  for (int pe = 0; pe < 2; ++pe) {
+    EXPECT_EQ(std::ranges::count(contents(job[pe], on_gpu(piece), size), std::byte{12}), size);
+  }
+  EXPECT_EQ(job.total(Counter::gpu_bytes), 0U);
+  job.finish();
+}
+
+// Each GPU orders the NIC's writes for its own kernels only. The owner is the slower PE.
+TEST_F(GpuDirect, AfterASyncANeighboursKernelSeesWhatTheNicWrote) {
+  setenv("CUDA_DOUBLE_GPUS", "2", 1);
+  setenv("CUDA_DOUBLE_ORDERING", "100", 1);
+  const Variant neighbours{"", [](Settings& settings, int) { settings.transports.shm = true; }};
+  Job& job = start(with_dma_buf(), with::pinned() + with::nic_atomics() + neighbours);
+  {
+    WorldOf reader(job[0]);
+    WorldOf owner(job[1]);
+    cuda_double_start_polling(job[0].local().gpus().view(on_gpu(0), 1));
+    *static_cast<uint64_t*>(cuda_double_peer_memory(pointer_at(job[1], on_gpu(0)), 8)) = 7;
+    const Async<> reading = reader.group.sync();
+    const Async<> owning = owner.group.sync();
+    const auto ends = [](const Async<>& sync) {
+      return sync.task() == nullptr || sync.task()->advance() == Task::Status::finished;
+    };
+    bool owner_is_done = false;
+    while (!ends(reading)) owner_is_done = owner_is_done || ends(owning);
+    EXPECT_EQ(cuda_double_stop_polling(), 7U);
+    while (!owner_is_done) owner_is_done = ends(owning);
+  }
   job.finish();
 }
 

@@ -1,8 +1,8 @@
 /* A strict stand-in for the CUDA driver, found as libcuda.so.1 through LD_LIBRARY_PATH.
  *
  * The CPU faults on its device memory. A copy or a kernel does nothing until its stream is
- * synchronized, and kernels are interpreted from their PTX. A call that breaks a rule of cuda.h ends the process with status 86, so that no
- * fallback can hide it.
+ * synchronized, and kernels are interpreted from their PTX. A call that breaks a rule of cuda.h
+ * ends the process with status 86, so that no fallback can hide it.
  *
  *   CUDA_DOUBLE_GPUS      how many there are (1)
  *   CUDA_VISIBLE_DEVICES  one of those, which is then the only one, as GPU 0

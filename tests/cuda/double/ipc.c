@@ -55,14 +55,15 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr* pdptr, CUipcMemHandle handle, unsigned 
   const int file = open(path, O_RDWR | O_CLOEXEC);
   if (file < 0 || flock(file, LOCK_SH) != 0) return CUDA_ERROR_INVALID_HANDLE;
   *pdptr = number_of(map_pages(block.size, page, PROT_NONE));
-  add_range((struct range){.kind = allocated,
-                           .address = *pdptr,
-                           .size = block.size,
-                           .bytes = map_file(map_pages(block.size, page, PROT_NONE), block.size, file),
-                           .device = ours,
-                           .access = 1U << ours,
-                           .foreign = true,
-                           .file = file});
+  add_range(
+      (struct range){.kind = allocated,
+                     .address = *pdptr,
+                     .size = block.size,
+                     .bytes = map_file(map_pages(block.size, page, PROT_NONE), block.size, file),
+                     .device = ours,
+                     .access = 1U << ours,
+                     .foreign = true,
+                     .file = file});
   return CUDA_SUCCESS;
 }
 

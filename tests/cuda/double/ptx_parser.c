@@ -7,8 +7,9 @@
 #include "ptx.h"
 
 /* In the order of their enums. */
-static const char* const opcodes[] = {"mov", "ld",  "st",  "add",  "sub",  "mul", "mad", "and", "or",
-                                      "xor", "min", "max", "setp", "selp", "bra", "ret", NULL};
+static const char* const opcodes[] = {"mov",  "ld",   "st",  "add", "sub", "mul",
+                                      "mad",  "and",  "or",  "xor", "min", "max",
+                                      "setp", "selp", "bra", "ret", NULL};
 static const char* const modifiers[] = {"",   "param", "lo", "wide", "rn", "eq",
                                         "ne", "lt",    "ge", "nan",  NULL};
 static const char* const specials[] = {"%tid.x", "%ntid.x", "%ctaid.x", "%nctaid.x", NULL};

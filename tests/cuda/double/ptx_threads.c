@@ -97,8 +97,9 @@ static uint64_t compute(const struct instruction* it, uint64_t a, uint64_t b, ui
   }
 }
 
-#define VALUE(index) \
-  ((it->operands[index].name < 0 ? 0 : values[it->operands[index].name]) + it->operands[index].constant)
+#define VALUE(index)                                                       \
+  ((it->operands[index].name < 0 ? 0 : values[it->operands[index].name]) + \
+   it->operands[index].constant)
 
 static void run_thread(struct grid* grid, uint64_t* values) {
   CUfunction kernel = grid->kernel;

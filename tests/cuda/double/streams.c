@@ -136,7 +136,8 @@ CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstr
 CUresult cuMemcpyDtoD(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount) {
   enum { sync_memops = 0x80 };
   ENTER_CONTEXT();
-  const struct copy copy = {{.address = dstDevice}, {.address = srcDevice}, ByteCount, 1, NULL, NULL};
+  const struct copy copy = {
+      {.address = dstDevice}, {.address = srcDevice}, ByteCount, 1, NULL, NULL};
   const CUresult result = enqueue(__func__, &default_stream, copy);
   if ((current_context(__func__)->flags & sync_memops) != 0) drain(&default_stream, true);
   return result;
@@ -171,7 +172,7 @@ CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* pCopy, CUstream hStream) {
                             {.address = c.srcDevice, .pitch = c.srcPitch},
                             c.WidthInBytes,
                             c.Height,
- NULL,
+                            NULL,
                             NULL};
   return enqueue(__func__, hStream, copy);
 }
@@ -181,8 +182,8 @@ CUresult cuStreamCreate(CUstream* phStream, unsigned int Flags) {
   REQUIRE(Flags == CU_STREAM_NON_BLOCKING, "such a stream waits for users' kernels");
   CUstream stream = malloc(sizeof *stream);
   REQUIRE(stream != NULL, "the host has no memory");
-  *stream = (struct CUstream_st){current_context(__func__), current_context(__func__)->id, NULL,
-                                 NULL, false, streams};
+  *stream = (struct CUstream_st){
+      current_context(__func__), current_context(__func__)->id, NULL, NULL, false, streams};
   *phStream = streams = stream;
   ++objects;
   ++set_up_calls;
@@ -204,7 +205,9 @@ CUresult cuStreamSynchronize(CUstream hStream) {
   spare_capture(__func__);
   REQUIRE(!is_held_up(*find_stream(__func__, hStream)), "it waits for a kernel that cannot run");
   drain(hStream, !fails(__func__) && !has_fault);
-  return has_fault ? CUDA_ERROR_ILLEGAL_ADDRESS : fails(__func__) ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
+  return has_fault         ? CUDA_ERROR_ILLEGAL_ADDRESS
+         : fails(__func__) ? CUDA_ERROR_UNKNOWN
+                           : CUDA_SUCCESS;
 }
 
 CUresult cuStreamDestroy(CUstream hStream) {

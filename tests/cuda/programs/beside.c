@@ -85,6 +85,26 @@ static void in_exit_handler(const char* unused) {
   shmem_barrier_all();
 }
 
+static void note_return(void) { shmem_long_atomic_set(&landed, 1, 0); }
+
+/* Nobody finalizes. PE 1 returns from main with a copy under way, and PE 0 then uses its GPU. */
+static void without_finalize(const char* unused) {
+  (void)unused;
+  start_pes(0);
+  char* const block = gpu_heap(2 * MiB);
+  if (shmem_my_pe() == 1) {
+    CHECK(atexit(note_return) == 0);
+    shmem_putmem_nbi(block + MiB, pattern(2), MiB, 1);
+    return;
+  }
+  shmem_long_wait_until(&landed, SHMEM_CMP_EQ, 1);
+  usleep(50000); /* for the driver's exit handler, if nothing holds it back */
+  shmem_putmem(block, pattern(1), MiB, 1);
+  shmem_quiet();
+  shmem_getmem(block, block, MiB, 1);
+  CHECK(holds(block, MiB, 1));
+}
+
 static void host_buffers(const char* unused) {
   (void)unused;
   static long global;
@@ -128,6 +148,7 @@ const struct scenario beside_scenarios[] = {{"after_own_copy", after_own_copy},
                                             {"during_capture", during_capture},
                                             {"reset", reset},
                                             {"in_exit_handler", in_exit_handler},
+                                            {"without_finalize", without_finalize},
                                             {"host_buffers", host_buffers},
                                             {"chosen_by_thread", chosen_by_thread},
                                             {NULL, NULL}};

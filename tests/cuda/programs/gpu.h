@@ -14,10 +14,12 @@ enum { KiB = 1 << 10, MiB = 1 << 20, most_bytes = 6 * MiB };
 /* Each ends with a null name. */
 extern const struct scenario beside_scenarios[];
 extern const struct scenario collective_scenarios[];
+extern const struct scenario cost_scenarios[];
 extern const struct scenario double_scenarios[];
 extern const struct scenario gpudirect_scenarios[];
 extern const struct scenario heap_scenarios[];
 extern const struct scenario ordering_scenarios[];
+extern const struct scenario reduction_scenarios[];
 extern const struct scenario refusal_scenarios[];
 extern const struct scenario setup_scenarios[];
 extern const struct scenario transfer_scenarios[];

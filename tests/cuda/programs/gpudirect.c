@@ -72,6 +72,10 @@ static void flushes(const char* unused) {
     EXPECT(LOADED(cuda_double_stop_polling)() == value, "way %d", (int)way);
     shmem_barrier_all();
   }
+  static long never;
+  const uint64_t before = LOADED(cuda_double_flushes)();
+  CHECK(!shmem_long_test(&never, SHMEM_CMP_EQ, 1));
+  CHECK(LOADED(cuda_double_flushes)() == before);
   finish();
 }
 

@@ -71,6 +71,48 @@ static void returned_failure(const char* failing) {
   finish();
 }
 
+/* A kernel of PE 0 has faulted. Its transfers of GPU memory fail for good, and the rest goes on. */
+static void lasting_error(const char* unused) {
+  (void)unused;
+  shmem_init();
+  char* const gpu = gpu_heap(2 * MiB);
+  shmem_ctx_t ctx = SHMEM_CTX_INVALID;
+  CHECK(shmem_ctx_create(SHMEMX_CTX_RETURN_ERRORS, &ctx) == 0);
+  if (shmem_my_pe() == 0) LOADED(cuda_double_fault)();
+  for (unsigned way = 0; way < 4 && shmem_my_pe() == 0; ++way) {
+    int pe = -1;
+    move(ctx, way, gpu, gpu + MiB, MiB);
+    EXPECT(shmemx_ctx_take_error(ctx, &pe) == SHMEMX_ERR_TRANSFER, "way %u", way);
+  }
+  CHECK(shmem_malloc_with_hints((size_t)20 * MiB, SHMEMX_MALLOC_CUDA) == NULL);
+  char* const host = shmem_malloc(most_bytes);
+  shmem_putmem(host, pattern(1), MiB, next_pe());
+  shmem_barrier_all();
+  CHECK(memcmp(host, pattern(1), MiB) == 0);
+  shmem_free(gpu);
+  shmem_finalize();
+}
+
+/* PE 0 has a transfer under way when PE 1 dies, since that blocks in the driver. */
+static void death_in_copy(const char* unused) {
+  (void)unused;
+  shmem_init();
+  char* const gpu = gpu_heap(2 * MiB);
+  shmem_ctx_t ctx = SHMEM_CTX_INVALID;
+  CHECK(shmem_ctx_create(SHMEMX_CTX_RETURN_ERRORS, &ctx) == 0);
+  LOADED(cuda_double_block)(shmem_my_pe() == 1);
+  shmem_barrier_all();
+  if (shmem_my_pe() == 1) {
+    while (LOADED(cuda_double_blocked_calls)() == 0) usleep(100);
+    raise(SIGKILL);
+  }
+  int pe = -1;
+  shmem_ctx_getmem(ctx, gpu, gpu + MiB, MiB, 1);
+  CHECK(shmemx_ctx_take_error(ctx, &pe) == SHMEMX_ERR_PE_FAILED && pe == 1);
+  shmem_finalize();
+  puts("PE 0 has survived");
+}
+
 /* A real driver copies pageable memory at a fraction of the speed. */
 static void pinned_copies(const char* unused) {
   (void)unused;
@@ -106,7 +148,7 @@ static void strictness(const char* rule) {
   if (strcmp(rule, "free") == 0) cuda_free(block);
   if (strcmp(rule, "context") == 0) CUDA(cuCtxSetCurrent, NULL);
   CUDA(cuStreamSynchronize, stream);
-  CHECK(equals(block, "late", 5));
+  CHECK(equals(block, rule, 5));
 }
 
 /* The GPU memory that open descriptors keep. */
@@ -142,6 +184,8 @@ static void cancelled_growth(const char* failing) {
 const struct scenario double_scenarios[] = {{"cancelled_growth", cancelled_growth},
                                             {"failed_copy", failed_copy},
                                             {"returned_failure", returned_failure},
+                                            {"death_in_copy", death_in_copy},
+                                            {"lasting_error", lasting_error},
                                             {"pinned_copies", pinned_copies},
                                             {"strictness", strictness},
                                             {NULL, NULL}};

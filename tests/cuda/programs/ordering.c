@@ -4,7 +4,8 @@
 
 #include "gpu.h"
 
-enum { large = 600 * KiB, threads = 3 };
+/* There are more threads than the library has bounce buffers. */
+enum { large = 600 * KiB, threads = 6 };
 
 static long flag;
 

@@ -20,10 +20,6 @@ static void misuse(const char* what, long* word) {
   CASE("wait_until_any", shmem_long_wait_until_any(word, 4, NULL, SHMEM_CMP_NE, 1))
   CASE("test", shmem_long_test(word, SHMEM_CMP_EQ, 0))
   CASE("test_all", shmem_long_test_all(word, 4, NULL, SHMEM_CMP_EQ, 0))
-  CASE("test_status", shmem_long_test_all(&host_word, 1, (int*)word, SHMEM_CMP_EQ, 0))
-  CASE("test_indices", shmem_long_test_some(&host_word, 1, (size_t*)word, NULL, SHMEM_CMP_EQ, 0))
-  CASE("test_values", shmem_long_test_all_vector(&host_word, 1, NULL, SHMEM_CMP_EQ, word))
-  CASE("fetch_into", shmem_long_atomic_fetch_nbi(word, &host_word, 1))
   CASE("put_signal",
        shmem_long_put_signal(&host_word, host_sync, 1, signal, 1, SHMEM_SIGNAL_SET, 1))
   CASE("signal_add", shmem_signal_add(signal, 1, 1))

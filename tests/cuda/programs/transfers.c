@@ -209,7 +209,56 @@ static void elements(const char* unused) {
   finish();
 }
 
+static void add_item(const void* items, size_t count, int from, void* total) {
+  (void)from;
+  for (size_t i = 0; i < count; ++i) *(long*)total += ((const long*)items)[i];
+}
+
+/* The arrays and results that the CPU would read or write in place. */
+static void use_as_arguments(char* local) {
+  static long words[3];
+  long* const values = (long*)local;
+  int* const status = (int*)(local + 64);
+  size_t* const indices = (size_t*)(local + 128);
+  memcpy(words, (long[]){4, 5, 6}, sizeof words);
+  copy(values, (long[]){4, 0, 6}, sizeof words);
+  copy(status, (int[]){1, 0, 0}, 3 * sizeof *status);
+  CHECK(shmem_long_test_some_vector(words, 3, indices, status, SHMEM_CMP_EQ, values) == 1);
+  CHECK(equals(indices, (size_t[]){2}, sizeof *indices));
+  CHECK(shmem_long_wait_until_some(words, 3, indices, status, SHMEM_CMP_GT, 0) == 2);
+  CHECK(equals(indices, (size_t[]){1, 2}, 2 * sizeof *indices));
+  shmem_barrier_all();
+
+  shmem_long_atomic_fetch_add_nbi(&values[1], &words[1], 10, next_pe());
+  shmem_barrier_all();
+  CHECK(words[1] == 15 && equals(values, (long[]){4, 5, 6}, sizeof words));
+
+  long total = 0;
+  shmemx_queue_t queue = SHMEMX_QUEUE_INVALID;
+  CHECK(shmemx_queue_create(SHMEM_TEAM_WORLD, sizeof total, add_item, &total, &queue) == 0);
+  for (int i = 0; i < 3; ++i) shmemx_queue_push(queue, &values[i], next_pe());
+  shmemx_queue_destroy(queue);
+  CHECK(total == 15);
+}
+
+static void arguments(const char* unused) {
+  (void)unused;
+  shmem_init();
+  use_as_arguments(gpu_heap(KiB));
+  void* pinned = NULL;
+  CUdeviceptr managed = 0;
+  CUDA(cuMemAllocHost, &pinned, KiB);
+  CUDA(cuMemAllocManaged, &managed, KiB, CU_MEM_ATTACH_GLOBAL);
+  char* const others[] = {cuda_malloc(KiB), (char*)(uintptr_t)managed, pinned};
+  for (size_t i = 0; i < LENGTH(others); ++i) use_as_arguments(others[i]);
+  cuda_free(others[0]);
+  cuda_free(others[1]);
+  CUDA(cuMemFreeHost, pinned);
+  finish();
+}
+
 const struct scenario transfer_scenarios[] = {{"pairings", pairings},
                                               {"reused_address", reused_address},
                                               {"elements", elements},
+                                              {"arguments", arguments},
                                               {NULL, NULL}};
