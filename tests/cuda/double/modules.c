@@ -8,6 +8,7 @@
 struct CUmod_st {
   CUfunction kernels;
   unsigned long long context_id;
+  CUmodule next;
 };
 
 struct launch {
@@ -16,6 +17,7 @@ struct launch {
   char parameter[];
 };
 
+static CUmodule modules;
 static int pending_launches;
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
@@ -28,7 +30,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   }
   *module = malloc(sizeof **module);
   REQUIRE(*module != NULL, "the host has no memory");
-  **module = (struct CUmod_st){parse_ptx(image), current_context(__func__)->id};
+  **module = (struct CUmod_st){parse_ptx(image), current_context(__func__)->id, modules};
+  modules = *module;
   ++objects;
   ++set_up_calls;
   return CUDA_SUCCESS;
@@ -48,6 +51,9 @@ CUresult cuModuleGetFunction(CUfunction* hfunc, CUmodule hmod, const char* name)
 
 CUresult cuModuleUnload(CUmodule hmod) {
   ENTER_CONTEXT();
+  CUmodule* link = &modules;
+  while (*link != NULL && *link != hmod) link = &(*link)->next;
+  REQUIRE(*link != NULL, "that is no module");
   REQUIRE(hmod->context_id == current_context(__func__)->id, "a reset has ended the module");
   REQUIRE(pending_launches == 0, "a kernel has yet to run");
   while (hmod->kernels != NULL) {
@@ -55,6 +61,7 @@ CUresult cuModuleUnload(CUmodule hmod) {
     hmod->kernels = kernel->next;
     free(kernel);
   }
+  *link = hmod->next;
   free(hmod);
   --objects;
   return CUDA_SUCCESS;
