@@ -37,11 +37,12 @@ void pshmem_set_lock(long* lock) {
 TRANSOM_ALIAS(shmem_set_lock);
 
 int pshmem_test_lock(long* lock) {
-  return receiving("shmem_test_lock", [&](Runtime& runtime) {
+  return guarded("shmem_test_lock", [&](Runtime& runtime) {
     QueueLock queue = lock_at(runtime, lock);
     LockTurns* turns = runtime.lock_turns();
     if (turns == nullptr || turns->try_turn(lock)) {
       if (queue.try_acquire()) {
+        runtime.gpus().flush();
         end_polling(lock);
         return 0;
       }

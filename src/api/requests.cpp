@@ -11,12 +11,13 @@ namespace {
 
 int complete_request(const char* call, shmemx_req_h* request,
                      Requests::Outcome (Requests::*complete)(RequestId)) {
-  return receiving(call, [&](Runtime& runtime) {
+  return guarded(call, [&](Runtime& runtime) {
     check_not_null("request", static_cast<const void*>(request), "a shmemx_req_h");
     if (*request == SHMEMX_REQ_INVALID) return -1;
     const Requests::Outcome outcome =
         (runtime.requests().*complete)(RequestId{reinterpret_cast<uintptr_t>(*request)});
     if (outcome == Requests::Outcome::pending) return 1;
+    runtime.gpus().flush();
     *request = SHMEMX_REQ_INVALID;
     return outcome == Requests::Outcome::complete ? 0 : SHMEMX_ERR_PE_FAILED;
   });
