@@ -76,6 +76,11 @@ class CudaGpu final : public Gpu {
     return std::make_unique<Stream>(*std::ranges::min_element(streams_, {}, users), counters_);
   }
 
+  void drain_streams() override {
+    const std::lock_guard lock(mutex_);
+    for (const auto& stream : streams_) stream->drain();
+  }
+
   std::unique_ptr<Pinning> try_to_pin(std::span<std::byte> host_pages) override {
     try {
       return std::make_unique<HostPinning>(device(), host_pages);
@@ -145,7 +150,7 @@ class CudaGpu final : public Gpu {
   Counters& counters_;
   std::mutex mutex_;
   std::optional<OpenDevice> device_;
-  std::vector<std::shared_ptr<const StreamHandle>> streams_;
+  std::vector<std::shared_ptr<StreamHandle>> streams_;
 };
 
 }  // namespace

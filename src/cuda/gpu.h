@@ -98,6 +98,8 @@ class Gpu : Immovable {
   virtual std::unique_ptr<GpuRange> reserve(size_t capacity) = 0;
   // Only the first call has the driver make anything.
   virtual std::unique_ptr<CopyStream> open_stream() = 0;
+  // For an exit handler: completes the copies of every stream before the driver ends.
+  virtual void drain_streams() = 0;
   // Returns null if it cannot. Copies of those pages are then slower.
   virtual std::unique_ptr<Pinning> try_to_pin(std::span<std::byte> host_pages) = 0;
   virtual std::unique_ptr<GpuKernels> load_kernels() = 0;

@@ -13,7 +13,15 @@ StreamHandle::~StreamHandle() {
   if (const Current current{device_, std::nothrow}) device_.driver().cuStreamDestroy(stream_);
 }
 
-Stream::Stream(std::shared_ptr<const StreamHandle> handle, Counters& counters)
+// The flag is set first, so that another thread's copy in the meantime clears it.
+void StreamHandle::drain() {
+  const Current current(device_, std::nothrow);
+  if (!current) return;
+  is_drained_ = true;
+  if (device_.driver().cuStreamSynchronize(stream_) != CUDA_SUCCESS) is_drained_ = false;
+}
+
+Stream::Stream(std::shared_ptr<StreamHandle> handle, Counters& counters)
     : handle_(std::move(handle)), counters_(counters) {}
 
 Stream::~Stream() {
@@ -24,7 +32,7 @@ void Stream::copy(void* to, const void* from, size_t size) {
   const Current current(device_);
   const CUresult result =
       driver_.cuMemcpyAsync(device_pointer(to), device_pointer(from), size, stream_);
-  ++issued_;
+  count_copy();
   driver_.check(result, "copy ", Bytes{size}, " of GPU memory");
   counters_.add(Counter::gpu_bytes, size);
 }
@@ -40,7 +48,7 @@ void Stream::copy_blocks(void* to, const void* from, const Blocks& blocks) {
   rows.Height = blocks.count;
   const Current current(device_);
   if (driver_.cuMemcpy2DAsync(&rows, stream_) == CUDA_SUCCESS) {
-    ++issued_;
+    count_copy();
     return counters_.add(Counter::gpu_bytes, blocks.size * blocks.count);
   }
   // The driver may refuse a pitch that it did not choose. Any other error recurs in copy().
@@ -50,9 +58,14 @@ void Stream::copy_blocks(void* to, const void* from, const Blocks& blocks) {
   }
 }
 
+void Stream::count_copy() {
+  handle_->note_copy();
+  ++issued_;
+}
+
 void Stream::wait() {
   const uint64_t issued = issued_;
-  if (completed_ == issued) return;
+  if (completed_ == issued || (handle_->is_drained() && !device_.is_open())) return;
   const Current current(device_);
   const CUresult result = driver_.cuStreamSynchronize(stream_);
   completed_ = issued;

@@ -16,15 +16,21 @@ class StreamHandle : Immovable {
   const OpenDevice& device() const { return device_; }
   CUstream get() const { return stream_; }
 
+  // Completes the copies of all its users, whose waits then succeed even if the driver has ended.
+  void drain();
+  void note_copy() { is_drained_.store(false, std::memory_order_relaxed); }
+  bool is_drained() const { return is_drained_; }
+
  private:
   const OpenDevice& device_;
   CUstream stream_ = nullptr;
+  std::atomic<bool> is_drained_ = false;
 };
 
 // Several may share a handle.
 class Stream final : public CopyStream {
  public:
-  Stream(std::shared_ptr<const StreamHandle> handle, Counters& counters);
+  Stream(std::shared_ptr<StreamHandle> handle, Counters& counters);
   ~Stream() override;
 
   void copy(void* to, const void* from, size_t size) override;
@@ -32,7 +38,9 @@ class Stream final : public CopyStream {
   void wait() override;
 
  private:
-  std::shared_ptr<const StreamHandle> handle_;
+  void count_copy();
+
+  std::shared_ptr<StreamHandle> handle_;
   const OpenDevice& device_ = handle_->device();
   const Driver& driver_ = device_.driver();
   CUstream stream_ = handle_->get();

@@ -195,13 +195,9 @@ void before_driver_exits(int status, void* /*unused*/) {
   const std::unique_lock lock(process.mutex, std::try_to_lock);
   Runtime* current = process.runtime;
   if (current == nullptr || !lock || inside_call || process.job.is_ending()) return;
-  if (leaves_finalize_to_exit()) return finalize_at_exit(*current);
-  current_call = "exit";
-  try {
-    current->contexts().complete_all(program_has_one_thread());
-  } catch (const std::exception& error) {
-    fail_job(current_call, error);
-  }
+  if (!current->gpus().in_use()) return;  // an earlier runtime installed this handler
+  current->gpus().gpu().drain_streams();
+  if (leaves_finalize_to_exit()) finalize_at_exit(*current);
 }
 
 bool is_exit(const void* return_address) {

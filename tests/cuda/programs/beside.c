@@ -76,13 +76,15 @@ static void put_and_finalize(void) {
   shmem_finalize();
 }
 
-/* That handler runs after the driver's. */
+/* That handler runs after the driver's, and the last copy must be complete by then. */
 static void in_exit_handler(const char* unused) {
   (void)unused;
   shmem_init();
   CHECK(atexit(put_and_finalize) == 0);
-  shmem_putmem(gpu_heap(MiB), pattern(1), MiB, next_pe());
+  char* const block = gpu_heap(MiB);
+  shmem_putmem(block, pattern(1), MiB, next_pe());
   shmem_barrier_all();
+  shmem_putmem_nbi(block, pattern(2), MiB, shmem_my_pe());
 }
 
 static void note_return(void) { shmem_long_atomic_set(&landed, 1, 0); }
