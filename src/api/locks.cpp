@@ -42,12 +42,13 @@ TRANSOM_ALIAS(shmem_set_lock);
 
 int pshmem_test_lock(long* lock) {
   note_caller();
-  return receiving("shmem_test_lock", [&](Runtime& runtime) {
+  return guarded("shmem_test_lock", [&](Runtime& runtime) {
     const ProfiledCall profiled(CallKind::lock);
     QueueLock queue = lock_at(runtime, lock);
     LockTurns* turns = runtime.lock_turns();
     if (turns == nullptr || turns->try_turn(lock)) {
       if (queue.try_acquire()) {
+        runtime.gpus().flush();
         end_polling(lock);
         return 0;
       }

@@ -5,6 +5,8 @@
 
 #include "api/arguments.h"
 #include "base/log.h"
+#include "cuda/host_copy.h"
+#include "runtime/mapped.h"
 
 using namespace transom;
 using namespace transom::api;
@@ -18,8 +20,8 @@ QueueId queue_id(shmemx_queue_t queue) { return QueueId{reinterpret_cast<uintptr
   guarded("shmemx_queue_push", [&](Runtime& runtime) {
     checked_pe(runtime.queues().team_of(queue_id(queue)), pe);
     check_not_null("item", item);
-    if (runtime.gpus().holds(item)) fail("item (", item, ") is GPU memory; push host memory");
-    runtime.queues().push(queue_id(queue), item, pe);
+    const HostCopy copy(runtime.gpus(), item, queue_table.slot_for(queue_id(queue)).item_size);
+    runtime.queues().push(queue_id(queue), copy.data(), pe);
   });
 }
 
@@ -27,7 +29,8 @@ QueueId queue_id(shmemx_queue_t queue) { return QueueId{reinterpret_cast<uintptr
                                                  const void* item, int pe) {
   Queue::Room& room = slot.rooms[static_cast<unsigned>(pe)];
   std::byte* place = room.next;
-  if (place == room.end || queue_table.has_work->load(std::memory_order_relaxed)) [[unlikely]] {
+  if (place == room.end || !is_known_host_memory(item) ||
+      queue_table.has_work->load(std::memory_order_relaxed)) [[unlikely]] {
     return push_slowly(queue, item, pe);
   }
   const size_t size = slot.item_size;

@@ -3,6 +3,7 @@
 #include "api/arguments.h"
 #include "api/boundary.h"
 #include "base/error.h"
+#include "cuda/host_copy.h"
 #include "rma/weak_ordering.h"
 #include "runtime/objects.h"
 #include "runtime/polling.h"
@@ -36,10 +37,12 @@ std::string describe(const WaitSet& set, size_t start) {
 template <class Done>
 void wait_on(const WaitSet& set, Progress& progress, Done&& done, const size_t& start = 0) {
   wait_until(progress, done, [&] { return describe(set, start); });
+  runtime().gpus().flush();
   end_polling(set.words);
 }
 
 void note_test(const WaitSet& set, Progress& progress, bool succeeded) {
+  if (succeeded) runtime().gpus().flush();
   if (succeeded || set.empty()) return end_polling(set.words);
   poll_failed(progress, set.words, [&] { return describe(set, 0); });
 }
@@ -47,16 +50,20 @@ void note_test(const WaitSet& set, Progress& progress, bool succeeded) {
 // Runs body(const WaitSet&, Progress&).
 template <class Body>
 auto watching(const char* call, const WaitArguments& watch, Body&& body) noexcept {
-  return receiving(call, [&](Runtime& runtime) {
+  return guarded(call, [&](Runtime& runtime) {
     const ProfiledCall profiled(CallKind::wait);
     WaitSet set = watch.set;
     set.comparison = comparison_of(watch.cmp);
     set.pending_puts = runtime.pending_puts();
     if (set.count > 0) {
       check_words(runtime, watch.name, set.words, set.count, set.width);
-      if (set.value_each) check_host_buffer(runtime, "cmp_values", set.values);
-      if (set.excluded != nullptr) check_host_buffer(runtime, "status", set.excluded);
+      if (set.value_each) check_not_null("cmp_values", set.values);
     }
+    const HostCopy values(runtime.gpus(), set.value_each ? set.values : nullptr,
+                          set.count * set.width);
+    const HostCopy excluded(runtime.gpus(), set.excluded, set.count * sizeof(int));
+    if (set.value_each) set.values = values.data();
+    set.excluded = static_cast<const int*>(excluded.data());
     if (HeldOperations* held = runtime.context().held()) [[unlikely]] {
       held->hurry();
     }
@@ -97,9 +104,11 @@ size_t wait_some(const char* call, const WaitArguments& watch, size_t* indices) 
   return watching(call, watch, [&](const WaitSet& set, Progress& progress) {
     size_t found = 0;
     if (set.empty()) return found;
-    check_host_buffer(runtime(), "indices", indices);
-    wait_on(set, progress, [&] { return (found = set.find_some(indices)) > 0; });
-    return found;
+    check_not_null("indices", indices);
+    return fill_local_array(runtime().gpus(), indices, set.count, [&](size_t* room) {
+      wait_on(set, progress, [&] { return (found = set.find_some(room)) > 0; });
+      return found;
+    });
   });
 }
 
@@ -129,8 +138,9 @@ size_t test_any(const char* call, const WaitArguments& watch) noexcept {
 
 size_t test_some(const char* call, const WaitArguments& watch, size_t* indices) noexcept {
   return watching(call, watch, [&](const WaitSet& set, Progress& progress) {
-    if (!set.empty()) check_host_buffer(runtime(), "indices", indices);
-    const size_t found = set.find_some(indices);
+    if (!set.empty()) check_not_null("indices", indices);
+    const size_t found = fill_local_array(runtime().gpus(), indices, set.count,
+                                          [&](size_t* room) { return set.find_some(room); });
     note_test(set, progress, found != 0);
     return found;
   });

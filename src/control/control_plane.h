@@ -28,6 +28,7 @@ enum class ControlKind : uint32_t {
   restart,           // it joins the tree over which the PEs can start again
   memory,            // the reply brings the memfds
   gpu_memory,        // it brings the latest piece of the GPU heap
+  gpu_ipc,           // the connection is kept, for the requests of the IPC route
   read_word,         // the subject is a place, and the reply is the word there
   read_group,        // the subject is a collective call, and the reply is a GroupStatus
   read_call,         // the same, with a CallRecord
@@ -56,7 +57,7 @@ enum class ControlKind : uint32_t {
 inline constexpr uint64_t counted_connection = uint64_t{1} << 63;
 
 // The matters of log_once.
-enum class Notice : uint8_t { staging, paging, queues, gpu_heap, failure };
+enum class Notice : uint8_t { staging, paging, queues, gpu_heap, gpu_kernels, failure };
 
 // On a socket of its own, a payload is filled up with zeros.
 using ControlPayload = std::array<std::byte, sizeof(Hello::payload)>;

@@ -1,8 +1,11 @@
 // Implements Gpu with the CUDA driver.
+#include <algorithm>
 #include <array>
 #include <mutex>
 #include <optional>
 
+#include "cuda/ipc_block.h"
+#include "cuda/kernels.h"
 #include "cuda/range.h"
 #include "cuda/stream.h"
 
@@ -61,26 +64,57 @@ class CudaGpu final : public Gpu {
     return std::make_unique<Range>(device(), capacity);
   }
 
+  // Users share the streams once there are more of them than the GPU has queues by default.
   std::unique_ptr<CopyStream> open_stream() override {
-    return std::make_unique<Stream>(device(), counters_);
+    constexpr size_t hardware_queues = 8;
+    const OpenDevice& opened = device();
+    const std::lock_guard lock(mutex_);
+    while (streams_.size() < hardware_queues) {
+      streams_.push_back(std::make_shared<StreamHandle>(opened));
+    }
+    const auto users = [](const auto& stream) { return stream.use_count(); };
+    return std::make_unique<Stream>(*std::ranges::min_element(streams_, {}, users), counters_);
   }
 
-  std::unique_ptr<Pinning> pin(std::span<std::byte> host_pages) override {
-    return std::make_unique<HostPinning>(device(), host_pages);
+  void drain_streams() override {
+    const std::lock_guard lock(mutex_);
+    for (const auto& stream : streams_) stream->drain();
   }
 
-  bool needs_flush() override {
-    if (device().orders_nic_writes()) return false;
+  std::unique_ptr<Pinning> try_to_pin(std::span<std::byte> host_pages) override {
+    try {
+      return std::make_unique<HostPinning>(device(), host_pages);
+    } catch (const Error&) {
+      return nullptr;
+    }
+  }
+
+  std::unique_ptr<GpuKernels> load_kernels() override {
+    return std::make_unique<Kernels>(device());
+  }
+
+  std::unique_ptr<IpcBuffer> allocate_for_ipc(size_t size) override {
+    return std::make_unique<IpcBlock>(device(), size);
+  }
+
+  std::unique_ptr<IpcBuffer> open_by_ipc(const IpcBuffer::Handle& handle) override {
+    return std::make_unique<IpcBlock>(device(), handle);
+  }
+
+  bool needs_flush(FlushScope scope) override {
+    if (device().orders_nic_writes(scope)) return false;
     if (!device().flushes_nic_writes()) fail(name(), " neither orders nor flushes a NIC's writes");
     return true;
   }
 
-  void flush_nic_writes() override {
+  void flush_nic_writes(FlushScope scope) override {
     const Current current(device(), std::nothrow);
     if (!current) return;  // no kernel is left to see them
     driver_.check(
         driver_.cuFlushGPUDirectRDMAWrites(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
-                                           CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER),
+                                           scope == FlushScope::own_gpu
+                                               ? CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER
+                                               : CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_ALL_DEVICES),
         "flush the NIC's writes to GPU memory");
   }
 
@@ -116,6 +150,7 @@ class CudaGpu final : public Gpu {
   Counters& counters_;
   std::mutex mutex_;
   std::optional<OpenDevice> device_;
+  std::vector<std::shared_ptr<StreamHandle>> streams_;
 };
 
 }  // namespace

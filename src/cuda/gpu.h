@@ -11,6 +11,7 @@
 #include "base/counters.h"
 #include "base/interval.h"
 #include "base/owned.h"
+#include "cuda/fold.h"
 
 namespace transom {
 
@@ -47,6 +48,39 @@ class Pinning : Immovable {
   virtual ~Pinning() = default;
 };
 
+// GPU memory that is shared by CUDA's older IPC calls. Those reach GPUs that CUDA_VISIBLE_DEVICES
+// hides, but they take no GpuRange, and put each block at an address of their own choice.
+class IpcBuffer : Immovable {
+ public:
+  using Handle = std::array<std::byte, 64>;
+
+  virtual ~IpcBuffer() = default;
+
+  virtual std::byte* data() const = 0;
+  virtual Handle handle() const = 0;
+
+  // Its owner must not free it while another process has it open. This leaves it to the process's
+  // end.
+  virtual void never_free() = 0;
+};
+
+// The arithmetic of reductions and scans. Thread-safe.
+class GpuKernels : Immovable {
+ public:
+  virtual ~GpuKernels() = default;
+
+  virtual bool has(Operation operation) const = 0;
+
+  // False if the program's kernels leave no room on the GPU. They may be waiting for this PE.
+  virtual bool can_start() = 0;
+
+  // Blocks. The arrays are GPU memory, aligned for the element, and there is at least one step.
+  virtual void run(Operation operation, const Fold& fold) = 0;
+};
+
+// Whose kernels are to see what a NIC has written to a GPU.
+enum class FlushScope : uint8_t { own_gpu, all_gpus };
+
 // Thread-safe, and must outlive the objects that it creates. The first call that needs a device
 // chooses the GPU: that of the caller's current context, or else one that few PEs use.
 class Gpu : Immovable {
@@ -62,12 +96,19 @@ class Gpu : Immovable {
 
   virtual size_t memory_size() = 0;
   virtual std::unique_ptr<GpuRange> reserve(size_t capacity) = 0;
+  // Only the first call has the driver make anything.
   virtual std::unique_ptr<CopyStream> open_stream() = 0;
-  virtual std::unique_ptr<Pinning> pin(std::span<std::byte> host_pages) = 0;
+  // For an exit handler: completes the copies of every stream before the driver ends.
+  virtual void drain_streams() = 0;
+  // Returns null if it cannot. Copies of those pages are then slower.
+  virtual std::unique_ptr<Pinning> try_to_pin(std::span<std::byte> host_pages) = 0;
+  virtual std::unique_ptr<GpuKernels> load_kernels() = 0;
+  virtual std::unique_ptr<IpcBuffer> allocate_for_ipc(size_t size) = 0;
+  virtual std::unique_ptr<IpcBuffer> open_by_ipc(const IpcBuffer::Handle& handle) = 0;
 
   // For GPUDirect RDMA. Throws if a NIC's writes cannot be made visible to kernels.
-  virtual bool needs_flush() = 0;
-  virtual void flush_nic_writes() = 0;
+  virtual bool needs_flush(FlushScope scope) = 0;
+  virtual void flush_nic_writes(FlushScope scope) = 0;
   // Returns an empty descriptor if the GPU cannot export a dma-buf.
   virtual Descriptor dma_buf(std::span<std::byte> pages) = 0;
 

@@ -2,7 +2,6 @@
 // one thread at a time may change the heap.
 #pragma once
 
-#include <optional>
 #include <set>
 
 #include "base/settings.h"
@@ -37,7 +36,7 @@ class GpuMemory : Immovable {
   void release(Interval piece) noexcept;
 
   // latest_piece() lets a neighbour map our newest piece; attach() maps a neighbour's piece. If
-  // attach() throws, that neighbour's heap is reached by message from then on.
+  // attach() throws, that neighbour's heap takes another route from then on.
   std::vector<int> latest_piece() const;
   bool wants_piece_of(int pe) const { return !out_of_reach_.contains(pe); }
   void attach(int pe, Interval piece, const std::vector<Descriptor>& memory);
@@ -45,10 +44,18 @@ class GpuMemory : Immovable {
   // The pointer to a valid `address` on `pe`, in any segment; null if the driver cannot reach it.
   std::byte* view(Address address, int pe) const;
 
-  // A pinned view, for fast copies, of the first part of `size` bytes in `pe`'s host heap.
-  HostWindows::View pinned_view(Address address, size_t size, int pe);
-  // Drops the pinned views of `pages`, which every PE's host heap is releasing or committing.
-  void unpin_host_heaps(Interval pages);
+  // Blocks. For the few bytes of an argument or a result, once holds() has found it on the GPU.
+  void copy(void* to, const void* from, size_t size) const;
+
+  HostWindows& host_windows() { return windows_; }
+
+  // Whether a neighbour's kernels may read what a NIC writes here, or the other way round. It is
+  // the same on all PEs that share memory, and is set once, in shmem_init.
+  bool flushes_for_neighbours() const { return flushes_for_neighbours_; }
+  void flush_for_neighbours() { flushes_for_neighbours_ = true; }
+  FlushScope flush_scope() const {
+    return flushes_for_neighbours_ ? FlushScope::all_gpus : FlushScope::own_gpu;
+  }
 
   // Call this once a NIC may write GPU memory that needs flushing. Publishes gpu_ to flush().
   void start_flushing() { flushes_.store(true, std::memory_order_release); }
@@ -56,7 +63,7 @@ class GpuMemory : Immovable {
   // Makes the NIC's writes that this thread has observed visible to kernels, running ones too.
   void flush() const {
     if (flushes_.load(std::memory_order_acquire)) [[unlikely]] {
-      gpu_->flush_nic_writes();
+      gpu_->flush_nic_writes(flush_scope());
     }
   }
 
@@ -69,12 +76,13 @@ class GpuMemory : Immovable {
   const Settings& settings_;
   Counters& counters_;
 
-  // The first look at a device pointer may set these four.
+  // The first look at a device pointer may set these three.
   mutable std::atomic<bool> may_be_used_;
   mutable std::atomic<bool> in_use_ = false;
   mutable std::unique_ptr<Gpu> gpu_;
-  mutable std::optional<HostWindows> windows_;
+  HostWindows windows_;
   std::atomic<bool> flushes_ = false;
+  bool flushes_for_neighbours_ = false;
 
   size_t capacity_ = 0;
   std::unique_ptr<GpuRange> heap_;

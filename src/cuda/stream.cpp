@@ -3,22 +3,36 @@
 namespace transom::cuda {
 
 // A blocking stream would queue behind the program's kernels, which may be waiting for our copy.
-Stream::Stream(const OpenDevice& device, Counters& counters)
-    : device_(device), driver_(device.driver()), counters_(counters) {
+StreamHandle::StreamHandle(const OpenDevice& device) : device_(device) {
   const Current current(device_);
-  driver_.check(driver_.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a CUDA stream");
+  const Driver& driver = device.driver();
+  driver.check(driver.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "create a CUDA stream");
 }
+
+StreamHandle::~StreamHandle() {
+  if (const Current current{device_, std::nothrow}) device_.driver().cuStreamDestroy(stream_);
+}
+
+// The flag is set first, so that another thread's copy in the meantime clears it.
+void StreamHandle::drain() {
+  const Current current(device_, std::nothrow);
+  if (!current) return;
+  is_drained_ = true;
+  if (device_.driver().cuStreamSynchronize(stream_) != CUDA_SUCCESS) is_drained_ = false;
+}
+
+Stream::Stream(std::shared_ptr<StreamHandle> handle, Counters& counters)
+    : handle_(std::move(handle)), counters_(counters) {}
 
 Stream::~Stream() {
   FirstError().attempt([this] { wait(); });
-  if (const Current current{device_, std::nothrow}) driver_.cuStreamDestroy(stream_);
 }
 
 void Stream::copy(void* to, const void* from, size_t size) {
   const Current current(device_);
   const CUresult result =
       driver_.cuMemcpyAsync(device_pointer(to), device_pointer(from), size, stream_);
-  ++issued_;
+  count_copy();
   driver_.check(result, "copy ", Bytes{size}, " of GPU memory");
   counters_.add(Counter::gpu_bytes, size);
 }
@@ -34,7 +48,7 @@ void Stream::copy_blocks(void* to, const void* from, const Blocks& blocks) {
   rows.Height = blocks.count;
   const Current current(device_);
   if (driver_.cuMemcpy2DAsync(&rows, stream_) == CUDA_SUCCESS) {
-    ++issued_;
+    count_copy();
     return counters_.add(Counter::gpu_bytes, blocks.size * blocks.count);
   }
   // The driver may refuse a pitch that it did not choose. Any other error recurs in copy().
@@ -44,9 +58,14 @@ void Stream::copy_blocks(void* to, const void* from, const Blocks& blocks) {
   }
 }
 
+void Stream::count_copy() {
+  handle_->note_copy();
+  ++issued_;
+}
+
 void Stream::wait() {
   const uint64_t issued = issued_;
-  if (completed_ == issued) return;
+  if (completed_ == issued || (handle_->is_drained() && !device_.is_open())) return;
   const Current current(device_);
   const CUresult result = driver_.cuStreamSynchronize(stream_);
   completed_ = issued;

@@ -11,6 +11,8 @@
 #include "registration/buffers.h"
 #include "rma/context.h"
 #include "rma/endpoint.h"
+#include "rma/gpu_resources.h"
+#include "rma/ipc_client.h"
 
 namespace transom {
 namespace {
@@ -21,8 +23,9 @@ constexpr size_t descriptors_to_meet = 16;
 
 // In the control segment.
 constexpr size_t flush_words_offset = 1 * KiB;
+constexpr size_t may_use_gpu_offset = 4 * KiB - 1;
 static_assert(sizeof(PendingPuts) <= flush_words_offset &&
-              flush_words_offset + max_rails * cache_line <= 4 * KiB);
+              flush_words_offset + max_rails * cache_line <= may_use_gpu_offset);
 
 // Each starts with the PE after it, so that they do not all call the same one.
 std::vector<int> neighbours_in_turn(const HostMap& host_map) {
@@ -96,7 +99,15 @@ struct LocalPe::Parts : transom::Immovable {
   void serve_memory_and_restart();
   Answer ask_neighbour(int pe, ControlKind kind);
   void map_neighbours();
+  std::byte& may_use_gpu(int pe) const {
+    return *memory.mapped({SegmentId::control, may_use_gpu_offset}, pe);
+  }
+  void agree_on_gpu_flushes();
+  void prepare_gpu_reductions();
+  void open_ipc_server();
   void map_gpu_pieces(Interval piece);
+  void reach_by_ipc(int pe, const char* why_not_mapped);
+  void tell_of_gpu_routes();
 
   JobState& job;
   Settings settings;
@@ -141,6 +152,10 @@ struct LocalPe::Parts : transom::Immovable {
   Registrar registrar{networks.transport(), gpus, host_map, settings, log_once()};
   RegistrationTable registrations;
   Buffers buffers{registrar, networks.registry(), memory, gpus};
+  GpuResources gpu_resources{gpus, buffers, networks.registry()};
+  IpcClient ipc{host_map.pes(), engine, membership};
+  // It ends first, since the neighbours' clients wait for that. Set under the engine's lock.
+  std::unique_ptr<IpcServer> ipc_server;
   KeyCache keys{control, connections, registrations};
   WorkerPool workers{networks, routes, engine, control, peers, connections, job, streams};
   EndpointServices services{settings,
@@ -170,6 +185,9 @@ void LocalPe::Parts::serve_memory_and_restart() {
   });
   control.handle(ControlKind::gpu_memory, [this, is_neighbour](ControlRequest& request) {
     if (is_neighbour(request.pe())) request.reply(Verdict::yes, {}, gpus.latest_piece());
+  });
+  control.handle(ControlKind::gpu_ipc, [this, is_neighbour](ControlRequest& request) {
+    if (is_neighbour(request.pe()) && ipc_server) ipc_server->serve(request.reply(Verdict::yes));
   });
   control.handle(ControlKind::restart, [this](ControlRequest& request) {
     if (request.pe() == 0 || TreeSockets::parent_of(request.pe()) != host_map.pe()) return;
@@ -204,7 +222,31 @@ void LocalPe::Parts::map_neighbours() {
   }
 }
 
-// Two GPUs of a host need not reach each other. Messages then carry the data.
+// This adds a step to every sync, so it must not change while one may be under way.
+void LocalPe::Parts::agree_on_gpu_flushes() {
+  if (!networks.job_uses_verbs()) return;
+  const auto may_run_kernels = [this](int pe) { return may_use_gpu(pe) != std::byte{0}; };
+  for (const int pe : neighbours_in_turn(host_map)) {
+    if (may_run_kernels(pe) || may_run_kernels(host_map.pe())) gpus.flush_for_neighbours();
+  }
+}
+
+void LocalPe::Parts::prepare_gpu_reductions() {
+  try {
+    gpu_resources.prepare_reductions();
+  } catch (const Error& error) {
+    reporter.log_once(Notice::gpu_kernels,
+                      concat("the CPU will reduce GPU memory, which is slower: ", error.what()));
+  }
+}
+
+void LocalPe::Parts::open_ipc_server() {
+  if (ipc_server || neighbours_in_turn(host_map).empty()) return;
+  auto server = std::make_unique<IpcServer>(gpus.gpu(), memory);
+  const std::lock_guard lock(engine);
+  ipc_server = std::move(server);
+}
+
 void LocalPe::Parts::map_gpu_pieces(Interval piece) {
   for (const int pe : neighbours_in_turn(host_map)) {
     if (!gpus.wants_piece_of(pe)) continue;
@@ -212,20 +254,38 @@ void LocalPe::Parts::map_gpu_pieces(Interval piece) {
     try {
       gpus.attach(pe, piece, answer.descriptors);
     } catch (const Error& error) {
-      reporter.log_once(Notice::gpu_heap,
-                        concat("the GPU heap of PE ", pe,
-                               " is staged through host memory, which is slower: ", error.what(),
-                               "; if the scheduler shows each PE only its own GPU, show them all ",
-                               "(srun --gpu-bind=none) and choose with cudaSetDevice"));
+      reach_by_ipc(pe, error.what());
     }
   }
-  if (piece.begin != 0 || !(settings.debug || (settings.info && host_map.pe() == 0))) return;
+  if (piece.begin == 0 && (settings.debug || (settings.info && host_map.pe() == 0))) {
+    tell_of_gpu_routes();
+  }
+}
+
+// Two GPUs of a host need not reach each other at all. Messages then carry the data.
+void LocalPe::Parts::reach_by_ipc(int pe, const char* why_not_mapped) {
+  Answer answer = ask_neighbour(pe, ControlKind::gpu_ipc);
+  try {
+    ipc.connect(gpus.gpu(), pe, std::move(answer.socket));
+  } catch (const Error& error) {
+    reporter.log_once(
+        Notice::gpu_heap,
+        concat("the GPU heap of PE ", pe,
+               " is staged through host memory, which is slower: ", why_not_mapped, ", and ",
+               error.what(), "; if the scheduler shows each PE only its own GPU, show them all ",
+               "(srun --gpu-bind=none) and choose with cudaSetDevice"));
+  }
+}
+
+void LocalPe::Parts::tell_of_gpu_routes() {
   const std::vector<int> neighbours = neighbours_in_turn(host_map);
   const auto mapped =
       std::ranges::count_if(neighbours, [&](int pe) { return gpus.wants_piece_of(pe); });
+  const auto by_ipc = std::ranges::count_if(neighbours, [&](int pe) { return ipc.reaches(pe); });
   log_line(host_map.pe(),
-           concat("its GPU heap is on ", gpus.gpu().name(), "; neighbours' GPU heaps mapped: ",
-                  mapped, ", staged: ", std::ssize(neighbours) - mapped, "; other hosts reach it ",
+           concat("its GPU heap is on ", gpus.gpu().name(),
+                  "; neighbours' GPU heaps mapped: ", mapped, ", by CUDA IPC: ", by_ipc,
+                  ", staged: ", std::ssize(neighbours) - mapped - by_ipc, "; other hosts reach it ",
                   registrations.describe({SegmentId::gpu, 0}).direct != 0 ? "by GPUDirect RDMA"
                                                                           : "staged"));
 }
@@ -258,6 +318,7 @@ LocalPe::LocalPe(Bootstrap& bootstrap, const Settings& settings, const StaticDat
     } catch (const Error& error) {
       fail("TRANSOM_CUDA is on, but ", error.what());
     }
+    parts_->may_use_gpu(pe()) = static_cast<std::byte>(parts_->gpus.may_be_used());
     check_descriptors_available(descriptors_to_meet);
     parts_->engine.start(parts_->peers, parts_->job_info.cpus);
   });
@@ -289,6 +350,7 @@ void LocalPe::connect_neighbours(Bootstrap& bootstrap, Watching watching) {
   }
   together(bootstrap, [&] {
     parts_->map_neighbours();
+    parts_->agree_on_gpu_flushes();
     parts_->memory.relay_for(host_map().pes_of(host_map().host()));
     parts_->channels.emplace(host_map(), parts_->backing,
                              Channels::Network{parts_->engine, parts_->networks, parts_->routes,
@@ -351,9 +413,9 @@ void LocalPe::ping(int pe) {
 std::unique_ptr<Context> LocalPe::open_context(bool shared, ContextUser user) {
   Parts& parts = *parts_;
   const Context::Resources resources{
-      parts.host_map,   parts.memory,  parts.backing.private_globals(),
-      parts.gpus,       parts.buffers, parts.networks.registry(),
-      parts.membership, parts.services};
+      parts.host_map,      parts.memory, parts.backing.private_globals(), parts.gpus,
+      parts.gpu_resources, parts.ipc,    parts.networks.registry(),       parts.membership,
+      parts.services};
   return std::make_unique<Context>(resources, user, shared);
 }
 
@@ -361,8 +423,14 @@ const HeapLimits& LocalPe::heap_limits() const { return parts_->backing.heap_lim
 
 bool LocalPe::registers_heaps() const { return parts_->networks.job_uses_verbs(); }
 
+void LocalPe::when_gpu_opens(std::function<void()> handler) {
+  parts_->gpu_resources.when_opened(std::move(handler));
+}
+
 size_t LocalPe::open_gpu_heap() {
   const size_t capacity = parts_->gpus.open_heap();
+  parts_->gpu_resources.open();
+  parts_->open_ipc_server();
   parts_->peers.open_gpu_staging(parts_->gpus.gpu());
   return capacity;
 }
@@ -383,9 +451,10 @@ void LocalPe::prepare_growth(SegmentId segment, Interval piece) {
 
 void LocalPe::commit_growth(SegmentId segment, Interval piece) {
   if (segment == SegmentId::gpu) {
+    if (memory()[segment].size() == 0) parts_->prepare_gpu_reductions();
     parts_->map_gpu_pieces(piece);
   } else {
-    parts_->gpus.unpin_host_heaps(piece);  // a copy beside these pages may have pinned older ones
+    parts_->gpus.host_windows().add(piece);
   }
   parts_->memory[segment].resize(std::max(memory()[segment].size(), piece.end));
 }
@@ -397,9 +466,11 @@ void LocalPe::release(SegmentId segment, Interval pages) noexcept {
   }
   parts_->registrations.remove({segment, pages.begin});
   if (segment == SegmentId::gpu) return parts_->gpus.release(pages);
-  parts_->gpus.unpin_host_heaps(pages);
+  parts_->gpus.host_windows().remove(pages);
   parts_->backing.heap().release(pages);
 }
+
+void LocalPe::pin_host_heaps() { parts_->gpu_resources.pin_host_heaps(); }
 
 Grant LocalPe::register_buffer(std::span<std::byte> buffer, bool on_demand) {
   return parts_->buffers.add(buffer, on_demand);

@@ -81,6 +81,9 @@ class LocalPe : Immovable {
   // Contexts end before this does.
   std::unique_ptr<Context> open_context(bool shared, ContextUser user = ContextUser::other);
 
+  // `handler` is called when this PE first uses its GPU.
+  void when_gpu_opens(std::function<void()> handler);
+
   // Before the GPU heap first grows. Returns its capacity here, or throws with why there is none.
   size_t open_gpu_heap();
 
@@ -98,6 +101,9 @@ class LocalPe : Immovable {
 
   // Every PE calls it, once none uses those pages. It forgets the peers' keys for them too.
   void release(SegmentId segment, Interval pages) noexcept;
+
+  // For copies by this PE's GPU, if it uses one. Call it after an allocation's growth and releases.
+  void pin_host_heaps();
 
   // Keeps a registration of the user's own buffer, so that transfers use it without a copy.
   // Throws if it overlaps a known range or cannot be had. Without a NIC it grants `unregistered`.

@@ -25,13 +25,14 @@
 namespace transom {
 
 class Batch;
-class Buffers;
 class Endpoint;
 class EndpointTable;
 class GpuMemory;
+class GpuResources;
 class GpuRoute;
 class HeldOperations;
 class HostMap;
+class IpcClient;
 class Membership;
 class PrivateGlobals;
 class Registry;
@@ -52,7 +53,8 @@ class Context final : Task, Immovable {
     const SymmetricMemory& memory;
     const PrivateGlobals& private_globals;
     GpuMemory& gpus;
-    Buffers& buffers;
+    GpuResources& gpu_resources;
+    IpcClient& ipc;
     Registry& registry;
     Membership& membership;
     const EndpointServices& services;
@@ -130,6 +132,9 @@ class Context final : Task, Immovable {
   // In a session even a lone operation that travels in a batch waits for others.
   void start_session() { in_session_.store(true, std::memory_order_relaxed); }
   void stop_session();
+
+  const GpuMemory& gpus() const { return resources_.gpus; }
+  GpuResources& gpu_resources() const { return resources_.gpu_resources; }
 
   bool shared() const { return shared_; }
 

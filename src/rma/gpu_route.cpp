@@ -2,17 +2,20 @@
 
 #include <algorithm>
 
-#include "registration/buffers.h"
+#include "progress/wait.h"
+#include "rma/endpoint.h"
+#include "rma/ipc_client.h"
 
 namespace transom {
 namespace {
 
-// Several fragments of a rendezvous, so that those overlap each other too.
-constexpr size_t bounce_size = 1 * MiB;
+constexpr size_t bounce_size = GpuResources::bounce_size;
 // The CPU copies what is sent inline, and on mlx5 the result of a short READ.
 constexpr size_t least_in_place = 4 * KiB;
 // For less, the driver's own staging costs little beside its latency.
-constexpr size_t worth_pinning = 256 * KiB;
+constexpr size_t least_pinned = 16 * KiB;
+// Less of host memory is better sent in a batch, for which the origin need not wait.
+constexpr size_t least_by_ipc = 64 * KiB;
 
 }  // namespace
 
@@ -20,12 +23,8 @@ GpuRoute::GpuRoute(Context& context)
     : context_(context),
       resources_(context.resources_),
       gpus_(resources_.gpus),
-      stream_(gpus_.gpu().open_stream()) {}
-
-GpuRoute::~GpuRoute() {
-  for (const auto& scratch : idle_scratch_) {
-    if (scratch->bounce) resources_.registry.remove(scratch->bounce->both().data());
-  }
+      stream_(gpus_.gpu().open_stream()) {
+  resources_.gpu_resources.open();
 }
 
 void GpuRoute::wait() {
@@ -59,6 +58,7 @@ void GpuRoute::with_scratch(Work&& work) {
   lock.unlock();
   FirstError error;
   error.attempt([&] { leaving_buffers_safe([&] { work(*scratch); }); });
+  scratch->bounce.reset();
   lock.lock();
   idle_scratch_.push_back(std::move(scratch));
   error.rethrow();
@@ -69,7 +69,12 @@ void GpuRoute::move(const Move& move, size_t size, Mode mode) {
     copy(move, there, size);
     return mode == Mode::blocking ? wait() : context_.note_gpu_copy();
   }
-  if (!gpus_.holds(move.local)) return context_.send(move, size, mode, Urgency::soon);
+  const bool local_on_gpu = gpus_.holds(move.local);
+  if (move.remote.segment == SegmentId::gpu && (local_on_gpu || size >= least_by_ipc) &&
+      resources_.ipc.reaches(move.pe) && copy_by_ipc(move, size)) {
+    return;
+  }
+  if (!local_on_gpu) return context_.send(move, size, mode, Urgency::soon);
   with_scratch([&](Scratch& scratch) { send(scratch, move, size, mode); });
 }
 
@@ -79,10 +84,8 @@ void GpuRoute::copy(const Move& move, std::byte* there, size_t size) {
   leaving_buffers_safe([&] {
     for (size_t done = 0, count = 0; done < size; done += count) {
       std::byte* local = move.local + done;
-      const std::span ours =
-          fastest(local, memory.locate(local), size - done, memory.pe(), windows);
-      const std::span theirs =
-          fastest(there + done, move.remote + done, ours.size(), move.pe, windows);
+      const std::span ours = fastest(local, memory.locate(local), size - done, windows);
+      const std::span theirs = fastest(there + done, move.remote + done, ours.size(), windows);
       count = theirs.size();
       if (ours.data() == theirs.data()) continue;
       stream_->copy(move.put ? theirs.data() : ours.data(), move.put ? ours.data() : theirs.data(),
@@ -96,16 +99,31 @@ void GpuRoute::copy(const Move& move, std::byte* there, size_t size) {
   }
 }
 
-// The front of the bytes at `pointer`, whose place on `pe` is `address` if they have one.
+// The front of the bytes at `pointer`, whose symmetric place is `address` if they have one.
 std::span<std::byte> GpuRoute::fastest(std::byte* pointer, std::optional<Address> address,
-                                       size_t size, int pe, Windows& windows) {
-  if (size < worth_pinning || !address || address->segment != SegmentId::heap ||
+                                       size_t size, Windows& windows) {
+  if (size < least_pinned || !address || address->segment != SegmentId::heap ||
       !resources_.memory[SegmentId::heap].contains(address->offset, size)) {
     return {pointer, size};
   }
-  auto [bytes, window] = gpus_.pinned_view(*address, size, pe);
-  windows.push_back(std::move(window));
+  auto [bytes, window] = gpus_.host_windows().view({pointer, size});
+  if (window) windows.push_back(std::move(window));
   return bytes;
+}
+
+// Even a nonblocking transfer is complete after this. Returns false if another route must do it.
+bool GpuRoute::copy_by_ipc(const Move& move, size_t size) {
+  const IpcClient::Loan buffer = resources_.ipc.borrow_buffer();
+  for (size_t done = 0; done < size; done += IpcRequest::buffer_size) {
+    const Move part = move + done;
+    const IpcRequest request{move.put ? IpcRequest::Kind::put : IpcRequest::Kind::get,
+                             part.remote.offset, std::min(IpcRequest::buffer_size, size - done)};
+    if (!move.put && !resources_.ipc.ask(move.pe, request)) return false;
+    copy(part, (*buffer)->data(), request.size);
+    wait();
+    if (move.put && !resources_.ipc.ask(move.pe, request)) return false;
+  }
+  return true;
 }
 
 // For a local buffer on the GPU, which only the NIC and the driver may touch.
@@ -192,9 +210,12 @@ void GpuRoute::move_blocks_bounced(BounceBuffer& bounce, const Move& move, const
 }
 
 BounceBuffer& GpuRoute::bounce_of(Scratch& scratch) {
-  if (!scratch.bounce) {
-    resources_.buffers.add_if_possible(scratch.bounce.emplace(gpus_.gpu(), bounce_size).both());
-  }
+  const auto has_one = [&] {
+    if (!scratch.bounce) scratch.bounce = resources_.gpu_resources.bounce_buffers().try_to_borrow();
+    return scratch.bounce != nullptr;
+  };
+  wait_until(resources_.services.engine, has_one,
+             [] { return std::string("other threads' transfers of GPU memory"); });
   return *scratch.bounce;
 }
 

@@ -182,6 +182,26 @@ void on_process_exit(int status, void* /*unused*/) {
   }
 }
 
+// With the static library nothing is imported, and then only start_pes tells.
+bool leaves_finalize_to_exit() {
+  return !find_import({"shmem_finalize", "pshmem_finalize"}) &&
+         (process.started_once || find_import({"shmem_init", "shmem_init_thread"}));
+}
+
+// Slower PEs need this one's driver for as long as they use its GPU heap, and its own copies may
+// still be under way. If a later exit handler may finalize, only those can be completed.
+void before_driver_exits(int status, void* /*unused*/) {
+  note_exit_status(status);
+  if (process.forked || process.exiting_thread != 0 || process.exit_status != 0) return;
+  const CancellationBlocked uncancelled;
+  const std::unique_lock lock(process.mutex, std::try_to_lock);
+  Runtime* current = process.runtime;
+  if (current == nullptr || !lock || inside_call || process.job.is_ending()) return;
+  if (!current->gpus().in_use()) return;  // an earlier runtime installed this handler
+  current->gpus().gpu().drain_streams();
+  if (leaves_finalize_to_exit()) finalize_at_exit(*current);
+}
+
 bool is_exit(const void* return_address) {
   Dl_info place{};
   return dladdr(static_cast<const char*>(return_address) - 1, &place) != 0 &&
@@ -261,6 +281,10 @@ void watch_exit_and_fork() {
   }
 }
 
+void watch_exit_ahead_of_driver() {
+  if (on_exit(before_driver_exits, nullptr) != 0) throw std::bad_alloc();
+}
+
 // The caller ends through exit(). If some PE cannot end by itself, because its program may be
 // inside MPI, the caller then has the launcher kill the other PEs, or under srun tells them to
 // exit.
@@ -297,10 +321,11 @@ void fail_job(const char* call, const std::exception& error) noexcept {
   if (process.exiting_thread == gettid()) complete_exit();
   if (finalized_at_exit) {
     flush_output();
-    log_line(
-        process.bootstrap->rank(),
-        concat(call, ": this exit handler runs after Transom has ended; register it with atexit",
-               CallStack().called_at()));
+    log_line(process.bootstrap->rank(),
+             concat(call,
+                    ": this exit handler runs after Transom has ended; register it with atexit, "
+                    "after any first use of GPU memory",
+                    CallStack().called_at()));
     _exit(EXIT_FAILURE);
   }
   const auto* common = dynamic_cast<const JobError*>(&error);

@@ -27,7 +27,12 @@ shared_for_tests = $(CC) $(AM_CFLAGS) $(CFLAGS) -shared $(LDFLAGS) -o $@
 tests_cuda_double_libcuda_so_1_SOURCES = \
 	tests/cuda/double/controls.h \
 	tests/cuda/double/devices.c \
+	tests/cuda/double/ipc.c \
 	tests/cuda/double/memory.c \
+	tests/cuda/double/modules.c \
+	tests/cuda/double/ptx.h \
+	tests/cuda/double/ptx_parser.c \
+	tests/cuda/double/ptx_threads.c \
 	tests/cuda/double/rules.c \
 	tests/cuda/double/state.h \
 	tests/cuda/double/streams.c \
@@ -39,6 +44,7 @@ tests_cuda_double_libcuda_so_1_LINK = $(shared_for_tests) -Wl,-soname,libcuda.so
 tests_cuda_scenario_SOURCES = \
 	tests/cuda/programs/beside.c \
 	tests/cuda/programs/collectives.c \
+	tests/cuda/programs/costs.c \
 	tests/cuda/programs/data.c \
 	tests/cuda/programs/driver.c \
 	tests/cuda/programs/gpu.h \
@@ -47,6 +53,7 @@ tests_cuda_scenario_SOURCES = \
 	tests/cuda/programs/main.c \
 	tests/cuda/programs/on_double.c \
 	tests/cuda/programs/ordering.c \
+	tests/cuda/programs/reductions.c \
 	tests/cuda/programs/refusals.c \
 	tests/cuda/programs/setup.c \
 	tests/cuda/programs/transfers.c
