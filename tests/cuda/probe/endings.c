@@ -1,0 +1,137 @@
+/* Checks 8 and 11: the end of a context, of the driver, of a neighbour, and of a kernel. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "probe.h"
+
+static unsigned long long opened_id;
+static char *piece, *pinned;
+
+static unsigned long long context_id(void) {
+  /* Headers before CUDA 12 do not declare it. */
+  CUresult (*get_id)(CUcontext, unsigned long long*) = driver_symbol("cuCtxGetId");
+  unsigned long long id = 0;
+  get_id(context, &id);
+  return id;
+}
+
+/* The test of OpenDevice::is_open. */
+static bool looks_open(void) {
+  unsigned flags = 0;
+  int active = 0;
+  return DRIVER(cuDevicePrimaryCtxGetState)(device, &flags, &active) == CUDA_SUCCESS &&
+         active != 0 && context_id() == opened_id;
+}
+
+static void open_as_library(void) {
+  open_gpu();
+  opened_id = context_id();
+  piece = new_piece();
+  pinned = pageable_block(piece_size);
+  CUDA(cuMemHostRegister, pinned, piece_size, CU_MEMHOSTREGISTER_PORTABLE);
+  copy(piece, pinned, piece_size);
+  if (!looks_open()) expect(false, "a context in use looks ended");
+}
+
+/* cudaDeviceReset comes down to this call. The exit runs the driver's handlers over what we leak.
+ */
+static void reset(void) {
+  open_as_library();
+  CUDA(cuDevicePrimaryCtxReset, device);
+  confirm(!looks_open(), "the context looks ended");
+  const CUresult result = ask_about_host_pointer();
+  expect(result == CUDA_SUCCESS, "a pointer query: %s", explain(result));
+  open_gpu();
+  confirm(!looks_open(), "it looks ended once the program has opened the GPU again");
+  entering("exit");
+  exit(0);
+}
+
+static void use_after_reset(void) {
+  open_as_library();
+  CUDA(cuDevicePrimaryCtxReset, device);
+  note("cuMemUnmap: %s", explain(DRIVER(cuMemUnmap)(number_of(piece), piece_size)));
+  note("cuMemHostUnregister: %s", explain(DRIVER(cuMemHostUnregister)(pinned)));
+  note("cuStreamDestroy: %s", explain(DRIVER(cuStreamDestroy)(stream)));
+}
+
+static void tear_down(void) {
+  if (pinned == NULL) return;
+  const CUresult result = ask_about_host_pointer();
+  expect(result == CUDA_SUCCESS || result == CUDA_ERROR_DEINITIALIZED, "a pointer query: %s",
+         explain(result));
+  if (looks_open()) {
+    CUDA(cuCtxPushCurrent, context);
+    copy(pinned, piece, piece_size);
+    CUDA(cuStreamDestroy, stream);
+    CUDA(cuMemHostUnregister, pinned);
+    CUDA(cuMemUnmap, number_of(piece), piece_size);
+    CUDA(cuMemAddressFree, number_of(piece), piece_size);
+    note("the context looks open, and a copy and the teardown work");
+  } else {
+    note("the context looks ended");
+  }
+  entering("exit");
+}
+
+static void exit_with_early_handler(void) {
+  atexit(tear_down);
+  open_as_library();
+  exit(0);
+}
+
+static void exit_with_late_handler(void) {
+  open_as_library();
+  atexit(tear_down);
+  exit(0);
+}
+
+const struct check teardown_check = {
+    "the primary context's state and id show a reset and the driver's end, and a context that "
+    "looks open can be torn down",
+    {{"after a reset", reset, false},
+     {"exit handler from before cuInit", exit_with_early_handler, false},
+     {"exit handler from after it", exit_with_late_handler, false},
+     {"old handles after a reset", use_after_reset, true}}};
+
+static void own_piece(int socket) {
+  open_gpu();
+  int descriptor = -1;
+  piece = reserve(piece_size);
+  commit(piece, &descriptor);
+  fill(piece, piece_size, 1);
+  tell(socket, descriptor);
+  hear(socket);
+}
+
+static void outlive_owner(void) {
+  const struct peer owner = start_peer(own_piece);
+  open_gpu();
+  piece = reserve(piece_size);
+  attach(piece, hear(owner.socket));
+  end_peer(owner);
+  confirm(holds(piece, piece_size, 1), "its data can be read");
+  fill(piece, piece_size, 2);
+  confirm(holds(piece, piece_size, 2), "its memory can be written");
+}
+
+static void copy_after_fault(void) {
+  open_as_library();
+  CUstream faulting = new_stream();
+  const char* unmapped = reserve(piece_size);
+  must(launch(find_kernel(load_kernels(), "increment"), faulting, unmapped, 1), "cuLaunchKernel");
+  const CUresult fault = DRIVER(cuStreamSynchronize)(faulting);
+  if (fault == CUDA_SUCCESS) fail("a kernel's store to an unmapped address did not fault");
+  note("the kernel: %s", explain(fault));
+  for (int pause = 0; pause <= 500; pause += 500) {
+    usleep((useconds_t)pause * 1000);
+    const CUresult result = try_copy(pinned, piece, 8);
+    expect(result != CUDA_SUCCESS, "a copy %d ms later: %s", pause, explain(result));
+  }
+  note("a pointer query: %s", explain(ask_about_host_pointer()));
+  note("the context looks %s", looks_open() ? "open" : "ended");
+}
+
+const struct check failures_check = {
+    "imported memory outlives its owner, and after a kernel's fault each copy returns an error",
+    {{"the owner is killed", outlive_owner, false}, {"a kernel faults", copy_after_fault, false}}};
