@@ -1,7 +1,7 @@
 # GPU memory; `make cuda-tests` builds cuda_test and all that it runs. It starts jobs on the double
 # of the driver (see double/controls.h), and on a real GPU if there is one.
 # gpudirect_test needs nothing: it has the doubles of the driver and of verbs.
-EXTRA_DIST += tests/cuda/run_bundle.sh
+EXTRA_DIST += tests/cuda/bundle_test.sh tests/cuda/nvcc_test.sh tests/cuda/run_bundle.sh
 EXTRA_DIST += tests/cuda/runtime/cuda_runtime.h
 
 .PHONY: cuda-tests
@@ -66,6 +66,42 @@ tests/cuda/jacobi_on_double.o: examples/jacobi.cu tests/cuda/runtime/cuda_runtim
 	$(CXX) -I$(srcdir)/tests/cuda/runtime $(AM_CPPFLAGS) -std=c++17 -O1 $(common_flags) \
 	  -x c++ -c $(srcdir)/examples/jacobi.cu -o $@
 CLEANFILES += tests/cuda/jacobi_on_double.o
+
+# What only contrib/gpu-bundle carries, and its test.
+cuda_programs += tests/cuda/probe/probe tests/cuda/compare/compare
+if !SANITIZED
+TESTS += tests/cuda/bundle_test.sh
+endif
+list-gpu-bundle:
+	@echo $(cuda_programs) $(cuda_example) tests/support/launch bin/transom-info
+
+tests_cuda_probe_probe_SOURCES = \
+	tests/cuda/probe/blocking.c \
+	tests/cuda/probe/calls.c \
+	tests/cuda/probe/capture.c \
+	tests/cuda/probe/copies.c \
+	tests/cuda/probe/driver.c \
+	tests/cuda/probe/endings.c \
+	tests/cuda/probe/heap.c \
+	tests/cuda/probe/kernels.c \
+	tests/cuda/probe/main.c \
+	tests/cuda/probe/peer.c \
+	tests/cuda/probe/probe.h \
+	tests/cuda/probe/queries.c \
+	tests/cuda/probe/sharing.c \
+	tests/cuda/probe/stream_words.c
+tests_cuda_probe_probe_LDADD = -ldl
+
+tests_cuda_compare_compare_SOURCES = \
+	tests/cuda/compare/compare.h \
+	tests/cuda/compare/main.c \
+	tests/cuda/compare/nvshmem.c \
+	tests/cuda/compare/operations.c \
+	tests/cuda/compare/table.c
+nodist_EXTRA_tests_cuda_compare_compare_SOURCES = cxx.cpp
+tests_cuda_compare_compare_LDADD = contrib/bench/bin_transom_bench-collectives.$(OBJEXT) \
+	contrib/bench/bin_transom_bench-gpu.$(OBJEXT) contrib/bench/bin_transom_bench-measure.$(OBJEXT) \
+	$(launched_libs)
 
 if HAVE_NVCC
 if !SANITIZED
