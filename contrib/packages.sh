@@ -64,3 +64,17 @@ need_open_mpi_5() {
   fi
   [[ -x $open_mpi_5/bin/mpicc ]]
 }
+
+# Sets nvcc_home to a prefix with conda-forge's nvcc and ptxas, or fails. The packages come without
+# their dependencies, which would bring another g++.
+need_nvcc() {
+  local parts=(cuda-{nvcc,nvvm,crt}-tools cuda-nvvm-impl
+    cuda-{nvcc-dev,nvvm-dev,crt-dev,cudart-dev,cudart-static,cccl}_linux-64)
+  nvcc_home=${XDG_CACHE_HOME:-$HOME/.cache}/transom-nvcc
+  if [[ ! -x $nvcc_home/bin/nvcc ]] && command -v micromamba >/dev/null; then
+    echo "Installing nvcc into $nvcc_home"
+    micromamba create --quiet --yes --prefix "$nvcc_home" --override-channels --channel conda-forge \
+      --no-deps "${parts[@]/%/=13.2}" >/dev/null || true
+  fi
+  [[ -x $nvcc_home/bin/nvcc ]]
+}
