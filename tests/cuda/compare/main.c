@@ -16,7 +16,6 @@ static const char usage[] =
 #define TRANSFERS \
   { "put-latency", "get-latency", "put-bandwidth", "get-bandwidth" }
 
-/* Transom pins the host heap for copies of 256 KiB and more. */
 #define WITH_HOST \
   { 8, 64 * KiB, 256 * KiB, MiB, largest_size }
 

@@ -7,25 +7,28 @@
 static unsigned long long opened_id;
 static char *piece, *pinned;
 
-static unsigned long long context_id(void) {
+static CUresult get_context_id(unsigned long long* id) {
   /* Headers before CUDA 12 do not declare it. */
   CUresult (*get_id)(CUcontext, unsigned long long*) = driver_symbol("cuCtxGetId");
-  unsigned long long id = 0;
-  get_id(context, &id);
-  return id;
+  return get_id(context, id);
 }
 
-/* The test of OpenDevice::is_open. */
+/* The library asks this before each use of the context, so it must be safe on one that has ended.
+ */
 static bool looks_open(void) {
+  unsigned long long id = 0;
+  return get_context_id(&id) == CUDA_SUCCESS && id == opened_id;
+}
+
+static bool is_active(void) {
   unsigned flags = 0;
   int active = 0;
-  return DRIVER(cuDevicePrimaryCtxGetState)(device, &flags, &active) == CUDA_SUCCESS &&
-         active != 0 && context_id() == opened_id;
+  return DRIVER(cuDevicePrimaryCtxGetState)(device, &flags, &active) == CUDA_SUCCESS && active != 0;
 }
 
 static void open_as_library(void) {
   open_gpu();
-  opened_id = context_id();
+  must(get_context_id(&opened_id), "cuCtxGetId");
   piece = new_piece();
   pinned = pageable_block(piece_size);
   CUDA(cuMemHostRegister, pinned, piece_size, CU_MEMHOSTREGISTER_PORTABLE);
@@ -38,7 +41,8 @@ static void open_as_library(void) {
 static void reset(void) {
   open_as_library();
   CUDA(cuDevicePrimaryCtxReset, device);
-  confirm(!looks_open(), "the context looks ended");
+  confirm(!is_active(), "the context is inactive");
+  confirm(!looks_open(), "it looks ended by its id");
   const CUresult result = ask_about_host_pointer();
   expect(result == CUDA_SUCCESS, "a pointer query: %s", explain(result));
   open_gpu();
@@ -56,7 +60,6 @@ static void use_after_reset(void) {
 }
 
 static void tear_down(void) {
-  if (pinned == NULL) return;
   const CUresult result = ask_about_host_pointer();
   expect(result == CUDA_SUCCESS || result == CUDA_ERROR_DEINITIALIZED, "a pointer query: %s",
          explain(result));
@@ -80,15 +83,18 @@ static void exit_with_early_handler(void) {
   exit(0);
 }
 
+static void expect_open(void) { confirm(looks_open(), "it runs before the driver's end"); }
+
 static void exit_with_late_handler(void) {
   open_as_library();
   atexit(tear_down);
+  atexit(expect_open);
   exit(0);
 }
 
 const struct check teardown_check = {
-    "the primary context's state and id show a reset and the driver's end, and a context that "
-    "looks open can be torn down",
+    "the primary context's state and id show a reset and the driver's end, which comes after later "
+    "exit handlers, and a context that looks open can be torn down",
     {{"after a reset", reset, false},
      {"exit handler from before cuInit", exit_with_early_handler, false},
      {"exit handler from after it", exit_with_late_handler, false},
