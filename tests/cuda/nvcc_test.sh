@@ -30,4 +30,11 @@ test_the_kernels_of_the_probe_assemble() {
   assembles probe.ptx
 }
 
+# The library writes its kernels when it opens a GPU, and the double saves them.
+test_the_kernels_of_the_library_assemble() {
+  succeeds env LD_LIBRARY_PATH="$build_dir/tests/cuda/double" CUDA_DOUBLE_PTX=library.ptx \
+    "$build_dir/tests/support/launch" "$build_dir/tests/cuda/scenario" choice
+  assembles library.ptx
+}
+
 run_tests Nvcc
