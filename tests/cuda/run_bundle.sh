@@ -85,6 +85,13 @@ run_probes() {
   done
 }
 
+# The first 40 lines of $output, which name the failure, and the last 40.
+excerpt() {
+  head -n 40 <<<"$output"
+  (($(wc -l <<<"$output") <= 80)) || echo ...
+  tail -n +41 <<<"$output" | tail -n 40
+}
+
 # Each test has a limit of its own, so that one that hangs does not take the others' time.
 run_tests() {
   local filter='On/AnyDriver.*/gpu' test started verdict
@@ -104,7 +111,7 @@ run_tests() {
     [[ $output != *'[  SKIPPED ]'* ]] || verdict=skipped
     [[ ${left_out[*]: -1} != "$test" ]] || continue
     echo "test $verdict: $test ($((SECONDS - started)) s)"
-    [[ $verdict == passed ]] || tail -n 40 <<<"$output" | sed 's/^/    /'
+    [[ $verdict == passed ]] || excerpt | sed 's/^/    /'
   done
 }
 
