@@ -10,19 +10,37 @@ namespace {
 // `pe` is no_peer for a call that is not one-sided.
 constexpr int no_peer = -1;
 
-[[gnu::always_inline]] inline Recorder* record(const char* call, CallKind kind, size_t bytes,
-                                               int pe) noexcept {
-  try {
-    Recorder& recorder = thread_recorder != nullptr ? *thread_recorder : take_recorder();
-    if (pe != no_peer) recorder.count_transfer(kind, bytes, pe);
-    return recorder.begin(noted_caller, call, kind, bytes) ? &recorder : nullptr;
-  } catch (const std::exception& error) {
-    fail_job(call, error);
-  }
+[[gnu::always_inline]] inline Recorder* record_at(Recorder& recorder, Recorder::Site& site,
+                                                  size_t bytes, int pe) noexcept {
+  if (pe != no_peer) recorder.count_transfer(site.kind, bytes, static_cast<unsigned>(pe));
+  return recorder.begin(site, bytes);
 }
 
-[[gnu::noinline, gnu::cold]] void check_target(const char* call, shmem_ctx_t ctx, int pe) noexcept {
+[[gnu::noinline]] Recorder* record_first(const char* call, CallKind kind, size_t bytes,
+                                         int pe) noexcept {
+  return guarded_any_time(call, [&] {
+    Recorder& recorder = thread_recorder != nullptr ? *thread_recorder : take_recorder();
+    Recorder::Site* site = recorder.find_site(noted_caller, call);
+    return record_at(
+        recorder, site != nullptr ? *site : recorder.add_site(noted_caller, call, kind), bytes, pe);
+  });
+}
+
+// It makes only tail calls, and so saves no registers.
+[[gnu::always_inline]] inline Recorder* record(const char* call, CallKind kind, size_t bytes,
+                                               int pe) noexcept {
+  Recorder* recorder = thread_recorder;
+  Recorder::Site* site = recorder != nullptr ? recorder->find_site(noted_caller, call) : nullptr;
+  if (site == nullptr) [[unlikely]] {
+    return record_first(call, kind, bytes, pe);
+  }
+  return record_at(*recorder, *site, bytes, pe);
+}
+
+[[gnu::noinline, gnu::cold]] Recorder* refuse_target(const char* call, shmem_ctx_t ctx,
+                                                     int pe) noexcept {
   guarded(call, [&](Runtime& /*runtime*/) { checked_pe(*context_of(ctx).team, pe); });
+  return nullptr;
 }
 
 }  // namespace
@@ -33,12 +51,14 @@ Recorder* begin_call(const char* call, CallKind kind, size_t bytes) noexcept {
 
 Recorder* begin_transfer(const char* call, CallKind kind, size_t bytes, shmem_ctx_t ctx,
                          int pe) noexcept {
+  if (ctx == SHMEM_CTX_DEFAULT && is_member(ContextId::standard, pe) && is_recording()) [[likely]] {
+    return record(call, kind, bytes, pe);
+  }
   if (!is_member(id_of(ctx), pe)) [[unlikely]] {
-    check_target(call, ctx, pe);
+    return refuse_target(call, ctx, pe);
   }
   if (!is_recording()) return nullptr;
-  const int world_pe = ctx == SHMEM_CTX_DEFAULT ? pe : slot_for(id_of(ctx)).team->world_pe(pe);
-  return record(call, kind, bytes, world_pe);
+  return record(call, kind, bytes, slot_for(id_of(ctx)).team->world_pe(pe));
 }
 
 Recorder* begin_push(const char* call, size_t bytes, int pe) noexcept {

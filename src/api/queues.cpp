@@ -15,6 +15,8 @@ namespace {
 QueueId queue_id(shmemx_queue_t queue) { return QueueId{reinterpret_cast<uintptr_t>(queue)}; }
 
 [[gnu::noinline]] void push_slowly(shmemx_queue_t queue, const void* item, int pe) noexcept {
+  // Among threads every push comes here, and otherwise only one that sends or runs handlers.
+  if (queue_table.slot_for(queue_id(queue)).pes != 0) note_slow_part();
   guarded("shmemx_queue_push", [&](Runtime& runtime) {
     checked_pe(runtime.queues().team_of(queue_id(queue)), pe);
     check_not_null("item", item);

@@ -9,6 +9,7 @@
 #define VALGRIND_MAKE_MEM_DEFINED(start, size) (static_cast<void>(start), 0)
 #define VALGRIND_MAKE_MEM_NOACCESS(start, size)
 #define VALGRIND_MALLOCLIKE_BLOCK(start, size, red_zone, is_zeroed)
+#define VALGRIND_RESIZEINPLACE_BLOCK(start, old_size, size, red_zone)
 #define VALGRIND_FREELIKE_BLOCK(start, red_zone)
 #endif
 
@@ -75,9 +76,12 @@ void MemoryChecker::allocated(std::span<std::byte> block) {
   forbid({block.data() + block.size(), red_zone});
 }
 
-void MemoryChecker::resized(std::byte* start, size_t size) {
-  freed(start);
-  allocated({start, size});
+// What remains of the block is never forbidden meanwhile, since a peer may be writing to it.
+void MemoryChecker::shrunk(std::byte* start, size_t size) {
+  if (!active_) return;
+  const size_t old_size = std::exchange(blocks_.at(start), size);
+  VALGRIND_RESIZEINPLACE_BLOCK(start, old_size, size, 0);
+  forbid({start + size, old_size - size});
 }
 
 void MemoryChecker::freed(std::byte* start) {

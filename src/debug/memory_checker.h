@@ -25,7 +25,7 @@ class MemoryChecker : Immovable {
   void allow(std::span<std::byte> block);
   // Once the block has its pages.
   void allocated(std::span<std::byte> block);
-  void resized(std::byte* start, size_t size);
+  void shrunk(std::byte* start, size_t size);
   void freed(std::byte* start);
 
  private:

@@ -27,33 +27,34 @@ bool take_one(std::atomic<int64_t>& room) {
 Recorder::Recorder(int pes, TraceRoom& trace_room)
     : clock_cost_(measure_clock()), trace_room_(trace_room), peers_(static_cast<size_t>(pes)) {}
 
-Recorder::Site* Recorder::add_site(const void* caller, const char* call, CallKind kind) {
+Recorder::Site& Recorder::add_site(const void* caller, const char* call, CallKind kind) {
   const std::lock_guard lock(mutex_);
   Site& site = sites_.emplace_back();
   site.caller = caller;
   site.call = call;
   site.kind = kind;
   site.next = std::exchange(bucket_of(caller), &site);
-  return &site;
+  return site;
 }
 
 // The interval grows with the site's count, so that a rare call is always timed. It is random, so
 // that it cannot fall in step with a loop over the PEs.
-void Recorder::start_sample() {
+Recorder* Recorder::start_sample() noexcept {
   constexpr uint64_t longest_mean = 128;
   const bool traces = trace_room_.short_calls.load(std::memory_order_relaxed) > 0;
   const uint64_t mean = traces ? 1 : std::clamp<uint64_t>(open_->count.get() / 64, 1, longest_mean);
   random_ = random_ * 6364136223846793005 + 1442695040888963407;
   open_->countdown = 1 + static_cast<uint32_t>((random_ >> 32) * (2 * mean - 1) >> 32);
-  start_clock(std::exchange(open_->interval, open_->countdown));
+  return start_clock(std::exchange(open_->interval, open_->countdown));
 }
 
-void Recorder::start_clock(uint32_t weight) {
+Recorder* Recorder::start_clock(uint32_t weight) noexcept {
   weight_ = weight;
   start_ = Clock::now();
+  return this;
 }
 
-void Recorder::stop_clock() {
+void Recorder::stop_clock() noexcept {
   const auto now = Clock::now();
   const auto slow_from = slow_since != Clock::time_point{} ? slow_since : now;
   const uint32_t weight = std::exchange(weight_, 0);
@@ -68,12 +69,17 @@ void Recorder::stop_clock() {
   open_->nanoseconds.add(static_cast<uint64_t>(time.count()));
   const auto start = weight != 0 ? start_ : slow_from;
   trace(start, now - start);
+  open_ = nullptr;
 }
 
 void Recorder::trace(Clock::time_point start, Clock::duration length) {
   if ((length >= 10us && take_one(trace_room_.long_calls)) || take_one(trace_room_.short_calls)) {
     const std::lock_guard lock(mutex_);
-    events_.push_back({open_, start, length});
+    try {
+      events_.push_back({open_, start, length});
+    } catch (const std::bad_alloc&) {
+      // The trace counts the call as dropped.
+    }
   }
 }
 

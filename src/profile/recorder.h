@@ -65,40 +65,43 @@ class Recorder : Immovable {
 
   Recorder(int pes, TraceRoom& trace_room);
 
-  // Returns whether end() must follow. A call from a queue's handler is only counted, since its
-  // time is part of the call that runs the handler.
-  [[gnu::always_inline]] bool begin(const void* caller, const char* call, CallKind kind,
-                                    size_t bytes) {
+  // Null until add_site() has been called for it.
+  [[gnu::always_inline]] Site* find_site(const void* caller, const char* call) {
     Site* site = bucket_of(caller);
     while (site != nullptr && (site->caller != caller || site->call != call)) site = site->next;
-    if (site == nullptr) [[unlikely]] {
-      site = add_site(caller, call, kind);
-    }
-    site->count.add(1);
-    site->bytes.add(bytes);
+    return site;
+  }
+  Site& add_site(const void* caller, const char* call, CallKind kind);
+
+  // Returns this recorder if end() must follow. A call from a queue's handler is only counted,
+  // since its time is part of the call that runs the handler.
+  [[gnu::always_inline]] Recorder* begin(Site& site, size_t bytes) noexcept {
+    site.count.add(1);
+    site.bytes.add(bytes);
     if (open_ != nullptr) [[unlikely]] {
-      return false;
+      return nullptr;
     }
-    open_ = site;
+    open_ = &site;
     slow_since = {};
     if (bytes >= large_transfer) [[unlikely]] {
-      start_clock(1);
-    } else if (--site->countdown == 0) [[unlikely]] {
-      start_sample();
+      return start_clock(1);
     }
-    return true;
+    if (--site.countdown == 0) [[unlikely]] {
+      return start_sample();
+    }
+    return this;
   }
 
-  [[gnu::always_inline]] void end() {
+  [[gnu::always_inline]] void end() noexcept {
     if (weight_ != 0 || slow_since != Clock::time_point{}) [[unlikely]] {
-      stop_clock();
+      return stop_clock();
     }
     open_ = nullptr;
   }
 
   // For a one-sided call to the world's `pe`.
-  [[gnu::always_inline]] void count_transfer(CallKind kind, size_t bytes, int pe) {
-    PeerTraffic& peer = peers_[static_cast<size_t>(pe)];
+  [[gnu::always_inline]] void count_transfer(CallKind kind, size_t bytes, unsigned pe) {
+    PeerTraffic& peer = peers_[pe];
     peer.calls.add(1);
     (is_inbound(kind) ? peer.fetched : peer.sent).add(bytes);
     sizes_[std::bit_width(bytes)].add(1);
@@ -118,10 +121,10 @@ class Recorder : Immovable {
     return buckets_[reinterpret_cast<uintptr_t>(caller) / 4 % buckets_.size()];
   }
 
-  Site* add_site(const void* caller, const char* call, CallKind kind);
-  void start_sample();
-  void start_clock(uint32_t weight);
-  void stop_clock();
+  // The first two return this, so that begin() can jump to them and needs no stack frame.
+  Recorder* start_sample() noexcept;
+  Recorder* start_clock(uint32_t weight) noexcept;
+  void stop_clock() noexcept;
   void trace(Clock::time_point start, Clock::duration length);
 
   Site* open_ = nullptr;

@@ -177,7 +177,7 @@ bool Heap::resize(Interval block, size_t size) {
     changing([&] { allocator_.resize(block.begin, block.size()); });
     return false;
   }
-  checker_.resized(base() + block.begin, size);
+  if (end < block.end) checker_.shrunk(base() + block.begin, size);
   vacate({end, block.end});
   return true;
 }

@@ -1,6 +1,7 @@
 #include "runtime/profiling.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "profile/directory.h"
@@ -19,6 +20,7 @@ namespace {
 
 // Nothing of it is destroyed, since threads may make calls until the process is gone.
 struct ProcessProfile {
+  pid_t process = 0;
   Recorders* recorders = nullptr;
   ProfileDirectory* directory = nullptr;  // on PE 0
   pthread_key_t thread_end = 0;
@@ -52,12 +54,15 @@ void give_recorder_back(void* recorder) {
 
 void open_profile(const Bootstrap& bootstrap, const Settings& settings) {
   const std::lock_guard lock(process_profile.mutex);
-  if (process_profile.recorders != nullptr) return;
+  // A forked child that starts a job of its own must not write over its parent's profile.
+  if (process_profile.process == getpid()) return;
+  thread_recorder = nullptr;
   if (bootstrap.rank() == 0) process_profile.directory = new ProfileDirectory(settings.profile);
   if (const int error = pthread_key_create(&process_profile.thread_end, give_recorder_back)) {
     fail("cannot make a thread key for the profile: ", Errno{error}, "; unset TRANSOM_PROFILE");
   }
   process_profile.recorders = new Recorders(bootstrap.size(), settings.trace);
+  process_profile.process = getpid();
 }
 
 // The program's results matter more than its profile, so a full disk does not fail the job.

@@ -7,8 +7,17 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
---disable-component-update --disable-sync --window-size=1200,900 --remote-debugging-pipe""".split()
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--window-size=1200,900",
+    "--remote-debugging-pipe",
+]
 
 
 class Chromium:
@@ -62,7 +71,9 @@ class Chromium:
     def open(self, page: Path) -> None:
         self.events.clear()
         self.call("Page.navigate", url=page.as_uri())
-        while not self.evaluate("document.readyState == 'complete' && location.protocol == 'file:'"):
+        while not self.evaluate(
+            "document.readyState == 'complete' && location.protocol == 'file:'"
+        ):
             pass
 
     def evaluate(self, expression: str) -> Any:
@@ -74,7 +85,9 @@ class Chromium:
     def text(self, selector: str) -> str:
         return str(self.evaluate(f"document.querySelector({selector!r}).innerText"))
 
-    def point(self, selector: str, across: float = 0.5, down: float = 0.5, click: bool = False) -> None:
+    def point(
+        self, selector: str, across: float = 0.5, down: float = 0.5, click: bool = False
+    ) -> None:
         """Moves the mouse to that fraction of the element's width and height."""
         box = self.evaluate(
             f"{{ const it = document.querySelector({selector!r});"

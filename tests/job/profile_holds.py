@@ -1,4 +1,4 @@
-"""profile_holds.py DIRECTORY < CLAIMS: checks a profile. Each line of CLAIMS is a Python expression.
+"""profile_holds.py DIRECTORY < CLAIMS: checks a profile by a Python expression on each line.
 
 In them, `profile` and `trace` are the two JSON files, and at("TEXT") is the one site whose line of
 source holds that text.
@@ -17,7 +17,7 @@ def load(name: str) -> Any:
 
 def source_of(site: dict[str, Any]) -> str:
     path = Path(__file__).parent / "programs" / Path(site["file"]).name
-    return path.read_text().splitlines()[site["line"] - 1] if path.is_file() else ""
+    return path.read_text().splitlines()[int(site["line"]) - 1] if path.is_file() else ""
 
 
 def main() -> int:
