@@ -6,6 +6,7 @@
 
 #include <exception>
 
+#include "base/thread_checker.h"
 #include "progress/wait.h"
 #include "runtime/mapped.h"
 #include "runtime/process.h"
@@ -28,6 +29,7 @@ auto guarded(const char* call, Body&& body) noexcept {
   current_call = call;
   const InsideCall inside;
   const CancellationBlocked uncancelled(mapped_table.program_cancels);
+  const HiddenFromTsan hidden;
   try {
     return body(runtime());
   } catch (const std::exception& error) {
@@ -39,6 +41,7 @@ auto guarded(const char* call, Body&& body) noexcept {
 template <class Body>
 auto guarded_any_time(const char* call, Body&& body) noexcept {
   const CancellationBlocked uncancelled(mapped_table.program_cancels);
+  const HiddenFromTsan hidden;
   try {
     return body();
   } catch (const std::exception& error) {

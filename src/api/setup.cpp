@@ -129,9 +129,10 @@ void* pshmem_ptr(const void* dest, int pe) {
   }
   return guarded("shmem_ptr", [&](Runtime& runtime) -> void* {
     const std::optional<Address> address = shared_with(runtime.local(), dest, pe);
-    if (address && runtime.weak_ordering() != nullptr)
-      runtime.weak_ordering()->allow_stores_to_peers();
-    return address ? runtime.gpus().view(*address, pe) : nullptr;
+    std::byte* view = address ? runtime.gpus().view(*address, pe) : nullptr;
+    if (view != nullptr && runtime.weak_ordering() != nullptr)
+      runtime.weak_ordering()->allow_stores_to(pe);
+    return view;
   });
 }
 TRANSOM_ALIAS(shmem_ptr);

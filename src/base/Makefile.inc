@@ -33,5 +33,6 @@ internal_sources += src/base/settings_table.h
 internal_sources += src/base/signals.h
 internal_sources += src/base/text.cpp
 internal_sources += src/base/text.h
+internal_sources += src/base/thread_checker.h
 internal_sources += src/base/words.cpp
 internal_sources += src/base/words.h

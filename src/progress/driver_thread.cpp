@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/signals.h"
+#include "base/thread_checker.h"
 
 namespace transom {
 namespace {
@@ -38,6 +39,7 @@ std::thread start_service_thread(const char* name, std::function<void()> body) {
     return std::thread([name, body = std::move(body)] {
       pthread_setname_np(pthread_self(), name);
       ask_for_short_slices();
+      const HiddenFromTsan hidden;
       body();
     });
   } catch (const std::system_error& error) {

@@ -14,18 +14,29 @@ constexpr size_t most_bytes_kept = 64 * MiB;
 constexpr auto shortest_pause = 50us;
 
 Clock::duration WeakOrdering::next_delay(const void* call_site) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(calls_mutex_);
   const int64_t calls = ++calls_[call_site];
   return Clock::duration(100ms) / calls / calls;
+}
+
+void WeakOrdering::allow_stores_to(int pe) {
+  const std::lock_guard lock(contexts_mutex_);
+  if (has_pointer_[pe].exchange(true)) return;
+  for (HeldOperations* context : contexts_) context->prepare_for_operation(pe);
 }
 
 HeldOperations::HeldOperations(Context& context, WeakOrdering& ordering)
     : context_(context),
       ordering_(ordering),
-      random_(uint64_t{ordering.seed()} << 32 | static_cast<uint32_t>(ordering.pe())) {}
+      random_(uint64_t{ordering.seed()} << 32 | static_cast<uint32_t>(ordering.pe())) {
+  const std::lock_guard lock(ordering.contexts_mutex_);
+  ordering.contexts_.insert(this);
+}
 
 HeldOperations::~HeldOperations() {
   {
+    const std::lock_guard outer(ordering_.contexts_mutex_);
+    ordering_.contexts_.erase(this);
     const std::lock_guard lock(mutex_);
     is_ending_ = true;
   }
@@ -58,10 +69,7 @@ void HeldOperations::put_signal(const void* site, Address to, const void* from, 
     prepare_for_operation(pe);
     return start();
   }
-  hold({.start = start,
-        .pe = pe,
-        .bytes_kept = copy ? size : 0,
-        .delay = ordering_.next_delay(site)});
+  hold({.start = start, .pe = pe, .bytes_kept = copy ? size : 0, .site = site});
 }
 
 void HeldOperations::put_blocks(const void* site, const Move& move, const Blocks& blocks) {
@@ -74,10 +82,7 @@ void HeldOperations::put_blocks(const void* site, const Move& move, const Blocks
     context_.move_blocks(Move::of_put(move.remote, copy.get(), move.pe),
                          {blocks.to_stride, blocks.size, blocks.size, blocks.count});
   };
-  hold({.start = start,
-        .pe = move.pe,
-        .bytes_kept = blocks.size * blocks.count,
-        .delay = ordering_.next_delay(site)});
+  hold({.start = start, .pe = move.pe, .bytes_kept = blocks.size * blocks.count, .site = site});
 }
 
 void HeldOperations::get(void* to, Address from, size_t size, int pe, Mode mode) {
@@ -99,7 +104,7 @@ void HeldOperations::atomic(const void* site, Address word, const Atomic& atomic
     return start();
   }
   if (old != nullptr) spoil(old, word, atomic.width, pe);
-  hold({.start = start, .pe = pe, .delay = ordering_.next_delay(site)});
+  hold({.start = start, .pe = pe, .site = site});
 }
 
 // Fills a buffer that is to get a result with garbage, unless it is also the result's source.
@@ -119,7 +124,6 @@ void HeldOperations::note_fetch(Address address, int pe) {
   if (std::exchange(last_fetch_, place) == place) overtake();
 }
 
-// For one that cannot be held, and must still keep behind a fence.
 void HeldOperations::prepare_for_operation(int pe) {
   const std::lock_guard lock(mutex_);
   release(
@@ -135,8 +139,13 @@ void HeldOperations::hold(Operation operation) {
   if (!timekeeper_.joinable())
     timekeeper_ = start_service_thread("transom-order", [this] { keep_time(); });
   operation.epoch = epoch_;
-  operation.due = operation.is_get ? Clock::time_point::max()
-                                   : Clock::now() + std::max<Clock::duration>(operation.delay, 1ms);
+  operation.due = Clock::time_point::max();
+  if (!operation.is_get) {
+    operation.delay = ordering_.next_delay(operation.site);
+    operation.due =
+        std::max(first_due_, Clock::now() + std::max<Clock::duration>(operation.delay, 1ms));
+    if (first_due_ == Clock::time_point{}) first_due_ = operation.due;
+  }
   if (operation.due < wake_) {
     wake_ = operation.due;
     changed_.notify_one();
@@ -160,10 +169,15 @@ void HeldOperations::complete(int pe) {
   const auto is_covered = [&](const Operation& each) {
     return pe == Context::every_pe || each.pe == pe;
   };
-  const Clock::duration pause = release_newest(pe);
-  const auto is_write = [&](const Operation& each) { return is_covered(each) && !each.is_get; };
-  if (pause >= shortest_pause && std::ranges::any_of(held_, is_write))
-    std::this_thread::sleep_for(pause);
+  const std::vector<Clock::duration> pauses = assign_turns(pe);
+  // A peer that has passed a sync with this PE may be about to read too early.
+  if (!pauses.empty()) std::this_thread::sleep_for(pauses.front() / 4);
+  for (unsigned turn = 1; turn < pauses.size(); ++turn) {
+    release([&](const Operation& each) { return is_covered(each) && each.turn == turn; });
+    const auto is_left = [&](const Operation& each) { return is_covered(each) && !each.is_get; };
+    if (std::ranges::none_of(held_, is_left)) break;
+    std::this_thread::sleep_for(pauses[turn - 1]);
+  }
   release(is_covered);
   full_fence();  // as in Context::quiet()
 }
@@ -177,7 +191,7 @@ void HeldOperations::hurry() {
 void HeldOperations::keep_time() try {
   for (std::unique_lock lock(mutex_); !is_ending_;) {
     const auto now = Clock::now();
-    release([&](const Operation& each) { return each.was_overtaken && each.due <= now; });
+    release([&](const Operation& each) { return each.turn != 0 && each.due <= now; });
     if (std::ranges::any_of(held_, [&](const Operation& each) { return each.due <= now; }))
       overtake();
     wake_ = Clock::time_point::max();
@@ -189,27 +203,36 @@ void HeldOperations::keep_time() try {
   context_.resources_.services.peers.report(error.what());
 }
 
-// Returns how long the others are to stay behind it.
-Clock::duration HeldOperations::release_newest(int pe) {
-  const auto newest = std::find_if(held_.rbegin(), held_.rend(), [&](const Operation& each) {
-    return (pe == Context::every_pe || each.pe == pe) && !each.is_get && !each.was_overtaken;
-  });
-  if (newest == held_.rend()) return {};
-  const Clock::duration pause = newest->delay;
-  release([chosen = &*newest](const Operation& each) { return &each == chosen; });
-  return pause;
+// For the operations to `pe` that have none. Returns the pause after each turn.
+std::vector<Clock::duration> HeldOperations::assign_turns(int pe) {
+  std::vector<Clock::duration> pauses;
+  std::map<const void*, unsigned> turns;  // by site
+  for (auto each = held_.rbegin(); each != held_.rend(); ++each) {
+    if (each->is_get || each->turn != 0 || (pe != Context::every_pe && each->pe != pe)) continue;
+    // The newest has a turn of its own, since one line may send both data and flag.
+    const auto [site, is_new] =
+        turns.try_emplace(pauses.empty() ? nullptr : each->site, pauses.size() + 1);
+    if (is_new) pauses.push_back(each->delay);
+    each->turn = site->second;
+  }
+  first_due_ = {};
+  std::vector<Clock::time_point> times{Clock::now()};
+  for (Clock::duration& pause : pauses) {
+    pause /= std::max<Clock::rep>(std::ssize(pauses) - 1, 1);
+    if (pause < shortest_pause) pause = {};
+    times.push_back(times.back() + pause);
+  }
+  for (Operation& each : held_) {
+    if (each.turn != 0 && !std::exchange(each.is_timed, true)) each.due = times[each.turn - 1];
+  }
+  return pauses;
 }
 
 void HeldOperations::overtake() {
-  const Clock::duration pause = release_newest(Context::every_pe);
+  if (assign_turns(Context::every_pe).empty()) return;
   const auto now = Clock::now();
-  for (Operation& each : held_) {
-    if (!each.is_get && !std::exchange(each.was_overtaken, true)) {
-      each.due = pause < shortest_pause ? now : now + pause;
-    }
-  }
-  release([&](const Operation& each) { return each.due <= now; });
-  if (now + pause < wake_ && !held_.empty()) changed_.notify_one();
+  release([&](const Operation& each) { return each.turn != 0 && each.due <= now; });
+  if (!held_.empty()) changed_.notify_one();
 }
 
 // Starts the chosen operations and those that a fence puts before them, in an order by the seed.
@@ -229,11 +252,15 @@ void HeldOperations::release(const Filter& is_chosen) {
   held_ = std::move(staying);
   for (const Operation& each : leaving) bytes_kept_ -= each.bytes_kept;
   std::ranges::shuffle(leaving, random_);
-  std::ranges::stable_sort(leaving, {}, &Operation::epoch);
+  std::ranges::stable_sort(leaving, {},
+                           [](const Operation& each) { return std::pair(each.epoch, each.turn); });
+  const char* const call = current_call;
   for (const Operation& each : leaving) {
     enter_epoch(each.epoch);
+    current_call = each.call;  // for a hang report
     each.start();
   }
+  current_call = call;
 }
 
 void HeldOperations::enter_epoch(uint64_t epoch) {

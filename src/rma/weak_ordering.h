@@ -2,15 +2,17 @@
 // specification allows, so that a missing fence or quiet shows on any route.
 //
 // Held operations leave when the program completes them, when it waits, or when their time is up.
-// The newest leaves first, since it is the likeliest to be a flag, and the rest follow after a
-// pause.
+// A flag comes after its data, so they leave in reverse: first the newest, and then those of each
+// line of the program in turn, with pauses between.
 #pragma once
 
 #include <condition_variable>
 #include <map>
 #include <random>
+#include <set>
 
 #include "base/clock.h"
+#include "progress/wait.h"
 #include "rma/context.h"
 
 namespace transom {
@@ -18,7 +20,7 @@ namespace transom {
 // What the contexts of a PE share. Any thread may use it.
 class WeakOrdering : Immovable {
  public:
-  WeakOrdering(unsigned seed, int pe) : seed_(seed), pe_(pe) {}
+  WeakOrdering(unsigned seed, int pe, int pes) : seed_(seed), pe_(pe), has_pointer_(pes) {}
 
   unsigned seed() const { return seed_; }
   int pe() const { return pe_; }
@@ -28,14 +30,18 @@ class WeakOrdering : Immovable {
   Clock::duration next_delay(const void* call_site);
 
   // A fence orders plain stores too, and those cannot be held.
-  void allow_stores_to_peers() { stores_to_peers_ = true; }
-  bool may_store_to(int pe) const { return pe == pe_ || stores_to_peers_; }
+  void allow_stores_to(int pe);
+  bool may_store_to(int pe) const { return pe == pe_ || has_pointer_[pe]; }
 
  private:
+  friend class HeldOperations;
+
   unsigned seed_;
   int pe_;
-  std::atomic<bool> stores_to_peers_ = false;
-  std::mutex mutex_;
+  std::vector<std::atomic<bool>> has_pointer_;  // by PE
+  std::mutex contexts_mutex_;                   // it is taken before that of any of them
+  std::set<HeldOperations*> contexts_;
+  std::mutex calls_mutex_;
   std::map<const void*, int64_t> calls_;  // by site
 };
 
@@ -55,6 +61,9 @@ class HeldOperations : Immovable {
   // The program waits for another PE, which may need what is held.
   void hurry();
 
+  // Before an operation or a store that cannot be held, and must still keep behind a fence.
+  void prepare_for_operation(int pe);
+
   // For the context, before its own fence and quiet.
   void fence();
   void complete(int pe);
@@ -65,23 +74,25 @@ class HeldOperations : Immovable {
     int pe;
     size_t bytes_kept = 0;
     bool is_get = false;  // nothing orders it, and only a quiet needs it
+    const void* site = nullptr;
+    const char* call = current_call;
     Clock::duration delay{};
     uint64_t epoch = 0;  // the number of fences before it
     Clock::time_point due{};
-    bool was_overtaken = false;
+    unsigned turn = 0;      // from 1, once it is known when it leaves
+    bool is_timed = false;  // `due` is the time of its turn
   };
 
   using Filter = std::function<bool(const Operation&)>;
 
   std::shared_ptr<std::byte[]> keep(const Move& move, const Blocks& blocks) const;
   void hold(Operation operation);
-  void prepare_for_operation(int pe);
   void note_fetch(Address address, int pe);
   void spoil(void* buffer, Address source, size_t size, int pe);
   void keep_time();
 
   // These need the mutex.
-  Clock::duration release_newest(int pe);
+  std::vector<Clock::duration> assign_turns(int pe);
   void overtake();
   void release(const Filter& is_chosen);
   void enter_epoch(uint64_t epoch);
@@ -94,7 +105,8 @@ class HeldOperations : Immovable {
   std::vector<Operation> held_;  // oldest first
   size_t bytes_kept_ = 0;
   uint64_t epoch_ = 0;
-  uint64_t started_epoch_ = 0;  // of the last operation that the context was given
+  Clock::time_point first_due_{};  // of the oldest operation that has no turn
+  uint64_t started_epoch_ = 0;     // of the last operation that the context was given
   std::tuple<int, SegmentId, uint64_t> last_fetch_{-1, {}, 0};
   std::mt19937_64 random_;
   Clock::time_point wake_ = Clock::time_point::max();

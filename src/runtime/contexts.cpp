@@ -1,6 +1,7 @@
 #include "runtime/contexts.h"
 
 #include "base/error.h"
+#include "base/thread_checker.h"
 #include "pe/local_pe.h"
 #include "rma/context.h"
 #include "runtime/team.h"
@@ -135,7 +136,9 @@ void ContextTable::publish_limits(const LocalPe& local) {
     limits.heap = served ? local.memory()[SegmentId::heap].size() : 0;
     limits.statics = served && variables != nullptr ? variables->size() : 0;
   };
-  const bool is_served = !local.settings().check && local.settings().ordering == Ordering::natural;
+  const bool is_served = !local.settings().check &&
+                         local.settings().ordering == Ordering::natural &&
+                         !needs_tsan_annotations();
   set(mapped_table.for_values, is_served);
   set(mapped_table.for_buffers, is_served && !local.gpus().may_be_used());
 }

@@ -28,9 +28,10 @@ Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job,
       has_red_zones_(any_pe_has_memory_checker(bootstrap)),
       local_(bootstrap, settings_, static_data(), LocalPe::Watching::job, job,
              std::move(on_failure), std::move(on_ending)),
-      weak_ordering_(settings_.ordering == Ordering::weakest
-                         ? std::make_unique<WeakOrdering>(settings_.ordering_seed, local_.pe())
-                         : nullptr),
+      weak_ordering_(
+          settings_.ordering == Ordering::weakest
+              ? std::make_unique<WeakOrdering>(settings_.ordering_seed, local_.pe(), local_.pes())
+              : nullptr),
       context_(local_.open_context(concurrent || weak_ordering_, ContextUser::default_context)),
       teams_context_(local_.open_context(true, ContextUser::teams)),
       teams_(local_, *teams_context_, concurrent),

@@ -95,6 +95,7 @@ tests_job_with_mpi_LDADD = libtransom.la $(MPI_LIBS)
 EXTRA_DIST += tests/job/profile_holds.py
 EXTRA_DIST += tests/job/programs/odd_names.cpp
 EXTRA_DIST += tests/job/programs/overruns.c
+EXTRA_DIST += tests/job/programs/threads_in_turn.c
 
 # linking_test.cpp compiles these.
 EXTRA_DIST += tests/job/programs/early_thread.c

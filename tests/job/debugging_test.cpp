@@ -141,6 +141,18 @@ TEST_F(Debugging, AddressSanitizerSeesOverrunsAndFreedBlocks) {
   }
 }
 
+TEST_F(Debugging, ThreadSanitizerReportsOnlyTheProgramsOwnRace) {
+  execute("$oshcc -g -fsanitize=thread -pthread $source/tests/job/programs/threads_in_turn.c");
+  set("TSAN_OPTIONS=atexit_sleep_ms=0");
+  for (const char* setting : {"TRANSPORTS=shm", "TRANSPORTS=tcp", "ORDERING=weakest"}) {
+    succeeds(concat("TRANSOM_", setting, " $oshrun -n 2 setarch -R ./a.out"));
+    expect_lines(2, "^the sum is 9");
+    expect_lines(0, "ThreadSanitizer");
+  }
+  fails("setarch -R ./a.out race");
+  expect_lines(1, "Location is global 'unguarded'");
+}
+
 // Only one PE is under Valgrind, and both must still lay out their heaps alike.
 TEST_F(Debugging, ValgrindSeesOverrunsAndFreedBlocks) {
   succeeds(

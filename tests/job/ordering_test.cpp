@@ -26,13 +26,16 @@ class WeakestOrdering : public LaunchedJob {
 const Placement weakest_ordering("WeakestOrdering.*", {.isolated = true, .mostly_waits = true});
 
 TEST_F(WeakestOrdering, ShowsAMissingFence) { shows("fence"); }
+TEST_F(WeakestOrdering, ShowsAMissingFenceBeforeFurtherOperations) { shows("earlier_fence"); }
 TEST_F(WeakestOrdering, ShowsAFenceInPlaceOfAQuiet) { shows("quiet"); }
 TEST_F(WeakestOrdering, ShowsASyncInPlaceOfABarrier) { shows("barrier"); }
 TEST_F(WeakestOrdering, ShowsASourceThatIsReused) { shows("source"); }
 TEST_F(WeakestOrdering, ShowsAResultThatIsReadEarly) { shows("result"); }
 
 TEST_F(WeakestOrdering, ServesAProgramThatUsesLoadsAndStores) {
-  succeeds("TRANSOM_GLOBALS=shared $launch -n 2 $scenario wait_by_loads");
+  set("TRANSOM_GLOBALS=shared");
+  succeeds("$launch -n 2 $scenario wait_by_loads");
+  succeeds("$launch -n 2 $scenario wait_by_loads again");
 }
 
 TEST_F(WeakestOrdering, TheSeedChoosesTheOrder) {

@@ -25,6 +25,19 @@ static void expect(long seen, long wanted) { wrong += seen != wanted; }
   }                                                    \
   shmem_barrier_all();
 
+/* The flag is not the last that is sent. */
+#define NO_FENCE_BEFORE_MORE(i)                        \
+  if (shmem_my_pe() == 0) {                            \
+    shmem_long_p(&data[i], 7, 1);                      \
+    if (is_mended) shmem_fence();                      \
+    shmem_long_atomic_set(&flags[i], 1, 1);            \
+    shmem_long_atomic_inc(&flags[7], 2);               \
+  } else if (shmem_my_pe() == 1) {                     \
+    shmem_long_wait_until(&flags[i], SHMEM_CMP_EQ, 1); \
+    expect(data[i], 7);                                \
+  }                                                    \
+  shmem_barrier_all();
+
 #define NO_QUIET(i)                                    \
   if (shmem_my_pe() == 0) {                            \
     shmem_long_p(&data[i], 7, 2);                      \
@@ -54,6 +67,7 @@ static void expect(long seen, long wanted) { wrong += seen != wanted; }
   if (shmem_my_pe() == 1) expect(data[i], 7);
 
 static void no_fence(void) { ROUNDS(NO_FENCE) }
+static void no_fence_before_more(void) { ROUNDS(NO_FENCE_BEFORE_MORE) }
 static void no_quiet(void) { ROUNDS(NO_QUIET) }
 static void no_barrier(void) { ROUNDS(NO_BARRIER) }
 static void reused_source(void) { ROUNDS(REUSED_SOURCE) }
@@ -70,6 +84,7 @@ static void unordered(const char* mistake) {
   is_mended = strcmp(scenario_argument(1), "mended") == 0;
   shmem_init();
   if (strcmp(mistake, "fence") == 0) no_fence();
+  if (strcmp(mistake, "earlier_fence") == 0) no_fence_before_more();
   if (strcmp(mistake, "quiet") == 0) no_quiet();
   if (strcmp(mistake, "barrier") == 0) no_barrier();
   if (strcmp(mistake, "source") == 0) reused_source();
@@ -79,19 +94,20 @@ static void unordered(const char* mistake) {
 }
 
 /* Correct, though neither PE makes a call while it waits, and the reply is a plain store. */
-static void wait_by_loads(const char* unused) {
-  (void)unused;
+static void wait_by_loads(const char* fences_again) {
   shmem_init();
-  long* their_flag = shmem_ptr(&flags[1], 0);
-  CHECK(their_flag != NULL);
   if (shmem_my_pe() == 0) shmem_long_atomic_set(&flags[0], 1, 1);
   while (__atomic_load_n(&flags[shmem_my_pe() == 0], __ATOMIC_ACQUIRE) == 0) continue;
   if (shmem_my_pe() == 1) {
     shmem_long_p(data, 7, 0);
     shmem_fence();
+    long* their_flag = shmem_ptr(&flags[1], 0);
+    CHECK(their_flag != NULL);
+    shmem_long_p(&data[1], 8, 0);
+    if (*fences_again != '\0') shmem_fence();
     __atomic_store_n(their_flag, 1, __ATOMIC_RELEASE);
   } else {
-    CHECK(data[0] == 7);
+    CHECK(data[0] == 7 && (*fences_again == '\0' || data[1] == 8));
   }
   shmem_finalize();
 }
@@ -101,10 +117,7 @@ static void order_of_landing(const char* unused) {
   (void)unused;
   shmem_init();
   long turns[8];
-#define FETCH(i)                                       \
-  shmem_long_atomic_fetch_inc_nbi(&turns[i], data, 0); \
-  shmem_long_atomic_fetch_inc_nbi(&turns[i + 4], data, 0);
-  ROUNDS(FETCH)
+  for (volatile int i = 0; i < 8; ++i) shmem_long_atomic_fetch_inc_nbi(&turns[i], data, 0);
   shmem_quiet();
   for (int i = 0; i < 8; ++i) printf("%ld%c", turns[i], i == 7 ? '\n' : ' ');
   shmem_finalize();
