@@ -16,8 +16,14 @@ constexpr const char* page_file = "/report.html";
 constexpr const char* trace_file = "/trace.json";
 
 Descriptor create_file(const std::string& path, int flags) {
-  return open_descriptor(
-      [&] { return open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666); });
+  return open_descriptor([&] {
+    return open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | flags, 0666);
+  });
+}
+
+bool exists(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0;
 }
 
 void write_file(const std::string& path, std::string_view text) {
@@ -48,8 +54,7 @@ ProfileDirectory::ProfileDirectory(const std::string& path) {
   if (!absolute) refuse("find");
   path_ = absolute.get();
   for (const char* file : {profile_file, page_file, trace_file}) {
-    struct stat status {};
-    if (lstat((path_ + file).c_str(), &status) != 0) continue;
+    if (!exists(path_ + file)) continue;
     fail("TRANSOM_PROFILE=", path, ": it holds an earlier profile, ", path_, file,
          "; remove that profile, or name another directory");
   }
@@ -61,7 +66,10 @@ ProfileDirectory::ProfileDirectory(const std::string& path) {
 
 void ProfileDirectory::claim() {
   if (std::exchange(claimed_, true)) return;
-  if (create_file(path_ + profile_file, O_EXCL) || errno != EEXIST) return;
+  if (!exists(path_ + page_file) && !exists(path_ + trace_file) &&
+      (create_file(path_ + profile_file, O_EXCL) || errno != EEXIST)) {
+    return;
+  }
   std::string own = path_ + "/job-XXXXXX";
   if (mkdtemp(own.data()) == nullptr) {
     claimed_ = false;

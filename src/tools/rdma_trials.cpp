@@ -8,12 +8,12 @@
 namespace transom {
 namespace {
 
-using Kind = RdmaRequest::Kind;
+using Verb = RdmaRequest::Kind;
 
 // Moves the pattern between `local` at the origin and the target's block, and checks it.
-TrialOutcome transfer(Trial& trial, RdmaEnd& end, Kind kind, std::span<std::byte> local,
+TrialOutcome transfer(Trial& trial, RdmaEnd& end, Verb kind, std::span<std::byte> local,
                       bool copied = false) {
-  const bool writes = kind == Kind::put;
+  const bool writes = kind == Verb::put;
   if (trial.is_origin() == writes) fill_pattern(writes ? local : end.block().first(local.size()));
   trial.meet();
   TrialOutcome outcome;
@@ -43,7 +43,7 @@ TrialOutcome data_then_flag(Trial& trial, bool flushes) {
   uint64_t round = 0;
   uint64_t early = 0;
   const auto raise_flag = [&](bool fenced) {
-    end.post({.kind = Kind::put,
+    end.post({.kind = Verb::put,
               .local = writable_bytes_of(round),
               .remote = end.there(&flag),
               .fenced = fenced,
@@ -59,7 +59,7 @@ TrialOutcome data_then_flag(Trial& trial, bool flushes) {
     ++round;
     if (trial.is_origin()) {
       std::ranges::fill(data, round);
-      end.post({Kind::put, std::as_writable_bytes(data), end.there(data.data())});
+      end.post({Verb::put, std::as_writable_bytes(data), end.there(data.data())});
       if (flushes) end.flush(CompletionLevel::remote);
       raise_flag(!flushes);
       await_flag();
@@ -94,7 +94,7 @@ TrialOutcome count_by_atomics(Trial& trial, Advance&& advance) {
   size_t executed = 0;
   const auto run = [&](const Atomic& atomic) {
     uint64_t old = ~value;
-    end.post({.kind = Kind::atomic,
+    end.post({.kind = Verb::atomic,
               .local = writable_bytes_of(old),
               .remote = end.there(&word),
               .atomic = atomic,
@@ -132,7 +132,7 @@ TrialOutcome try_inline_write(Trial& trial) {
   if (trial.is_origin()) {
     fill_pattern(end.unregistered().first(total));
     const auto write = [&](size_t offset, size_t size) {
-      end.post({Kind::put, end.unregistered().subspan(offset, size),
+      end.post({Verb::put, end.unregistered().subspan(offset, size),
                 end.there(end.block().data() + offset)});
     };
     size_t inlined = 0;
@@ -154,17 +154,17 @@ TrialOutcome try_inline_write(Trial& trial) {
 
 TrialOutcome try_bounced_write(Trial& trial) {
   RdmaEnd end(trial);
-  return transfer(trial, end, Kind::put, end.unregistered(), true);
+  return transfer(trial, end, Verb::put, end.unregistered(), true);
 }
 
 TrialOutcome try_write_in_place(Trial& trial) {
   RdmaEnd end(trial);
-  return transfer(trial, end, Kind::put, end.block());
+  return transfer(trial, end, Verb::put, end.block());
 }
 
 TrialOutcome try_write_with_pinning(Trial& trial) {
   RdmaEnd end(trial);
-  TrialOutcome outcome = transfer(trial, end, Kind::put, end.unregistered());
+  TrialOutcome outcome = transfer(trial, end, Verb::put, end.unregistered());
   if (end.count(Counter::bounce_bytes) != 0) {
     throw FeatureAbsent("the buffer was not pinned, so it was copied");
   }
@@ -173,12 +173,12 @@ TrialOutcome try_write_with_pinning(Trial& trial) {
 
 TrialOutcome try_short_read(Trial& trial) {
   RdmaEnd end(trial);
-  return transfer(trial, end, Kind::get, end.unregistered().first(sizeof(uint64_t)));
+  return transfer(trial, end, Verb::get, end.unregistered().first(sizeof(uint64_t)));
 }
 
 TrialOutcome try_read_in_place(Trial& trial) {
   RdmaEnd end(trial);
-  return transfer(trial, end, Kind::get, end.block());
+  return transfer(trial, end, Verb::get, end.block());
 }
 
 TrialOutcome try_fence(Trial& trial) { return data_then_flag(trial, false); }
@@ -201,9 +201,9 @@ TrialOutcome try_compare_swap(Trial& trial) {
 // The WRITE goes to pages that nothing has touched, and the READ to such a page too.
 TrialOutcome try_paging(Trial& trial) {
   RdmaEnd end(trial, Paging::on_demand);
-  TrialOutcome outcome = transfer(trial, end, Kind::put, end.block());
+  TrialOutcome outcome = transfer(trial, end, Verb::put, end.block());
   trial.meet();
-  transfer(trial, end, Kind::get, std::as_writable_bytes(end.words()).subspan(5));
+  transfer(trial, end, Verb::get, std::as_writable_bytes(end.words()).subspan(5));
   return outcome;
 }
 
