@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/settings_table.h"
 #include "base/words.h"
+#include "debug/memory_checker.h"
 
 namespace transom {
 namespace {
@@ -67,6 +68,12 @@ Settings agree_on_settings(Bootstrap& bootstrap) {
   warn_once(bootstrap, warnings);
   check_agreement(bootstrap, settings);
   return settings;
+}
+
+bool any_pe_has_memory_checker(Bootstrap& bootstrap) {
+  uint8_t found = MemoryChecker::is_present() ? 1 : 0;
+  bootstrap.merge(writable_bytes_of(found));
+  return found != 0;
 }
 
 }  // namespace transom

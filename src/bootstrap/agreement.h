@@ -10,4 +10,7 @@ namespace transom {
 // JobError for a bad value, or for a setting that must be the same on every PE and is not.
 Settings agree_on_settings(Bootstrap& bootstrap);
 
+// Collective. Every PE must lay its heap out alike, even if only one runs under a checker.
+bool any_pe_has_memory_checker(Bootstrap& bootstrap);
+
 }  // namespace transom

@@ -9,16 +9,6 @@
 #include "runtime/inquiries.h"
 
 namespace transom {
-namespace {
-
-// Every PE must lay its heap out alike, even if only one runs under a checker.
-bool any_pe_has_memory_checker(Bootstrap& bootstrap) {
-  uint8_t found = MemoryChecker::is_present() ? 1 : 0;
-  bootstrap.merge(writable_bytes_of(found));
-  return found != 0;
-}
-
-}  // namespace
 
 Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job,
                  LocalPe::FailureHandler on_failure, EndingHandler on_ending)
