@@ -61,7 +61,7 @@ struct Settings {
   unsigned peer_timeout = 60;  // seconds
   double hang_report = 300;    // seconds; 0: never
   bool check = false;
-  std::string profile;  // a directory; empty: none
+  std::optional<std::string> profile;  // a directory
   bool trace = false;
   GlobalsPolicy globals = GlobalsPolicy::automatic;
 

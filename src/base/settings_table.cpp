@@ -59,11 +59,13 @@ Value size(size_t Settings::*field, size_t least = 0, size_t most = largest_size
       [=](std::string_view text) { return parse_size(text, least, most); }, print_size);
 }
 
-Value directory(std::string Settings::*field) {
+Value directory(std::optional<std::string> Settings::*field) {
   return value(
       field, "off, or a directory",
-      [](std::string_view text) { return std::string(lower_case(text) == "off" ? "" : text); },
-      [](const std::string& path) { return path.empty() ? "off" : path; });
+      [](std::string_view text) {
+        return lower_case(text) == "off" ? std::nullopt : std::optional(std::string(text));
+      },
+      [](const std::optional<std::string>& path) { return path.value_or("off"); });
 }
 
 // `choices` are in the order of the enumeration.

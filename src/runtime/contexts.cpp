@@ -21,7 +21,7 @@ void occupy(ContextId id, Team& team, Context& context, const std::vector<PeerBa
       context.allow_appends(team.size(), [&team](int pe) { return team.rank_of(pe); });
   slot_for(id) = {.id = id,
                   .pes = pes,
-                  .direct_pes = settings.profile.empty() ? pes : 0,
+                  .direct_pes = settings.profile ? 0 : pes,
                   .peers = peers.data(),
                   .context = &context,
                   .team = &team,

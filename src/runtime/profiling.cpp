@@ -57,7 +57,7 @@ void open_profile(const Bootstrap& bootstrap, const Settings& settings) {
   // A forked child that starts a job of its own must not write over its parent's profile.
   if (process_profile.process == getpid()) return;
   thread_recorder = nullptr;
-  if (bootstrap.rank() == 0) process_profile.directory = new ProfileDirectory(settings.profile);
+  if (bootstrap.rank() == 0) process_profile.directory = new ProfileDirectory(*settings.profile);
   if (const int error = pthread_key_create(&process_profile.thread_end, give_recorder_back)) {
     fail("cannot make a thread key for the profile: ", Errno{error}, "; unset TRANSOM_PROFILE");
   }
@@ -81,7 +81,7 @@ void publish(const JobProfile& profile, bool traces) {
 }  // namespace
 
 Profiling::Profiling(Bootstrap& bootstrap, const Settings& settings)
-    : wanted_(!settings.profile.empty()) {
+    : wanted_(settings.profile.has_value()) {
   if (wanted_) {
     together(bootstrap, [&] { open_profile(bootstrap, settings); });
   } else if (settings.trace) {

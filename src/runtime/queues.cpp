@@ -126,7 +126,7 @@ QueueId Queues::create(Team& team, size_t item_size, Queue::Handler handler, std
   const unsigned pes = concurrent_ ? 0 : static_cast<unsigned>(team.size());
   queue_table.slot_for(id) = {.id = id,
                               .pes = pes,
-                              .direct_pes = local_.settings().profile.empty() ? pes : 0,
+                              .direct_pes = local_.settings().profile ? 0 : pes,
                               .item_size = static_cast<unsigned>(item_size),
                               .rooms = queue.rooms(),
                               .team = &team};

@@ -129,13 +129,13 @@ static void unknown_hints(const char* unused) {
 /* Two reads that are harmless, and that a memory checker must see. */
 static void stray_accesses(const char* unused) {
   (void)unused;
-  static volatile long seen;
   shmem_init();
   volatile long* block = shmem_calloc(8, sizeof *block);
-  seen = block[8];
+  long seen = block[8];
   exchange();
   shmem_free((void*)block);
   seen += block[1];
+  printf("the sum is %ld\n", seen);
   shmem_finalize();
 }
 
