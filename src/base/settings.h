@@ -64,7 +64,7 @@ struct Settings {
   bool check = false;
   Ordering ordering = Ordering::natural;
   unsigned ordering_seed = 1;
-  std::string profile;  // a directory; empty: none
+  std::optional<std::string> profile;  // a directory
   bool trace = false;
   GlobalsPolicy globals = GlobalsPolicy::automatic;
 

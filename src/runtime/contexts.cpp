@@ -22,7 +22,7 @@ void occupy(ContextId id, Team& team, Context& context, const std::vector<PeerBa
       context.allow_appends(team.size(), [&team](int pe) { return team.rank_of(pe); });
   slot_for(id) = {.id = id,
                   .pes = pes,
-                  .direct_pes = settings.profile.empty() && context.held() == nullptr ? pes : 0,
+                  .direct_pes = !settings.profile && context.held() == nullptr ? pes : 0,
                   .peers = peers.data(),
                   .context = &context,
                   .team = &team,
