@@ -42,6 +42,27 @@ class ScratchLoan final : public Task {
   Pool<std::unique_ptr<GpuRange>>::Loan range_;
 };
 
+// Does what the kernel would, on copies. Earlier kernels may have overwritten operands, so the
+// collective cannot start again.
+void fold_on_cpu(const GpuMemory& gpus, Combine combine, const Fold& fold) {
+  const size_t most = std::min(fold.size, 1 * MiB);
+  std::vector<std::byte> value(most);
+  std::vector<std::byte> operand(most);
+  for (size_t at = 0; at < fold.size; at += most) {
+    const size_t size = std::min(most, fold.size - at);
+    if (fold.first != nullptr) {
+      gpus.copy(value.data(), fold.first + at, size);
+    } else {
+      std::ranges::fill(value, std::byte{0});
+    }
+    for (const Fold::Step& step : std::span(fold.steps.data(), fold.step_count)) {
+      if (step.operand != nullptr) gpus.copy(operand.data(), step.operand + at, size);
+      if (step.result != nullptr) gpus.copy(step.result + at, value.data(), size);
+      if (step.operand != nullptr) combine(value.data(), value.data(), operand.data(), size);
+    }
+  }
+}
+
 class SliceFolder {
  public:
   SliceFolder(Group& group, Address dest, Address source, Operation operation)
@@ -51,10 +72,6 @@ class SliceFolder {
     const Slice slice = slice_of(size, group_.rank(), group_.size());
     if (slice.size == 0) co_return true;
     if (kernels_ == nullptr || !kernels_->has(operation_) || !is_aligned()) co_return false;
-    bool can_start = false;
-    const std::function<void()> ask = [&] { can_start = kernels_->can_start(); };
-    co_await transfers_.call_driver(ask);
-    if (!can_start) co_return false;
 
     const bool in_place = plans.front().steps.size() < Fold::max_steps && reaches_all();
     if (!in_place) co_await Async<>(&scratch_);
@@ -125,7 +142,10 @@ class SliceFolder {
         fold.add({nullptr, scratch_.slot(0)});
       }
       co_await transfers_.finish();
-      const std::function<void()> compute = [this, &fold] { kernels_->run(operation_, fold); };
+      const std::function<void()> compute = [this, &fold] {
+        if (kernels_->try_to_run(operation_, fold)) return;
+        fold_on_cpu(transfers_.context().gpus(), kernel_for(operation_), fold);
+      };
       co_await transfers_.call_driver(compute);
       for (size_t slot = 1; slot < slots; ++slot) {
         if (receivers[slot] == no_member) continue;

@@ -46,7 +46,11 @@ Group::Group(const GroupResources& resources, const Members& members, GroupId id
 Async<> Group::sync_and_flush() {
   co_await rounds_.sync(Among::all);
   if (layout_.locals().count() == 1) co_return;
-  resources_.context.gpus().flush();
+  const GpuMemory& gpus = resources_.context.gpus();
+  if (gpus.flushes()) {
+    const std::function<void()> flush = [&gpus] { gpus.flush(); };
+    co_await transfers_.call_driver(flush);
+  }
   co_await rounds_.sync(Among::host);
 }
 

@@ -8,7 +8,7 @@ Transfers::Transfers(Context& context, Progress& progress, const Members& member
       request_(context, [&members](int pe) { return members.rank_of(pe) >= 0; }) {}
 
 // A transfer of GPU memory blocks. In the background that would hold up all other teams, and the
-// progress thread too, so there it gets a thread of its own.
+// progress thread too, so there the group has a thread for it.
 template <class Start>
 Async<> Transfers::run(bool uses_gpu, const Start& start) {
   request_.cover_gpu(uses_gpu);
@@ -55,13 +55,13 @@ Async<> Transfers::call_driver(const std::function<void()>& work) { return run(t
 void Transfers::OwnThread::start(std::function<void()> work) {
   const auto task = std::make_shared<std::packaged_task<void()>>(std::move(work));
   result_ = task->get_future();
-  thread_ = start_service_thread("transom-gpu", [task] { (*task)(); });
+  if (!thread_) thread_.emplace("transom-gpu");
+  thread_->post([task] { (*task)(); });
 }
 
 Task::Status Transfers::OwnThread::advance() {
   if (result_.wait_for(Clock::duration::zero()) != std::future_status::ready)
     return Status::waiting;
-  thread_.join();
   result_.get();
   return Status::finished;
 }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <future>
+#include <optional>
 
 #include "collective/members.h"
 #include "progress/async.h"
+#include "progress/driver_thread.h"
 #include "rma/request.h"
 
 namespace transom {
@@ -32,9 +34,6 @@ class Transfers : Immovable {
  private:
   class OwnThread final : public Task {
    public:
-    ~OwnThread() {
-      if (thread_.joinable()) thread_.join();
-    }
     void start(std::function<void()> work);
 
    private:
@@ -42,7 +41,7 @@ class Transfers : Immovable {
     std::string describe() const override { return "a transfer of GPU memory"; }
 
     std::future<void> result_;
-    std::thread thread_;
+    std::optional<DriverThread> thread_;  // on first use
   };
 
   template <class Start>

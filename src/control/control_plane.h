@@ -57,7 +57,7 @@ enum class ControlKind : uint32_t {
 inline constexpr uint64_t counted_connection = uint64_t{1} << 63;
 
 // The matters of log_once.
-enum class Notice : uint8_t { staging, paging, queues, gpu_heap, gpu_kernels, failure };
+enum class Notice : uint8_t { staging, paging, queues, gpu_heap, gpu_kernels, gpu_copies, failure };
 
 // On a socket of its own, a payload is filled up with zeros.
 using ControlPayload = std::array<std::byte, sizeof(Hello::payload)>;

@@ -1,4 +1,4 @@
-// Two pinned host buffers, so that the GPU copies one while the network moves the other.
+// Two host buffers, so that the GPU copies one while the network moves the other.
 #pragma once
 
 #include "cuda/gpu.h"
@@ -8,8 +8,10 @@ namespace transom {
 
 class BounceBuffer {
  public:
-  BounceBuffer(Gpu& gpu, size_t size)
-      : memory_(map_private(2 * size)), pinning_(gpu.try_to_pin(both())) {}
+  explicit BounceBuffer(size_t size) : memory_(map_private(2 * size)) {}
+
+  // This may wait for the program's kernels. The buffers work without it, but more slowly.
+  void pin(Gpu& gpu) { pinning_ = gpu.try_to_pin(both()); }
 
   std::span<std::byte> both() const { return memory_.range(); }
   std::span<std::byte> front() const { return both().subspan(turn_ * size(), size()); }

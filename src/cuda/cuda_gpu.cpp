@@ -6,8 +6,10 @@
 
 #include "cuda/ipc_block.h"
 #include "cuda/kernels.h"
+#include "cuda/program_copies.h"
 #include "cuda/range.h"
 #include "cuda/stream.h"
+#include "memory/host_ranges.h"
 
 namespace transom {
 namespace cuda {
@@ -34,23 +36,33 @@ class HostPinning final : public Pinning {
 
 class CudaGpu final : public Gpu {
  public:
-  CudaGpu(std::span<const cpu_set_t> earlier_cpus, Counters& counters)
-      : earlier_cpus_(earlier_cpus), counters_(counters) {
+  CudaGpu(std::span<const cpu_set_t> earlier_cpus, Counters& counters, const Warn& warn)
+      : earlier_cpus_(earlier_cpus), counters_(counters), program_copies_(driver_, warn) {
     all_devices(driver_);
   }
 
   // Managed memory counts as GPU memory: a NIC cannot access it, and CPU access migrates its pages.
-  bool holds(const void* pointer) const override {
-    std::array questions{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
+  bool holds(const void* pointer) override {
+    std::array questions{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                         CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, CU_POINTER_ATTRIBUTE_CONTEXT,
+                         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
     unsigned type = 0;
     unsigned managed = 0;
-    std::array<void*, 2> answers{&type, &managed};
+    unsigned is_synchronous = 0;
+    CUcontext context = nullptr;
+    int ordinal = -1;
+    std::array<void*, 5> answers{&type, &managed, &is_synchronous, &context, &ordinal};
     const CUresult result = driver_.cuPointerGetAttributes(questions.size(), questions.data(),
                                                            answers.data(), device_pointer(pointer));
-    if (result == CUDA_ERROR_DEINITIALIZED) return false;  // in an exit handler
-    driver_.check(result, "learn whether ", pointer, " is GPU memory");
-    return type == CU_MEMORYTYPE_DEVICE || managed != 0;
+    // After a kernel's fault, a reset or the driver's end, host memory must still work. A copy of
+    // GPU memory then fails with the driver's reason.
+    if (result != CUDA_SUCCESS) return cpu_would_fault(pointer);
+    if (type != CU_MEMORYTYPE_DEVICE && managed == 0) return false;
+    if (is_synchronous == 0) program_copies_.await_for_buffer(pointer, context, ordinal);
+    return true;
   }
+
+  void await_copies_to_ranges() override { program_copies_.await_for_ranges(device()); }
 
   void become_default() override {
     CUcontext current = nullptr;
@@ -148,6 +160,7 @@ class CudaGpu final : public Gpu {
   const Driver& driver_ = Driver::get();
   std::span<const cpu_set_t> earlier_cpus_;
   Counters& counters_;
+  ProgramCopies program_copies_;
   std::mutex mutex_;
   std::optional<OpenDevice> device_;
   std::vector<std::shared_ptr<StreamHandle>> streams_;
@@ -156,8 +169,9 @@ class CudaGpu final : public Gpu {
 }  // namespace
 }  // namespace cuda
 
-std::unique_ptr<Gpu> open_gpu(std::span<const cpu_set_t> earlier_cpus, Counters& counters) {
-  return std::make_unique<cuda::CudaGpu>(earlier_cpus, counters);
+std::unique_ptr<Gpu> open_gpu(std::span<const cpu_set_t> earlier_cpus, Counters& counters,
+                              const Warn& warn) {
+  return std::make_unique<cuda::CudaGpu>(earlier_cpus, counters, warn);
 }
 
 }  // namespace transom

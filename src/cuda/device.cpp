@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <thread>
 
-#include "base/clock.h"
 #include "topology/topology.h"
 
 namespace transom::cuda {
@@ -102,7 +100,6 @@ Device choose_device(const Driver& driver, std::span<const cpu_set_t> earlier_cp
 OpenDevice::OpenDevice(const Device& device) : Device(device) {
   driver().check(driver().cuDevicePrimaryCtxRetain(&context_, number()), "open ", name());
   if (driver().get_context_id != nullptr) driver().get_context_id(context_, &id_);
-  synchronize_copies_of_program();
 }
 
 // A context that is reset has no id. If it is used again it keeps its handle, but gets a new id.
@@ -112,31 +109,14 @@ bool OpenDevice::is_open() const {
   return driver().get_context_id(context_, &id) == CUDA_SUCCESS && id == id_;
 }
 
-// By default cudaMemcpy and cudaMemset may return before they are done, and our streams do not wait
-// for them.
-void OpenDevice::synchronize_copies_of_program() const {
-  using namespace std::chrono_literals;
-  constexpr unsigned sync_memops = 0x80;  // CU_CTX_SYNC_MEMOPS, which older headers lack
-  const Current current(*this);
-  unsigned flags = 0;
-  if (driver().set_context_flags != nullptr && driver().cuCtxGetFlags(&flags) == CUDA_SUCCESS) {
-    driver().set_context_flags(flags | sync_memops);
-  }
-  // Earlier ones are on the default stream. So may be a kernel that never ends, and during some
-  // captures that stream must not be used.
-  CUstreamCaptureStatus unused{};
-  for (const auto end = Clock::now() + 1s;
-       driver().cuStreamIsCapturing(CU_STREAM_LEGACY, &unused) == CUDA_SUCCESS &&
-       driver().cuStreamQuery(CU_STREAM_LEGACY) == CUDA_ERROR_NOT_READY && Clock::now() < end;) {
-    std::this_thread::sleep_for(100us);
-  }
+Current::Current(const Driver& driver, CUcontext context)
+    : driver_(driver),
+      pushed_(context != nullptr && driver_.cuCtxPushCurrent(context) == CUDA_SUCCESS) {
+  if (pushed_) driver_.cuThreadExchangeStreamCaptureMode(&other_mode_);
 }
 
 Current::Current(const OpenDevice& device, std::nothrow_t /*unused*/)
-    : driver_(device.driver()),
-      pushed_(device.is_open() && driver_.cuCtxPushCurrent(device.context()) == CUDA_SUCCESS) {
-  if (pushed_) driver_.cuThreadExchangeStreamCaptureMode(&other_mode_);
-}
+    : Current(device.driver(), device.is_open() ? device.context() : nullptr) {}
 
 Current::Current(const OpenDevice& device) : Current(device, std::nothrow) {
   if (pushed_) return;

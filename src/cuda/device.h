@@ -61,8 +61,6 @@ class OpenDevice : public Device {
   bool is_open() const;
 
  private:
-  void synchronize_copies_of_program() const;
-
   CUcontext context_ = nullptr;
   unsigned long long id_ = 0;
 };
@@ -75,6 +73,8 @@ class Current : Immovable {
   explicit Current(const OpenDevice& device);
   // For clean-ups, which must check the result.
   Current(const OpenDevice& device, std::nothrow_t /*unused*/);
+  // For a context of the program, or null. The result must be checked.
+  Current(const Driver& driver, CUcontext context);
   ~Current();
 
   explicit operator bool() const { return pushed_; }

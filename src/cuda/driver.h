@@ -75,6 +75,7 @@ class Driver {
   TRANSOM_DRIVER_CALL(cuMemHostRegister);
   TRANSOM_DRIVER_CALL(cuMemHostUnregister);
   TRANSOM_DRIVER_CALL(cuPointerGetAttributes);
+  TRANSOM_DRIVER_CALL(cuPointerSetAttribute);
   TRANSOM_DRIVER_CALL(cuMemGetAllocationGranularity);
   TRANSOM_DRIVER_CALL(cuMemAddressReserve);
   TRANSOM_DRIVER_CALL(cuMemAddressFree);

@@ -10,7 +10,7 @@ namespace transom {
 
 // For each element a running value starts from `first`, or from zero if that is null. Each step
 // loads an operand, then stores the running value, and then combines the two. So a step may
-// overwrite its own operand. The kernel takes this as its parameter.
+// overwrite its own operand.
 struct Fold {
   static constexpr size_t max_steps = 32;
 

@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -71,11 +72,10 @@ class GpuKernels : Immovable {
 
   virtual bool has(Operation operation) const = 0;
 
-  // False if the program's kernels leave no room on the GPU. They may be waiting for this PE.
-  virtual bool can_start() = 0;
-
   // Blocks. The arrays are GPU memory, aligned for the element, and there is at least one step.
-  virtual void run(Operation operation, const Fold& fold) = 0;
+  // Returns false, and never touches them, if the program's kernels leave no room on the GPU. Those
+  // may be waiting for this PE.
+  virtual bool try_to_run(Operation operation, const Fold& fold) = 0;
 };
 
 // Whose kernels are to see what a NIC has written to a GPU.
@@ -88,8 +88,11 @@ class Gpu : Immovable {
   virtual ~Gpu() = default;
 
   // Whether `pointer` is memory of any GPU. The answer is not cached, because a freed address may
-  // be reused for another kind of memory.
-  virtual bool holds(const void* pointer) const = 0;
+  // be reused for another kind of memory. If it is, this waits for what cudaMemcpy and cudaMemset
+  // have yet to write there.
+  virtual bool holds(const void* pointer) = 0;
+  // The same wait for every GpuRange. Call this once before the first has memory.
+  virtual void await_copies_to_ranges() = 0;
 
   // Makes this GPU current for the thread's kernels, unless the thread already has a context.
   virtual void become_default() = 0;
@@ -123,8 +126,12 @@ bool is_driver_installed();
 // Whether anything in this process has started it. Until then there is no GPU memory.
 bool is_driver_running();
 
+// Prints a text that the user needs to see once.
+using Warn = std::function<void(const std::string&)>;
+
 // Loads the driver, or throws with the reason why there is no GPU. `earlier_cpus`, which must
 // outlive the Gpu, holds the CPUs of the host's lower PEs, so that PEs spread over the GPUs.
-std::unique_ptr<Gpu> open_gpu(std::span<const cpu_set_t> earlier_cpus, Counters& counters);
+std::unique_ptr<Gpu> open_gpu(std::span<const cpu_set_t> earlier_cpus, Counters& counters,
+                              const Warn& warn);
 
 }  // namespace transom

@@ -22,12 +22,14 @@ bool may_start_driver() {
 }  // namespace
 
 GpuMemory::GpuMemory(const HostMap& host_map, std::span<const cpu_set_t> earlier_cpus,
-                     SymmetricMemory& memory, const Settings& settings, Counters& counters)
+                     SymmetricMemory& memory, const Settings& settings, Counters& counters,
+                     Warn warn)
     : host_map_(host_map),
       earlier_cpus_(earlier_cpus),
       memory_(memory),
       settings_(settings),
       counters_(counters),
+      warn_(std::move(warn)),
       may_be_used_(settings.cuda.value_or(true) && may_start_driver()),
       windows_(memory, settings.cuda_pin_limit) {}
 
@@ -36,7 +38,7 @@ void GpuMemory::opt_in() const {
   if (in_use()) return;
   if (!settings_.cuda.value_or(true)) fail("TRANSOM_CUDA is off; unset it to use GPU memory");
   const StandardStreamsHeld held;
-  gpu_ = open_gpu(earlier_cpus_, counters_);
+  gpu_ = open_gpu(earlier_cpus_, counters_, warn_);
   may_be_used_ = true;
   in_use_.store(true, std::memory_order_release);
 }
@@ -47,7 +49,15 @@ bool GpuMemory::ask_about(const void* pointer) const {
   if (find_in_host_ranges(pointer)) return false;
   if (!in_use()) {
     if (!is_driver_running()) return false;
-    opt_in();
+    // MPI may have started a driver that is too old for Transom, and host memory needs none.
+    if (driver_is_useless_ && !cpu_would_fault(pointer)) return false;
+    try {
+      opt_in();
+    } catch (const Error&) {
+      driver_is_useless_ = true;
+      if (cpu_would_fault(pointer)) throw;
+      return false;
+    }
   }
   return gpu_->holds(pointer);
 }
@@ -65,7 +75,9 @@ size_t GpuMemory::open_heap() {
   gpu_->become_default();
   capacity_ = gpu_->memory_size() / huge_page_size * huge_page_size;
   bases_ = std::vector<std::atomic<std::byte*>>(host_map_.pes());
+  gpu_->await_copies_to_ranges();
   heap_ = gpu_->reserve(capacity_);
+  has_heap_ = true;
   bases_[host_map_.pe()] = heap_->base();
   memory_[SegmentId::gpu].place(heap_->base());
   return capacity_;

@@ -14,7 +14,7 @@ namespace transom {
 class GpuMemory : Immovable {
  public:
   GpuMemory(const HostMap& host_map, std::span<const cpu_set_t> earlier_cpus,
-            SymmetricMemory& memory, const Settings& settings, Counters& counters);
+            SymmetricMemory& memory, const Settings& settings, Counters& counters, Warn warn);
 
   // Loads the driver, if that has not been done. Throws with the reason why there is no GPU.
   void opt_in() const;
@@ -28,6 +28,11 @@ class GpuMemory : Immovable {
 
   // Whether `pointer` is GPU memory. If it is, in_use() is true.
   bool holds(const void* pointer) const { return may_be_used() && ask_about(pointer); }
+
+  // Waits for what cudaMemcpy and cudaMemset have yet to write to the heap, if there is one.
+  void await_copies_to_heap() const {
+    if (has_heap_) gpu_->await_copies_to_ranges();
+  }
 
   // Calls opt_in() and reserves the heap's address range. Returns the size of that range.
   size_t open_heap();
@@ -44,7 +49,7 @@ class GpuMemory : Immovable {
   // The pointer to a valid `address` on `pe`, in any segment; null if the driver cannot reach it.
   std::byte* view(Address address, int pe) const;
 
-  // Blocks. For the few bytes of an argument or a result, once holds() has found it on the GPU.
+  // Blocks. At least one buffer is GPU memory, and in_use() is true.
   void copy(void* to, const void* from, size_t size) const;
 
   HostWindows& host_windows() { return windows_; }
@@ -60,9 +65,11 @@ class GpuMemory : Immovable {
   // Call this once a NIC may write GPU memory that needs flushing. Publishes gpu_ to flush().
   void start_flushing() { flushes_.store(true, std::memory_order_release); }
 
+  bool flushes() const { return flushes_.load(std::memory_order_acquire); }
+
   // Makes the NIC's writes that this thread has observed visible to kernels, running ones too.
   void flush() const {
-    if (flushes_.load(std::memory_order_acquire)) [[unlikely]] {
+    if (flushes()) [[unlikely]] {
       gpu_->flush_nic_writes(flush_scope());
     }
   }
@@ -75,8 +82,10 @@ class GpuMemory : Immovable {
   SymmetricMemory& memory_;
   const Settings& settings_;
   Counters& counters_;
+  Warn warn_;
 
-  // The first look at a device pointer may set these three.
+  // The first look at a device pointer may set these four.
+  mutable std::atomic<bool> driver_is_useless_ = false;
   mutable std::atomic<bool> may_be_used_;
   mutable std::atomic<bool> in_use_ = false;
   mutable std::unique_ptr<Gpu> gpu_;
@@ -84,6 +93,7 @@ class GpuMemory : Immovable {
   std::atomic<bool> flushes_ = false;
   bool flushes_for_neighbours_ = false;
 
+  std::atomic<bool> has_heap_ = false;
   size_t capacity_ = 0;
   std::unique_ptr<GpuRange> heap_;
   std::map<int, std::unique_ptr<GpuRange>> neighbours_;

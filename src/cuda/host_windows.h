@@ -3,15 +3,19 @@
 // program's own copies would fail where they crossed from one registration into the next.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
+#include <vector>
 
+#include "base/clock.h"
 #include "cuda/gpu.h"
 #include "memory/segment.h"
 
 namespace transom {
 
-// Thread-safe. Pinning is slow and may wait for kernels, so view() never does it.
+// Thread-safe. Pinning and unpinning are slow and may wait for kernels. So only pin_next() and
+// unpin_closed() call the driver, and they hold no lock meanwhile.
 class HostWindows {
  public:
   // It pins the first `limit` bytes of this PE's heap, and as much of its neighbours' together.
@@ -31,23 +35,37 @@ class HostWindows {
   // A view, pinned if possible, of a prefix of `bytes`, which lie in a host heap.
   View view(std::span<std::byte> bytes) const;
 
-  // Every PE's heap has committed those pages, or is releasing them.
+  // Every PE's heap has committed those pages, or is releasing them. The second closes their
+  // windows, which view() then never gives again.
   void add(Interval pages);
   void remove(Interval pages);
+  Clock::time_point last_removal() const { return last_removal_; }
 
-  // Pins what is committed and has no window. No PE may be releasing such pages meanwhile.
-  void pin(Gpu& gpu);
+  bool has_gaps() const { return has_gaps_; }
+  bool has_closed() const { return has_closed_; }
+
+  // These two are for one thread. The first gives a window to some committed pages that have none,
+  // and returns false if there are no such pages. The second spares windows that copies still use.
+  bool pin_next(Gpu& gpu);
+  void unpin_closed();
 
  private:
-  void pin_gaps(Gpu& gpu, std::byte* base, Interval pages);
+  // These two need the mutex.
+  View find(std::span<std::byte> bytes) const;
+  void list_gaps();
 
   const SymmetricMemory& memory_;
   size_t limit_;
-  std::mutex changing_;  // over these two; it is taken first
+  std::atomic<bool> has_gaps_ = false;  // that gaps_ does not list
+  std::atomic<bool> has_closed_ = false;
+  std::atomic<Clock::time_point> last_removal_{};
+
+  mutable std::mutex mutex_;  // over the rest
   IntervalSet committed_;
-  bool has_gaps_ = false;
-  mutable std::mutex mutex_;
+  std::vector<std::span<std::byte>> gaps_;
+  const Window* opening_ = nullptr;  // it is being pinned, and none of its pages has been released
   std::map<const std::byte*, std::shared_ptr<const Window>> windows_;  // by the end of their pages
+  std::vector<std::shared_ptr<const Window>> closed_;
 };
 
 }  // namespace transom

@@ -8,26 +8,27 @@ namespace transom::cuda {
 namespace {
 
 static_assert(offsetof(Fold, size) == 8 && offsetof(Fold, step_count) == 16 &&
-                  offsetof(Fold, steps) == 24 && sizeof(Fold::Step) == 16,
+                  offsetof(Fold, steps) == 24 && sizeof(Fold::Step) == 16 &&
+                  offsetof(Launch, fold) == 0 && offsetof(Gate, order) == 8,
               "the PTX has these numbers");
 
 constexpr std::array<const char*, 7> op_names{"and", "or", "xor", "max", "min", "add", "mul"};
 
 const char* name_of(ReduceOp op) { return op_names[static_cast<size_t>(op)]; }
 
-// The running value is in %value0, and the operand in %operand0. Imaginary parts are in %value1 and
-// %operand1.
 class KernelWriter {
  public:
   explicit KernelWriter(const KernelKind& kind) : kind_(kind) {}
 
   std::string write() {
-    text_ = concat(".visible .entry ", kind_.name(), "(.param .align 8 .b8 fold[", sizeof(Fold),
+    text_ = concat(".visible .entry ", kind_.name(), "(.param .align 8 .b8 fold[", sizeof(Launch),
                    "]) {\n");
     line(".reg .pred %test, %unordered, %loads, %stores");
     line(".reg .b32 %index, %threads, %count");
     line(".reg .b64 %at, %stride, %size, %first, %steps, %step, %end, %from, %to");
-    line(".reg .b", bits_, " %value0, %value1, %operand0, %operand1, %one, %other");
+    line(".reg .b64 %gate, %ticket, %order");
+    line(".reg .b", bits_, " %value, %operand");
+    pass_gate();
     find_first_element();
     text_ += "next_element:\n";
     line("setp.ge.u64 %test, %at, %size");
@@ -49,6 +50,25 @@ class KernelWriter {
     text_ += concat("  ", parts..., ";\n");
   }
 
+  // The fence pairs with the CPU's wait between its two copies: either that sees `begun`, or the
+  // whole block sees `order`.
+  void pass_gate() {
+    line("ld.param.u64 %gate, [fold+", offsetof(Launch, gate), "]");
+    line("ld.param.u64 %ticket, [fold+", offsetof(Launch, ticket), "]");
+    line("mov.u32 %index, %tid.x");
+    line("setp.eq.u32 %test, %index, 0");
+    line("@%test st.volatile.u64 [%gate], %ticket");
+    line("@%test membar.sys");
+    line("bar.sync 0");
+    text_ += "at_gate:\n";
+    line("ld.volatile.u64 %order, [%gate+8]");
+    line("sub.u64 %order, %order, %ticket");
+    line("setp.eq.u64 %test, %order, 0");
+    line("@%test bra at_gate");
+    line("setp.eq.u64 %test, %order, 1");
+    line("@%test ret");
+  }
+
   // Neighbouring threads take neighbouring elements, and each goes on by the size of the grid.
   void find_first_element() {
     line("ld.param.u64 %first, [fold]");
@@ -67,19 +87,14 @@ class KernelWriter {
   }
 
   void start_value() {
-    for (unsigned part = 0; part < kind_.parts; ++part)
-      line("mov.b", bits_, " %value", part, ", 0");
+    line("mov.b", bits_, " %value, 0");
     line("setp.ne.u64 %loads, %first, 0");
     line("add.u64 %from, %first, %at");
     load("%value");
     line("mov.u64 %step, %steps");
   }
 
-  void load(const char* name) {
-    for (unsigned part = 0; part < kind_.parts; ++part) {
-      line("@%loads ld", in_memory_, " ", name, part, ", [%from+", part * kind_.bits / 8, "]");
-    }
-  }
+  void load(const char* name) { line("@%loads ld", in_memory_, " ", name, ", [%from]"); }
 
   void take_step() {
     line("ld.param.u64 %from, [%step+24]");
@@ -89,14 +104,10 @@ class KernelWriter {
     line("add.u64 %from, %from, %at");
     line("add.u64 %to, %to, %at");
     load("%operand");
-    for (unsigned part = 0; part < kind_.parts; ++part) {
-      line("@%stores st", in_memory_, " [%to+", part * kind_.bits / 8, "], %value", part);
-    }
+    line("@%stores st", in_memory_, " [%to], %value");
     line("@!%loads bra combined");
     if (kind_.type != 'f') {
       combine_integers();
-    } else if (kind_.parts == 2) {
-      multiply_complex();
     } else {
       combine_reals();
     }
@@ -106,38 +117,27 @@ class KernelWriter {
   void combine_integers() {
     const bool is_bitwise = kind_.op <= ReduceOp::bit_xor;
     line(name_of(kind_.op), kind_.op == ReduceOp::prod ? ".lo" : "",
-         is_bitwise ? concat(".b", bits_) : type_, " %value0, %value0, %operand0");
+         is_bitwise ? concat(".b", bits_) : type_, " %value, %value, %operand");
   }
 
   // The results are the CPU's, bit for bit. PTX's max and min would drop a NaN and tell the two
   // zeros apart, and without .rn a product and a sum may be fused.
   void combine_reals() {
     if (kind_.op == ReduceOp::sum || kind_.op == ReduceOp::prod) {
-      line(name_of(kind_.op), ".rn", type_, " %value0, %value0, %operand0");
-      return replace_nan("%value0", "%value0");
+      line(name_of(kind_.op), ".rn", type_, " %value, %value, %operand");
+      return replace_nan("%value");
     }
     line("setp.lt", type_, " %test, ",
-         kind_.op == ReduceOp::max ? "%value0, %operand0" : "%operand0, %value0");
-    line("selp.b", bits_, " %value0, %operand0, %value0, %test");
-    replace_nan("%value0", "%operand0");
+         kind_.op == ReduceOp::max ? "%value, %operand" : "%operand, %value");
+    line("selp.b", bits_, " %value, %operand, %value, %test");
+    replace_nan("%operand");
   }
 
-  void multiply_complex() {
-    line("mul.rn", type_, " %one, %value0, %operand1");
-    line("mul.rn", type_, " %other, %value1, %operand1");
-    line("mul.rn", type_, " %value0, %value0, %operand0");
-    line("mul.rn", type_, " %value1, %value1, %operand0");
-    line("sub.rn", type_, " %value0, %value0, %other");
-    line("add.rn", type_, " %value1, %one, %value1");
-    replace_nan("%value0", "%value0");
-    replace_nan("%value1", "%value1");
-  }
-
-  // If either is a NaN, `result` becomes the NaN that every reduction gives.
-  void replace_nan(const char* result, const char* other) {
-    line("setp.nan", type_, " %unordered, ", result, ", ", other);
-    line("selp.b", bits_, " ", result, ", ", bits_ == 32 ? "0x7fc00000" : "0x7ff8000000000000",
-         ", ", result, ", %unordered");
+  // If the value or `other` is a NaN, the value becomes the NaN that every reduction gives.
+  void replace_nan(const char* other) {
+    line("setp.nan", type_, " %unordered, %value, ", other);
+    line("selp.b", bits_, " %value, ", bits_ == 32 ? "0x7fc00000" : "0x7ff8000000000000",
+         ", %value, %unordered");
   }
 
   KernelKind kind_;
@@ -150,8 +150,7 @@ class KernelWriter {
 }  // namespace
 
 std::string KernelKind::name() const {
-  return concat("transom_", name_of(op), parts == 2 ? "_complex_" : "_", std::string(1, type),
-                bits);
+  return concat("transom_", name_of(op), "_", std::string(1, type), bits);
 }
 
 std::optional<KernelKind> kernel_kind(Operation operation) {
@@ -162,12 +161,12 @@ std::optional<KernelKind> kernel_kind(Operation operation) {
                       8U << static_cast<unsigned>(element) % 4};
   }
   const bool is_complex = element >= Element::complex32;
-  if (element == Element::long_real || op <= ReduceOp::bit_xor || (is_complex && compares)) {
+  if (element == Element::long_real || op <= ReduceOp::bit_xor ||
+      (is_complex && op != ReduceOp::sum)) {
     return std::nullopt;
   }
   return KernelKind{op, 'f',
-                    element == Element::real32 || element == Element::complex32 ? 32U : 64U,
-                    is_complex && op == ReduceOp::prod ? 2U : 1U};
+                    element == Element::real32 || element == Element::complex32 ? 32U : 64U};
 }
 
 // Every driver that Transom takes compiles this version, for that GPU and all later ones.

@@ -1,9 +1,11 @@
 #include "memory/host_ranges.h"
 
 #include <pthread.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "base/bytes.h"
 #include "base/words.h"
@@ -47,6 +49,13 @@ bool find_in_host_ranges(const void* pointer) {
   const size_t size = start != 0 && end - start < 16 * GiB ? end - start : 0;
   if (size != break_area.size) break_area.size = size;
   return break_area.holds(pointer);
+}
+
+bool cpu_would_fault(const void* pointer) {
+  std::byte byte{};
+  const iovec to{&byte, 1};
+  const iovec from{const_cast<void*>(pointer), 1};
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) < 0 && errno == EFAULT;
 }
 
 }  // namespace transom

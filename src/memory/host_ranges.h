@@ -25,4 +25,8 @@ struct HostRange {
 // Brings both up to date, and returns whether either holds `pointer`.
 bool find_in_host_ranges(const void* pointer);
 
+// For when the driver cannot be asked: whether the CPU would fault there, as it does on GPU memory.
+// It takes a system call.
+bool cpu_would_fault(const void* pointer);
+
 }  // namespace transom

@@ -116,7 +116,10 @@ struct LocalPe::Parts : transom::Immovable {
   const HostMap& host_map = job_info.host_map;
   SymmetricMemory memory{host_map.pe(), host_map.pes()};
   Backing backing;
-  GpuMemory gpus{host_map, job_info.earlier_cpus, memory, settings, counters};
+  GpuMemory gpus{
+      host_map, job_info.earlier_cpus,
+      memory,   settings,
+      counters, [this](const std::string& text) { reporter.log_once(Notice::gpu_copies, text); }};
   BatchMemory batch_memory{settings.batch_memory};
   Mailbox mailbox;
   StreamResources streams{memory, batch_memory, mailbox, settings.queue_depth};
@@ -429,7 +432,7 @@ void LocalPe::when_gpu_opens(std::function<void()> handler) {
 
 size_t LocalPe::open_gpu_heap() {
   const size_t capacity = parts_->gpus.open_heap();
-  parts_->gpu_resources.open();
+  parts_->gpu_resources.open_for_heap();
   parts_->open_ipc_server();
   parts_->peers.open_gpu_staging(parts_->gpus.gpu());
   return capacity;
@@ -470,7 +473,17 @@ void LocalPe::release(SegmentId segment, Interval pages) noexcept {
   parts_->backing.heap().release(pages);
 }
 
-void LocalPe::pin_host_heaps() { parts_->gpu_resources.pin_host_heaps(); }
+void LocalPe::pin_host_heaps() { parts_->gpu_resources.pin_soon(); }
+
+void LocalPe::prepare_gpu_transfers() {
+  parts_->gpus.await_copies_to_heap();
+  parts_->gpu_resources.pin_now();
+}
+
+void LocalPe::prepare_for_end_of_driver() {
+  parts_->gpu_resources.stop_pinning();
+  parts_->gpus.gpu().drain_streams();
+}
 
 Grant LocalPe::register_buffer(std::span<std::byte> buffer, bool on_demand) {
   return parts_->buffers.add(buffer, on_demand);

@@ -81,7 +81,7 @@ class LocalPe : Immovable {
   // Contexts end before this does.
   std::unique_ptr<Context> open_context(bool shared, ContextUser user = ContextUser::other);
 
-  // `handler` is called when this PE first uses its GPU.
+  // `handler` is called when this PE first uses its GPU, and when its GPU heap opens.
   void when_gpu_opens(std::function<void()> handler);
 
   // Before the GPU heap first grows. Returns its capacity here, or throws with why there is none.
@@ -102,8 +102,13 @@ class LocalPe : Immovable {
   // Every PE calls it, once none uses those pages. It forgets the peers' keys for them too.
   void release(SegmentId segment, Interval pages) noexcept;
 
-  // For copies by this PE's GPU, if it uses one. Call it after an allocation's growth and releases.
+  // Has host memory pinned for this PE's GPU, if it uses one. Call it after a heap's growth and
+  // releases. It does not wait for the driver.
   void pin_host_heaps();
+  // Call this too at the end of an allocation on the GPU heap. It waits for that pinning.
+  void prepare_gpu_transfers();
+  // For an exit handler: leaves no copy or pinning under way.
+  void prepare_for_end_of_driver();
 
   // Keeps a registration of the user's own buffer, so that transfers use it without a copy.
   // Throws if it overlaps a known range or cannot be had. Without a NIC it grants `unregistered`.

@@ -5,10 +5,12 @@
 namespace transom {
 
 GpuStaging::GpuStaging(Gpu& gpu, std::span<std::byte> staging, ProgressEngine& engine)
-    : bounce_(gpu, max_gpu_get),
+    : bounce_(max_gpu_get),
       staging_(staging.empty() ? nullptr : gpu.try_to_pin(staging)),
       stream_(gpu.open_stream()),
-      engine_(engine) {}
+      engine_(engine) {
+  bounce_.pin(gpu);
+}
 
 void GpuStaging::post(int pe, std::function<void()> work, std::function<void()> then) {
   copier_.post([this] { run_first_job(); });

@@ -29,11 +29,11 @@ Grant Buffers::add(std::span<std::byte> buffer, bool on_demand) {
   return grant_at(buffer.data());
 }
 
-void Buffers::add_if_possible(std::span<std::byte> buffer) {
+void Buffers::add_if_possible(std::span<std::byte> buffer, bool on_gpu) {
   if (registrar_.transport() == nullptr) return;
   std::shared_ptr<const MemoryRegion> region;
   try {
-    if (gpus_.holds(buffer.data())) {
+    if (on_gpu) {
       region = registrar_.register_on_gpu(buffer, Access::local);
     } else {
       region = registrar_.register_on_host(buffer, Access::local, false);

@@ -20,7 +20,7 @@ class Buffers : Immovable {
   void remove(const void* start);
 
   // Registers a buffer of the runtime. If that fails, the registry lists it as unregistered.
-  void add_if_possible(std::span<std::byte> buffer);
+  void add_if_possible(std::span<std::byte> buffer, bool on_gpu);
 
   // How the NIC reaches `pointer`, which may be private or symmetric memory.
   Grant grant_at(const void* pointer) const;

@@ -16,6 +16,7 @@ namespace transom {
 
 Context::Context(const Resources& resources, ContextUser user, bool shared)
     : shared_(shared),
+      serves_teams_(user == ContextUser::teams),
       resources_(resources),
       worker_(std::make_unique<LazyWorker>(LazyWorker{user})),
       endpoints_(std::make_unique<EndpointTable>(
@@ -200,8 +201,14 @@ std::optional<ContextError> Context::take_error() {
 }
 
 bool Context::involves_gpu(Address remote, const void* local) const {
-  return resources_.gpus.may_be_used() &&
-         (remote.segment == SegmentId::gpu || resources_.gpus.holds(local));
+  return resources_.gpus.may_be_used() && (remote.segment == SegmentId::gpu || is_on_gpu(local));
+}
+
+// The progress thread runs collectives, and must not wait for the driver. Their buffers are
+// symmetric or the runtime's own, so there is no need to ask it.
+bool Context::is_on_gpu(const void* local) const {
+  return serves_teams_ ? resources_.gpu_resources.is_own_gpu_memory(local, resources_.memory)
+                       : resources_.gpus.holds(local);
 }
 
 // Returns whether it is done.

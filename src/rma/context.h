@@ -179,6 +179,7 @@ class Context final : Task, Immovable {
   template <class Work>
   void attempt(int pe, Request* request, Work&& work);
   void record_error(int pe);
+  bool is_on_gpu(const void* local) const;
   GpuRoute& gpu_route();
   void note_gpu_copy();
   void attempt_on_gpu(const std::function<void()>& work);
@@ -202,6 +203,7 @@ class Context final : Task, Immovable {
 
   std::atomic<bool> busy_ = false;  // a quiet has something to wait for
   bool shared_;
+  bool serves_teams_;
   bool returns_errors_ = false;
   std::atomic<bool> in_session_ = false;
   Resources resources_;

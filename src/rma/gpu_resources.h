@@ -1,13 +1,15 @@
 // What the contexts of a PE share to move GPU memory. Pinning, allocating and loading are slow and
-// may wait for the program's kernels, so all of it is made ahead.
+// may wait for the program's kernels, so no transfer does any of that.
 #pragma once
 
 #include <functional>
 #include <mutex>
+#include <optional>
 
 #include "base/pool.h"
 #include "cuda/bounce_buffer.h"
 #include "cuda/gpu_memory.h"
+#include "progress/driver_thread.h"
 
 namespace transom {
 
@@ -26,15 +28,22 @@ class GpuResources : Immovable {
       : memory_(memory), buffers_(buffers), registry_(registry) {}
   ~GpuResources();
 
-  // For the GPU heap's first allocation, or an earlier transfer of GPU memory. Later calls do
+  // For a transfer of GPU memory. It makes streams and buffers, and pins nothing. Later calls do
   // nothing.
   void open();
+  // For the GPU heap's first allocation.
+  void open_for_heap();
 
-  // Before the program's first call: has open() call `handler` once the driver has started.
+  // Before the program's first call: has both call `handler`, once the driver has started.
   void when_opened(std::function<void()> handler) { on_opened_ = std::move(handler); }
 
-  // For the end of a call that changes a heap. It does nothing before open().
-  void pin_host_heaps();
+  // For the end of a call that changes a heap. They have the pinning thread pin the buffers and
+  // bring the host heaps' windows up to date, and only the second waits for that. They do nothing
+  // before open().
+  void pin_soon();
+  void pin_now();
+  // For an exit handler: no call of that thread may meet the driver's end.
+  void stop_pinning();
 
   // After open().
   Pool<BounceBuffer>& bounce_buffers() { return bounce_buffers_; }
@@ -46,7 +55,12 @@ class GpuResources : Immovable {
   GpuKernels* kernels() const { return kernels_.get(); }
   Pool<std::unique_ptr<GpuRange>>& scratch() { return scratch_; }
 
+  // Whether it lies in the GPU heap or the scratch. This does not ask the driver.
+  bool is_own_gpu_memory(const void* pointer, const SymmetricMemory& symmetric) const;
+
  private:
+  void pin();
+
   GpuMemory& memory_;
   Buffers& buffers_;
   Registry& registry_;
@@ -56,7 +70,15 @@ class GpuResources : Immovable {
   std::atomic<bool> is_open_ = false;
   Pool<BounceBuffer> bounce_buffers_;
   Pool<std::unique_ptr<GpuRange>> scratch_;
+  std::atomic<const std::byte*> scratch_start_ = nullptr;
   std::unique_ptr<GpuKernels> kernels_;
+
+  std::atomic<bool> buffers_are_pinned_ = false;
+  std::atomic<bool> is_pin_posted_ = false;  // and has not begun
+  std::atomic<bool> is_pinning_ = false;
+  std::atomic<bool> is_awaited_ = false;
+  std::atomic<bool> is_stopped_ = false;
+  std::optional<DriverThread> pinner_;  // from open() on
 };
 
 }  // namespace transom

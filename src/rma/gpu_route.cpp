@@ -34,6 +34,10 @@ void GpuRoute::wait() {
     finishing.swap(windows_);
   }
   stream_->wait();
+  if (finishing.empty()) return;
+  // A window that was closed while these copies used it can now be unpinned.
+  finishing.clear();
+  if (gpus_.host_windows().has_closed()) resources_.gpu_resources.pin_soon();
 }
 
 template <class Work>
@@ -65,11 +69,12 @@ void GpuRoute::with_scratch(Work&& work) {
 }
 
 void GpuRoute::move(const Move& move, size_t size, Mode mode) {
+  gpus_.await_copies_to_heap();
   if (std::byte* there = gpus_.view(move.remote, move.pe)) {
     copy(move, there, size);
     return mode == Mode::blocking ? wait() : context_.note_gpu_copy();
   }
-  const bool local_on_gpu = gpus_.holds(move.local);
+  const bool local_on_gpu = context_.is_on_gpu(move.local);
   if (move.remote.segment == SegmentId::gpu && (local_on_gpu || size >= least_by_ipc) &&
       resources_.ipc.reaches(move.pe) && copy_by_ipc(move, size)) {
     return;
@@ -172,6 +177,7 @@ void GpuRoute::get_bounced(BounceBuffer& bounce, const Move& move, size_t size) 
 }
 
 bool GpuRoute::move_blocks(const Move& move, const Blocks& blocks) {
+  gpus_.await_copies_to_heap();
   if (std::byte* there = gpus_.view(move.remote, move.pe)) {
     leaving_buffers_safe([&] {
       stream_->copy_blocks(move.put ? there : move.local, move.put ? move.local : there, blocks);
@@ -179,7 +185,7 @@ bool GpuRoute::move_blocks(const Move& move, const Blocks& blocks) {
     });
     return true;
   }
-  if (blocks.size > bounce_size || !gpus_.holds(move.local)) return false;
+  if (blocks.size > bounce_size || !context_.is_on_gpu(move.local)) return false;
   with_scratch([&](Scratch& scratch) { move_blocks_bounced(bounce_of(scratch), move, blocks); });
   return true;
 }

@@ -133,18 +133,23 @@ struct ExitStatusWatch {
 // Exit handlers that a library's constructor registered may still call Transom after this is set.
 thread_local bool finalized_at_exit = false;
 
-// Nothing is deleted, since other threads may use the runtime until the process is gone.
-void finalize_at_exit(Runtime& runtime) {
+// Undoes every initialize() but the first, completes the contexts, and takes the `last_step`.
+void leave_at_exit(Runtime& runtime, void (*last_step)(Runtime&)) {
   current_call = "shmem_finalize (at exit)";
   process.finalizing_thread = gettid();
   flush_output();
   try {
     for (; process.depth > 1; --process.depth) runtime.leave_nested();
     runtime.contexts().complete_all(program_has_one_thread());
-    leave_once(runtime);
+    last_step(runtime);
   } catch (const std::exception& error) {
     fail_job(current_call, error);
   }
+}
+
+// Nothing is deleted, since other threads may use the runtime until the process is gone.
+void finalize_at_exit(Runtime& runtime) {
+  leave_at_exit(runtime, leave_once);
   process.job.apply(JobEvent::exit);
   process.runtime = nullptr;
   finalized_at_exit = true;
@@ -189,7 +194,8 @@ bool leaves_finalize_to_exit() {
 }
 
 // Slower PEs need this one's driver for as long as they use its GPU heap, and its own copies may
-// still be under way. If a later exit handler may finalize, only those can be completed.
+// still be under way. If a later exit handler may finalize, only those can be completed. The
+// finalize at exit comes later in any case, since older exit handlers may still call Transom.
 void before_driver_exits(int status, void* /*unused*/) {
   note_exit_status(status);
   if (process.forked || process.exiting_thread != 0 || process.exit_status != 0) return;
@@ -198,8 +204,10 @@ void before_driver_exits(int status, void* /*unused*/) {
   Runtime* current = process.runtime;
   if (current == nullptr || !lock || inside_call || process.job.is_ending()) return;
   if (!current->gpus().in_use()) return;  // an earlier runtime installed this handler
-  current->gpus().gpu().drain_streams();
-  if (leaves_finalize_to_exit()) finalize_at_exit(*current);
+  if (current->heap(SegmentId::gpu).is_open() && leaves_finalize_to_exit()) {
+    leave_at_exit(*current, [](Runtime& runtime) { runtime.leave_gpu_heap(); });
+  }
+  current->local().prepare_for_end_of_driver();
 }
 
 bool is_exit(const void* return_address) {
@@ -321,11 +329,10 @@ void fail_job(const char* call, const std::exception& error) noexcept {
   if (process.exiting_thread == gettid()) complete_exit();
   if (finalized_at_exit) {
     flush_output();
-    log_line(process.bootstrap->rank(),
-             concat(call,
-                    ": this exit handler runs after Transom has ended; register it with atexit, "
-                    "after any first use of GPU memory",
-                    CallStack().called_at()));
+    log_line(
+        process.bootstrap->rank(),
+        concat(call, ": this exit handler runs after Transom has ended; register it with atexit",
+               CallStack().called_at()));
     _exit(EXIT_FAILURE);
   }
   const auto* common = dynamic_cast<const JobError*>(&error);

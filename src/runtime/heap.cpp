@@ -162,6 +162,7 @@ std::optional<Interval> Heap::commit_or_explain(std::optional<Interval> block, s
   if (!failure) failure = block ? commit(*block) : why_no_place(size, alignment);
   local_.pin_host_heaps();
   if (!failure) {
+    if (segment_ == SegmentId::gpu) local_.prepare_gpu_transfers();
     checker_.allocated({base() + block->begin, size});
     return block;
   }

@@ -34,6 +34,9 @@ class Heap : Immovable {
 
   void release(void* pointer);
 
+  // The same on every PE.
+  bool is_open() const { return capacity_ != 0; }
+
   // Throws unless a live block starts there.
   std::span<const std::byte> block_at(void* pointer) const {
     return {static_cast<std::byte*>(pointer), find(pointer).size()};

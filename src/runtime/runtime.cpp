@@ -66,6 +66,16 @@ void Runtime::leave_nested() {
   }
 }
 
+void Runtime::leave_gpu_heap() {
+  if (!gpu_heap_.is_open() || std::exchange(has_left_gpu_heap_, true)) return;
+  try {
+    barrier("shmem_finalize or exit, with a GPU heap");
+  } catch (const Error&) {
+    Membership& membership = local_.membership();
+    if (!membership.any_failed() && !(membership.active() && membership.released())) throw;
+  }
+}
+
 bool Runtime::leave() {
   Membership& membership = local_.membership();
   requests_.check_none_open(nullptr);
@@ -74,6 +84,7 @@ bool Runtime::leave() {
   bool whole = true;
   try {
     context_->quiet();
+    leave_gpu_heap();
     teams_.finalize();
     profiling_.finish(*this);
   } catch (const Error&) {

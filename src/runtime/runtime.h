@@ -53,6 +53,10 @@ class Runtime : Immovable {
   // A finalize that is not the last: a barrier, or once PEs have failed only a quiet.
   void leave_nested();
 
+  // Collective if there is a GPU heap, and done once: afterwards no peer uses that heap. leave()
+  // does it, unless the driver's end has made an exit handler do so before.
+  void leave_gpu_heap();
+
   // Collective; complete the contexts first. Afterwards no peer needs this PE, and the runtime may
   // be destroyed. Returns false if PEs have failed.
   bool leave();
@@ -75,6 +79,7 @@ class Runtime : Immovable {
   Queues queues_;
   Heap heap_;
   Heap gpu_heap_;
+  bool has_left_gpu_heap_ = false;
   std::unique_ptr<LockTurns> lock_turns_;
   const PendingPuts* pending_puts_ =
       static_data().why_private.empty() ? nullptr : &PendingPuts::of(local_.memory(), local_.pe());

@@ -59,7 +59,7 @@ std::string try_gpu_direct(Gpu& gpu, const Settings& settings, Counters& counter
 std::string describe_gpus(const Settings& settings) {
   try {
     Counters unused(false);
-    const std::unique_ptr<Gpu> gpu = open_gpu({}, unused);
+    const std::unique_ptr<Gpu> gpu = open_gpu({}, unused, [](const std::string&) {});
     return concat(gpu->describe_all(), "GPUDirect RDMA on ", gpu->name(), ": ",
                   try_gpu_direct(*gpu, settings, unused), "\n");
   } catch (const Error& error) {

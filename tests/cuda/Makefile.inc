@@ -56,7 +56,8 @@ tests_cuda_scenario_SOURCES = \
 	tests/cuda/programs/reductions.c \
 	tests/cuda/programs/refusals.c \
 	tests/cuda/programs/setup.c \
-	tests/cuda/programs/transfers.c
+	tests/cuda/programs/transfers.c \
+	tests/cuda/programs/waiting.c
 nodist_EXTRA_tests_cuda_scenario_SOURCES = cxx.cpp
 tests_cuda_scenario_LDADD = $(launched_libs)
 

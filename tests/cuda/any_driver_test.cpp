@@ -82,6 +82,14 @@ TEST_P(AnyDriver, DeviceBuffersNeedNoSetting) {
 
 TEST_P(AnyDriver, APutSendsWhatTheProgramsOwnCopyWrote) { passes_on_each(2, "after_own_copy"); }
 
+TEST_P(AnyDriver, DeviceBuffersMoveBesideAWaitingKernel) {
+  passes_on_each(2, "beside_kernel buffers");
+}
+
+TEST_P(AnyDriver, PutsReductionsAndFreesEndBesideAWaitingKernel) {
+  passes_on_each(2, "beside_kernel heap");
+}
+
 TEST_P(AnyDriver, TheContextMayBeResetBeforeTheEnd) {
   passes_on_each(2, "reset");
   passes(2, "reset reopen");
@@ -91,6 +99,11 @@ TEST_P(AnyDriver, TheContextMayBeResetBeforeTheEnd) {
 TEST_P(AnyDriver, AnExitHandlerOutlivesTheDriver) { passes_on_each(2, "in_exit_handler"); }
 
 TEST_P(AnyDriver, APeThatExitsServesItsGpuToTheEnd) { passes_on_each(2, "without_finalize"); }
+
+TEST_P(AnyDriver, AnEarlyExitHandlerMayFreeBlocks) {
+  passes_on_each(2, "freed_at_exit");
+  expect_lines(2, "the blocks are freed");
+}
 
 TEST_P(AnyDriver, TheSettingKeepsTheDriverOut) {
   passes(2, "no_heap", "TRANSOM_CUDA=off");

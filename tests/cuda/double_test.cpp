@@ -37,6 +37,32 @@ TEST_F(DriverDouble, TheDriverIsNotAskedAboutCommonHostBuffers) {
   passes_on_each(2, "host_buffers");
 }
 
+TEST_F(DriverDouble, TheProgressThreadNeverCallsTheDriver) {
+  passes_on_each(2, "in_background", "TRANSOM_GLOBALS=private");
+}
+
+TEST_F(DriverDouble, HostMemoryNeedsNoWorkingDriver) {
+  ends("count the GPUs", "useless_driver", "CUDA_DOUBLE_FAIL=cuDeviceGetCount");
+  expect_lines(2, "host memory works");
+  passes(2, "useless_driver", "CUDA_DOUBLE_FAIL=cuPointerGetAttributes");
+}
+
+TEST_F(DriverDouble, APutWaitsForCopiesThatTheContextsFlagMisses) {
+  set("CUDA_DOUBLE_GPUS=2");
+  for (const char* how : {"kernel", "capture", "other", "cleared", "heap"}) {
+    passes(1, concat("after_hidden_copy ", how));
+    expect_lines(1, "the data is fresh");
+    expect_lines(0, "cudaMemcpy");
+  }
+  passes(1, "after_hidden_copy other", "CUDA_DOUBLE_LACKS=buffer-flag");
+  expect_lines(1, "the data is fresh");
+}
+
+TEST_F(DriverDouble, TheJobSaysOnceThatACopyMayBePending) {
+  passes(2, "after_hidden_copy kernel", "CUDA_DOUBLE_LACKS=buffer-flag");
+  expect_lines(1, "^transom: .*cudaMemcpy.*synchronize");
+}
+
 TEST_F(DriverDouble, AProgramWithoutCudaDoesNotTakeTheLoadersLock) {
   succeeds(launcher_path() + " -t 20 $scenario no_loader_lock");
 }
@@ -163,6 +189,9 @@ TEST_F(DriverDouble, PinsFollowTheHostHeapUpToTheLimit) {
   passes(2, "pins_follow_the_heap", "TRANSOM_CUDA_PIN_LIMIT=8M");
 }
 
+TEST_F(DriverDouble, AnAllocationPinsWhatATransferDidNot) { passes_on_each(2, "pinned_later"); }
+TEST_F(DriverDouble, ABlockIsFreedWhileItIsBeingPinned) { passes(2, "freed_while_pinning"); }
+
 TEST_F(DriverDouble, MemoryThatCannotBePinnedIsStillCopied) {
   passes_on_each(2, "pairings", some(3) + " CUDA_DOUBLE_FAIL=cuMemHostRegister");
 }
@@ -185,6 +214,8 @@ TEST_F(DriverDouble, ReductionsRunOnTheGpu) {
 }
 
 TEST_F(DriverDouble, AReductionEndsWhileAKernelFillsTheGpu) { passes(2, "full_gpu"); }
+
+TEST_F(DriverDouble, ALaunchThatFindsNoRoomIsGivenUp) { passes(3, "filled_meanwhile"); }
 
 TEST_F(DriverDouble, TheCpuReducesIfTheDriverCannotCompile) {
   passes(2, "large_sum 1000", "CUDA_DOUBLE_FAIL=cuModuleLoadData");

@@ -2,17 +2,18 @@
  *
  * The CPU faults on its device memory. A copy or a kernel does nothing until its stream is
  * synchronized, and kernels are interpreted from their PTX. A call that breaks a rule of cuda.h
- * ends the process with status 86, so that no fallback can hide it.
+ * ends the process with status 86, so that no fallback can hide it. So does any call by the
+ * library's progress thread.
  *
  *   CUDA_DOUBLE_GPUS      how many there are (1)
  *   CUDA_VISIBLE_DEVICES  one of those, which is then the only one, as GPU 0
  *   CUDA_DOUBLE_MEMORY    MiB that a process may allocate (1024)
  *   CUDA_DOUBLE_ORDERING  CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING (0, none)
  *   CUDA_DOUBLE_LACKS     any of virtual-memory, descriptors, peer-access, rdma, dma-buf, flush,
- *                         odd-pitches, and hidden-gpus: a cgroup bars those that are not visible
- *   CUDA_DOUBLE_AT_ONCE   with 1, a copy or a kernel is done when its call returns (0)
- *   CUDA_DOUBLE_PTX       a file in which to save the module that is loaded
- *   CUDA_DOUBLE_FAIL      a function, without its _v2, that always fails
+ *                         odd-pitches, buffer-flag (CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, as in a
+ * pool), and hidden-gpus: a cgroup bars those that are not visible CUDA_DOUBLE_AT_ONCE   with 1, a
+ * copy or a kernel is done when its call returns (0) CUDA_DOUBLE_PTX       a file in which to save
+ * the module that is loaded CUDA_DOUBLE_FAIL      a function, without its _v2, that always fails
  */
 #pragma once
 
@@ -26,11 +27,16 @@ extern "C" {
 /* Replaces CUDA_DOUBLE_FAIL. The text must last; with "" nothing fails. */
 void cuda_double_fail(const char* function);
 
-/* As after a kernel's fault: from now on every call that needs a context fails. */
+/* As after a kernel's fault: from now on pointer queries and calls that need a context fail. */
 void cuda_double_fault(void);
 
-/* While a kernel of the program fills the GPU no other runs, and to wait for one is a breach. */
+/* While a kernel of the program fills the GPU no other runs, and to wait for one is a breach. The
+ * default stream stays busy. A call that pins, unpins, maps or unmaps blocks until the kernel ends,
+ * and on the main thread that is a breach. */
 void cuda_double_occupy(int occupies);
+
+/* Such a kernel starts just ahead of that launch, where the next one is 1. */
+void cuda_double_occupy_at_launch(int launch);
 
 /* Has cuStreamSynchronize block until this is called with 0, as it may behind a kernel. */
 void cuda_double_block(int blocks);

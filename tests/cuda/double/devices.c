@@ -9,7 +9,7 @@ enum { deepest = 16 };
 int gpus;
 int first_visible;
 bool has_ended;
-static _Atomic int is_capturing;
+_Atomic int is_capturing;
 static _Thread_local CUstreamCaptureMode capture_mode;
 static struct CUctx_st primaries[most_gpus];
 static _Thread_local CUcontext stack[deepest];
@@ -164,8 +164,13 @@ CUcontext current_context(const char* function) {
   return stack[depth - 1];
 }
 
+CUcontext primary_context(int device) { return &primaries[device]; }
+
+bool is_current_context_reset(void) { return depth > 0 && !stack[depth - 1]->active; }
+
 CUresult cuCtxGetCurrent(CUcontext* pctx) {
   LOCK();
+  spare_progress_thread(__func__);
   if (gpus == 0 || has_ended)
     return gpus == 0 ? CUDA_ERROR_NOT_INITIALIZED : CUDA_ERROR_DEINITIALIZED;
   *pctx = depth == 0 ? NULL : stack[depth - 1];
@@ -198,8 +203,8 @@ CUresult cuCtxPushCurrent(CUcontext ctx) {
 
 CUresult cuCtxPopCurrent(CUcontext* pctx) {
   ENTER();
-  CUcontext top = current_context(__func__);
-  if (pctx != NULL) *pctx = top;
+  REQUIRE(depth > 0, "this thread has no current context");
+  if (pctx != NULL) *pctx = stack[depth - 1];
   --depth;
   return CUDA_SUCCESS;
 }

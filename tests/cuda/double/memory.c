@@ -87,7 +87,8 @@ static CUresult allocate(const char* function, enum kind kind, CUdeviceptr* addr
   char* bytes = map_pages(size, page, read_write);
   *address = number_of(kind == allocated ? map_pages(size, page, PROT_NONE) : bytes);
   const bool rdma = kind == allocated && !lacks("rdma");
-  add_range((struct range){kind, *address, size, bytes, device, every_gpu, rdma, false, 0, NULL});
+  add_range(
+      (struct range){kind, *address, size, bytes, device, every_gpu, rdma, false, 0, NULL, false});
   return CUDA_SUCCESS;
 }
 
@@ -132,8 +133,16 @@ CUresult cuMemFreeHost(void* p) {
   return release(__func__, overlapping(allocated_pinned, number_of(p), 1), number_of(p));
 }
 
+/* Another thread may reset the context while such a call waits. */
+#define ENTER_PINNING()                                                   \
+  wait_for_kernels(__func__);                                             \
+  ENTER();                                                                \
+  if (is_current_context_reset()) return CUDA_ERROR_CONTEXT_IS_DESTROYED; \
+  current_context(__func__);                                              \
+  if (has_fault) return CUDA_ERROR_ILLEGAL_ADDRESS
+
 CUresult cuMemHostRegister(void* p, size_t bytesize, unsigned int Flags) {
-  ENTER_CONTEXT();
+  ENTER_PINNING();
   spare_capture(__func__);
   const int device = current_context(__func__)->device;
   const CUdeviceptr address = number_of(p);
@@ -142,12 +151,13 @@ CUresult cuMemHostRegister(void* p, size_t bytesize, unsigned int Flags) {
   REQUIRE(bytesize > 0 && madvise((char*)p - lead, lead + bytesize, MADV_POPULATE_WRITE) == 0,
           "that is not writable host memory");
   const unsigned access = (Flags & CU_MEMHOSTREGISTER_PORTABLE) != 0 ? every_gpu : 1U << device;
-  add_range((struct range){pinned, address, bytesize, p, device, access, false, false, 0, NULL});
+  add_range(
+      (struct range){pinned, address, bytesize, p, device, access, false, false, 0, NULL, false});
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemHostUnregister(void* p) {
-  ENTER_CONTEXT();
+  ENTER_PINNING();
   spare_capture(__func__);
   struct range* range = overlapping(pinned, number_of(p), 1);
   REQUIRE(range != NULL && range->bytes == p, "no registration starts there");
@@ -164,6 +174,8 @@ CUresult cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute*
                                 void** data, CUdeviceptr ptr) {
   ENTER();
   ++pointer_queries;
+  if (has_fault) return CUDA_ERROR_ILLEGAL_ADDRESS;
+  if (is_current_context_reset()) return CUDA_ERROR_CONTEXT_IS_DESTROYED;
   const struct range* range = device_range(ptr);
   const unsigned type = range != NULL                  ? CU_MEMORYTYPE_DEVICE
                         : pinned_range(ptr, 1) != NULL ? CU_MEMORYTYPE_HOST
@@ -176,8 +188,26 @@ CUresult cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute*
       case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
         *(int*)answer = range != NULL ? range->device : CU_DEVICE_INVALID;
         break;
+      case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: *answer = range && range->is_synchronous; break;
+      case CU_POINTER_ATTRIBUTE_CONTEXT:
+        *(CUcontext*)data[i] = range && range->kind != mapped && !lacks("buffer-flag")
+                                   ? primary_context(range->device)
+                                   : NULL;
+        break;
       default: breach(__func__, "the double does not know that attribute");
     }
   }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute, CUdeviceptr ptr) {
+  ENTER_CONTEXT();
+  spare_capture(__func__);
+  struct range* range = device_range(ptr);
+  REQUIRE(range != NULL && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
+          "a bad pointer or attribute");
+  if (range->kind == mapped || lacks("buffer-flag")) return CUDA_ERROR_NOT_SUPPORTED;
+  range->is_synchronous = *(const unsigned*)value != 0;
+  complete_default_stream(range->device);
   return CUDA_SUCCESS;
 }

@@ -24,7 +24,9 @@ enum opcode {
   op_setp,
   op_selp,
   op_bra,
-  op_ret
+  op_ret,
+  op_membar,
+  op_bar
 };
 
 enum modifier {
@@ -37,7 +39,10 @@ enum modifier {
   mod_ne,
   mod_lt,
   mod_ge,
-  mod_nan
+  mod_nan,
+  mod_volatile,
+  mod_sys,
+  mod_sync
 };
 
 /* Its value is that of the register, if it has one, plus the constant. */

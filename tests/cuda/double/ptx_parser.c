@@ -7,11 +7,11 @@
 #include "ptx.h"
 
 /* In the order of their enums. */
-static const char* const opcodes[] = {"mov",  "ld",   "st",  "add", "sub", "mul",
-                                      "mad",  "and",  "or",  "xor", "min", "max",
-                                      "setp", "selp", "bra", "ret", NULL};
-static const char* const modifiers[] = {"",   "param", "lo", "wide", "rn", "eq",
-                                        "ne", "lt",    "ge", "nan",  NULL};
+static const char* const opcodes[] = {"mov", "ld",  "st",     "add", "sub", "mul",  "mad",
+                                      "and", "or",  "xor",    "min", "max", "setp", "selp",
+                                      "bra", "ret", "membar", "bar", NULL};
+static const char* const modifiers[] = {"",   "param", "lo",  "wide",     "rn",  "eq",   "ne",
+                                        "lt", "ge",    "nan", "volatile", "sys", "sync", NULL};
 static const char* const specials[] = {"%tid.x", "%ntid.x", "%ctaid.x", "%nctaid.x", NULL};
 
 static const char* rest;

@@ -107,6 +107,8 @@ static void run_thread(struct grid* grid, uint64_t* values) {
     const struct instruction* it = &kernel->code[next++];
     if (it->guard >= 0 && (values[it->guard] != 0) != it->runs_if) continue;
     if (it->opcode == op_ret) return;
+    /* A barrier holds only if no thread waits for a later one. */
+    if (it->opcode == op_membar || it->opcode == op_bar) continue;
     if (it->opcode == op_bra) {
       next = VALUE(0);
     } else if (it->opcode == op_st) {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "state.h"
@@ -25,6 +26,12 @@ void unlock(const int* unused) {
 void breach(const char* function, const char* rule) {
   fprintf(stderr, "cuda double: %s: %s\n", function, rule);
   _exit(breached);
+}
+
+void spare_progress_thread(const char* function) {
+  static _Thread_local char name[16];
+  if (name[0] == '\0') prctl(PR_GET_NAME, name);
+  if (strcmp(name, "transom") == 0) breach(function, "it may block the progress thread");
 }
 
 bool lacks(const char* feature) {
@@ -74,6 +81,7 @@ CUresult cuGetErrorString(CUresult error, const char** pStr) {
     case CUDA_ERROR_NOT_SUPPORTED: *pStr = "operation not supported"; break;
     case CUDA_ERROR_ILLEGAL_ADDRESS: *pStr = "illegal memory access"; break;
     case CUDA_ERROR_PEER_ACCESS_UNSUPPORTED: *pStr = "no peer access"; break;
+    case CUDA_ERROR_CONTEXT_IS_DESTROYED: *pStr = "context is destroyed"; break;
     case CUDA_ERROR_UNKNOWN: *pStr = "unknown error"; break;
     default: *pStr = NULL; return CUDA_ERROR_INVALID_VALUE;
   }

@@ -28,6 +28,7 @@ struct range {
   bool foreign; /* another process made it */
   int file;     /* what shares an allocation with other processes, or 0 */
   struct range* next;
+  bool is_synchronous; /* CU_POINTER_ATTRIBUTE_SYNC_MEMOPS */
 };
 
 /* rules.c */
@@ -35,6 +36,7 @@ _Noreturn void breach(const char* function, const char* rule);
 bool lacks(const char* feature);
 long setting(const char* name, long otherwise);
 bool fails(const char* function);
+void spare_progress_thread(const char* function);
 int lock(void);
 void unlock(const int* unused);
 extern size_t objects;
@@ -47,6 +49,7 @@ extern bool has_fault;
 /* The start of a driver call. */
 #define ENTER()                                   \
   LOCK();                                         \
+  spare_progress_thread(__func__);                \
   if (has_ended) return CUDA_ERROR_DEINITIALIZED; \
   REQUIRE(gpus > 0, "cuInit has not succeeded");  \
   if (fails(__func__)) return CUDA_ERROR_UNKNOWN
@@ -61,8 +64,11 @@ extern bool has_fault;
 extern int gpus;
 extern int first_visible; /* among the machine's */
 extern bool has_ended;    /* its exit handler has run */
+extern _Atomic int is_capturing;
 void spare_capture(const char* function);
 CUcontext current_context(const char* function); /* there must be one */
+CUcontext primary_context(int device);
+bool is_current_context_reset(void);
 
 /* memory.c */
 void add_range(struct range range);
@@ -83,6 +89,8 @@ struct launch;
 void end_launch(struct launch* launch, bool perform);
 
 /* streams.c */
+void wait_for_kernels(const char* function); /* without the lock */
+void complete_default_stream(int device);
 bool copy_pending(CUdeviceptr address, size_t size);
 void enqueue_launch(const char* function, CUstream stream, struct launch* launch);
 

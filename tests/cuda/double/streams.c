@@ -1,4 +1,5 @@
 /* Streams, whose work happens as late as it may, when the stream is synchronized; or at once. */
+#define _GNU_SOURCE
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,9 +33,13 @@ struct CUstream_st {
 };
 
 static CUstream streams;
-static struct CUstream_st default_stream;
+static struct CUstream_st default_streams[most_gpus];
 static uint64_t host_bytes, pageable_bytes;
-static _Atomic int is_blocking, blocked_calls, is_occupied;
+static _Atomic int is_blocking, blocked_calls, is_occupied, launches_until_occupied;
+
+static CUstream default_stream(const char* function) {
+  return &default_streams[current_context(function)->device];
+}
 
 static CUstream* find_stream(const char* function, CUstream stream) {
   CUstream* link = &streams;
@@ -96,6 +101,8 @@ static void drain(CUstream stream, bool perform) {
   }
 }
 
+void complete_default_stream(int device) { drain(&default_streams[device], true); }
+
 static void append(CUstream stream, struct copy copy) {
   struct copy* added = malloc(sizeof copy);
   REQUIRE(added != NULL, "the host has no memory");
@@ -106,7 +113,7 @@ static void append(CUstream stream, struct copy copy) {
 }
 
 static CUresult enqueue(const char* function, CUstream stream, struct copy copy) {
-  if (stream != &default_stream) find_stream(function, stream);
+  if (stream != default_stream(function)) find_stream(function, stream);
   if (copy.width == 0 || copy.height == 0) return CUDA_SUCCESS;
   locate(function, &copy.to, &copy);
   locate(function, &copy.from, &copy);
@@ -123,6 +130,7 @@ static CUresult enqueue(const char* function, CUstream stream, struct copy copy)
 }
 
 void enqueue_launch(const char* function, CUstream stream, struct launch* launch) {
+  if (launches_until_occupied > 0 && --launches_until_occupied == 0) is_occupied = true;
   append(*find_stream(function, stream), (struct copy){.launch = launch});
 }
 
@@ -132,14 +140,18 @@ CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstr
   return enqueue(__func__, hStream, copy);
 }
 
-/* It returns before its copy is done, unless the context forbids that. */
+/* It returns before its copy is done, unless the context or the destination forbids that. */
 CUresult cuMemcpyDtoD(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount) {
   enum { sync_memops = 0x80 };
   ENTER_CONTEXT();
   const struct copy copy = {
       {.address = dstDevice}, {.address = srcDevice}, ByteCount, 1, NULL, NULL};
-  const CUresult result = enqueue(__func__, &default_stream, copy);
-  if ((current_context(__func__)->flags & sync_memops) != 0) drain(&default_stream, true);
+  const CUresult result = enqueue(__func__, default_stream(__func__), copy);
+  const struct range* target = device_range(dstDevice);
+  if ((current_context(__func__)->flags & sync_memops) != 0 ||
+      (target != NULL && target->is_synchronous)) {
+    drain(default_stream(__func__), true);
+  }
   return result;
 }
 
@@ -147,14 +159,19 @@ CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus* captureSta
   ENTER_CONTEXT();
   REQUIRE(hStream == CU_STREAM_LEGACY, "the double knows this only of the default stream");
   *captureStatus = CU_STREAM_CAPTURE_STATUS_NONE;
-  return CUDA_SUCCESS;
+  return is_capturing ? CUDA_ERROR_STREAM_CAPTURE_IMPLICIT : CUDA_SUCCESS;
 }
 
 /* Work gets done between one query and the next. */
 CUresult cuStreamQuery(CUstream hStream) {
   ENTER_CONTEXT();
   spare_capture(__func__);
-  CUstream stream = hStream == CU_STREAM_LEGACY ? &default_stream : *find_stream(__func__, hStream);
+  if (hStream == CU_STREAM_LEGACY) {
+    REQUIRE(!is_capturing, "the default stream must not be used during a capture");
+    if (is_occupied) return CUDA_ERROR_NOT_READY;
+  }
+  CUstream stream =
+      hStream == CU_STREAM_LEGACY ? default_stream(__func__) : *find_stream(__func__, hStream);
   if (stream->was_asked && !is_held_up(stream)) drain(stream, true);
   stream->was_asked = stream->first != NULL;
   return stream->was_asked ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
@@ -191,8 +208,16 @@ CUresult cuStreamCreate(CUstream* phStream, unsigned int Flags) {
 }
 
 void cuda_double_occupy(int occupies) { is_occupied = occupies; }
+void cuda_double_occupy_at_launch(int launch) { launches_until_occupied = launch; }
 void cuda_double_block(int blocks) { is_blocking = blocks; }
 int cuda_double_blocked_calls(void) { return blocked_calls; }
+
+void wait_for_kernels(const char* function) {
+  if (!is_occupied) return;
+  if (gettid() == getpid()) breach(function, "it waits for a kernel that may wait for a peer");
+  for (++blocked_calls; is_occupied;) usleep(100);
+  --blocked_calls;
+}
 
 /* When it fails, the copies are lost. */
 CUresult cuStreamSynchronize(CUstream hStream) {

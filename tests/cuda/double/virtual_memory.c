@@ -137,6 +137,7 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, vo
 
 CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle,
                   unsigned long long flags) {
+  wait_for_kernels(__func__);
   ENTER();
   const struct handle* entry = find_handle(__func__, handle);
   spare_capture(__func__);
@@ -167,6 +168,7 @@ static struct range* whole_mapping(const char* function, CUdeviceptr start, CUde
 }
 
 CUresult cuMemUnmap(CUdeviceptr ptr, size_t size) {
+  wait_for_kernels(__func__);
   ENTER();
   for (CUdeviceptr at = ptr; at < ptr + size;) {
     struct range* range = whole_mapping(__func__, at, ptr + size);

@@ -13,12 +13,14 @@ static CUfunction echo;
 static struct echo_words* words;
 static CUstream busy[most_streams];
 static int busy_count;
+static bool fills_gpu;
 static int other_process = -1; /* its socket, if the kernel runs there */
 
 /* What another thread of the program does meanwhile. */
 struct rival {
   void (*prepare)(void);
   void (*run)(void);
+  bool may_block;
 };
 
 static _Atomic bool call_returned, kernel_released, rival_returned;
@@ -26,7 +28,7 @@ static int rival_overlaps;
 
 static void set_up_kernels(int streams) {
   echo = find_kernel(load_kernels(), "echo");
-  words = (struct echo_words*)pinned_block(sizeof *words);
+  words = (struct echo_words*)pinned_block(2 * sizeof *words);
   for (busy_count = 0; busy_count < streams; ++busy_count) busy[busy_count] = new_stream();
 }
 
@@ -41,7 +43,8 @@ static void start_kernels(void) {
   words->from_cpu = 0;
   words->from_gpu = 0;
   for (int i = 0; i < (busy_count == 1 ? 1 : 2 * busy_count); ++i) {
-    must(launch(echo, busy[i % busy_count], words, 1), "cuLaunchKernel");
+    must((fills_gpu ? launch_everywhere : launch)(echo, busy[i % busy_count], words, 1),
+         "cuLaunchKernel");
   }
   if (!reaches(&words->from_gpu, 1)) fail("a kernel did not start within 2 s");
 }
@@ -128,19 +131,33 @@ static void set_up(int streams) {
 static void try_each_call(void) {
   set_up(1);
   for (const struct call* call = calls; call->name != NULL; ++call) {
-    try_call(call, NULL, call->kind == changing_memory);
+    try_call(call, NULL, call->kind == changing_memory || (fills_gpu && call->kind == launching));
   }
 }
 
+/* The library gives up such a launch with copies on another stream. */
+static CUresult copy_past_launch(void) {
+  const CUresult result = launch(echo, busy[1], words + 1, 0);
+  return result != CUDA_SUCCESS ? result : copy_pageable();
+}
+
+static void try_on_full_gpu(void) {
+  fills_gpu = true;
+  try_each_call();
+  busy[1] = new_stream();
+  try_call(&(struct call){"copy beside a launch that waits", copy_past_launch, NULL, copying}, NULL,
+           false);
+}
+
 const struct check waiting_kernel_check = {
-    "while a kernel waits, copies, queries, a new stream and a loaded kernel go ahead; pinning and "
-    "mapping "
-    "may block",
-    {{"one kernel", try_each_call, false}}};
+    "while a kernel waits, copies, queries, a buffer's flag and a new stream go ahead, and so does "
+    "a loaded kernel unless the GPU is full; pinning and mapping may block",
+    {{"one kernel", try_each_call, false},
+     {"a kernel that fills the GPU", try_on_full_gpu, false}}};
 
 static void try_copies(const struct rival* rival) {
   for (const struct call* call = calls; call->name != NULL; ++call) {
-    if (call->kind == copying) try_call(call, rival, rival != NULL);
+    if (call->kind == copying) try_call(call, rival, rival != NULL && rival->may_block);
   }
   if (rival != NULL) note("that thread was still in its call at %d tries", rival_overlaps);
 }
@@ -156,7 +173,7 @@ static void free_block(void) { CUDA(cuMemFree, number_of(doomed)); }
 
 static void beside_free(void) {
   set_up(1);
-  try_copies(&(struct rival){allocate, free_block});
+  try_copies(&(struct rival){allocate, free_block, true});
 }
 
 /* With lazy loading, which is the default, a kernel is loaded when it is first looked up. */
@@ -174,7 +191,23 @@ static void launch_first(void) {
 
 static void beside_first_launch(void) {
   set_up(1);
-  try_copies(&(struct rival){load_module, launch_first});
+  try_copies(&(struct rival){load_module, launch_first, true});
+}
+
+static void pin_pages(void) {
+  doomed = pageable_block(piece_size);
+  CUDA(cuMemHostRegister, doomed, piece_size, CU_MEMHOSTREGISTER_PORTABLE);
+}
+
+static void pin_again(void) {
+  CUDA(cuMemHostUnregister, doomed);
+  CUDA(cuMemHostRegister, doomed, piece_size, CU_MEMHOSTREGISTER_PORTABLE);
+}
+
+/* The library's own thread does this, so it must block no copy. */
+static void beside_pinning(void) {
+  set_up(1);
+  try_copies(&(struct rival){pin_pages, pin_again, false});
 }
 
 static void run_kernels_on_request(int socket) {
@@ -202,9 +235,11 @@ static void beside_other_process(void) {
 }
 
 const struct check busy_driver_check = {
-    "copies go ahead beside many waiting kernels, and beside one of another process; a thread that "
+    "copies go ahead beside many waiting kernels, one of another process, and a thread that pins; "
+    "a thread that "
     "frees memory or loads a kernel may block them",
     {{"32 busy streams", beside_many_streams, false},
      {"a kernel in another process", beside_other_process, false},
+     {"a thread that unpins and pins", beside_pinning, false},
      {"a thread in cuMemFree", beside_free, false},
      {"a thread in a first launch", beside_first_launch, false}}};

@@ -26,7 +26,7 @@ static CUresult then_wait(CUresult result) {
 }
 
 static CUresult copy_pinned(void) { return there_and_back(pinned); }
-static CUresult copy_pageable(void) { return there_and_back(pageable); }
+CUresult copy_pageable(void) { return there_and_back(pageable); }
 static CUresult copy_on_gpu(void) { return there_and_back(on_gpu + size); }
 
 static CUresult copy_rows(void) {
@@ -43,6 +43,13 @@ static void load_kernel(void) {
 }
 
 static CUresult run_kernel(void) { return then_wait(launch(increment, stream, on_gpu, 1)); }
+
+static void make_buffer(void) { target = gpu_block(size); }
+
+static CUresult flag_buffer(void) {
+  const unsigned on = 1;
+  return DRIVER(cuPointerSetAttribute)(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, number_of(target));
+}
 
 static void make_pages(void) { target = pageable_block(piece_size); }
 
@@ -75,8 +82,9 @@ const struct call calls[] = {
     {"copy on the GPU", copy_on_gpu, NULL, copying},
     {"2D copy", copy_rows, NULL, copying},
     {"pointer query", ask_about_host_pointer, NULL, other_call},
+    {"flag on a buffer", flag_buffer, make_buffer, other_call},
     {"new stream", create_stream, NULL, other_call},
-    {"loaded kernel", run_kernel, load_kernel, other_call},
+    {"loaded kernel", run_kernel, load_kernel, launching},
     {"pin", pin, make_pages, changing_memory},
     {"unpin", unpin, make_pinned_pages, changing_memory},
     {"map", map, make_room, changing_memory},

@@ -46,8 +46,23 @@ static void race_with(enum writer writer) {
   int stale = count_stale_rounds(writer, &rounds);
   note("%d of %d reads are stale without the flag", stale, rounds);
   set_sync_memops();
+  unsigned flags = 0;
+  CUDA(cuCtxGetFlags, &flags);
+  if ((flags & 0x80) == 0) expect(false, "cuCtxGetFlags does not show the flag");
   stale = count_stale_rounds(writer, &rounds);
   expect(stale == 0, "%d of %d with it", stale, rounds);
+}
+
+static void flag_after_copy(void) {
+  const unsigned on = 1;
+  open_gpu();
+  source = gpu_block(large);
+  target = gpu_block(large);
+  seen = pinned_block(2 * (size_t)tail);
+  write_as_program(from_gpu, large, 7);
+  CUDA(cuPointerSetAttribute, &on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, number_of(target));
+  copy(seen + tail, target + large - tail, tail);
+  confirm(memcmp(seen, seen + tail, tail) == 0, "it waits for the copy");
 }
 
 static void race_with_upload(void) { race_with(from_pageable); }
@@ -55,10 +70,12 @@ static void race_with_copy(void) { race_with(from_gpu); }
 static void race_with_memset(void) { race_with(by_memset); }
 
 const struct check early_return_check = {
-    "with CU_CTX_SYNC_MEMOPS, our stream reads what the program's copy or memset has just written",
+    "with CU_CTX_SYNC_MEMOPS, or once the buffer has its own flag, our stream reads what the "
+    "program's copy or memset has just written",
     {{"pageable copy", race_with_upload, false},
      {"copy on the GPU", race_with_copy, false},
-     {"memset", race_with_memset, false}}};
+     {"memset", race_with_memset, false},
+     {"a flag on the buffer after a copy", flag_after_copy, false}}};
 
 static void copy_odd_rows(const char* sides, char* to, char* from) {
   enum { height = 100, size = 4 * KiB, widest = 8 };

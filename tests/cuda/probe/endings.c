@@ -1,5 +1,8 @@
 /* Checks 8 and 11: the end of a context, of the driver, of a neighbour, and of a kernel. */
+#define _GNU_SOURCE
+#include <pthread.h>
 #include <stdlib.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "probe.h"
@@ -26,6 +29,20 @@ static bool is_active(void) {
   return DRIVER(cuDevicePrimaryCtxGetState)(device, &flags, &active) == CUDA_SUCCESS && active != 0;
 }
 
+static bool cpu_can_read(void* address) {
+  char byte = 0;
+  return process_vm_readv(getpid(), &(struct iovec){&byte, 1}, 1, &(struct iovec){address, 1}, 1,
+                          0) == 1;
+}
+
+/* If the driver does not answer, the library takes what the CPU can read for host memory. */
+static void ask_about_pointers(void) {
+  const CUresult result = ask_about_host_pointer();
+  note("a pointer query: %s", explain(result));
+  if (result == CUDA_SUCCESS) return;
+  confirm(cpu_can_read(pinned) && !cpu_can_read(piece), "a read tells host from GPU memory");
+}
+
 static void open_as_library(void) {
   open_gpu();
   must(get_context_id(&opened_id), "cuCtxGetId");
@@ -43,12 +60,37 @@ static void reset(void) {
   CUDA(cuDevicePrimaryCtxReset, device);
   confirm(!is_active(), "the context is inactive");
   confirm(!looks_open(), "it looks ended by its id");
-  const CUresult result = ask_about_host_pointer();
-  expect(result == CUDA_SUCCESS, "a pointer query: %s", explain(result));
+  ask_about_pointers();
   open_gpu();
   confirm(!looks_open(), "it looks ended once the program has opened the GPU again");
   entering("exit");
   exit(0);
+}
+
+static _Atomic bool is_reset;
+
+static void* pin_until_reset(void* unused) {
+  char* const pages = pageable_block(piece_size);
+  CUDA(cuCtxSetCurrent, context);
+  while (!is_reset) {
+    if (DRIVER(cuMemHostRegister)(pages, piece_size, CU_MEMHOSTREGISTER_PORTABLE) == CUDA_SUCCESS) {
+      DRIVER(cuMemHostUnregister)(pages);
+    }
+    usleep(10);
+  }
+  return unused;
+}
+
+/* After a host allocation or free, a thread of the library may be in those calls. */
+static void reset_while_pinning(void) {
+  pthread_t thread;
+  open_as_library();
+  if (pthread_create(&thread, NULL, pin_until_reset, NULL) != 0) fail("cannot start a thread");
+  usleep(20000);
+  CUDA(cuDevicePrimaryCtxReset, device);
+  is_reset = true;
+  pthread_join(thread, NULL);
+  note("both threads go on");
 }
 
 static void use_after_reset(void) {
@@ -96,6 +138,7 @@ const struct check teardown_check = {
     "the primary context's state and id show a reset and the driver's end, which comes after later "
     "exit handlers, and a context that looks open can be torn down",
     {{"after a reset", reset, false},
+     {"a reset while a thread pins", reset_while_pinning, false},
      {"exit handler from before cuInit", exit_with_early_handler, false},
      {"exit handler from after it", exit_with_late_handler, false},
      {"old handles after a reset", use_after_reset, true}}};
@@ -134,10 +177,11 @@ static void copy_after_fault(void) {
     const CUresult result = try_copy(pinned, piece, 8);
     expect(result != CUDA_SUCCESS, "a copy %d ms later: %s", pause, explain(result));
   }
-  note("a pointer query: %s", explain(ask_about_host_pointer()));
+  ask_about_pointers();
   note("the context looks %s", looks_open() ? "open" : "ended");
 }
 
 const struct check failures_check = {
-    "imported memory outlives its owner, and after a kernel's fault each copy returns an error",
+    "imported memory outlives its owner, and after a kernel's fault each copy returns an error "
+    "while host memory can still be told from the GPU's",
     {{"the owner is killed", outlive_owner, false}, {"a kernel faults", copy_after_fault, false}}};

@@ -1,10 +1,11 @@
 /* The probe's kernels, as text that the driver compiles. Each takes an address and a count, and
- * runs as one thread. */
+ * works in one thread. */
 #include "probe.h"
 
 /* `echo` sets from_gpu to 1 when it starts. Then, `count` times, it waits until from_cpu has caught
  * up with from_gpu, and adds 1 to from_gpu. It gives up 2 s after its start, so that a mistake
- * cannot hang the GPU.
+ * cannot hang the GPU. In a larger grid a thread of each other block only waits, and holds the rest
+ * of its block at a barrier.
  *
  * `increment` adds 1 to each of `count` bytes. */
 const char kernels_ptx[] =
@@ -14,7 +15,13 @@ const char kernels_ptx[] =
     "\n"
     ".visible .entry echo(.param .u64 memory, .param .u64 count) {\n"
     "  .reg .u64 %words, %rounds, %turn, %heard, %time, %end;\n"
-    "  .reg .pred %yes;\n"
+    "  .reg .u32 %index;\n"
+    "  .reg .pred %yes, %leads;\n"
+    "  mov.u32 %index, %tid.x;\n"
+    "  setp.ne.u32 %yes, %index, 0;\n"
+    "  @%yes bra done;\n"
+    "  mov.u32 %index, %ctaid.x;\n"
+    "  setp.eq.u32 %leads, %index, 0;\n"
     "  ld.param.u64 %words, [memory];\n"
     "  ld.param.u64 %rounds, [count];\n"
     "  mov.u64 %end, %globaltimer;\n"
@@ -22,7 +29,7 @@ const char kernels_ptx[] =
     "  mov.u64 %turn, 0;\n"
     "answer:\n"
     "  add.u64 %turn, %turn, 1;\n"
-    "  st.relaxed.sys.u64 [%words+8], %turn;\n"
+    "  @%leads st.relaxed.sys.u64 [%words+8], %turn;\n"
     "  fence.acq_rel.sys;\n"
     "  setp.gt.u64 %yes, %turn, %rounds;\n"
     "  @%yes bra done;\n"
@@ -34,6 +41,7 @@ const char kernels_ptx[] =
     "  setp.lt.u64 %yes, %time, %end;\n"
     "  @%yes bra listen;\n"
     "done:\n"
+    "  barrier.sync 0;\n"
     "  ret;\n"
     "}\n"
     "\n"
@@ -72,6 +80,16 @@ CUfunction find_kernel(CUmodule module, const char* name) {
 CUresult launch(CUfunction kernel, CUstream on, const void* memory, uint64_t count) {
   void* parameters[] = {&memory, &count};
   return DRIVER(cuLaunchKernel)(kernel, 1, 1, 1, 1, 1, 1, 0, on, parameters, NULL);
+}
+
+/* It takes every thread that the GPU can hold. */
+CUresult launch_everywhere(CUfunction kernel, CUstream on, const void* memory, uint64_t count) {
+  enum { threads = 512 };
+  const int blocks = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+                     (attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) / threads);
+  void* parameters[] = {&memory, &count};
+  return DRIVER(cuLaunchKernel)(kernel, (unsigned)blocks, 1, 1, threads, 1, 1, 0, on, parameters,
+                                NULL);
 }
 
 bool reaches(_Atomic uint64_t* word, uint64_t value) {

@@ -18,7 +18,7 @@ struct part {
 
 struct check {
   const char* assumption;
-  struct part parts[5];
+  struct part parts[6];
 };
 
 extern const struct check attributes_check, pointers_check, sharing_check, pinning_check,
@@ -95,6 +95,7 @@ struct echo_words {
 CUmodule load_kernels(void);
 CUfunction find_kernel(CUmodule module, const char* name);
 CUresult launch(CUfunction kernel, CUstream on, const void* memory, uint64_t count);
+CUresult launch_everywhere(CUfunction kernel, CUstream on, const void* memory, uint64_t count);
 bool reaches(_Atomic uint64_t* word, uint64_t value); /* within a kernel's patience */
 
 /* calls.c: the library's calls, for the checks that make them at a bad moment. */
@@ -102,10 +103,11 @@ struct call {
   const char* name;
   CUresult (*make)(void);
   void (*prepare)(void); /* before each, unless NULL */
-  enum { copying, changing_memory, other_call } kind;
+  enum { copying, changing_memory, launching, other_call } kind;
 };
 extern const struct call calls[]; /* ends with a null name */
 void set_up_calls(void);
+CUresult copy_pageable(void);
 
 static inline CUdeviceptr number_of(const void* pointer) { return (uintptr_t)pointer; }
 static inline char* pointer_to(CUdeviceptr address) { return (char*)(uintptr_t)address; }

@@ -1,6 +1,5 @@
 /* Transom beside a program's own use of CUDA. */
 #include <pthread.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "cuda/double/controls.h"
@@ -27,6 +26,34 @@ static void after_own_copy(const char* unused) {
   finish();
 }
 
+/* Says what the put sent. The copy is made beside a "kernel" or a "capture", on an "other" GPU than
+ * the PE's, or after the program has "cleared" the context's flags, also into the "heap". */
+static void after_hidden_copy(const char* how) {
+  shmem_init();
+  use_gpu(0);
+  char* const block = shmem_malloc(MiB);
+  const bool is_first = strcmp(how, "kernel") == 0 || strcmp(how, "capture") == 0;
+  char* local = strcmp(how, "heap") == 0 ? gpu_heap(MiB) : cuda_malloc(MiB);
+  if (!is_first) shmem_putmem(block, local, 8, shmem_my_pe());
+  shmem_barrier_all();
+  if (strcmp(how, "other") == 0) {
+    use_gpu(1);
+    local = cuda_malloc(MiB);
+  }
+  char* const source = cuda_malloc(MiB);
+  fill(source, MiB, 1);
+  CHECK(((CUresult(*)(unsigned))driver_symbol("cuCtxSetFlags"))(0) == CUDA_SUCCESS);
+  CUDA(cuMemcpyDtoD, (uintptr_t)local, (uintptr_t)source, MiB);
+  LOADED(cuda_double_occupy)(strcmp(how, "kernel") == 0);
+  LOADED(cuda_double_capture)(strcmp(how, "capture") == 0);
+  for (int round = 0; round < 3; ++round) shmem_putmem(block, local, MiB, next_pe());
+  shmem_barrier_all();
+  LOADED(cuda_double_occupy)(0);
+  LOADED(cuda_double_capture)(0);
+  puts(holds(block, MiB, 1) ? "the data is fresh" : "the data is stale");
+  shmem_finalize();
+}
+
 static void during_capture(const char* unused) {
   (void)unused;
   shmem_init();
@@ -50,19 +77,15 @@ static void during_capture(const char* unused) {
 static void reset(const char* then) {
   shmem_init();
   char* const block = gpu_heap(2 * MiB);
-  shmem_putmem(block, shmem_calloc(1, MiB), MiB, next_pe());
+  char* const host = shmem_calloc(1, MiB);
+  shmem_putmem(block, host, MiB, next_pe());
   shmem_barrier_all();
   CUDA(cuDevicePrimaryCtxReset, 0);
   if (*then != '\0') use_gpu(0);
   if (strcmp(then, "use") == 0) shmem_putmem(block, block + MiB, 8, shmem_my_pe());
+  shmem_putmem(host, mapped_buffer(), 8, next_pe());
   shmem_free(block);
   shmem_finalize();
-}
-
-static char* mapped_buffer(void) {
-  char* buffer = mmap(NULL, MiB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  CHECK(buffer != MAP_FAILED);
-  return buffer;
 }
 
 static long landed;
@@ -107,6 +130,42 @@ static void without_finalize(const char* unused) {
   CHECK(holds(block, MiB, 1));
 }
 
+static void* blocks[2];
+
+static void free_blocks(void) {
+  for (size_t i = 0; i < LENGTH(blocks); ++i) shmem_free(blocks[i]);
+  puts("the blocks are freed");
+}
+
+/* As with a global's destructor, that handler is older than the driver's. PE 0 opens its GPU early.
+ */
+static void freed_at_exit(const char* unused) {
+  (void)unused;
+  start_pes(0);
+  blocks[0] = shmem_malloc(MiB);
+  CHECK(atexit(free_blocks) == 0);
+  use_gpu(0);
+  if (shmem_my_pe() == 0) shmem_putmem(blocks[0], cuda_malloc(MiB), MiB, 1);
+  blocks[1] = gpu_heap(MiB);
+  shmem_putmem_nbi(blocks[1], pattern(1), MiB, next_pe());
+}
+
+/* The driver runs, and Transom cannot use it. */
+static void useless_driver(const char* unused) {
+  (void)unused;
+  shmem_init();
+  use_gpu(0);
+  char* const block = shmem_malloc(MiB);
+  shmem_putmem(block, memcpy(mapped_buffer(), pattern(1), MiB), MiB, next_pe());
+  shmem_barrier_all();
+  CHECK(memcmp(block, pattern(1), MiB) == 0);
+  puts("host memory works");
+  fflush(stdout);
+  shmem_barrier_all();
+  shmem_putmem(block, cuda_malloc(MiB), MiB, next_pe());
+  shmem_finalize();
+}
+
 static void host_buffers(const char* unused) {
   (void)unused;
   static long global;
@@ -147,6 +206,9 @@ static void chosen_by_thread(const char* unused) {
 }
 
 const struct scenario beside_scenarios[] = {{"after_own_copy", after_own_copy},
+                                            {"after_hidden_copy", after_hidden_copy},
+                                            {"freed_at_exit", freed_at_exit},
+                                            {"useless_driver", useless_driver},
                                             {"during_capture", during_capture},
                                             {"reset", reset},
                                             {"in_exit_handler", in_exit_handler},

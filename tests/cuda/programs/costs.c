@@ -3,6 +3,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "cuda/double/controls.h"
 #include "gpu.h"
@@ -15,13 +16,14 @@ static void move_both_ways(shmem_ctx_t ctx, char* remote, char* local) {
   shmem_ctx_quiet(ctx);
 }
 
-/* Everything is made, loaded and pinned by the time that the allocations return. */
+/* Everything is made, loaded and pinned by the time that an allocation on the CUDA heap returns. */
 static void no_set_up(const char* unused) {
   (void)unused;
   shmem_init();
   char* const early = shmem_malloc(3 * MiB);
   char* const gpu = gpu_heap(2 * MiB);
   char* const late = shmem_malloc(8 * MiB);
+  gpu_heap(1);
   char* const own = cuda_malloc(MiB);
   const uint64_t before = LOADED(cuda_double_set_up_calls)();
   for (int round = 0; round < 10; ++round) {
@@ -47,17 +49,91 @@ static uint64_t pageable_in_put(char* to, const char* from) {
   return LOADED(cuda_double_pageable_bytes)() - before;
 }
 
+/* Host allocations leave the pinning to another thread. */
+static bool gets_pinned(char* to, const char* from) {
+  for (int tries = 0; tries < 4000; ++tries, usleep(5000)) {
+    if (pageable_in_put(to, from) == 0) return true;
+  }
+  return false;
+}
+
+static void pinned_later(const char* unused) {
+  (void)unused;
+  shmem_init();
+  use_gpu(0);
+  char* const block = shmem_malloc(MiB);
+  char* const local = cuda_malloc(MiB);
+  CHECK(pageable_in_put(block, local) == MiB);
+  shmem_malloc(1);
+  CHECK(gets_pinned(block, local));
+  cuda_free(local);
+  finish();
+}
+
+/* The driver is asked to pin a block that is freed before it answers. */
+static void freed_while_pinning(const char* unused) {
+  (void)unused;
+  enum { size = 40 * MiB };
+  shmem_init();
+  char* const gpu = gpu_heap(MiB);
+  LOADED(cuda_double_occupy)(1);
+  char* block = shmem_malloc(size);
+  while (LOADED(cuda_double_blocked_calls)() == 0) usleep(100);
+  shmem_free(block);
+  shmem_barrier_all();
+  LOADED(cuda_double_occupy)(0);
+  gpu_heap(1);
+  unsigned char is_resident = 1;
+  CHECK(mincore(block + size / 2, 1, &is_resident) == 0 && (is_resident & 1) == 0);
+  shmem_barrier_all();
+  block = shmem_malloc(size);
+  fill(block + size / 2, MiB, 1);
+  CHECK(gets_pinned(gpu, block + size / 2));
+  shmem_barrier_all();
+  CHECK(holds(gpu, MiB, 1));
+
+  /* Its windows are unpinned with no further call. */
+  gpu_heap(1);
+  const size_t objects = LOADED(cuda_double_objects)();
+  shmem_free(block);
+  while (LOADED(cuda_double_objects)() >= objects) usleep(1000);
+  finish();
+}
+
+/* The program sleeps, so the progress thread runs these collectives of host memory. */
+static void in_background(const char* unused) {
+  (void)unused;
+  enum { count = MiB / sizeof(long) };
+  shmemx_req_h request;
+  shmem_init();
+  gpu_heap(MiB);
+  long* const array = shmem_calloc(count, sizeof *array);
+  const uint64_t before = LOADED(cuda_double_pointer_queries)();
+  shmemx_long_sum_inscan_nb(SHMEM_TEAM_WORLD, array, array, count, &request);
+  usleep(50000);
+  shmemx_req_wait(&request);
+  shmemx_long_alltoalls_nb(SHMEM_TEAM_WORLD, array, array, 1, 1, count / 2, &request);
+  usleep(50000);
+  shmemx_req_wait(&request);
+  static long global[count];
+  shmemx_long_sum_reduce_nb(SHMEM_TEAM_WORLD, global, global, count, &request);
+  usleep(50000);
+  shmemx_req_wait(&request);
+  CHECK(LOADED(cuda_double_pointer_queries)() == before);
+  finish();
+}
+
 /* A block is freed, and one that shares its pinned window stays. The limit lies inside the last. */
 static void pins_follow_the_heap(const char* unused) {
   (void)unused;
   shmem_init();
   char* const gpu = gpu_heap(MiB);
   char* const kept = shmem_realloc(shmem_malloc((size_t)40 * MiB), MiB);
-  CHECK(pageable_in_put(gpu, kept) == 0 && pageable_in_put(kept, gpu) == 0);
+  CHECK(gets_pinned(gpu, kept) && gets_pinned(kept, gpu));
   char* const next = shmem_malloc((size_t)40 * MiB);
   char* const across = kept + (size_t)8 * MiB - KiB;
-  CHECK(next < across && pageable_in_put(gpu, next) == 0);
-  shmem_barrier_all();
+  CHECK(next < across && gets_pinned(gpu, next));
+  gpu_heap(1);
   fill(across, MiB, 1);
   CHECK(pageable_in_put(gpu, across) == MiB - KiB);
   shmem_barrier_all();
@@ -120,8 +196,8 @@ static void no_loader_lock(const char* unused) {
   shmem_finalize();
 }
 
-const struct scenario cost_scenarios[] = {{"no_set_up", no_set_up},
-                                          {"pins_follow_the_heap", pins_follow_the_heap},
-                                          {"between_gpus", between_gpus},
-                                          {"no_loader_lock", no_loader_lock},
-                                          {NULL, NULL}};
+const struct scenario cost_scenarios[] = {
+    {"no_set_up", no_set_up},           {"pins_follow_the_heap", pins_follow_the_heap},
+    {"pinned_later", pinned_later},     {"freed_while_pinning", freed_while_pinning},
+    {"in_background", in_background},   {"between_gpus", between_gpus},
+    {"no_loader_lock", no_loader_lock}, {NULL, NULL}};

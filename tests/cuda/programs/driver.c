@@ -1,5 +1,6 @@
 /* The scenarios' own use of the driver. */
 #include <dlfcn.h>
+#include <sys/mman.h>
 
 #include "cuda/double/controls.h"
 #include "gpu.h"
@@ -53,6 +54,12 @@ void copy(void* to, const void* from, size_t size) {
   if (stream == NULL) CUDA(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
   CUDA(cuMemcpyAsync, (uintptr_t)to, (uintptr_t)from, size, stream);
   CUDA(cuStreamSynchronize, stream);
+}
+
+char* mapped_buffer(void) {
+  char* buffer = mmap(NULL, MiB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(buffer != MAP_FAILED);
+  return buffer;
 }
 
 char* gpu_heap(size_t size) {

@@ -23,6 +23,7 @@ extern const struct scenario reduction_scenarios[];
 extern const struct scenario refusal_scenarios[];
 extern const struct scenario setup_scenarios[];
 extern const struct scenario transfer_scenarios[];
+extern const struct scenario waiting_scenarios[];
 
 /* driver.c. LOADED(name) is a function of the driver, or a control of the double. */
 bool load_driver(void);
@@ -39,6 +40,9 @@ bool is_on_gpu(const void* address);
 
 /* Between any kinds of memory, on a stream of the tests'. Only the main thread calls it. */
 void copy(void* to, const void* from, size_t size);
+
+/* Private host memory of 1 MiB, which only the driver can tell from a device buffer. */
+char* mapped_buffer(void);
 
 /* Collective, as is the last, which also expects that the library has left nothing behind. */
 char* gpu_heap(size_t size);

@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
   const struct scenario* const tables[] = {
       beside_scenarios,    collective_scenarios, cost_scenarios,     double_scenarios,
       gpudirect_scenarios, heap_scenarios,       ordering_scenarios, reduction_scenarios,
-      refusal_scenarios,   setup_scenarios,      transfer_scenarios};
+      refusal_scenarios,   setup_scenarios,      transfer_scenarios, waiting_scenarios};
   if (argc == 1) return look_for_gpu();
   return run_scenario(tables, sizeof tables / sizeof(void*), argv[1], argc > 2 ? argv[2] : "");
 }

@@ -86,7 +86,7 @@ static void lasting_error(const char* unused) {
   }
   CHECK(shmem_malloc_with_hints((size_t)20 * MiB, SHMEMX_MALLOC_CUDA) == NULL);
   char* const host = shmem_malloc(most_bytes);
-  shmem_putmem(host, pattern(1), MiB, next_pe());
+  shmem_putmem(host, memcpy(mapped_buffer(), pattern(1), MiB), MiB, next_pe());
   shmem_barrier_all();
   CHECK(memcmp(host, pattern(1), MiB) == 0);
   shmem_free(gpu);
@@ -117,8 +117,8 @@ static void death_in_copy(const char* unused) {
 static void pinned_copies(const char* unused) {
   (void)unused;
   shmem_init();
-  char* const gpu = gpu_heap(most_bytes);
   char* const host = shmem_malloc(most_bytes);
+  char* const gpu = gpu_heap(most_bytes);
   shmem_putmem(gpu, host, most_bytes, next_pe());
   shmem_barrier_all();
   shmem_putmem(host, gpu, most_bytes, next_pe());

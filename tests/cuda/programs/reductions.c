@@ -86,6 +86,10 @@ static void compare_complex(void) {
     ((double*)on_host.source)[i] = pattern(3)[i + shmem_my_pe()];
   COMPARE(complexd, double _Complex, sum_reduce);
   COMPARE(complexd, double _Complex, prod_reduce);
+  /* C gives an infinity here, and the plain formula a NaN. */
+  ((double*)on_host.source)[0] = shmem_my_pe() == 0 ? (double)INFINITY : 1;
+  ((double*)on_host.source)[1] = shmem_my_pe() == 0 ? (double)INFINITY : 0;
+  COMPARE(complexd, double _Complex, prod_reduce);
 }
 
 /* For two PEs: with more, the host's order of operands may differ. */
@@ -154,5 +158,38 @@ static void full_gpu(const char* unused) {
   finish();
 }
 
-const struct scenario reduction_scenarios[] = {
-    {"arithmetic", arithmetic}, {"large_sum", large_sum}, {"full_gpu", full_gpu}, {NULL, NULL}};
+/* Such a kernel starts in the middle of a scan in place, which takes two launches. A launch that
+ * was given up must change nothing when it runs at last. */
+static void filled_meanwhile(const char* unused) {
+  (void)unused;
+  enum { count = 1000 };
+  static long values[count], wanted[count];
+  shmem_init();
+  long* const array = (long*)gpu_heap(sizeof values);
+  long* const other = (long*)gpu_heap(sizeof values);
+  for (size_t i = 0; i < count; ++i) {
+    values[i] = contribution(shmem_my_pe(), i);
+    for (int pe = 0; pe < shmem_my_pe(); ++pe) wanted[i] += contribution(pe, i);
+  }
+  for (int launch = 1; launch <= 2; ++launch) {
+    shmemx_req_h request;
+    uint64_t pageable = 0;
+    copy(array, values, sizeof values);
+    LOADED(cuda_double_occupy_at_launch)(launch);
+    shmemx_long_sum_exscan_nb(SHMEM_TEAM_WORLD, array, array, count, &request);
+    shmemx_req_wait(&request);
+    CHECK(equals(array, wanted, sizeof wanted));
+    fill(array, sizeof values, 1);
+    shmem_barrier_all();
+    LOADED(cuda_double_occupy)(0);
+    sum_in_place(other, count, &pageable);
+    CHECK(sum_in_place(other, count, &pageable) == 0 && holds(array, sizeof values, 1));
+  }
+  finish();
+}
+
+const struct scenario reduction_scenarios[] = {{"arithmetic", arithmetic},
+                                               {"large_sum", large_sum},
+                                               {"full_gpu", full_gpu},
+                                               {"filled_meanwhile", filled_meanwhile},
+                                               {NULL, NULL}};
