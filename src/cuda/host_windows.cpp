@@ -118,12 +118,15 @@ bool HostWindows::pin_next(Gpu& gpu) {
 }
 
 void HostWindows::unpin_closed() {
-  decltype(closed_) unused;  // they are unpinned after the lock is given up
-  const std::lock_guard lock(mutex_);
+  decltype(closed_) unused;
+  std::unique_lock lock(mutex_);
   for (auto& window : closed_) {
     if (window.use_count() == 1) unused.push_back(std::move(window));
   }
   std::erase(closed_, nullptr);
+  lock.unlock();
+  unused.clear();
+  lock.lock();
   has_closed_ = !closed_.empty();
 }
 

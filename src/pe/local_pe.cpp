@@ -480,6 +480,8 @@ void LocalPe::prepare_gpu_transfers() {
   parts_->gpu_resources.pin_now();
 }
 
+void LocalPe::await_unpinning() { parts_->gpu_resources.await_unpinning(); }
+
 void LocalPe::prepare_for_end_of_driver() {
   parts_->gpu_resources.stop_pinning();
   parts_->gpus.gpu().drain_streams();

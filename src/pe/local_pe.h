@@ -107,6 +107,8 @@ class LocalPe : Immovable {
   void pin_host_heaps();
   // Call this too at the end of an allocation on the GPU heap. It waits for that pinning.
   void prepare_gpu_transfers();
+  // For an allocation that lacks memory. Released pages are free only once they are unpinned.
+  void await_unpinning();
   // For an exit handler: leaves no copy or pinning under way.
   void prepare_for_end_of_driver();
 

@@ -3,6 +3,17 @@
 #include "registration/buffers.h"
 
 namespace transom {
+namespace {
+
+// The wait has a limit, since that thread's call may be blocked behind a kernel that never ends.
+void wait_for_pinner_while(const std::function<bool()>& is_busy) {
+  using namespace std::chrono_literals;
+  for (const auto end = Clock::now() + 1s; is_busy() && Clock::now() < end;) {
+    std::this_thread::sleep_for(1ms);
+  }
+}
+
+}  // namespace
 
 GpuResources::~GpuResources() {
   is_stopped_ = true;
@@ -54,13 +65,14 @@ void GpuResources::pin_now() {
   is_awaited_ = false;
 }
 
-// The wait has a limit, since the thread's call may be blocked behind a kernel that never ends.
+void GpuResources::await_unpinning() {
+  pin_soon();
+  wait_for_pinner_while([this] { return memory_.host_windows().has_closed(); });
+}
+
 void GpuResources::stop_pinning() {
-  using namespace std::chrono_literals;
   is_stopped_ = true;
-  for (const auto end = Clock::now() + 1s; is_pinning_ && Clock::now() < end;) {
-    std::this_thread::sleep_for(1ms);
-  }
+  wait_for_pinner_while([this] { return is_pinning_.load(); });
 }
 
 void GpuResources::pin() {

@@ -42,6 +42,8 @@ class GpuResources : Immovable {
   // before open().
   void pin_soon();
   void pin_now();
+  // For an allocation that lacks memory: waits up to 1 s for freed pages to be unpinned.
+  void await_unpinning();
   // For an exit handler: no call of that thread may meet the driver's end.
   void stop_pinning();
 

@@ -216,6 +216,7 @@ std::optional<JobError> Heap::commit(Interval block) {
   if (failure) {
     // Memory is short, so release the idle pages and retry without growing ahead.
     give_back(pages_.take_all_idle());
+    local_.await_unpinning();
     world_.wait(world_.sync());
     failure = add_pieces(pages_.missing(block, true));
   }

@@ -319,6 +319,20 @@ TEST_F(GpuDirect, AfterASyncANeighboursKernelSeesWhatTheNicWrote) {
   job.finish();
 }
 
+// The double knows the progress thread by its name.
+TEST_F(GpuDirect, ASyncInTheBackgroundLeavesTheFlushToAnotherThread) {
+  const Variant neighbours{"", [](Settings& settings, int) { settings.transports.shm = true; }};
+  Job& job = start(with_dma_buf(), with::pinned() + with::nic_atomics() + neighbours);
+  const uint64_t before = cuda_double_flushes();
+  job.on_all([](Pe& pe) {
+    WorldOf world(pe);
+    world.group.transfers().in_background = true;
+    start_service_thread("transom", [&] { world.group.wait(world.group.sync()); }).join();
+  });
+  EXPECT_EQ(cuda_double_flushes(), before + 2);
+  job.finish();
+}
+
 TEST_F(GpuDirect, AGpuThatOrdersWritesIsNotFlushed) {
   setenv("CUDA_DOUBLE_ORDERING", "100", 1);
   cuda_double_fail("cuFlushGPUDirectRDMAWrites");
