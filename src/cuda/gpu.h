@@ -26,6 +26,9 @@ class CopyStream : Immovable {
   virtual void copy_blocks(void* to, const void* from, const Blocks& blocks) = 0;
 
   virtual void wait() = 0;
+
+  // Both in one, with fewer calls to the driver.
+  virtual void copy_and_wait(void* to, const void* from, size_t size) = 0;
 };
 
 // A reserved GPU address range, backed in pieces. Offsets are multiples of 2 MiB.

@@ -64,9 +64,7 @@ bool GpuMemory::ask_about(const void* pointer) const {
 
 void GpuMemory::copy(void* to, const void* from, size_t size) const {
   if (size == 0) return;
-  const std::unique_ptr<CopyStream> stream = gpu_->open_stream();
-  stream->copy(to, from, size);
-  stream->wait();
+  gpu_->open_stream()->copy_and_wait(to, from, size);
 }
 
 size_t GpuMemory::open_heap() {

@@ -30,6 +30,16 @@ Stream::~Stream() {
 
 void Stream::copy(void* to, const void* from, size_t size) {
   const Current current(device_);
+  issue(to, from, size);
+}
+
+void Stream::copy_and_wait(void* to, const void* from, size_t size) {
+  const Current current(device_);
+  issue(to, from, size);
+  complete();
+}
+
+void Stream::issue(void* to, const void* from, size_t size) {
   const CUresult result =
       driver_.cuMemcpyAsync(device_pointer(to), device_pointer(from), size, stream_);
   count_copy();
@@ -64,9 +74,13 @@ void Stream::count_copy() {
 }
 
 void Stream::wait() {
-  const uint64_t issued = issued_;
-  if (completed_ == issued || (handle_->is_drained() && !device_.is_open())) return;
+  if (completed_ == issued_ || (handle_->is_drained() && !device_.is_open())) return;
   const Current current(device_);
+  complete();
+}
+
+void Stream::complete() {
+  const uint64_t issued = issued_;
   const CUresult result = driver_.cuStreamSynchronize(stream_);
   completed_ = issued;
   driver_.check(result, "complete a copy of GPU memory");

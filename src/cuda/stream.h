@@ -36,8 +36,12 @@ class Stream final : public CopyStream {
   void copy(void* to, const void* from, size_t size) override;
   void copy_blocks(void* to, const void* from, const Blocks& blocks) override;
   void wait() override;
+  void copy_and_wait(void* to, const void* from, size_t size) override;
 
  private:
+  // These two need the device to be current.
+  void issue(void* to, const void* from, size_t size);
+  void complete();
   void count_copy();
 
   std::shared_ptr<StreamHandle> handle_;

@@ -71,6 +71,11 @@ void GpuRoute::with_scratch(Work&& work) {
 void GpuRoute::move(const Move& move, size_t size, Mode mode) {
   gpus_.await_copies_to_heap();
   if (std::byte* there = gpus_.view(move.remote, move.pe)) {
+    if (mode == Mode::blocking && size < least_pinned && there != move.local) {
+      return leaving_buffers_safe([&] {
+        stream_->copy_and_wait(move.put ? there : move.local, move.put ? move.local : there, size);
+      });
+    }
     copy(move, there, size);
     return mode == Mode::blocking ? wait() : context_.note_gpu_copy();
   }
