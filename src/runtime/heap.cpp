@@ -162,6 +162,7 @@ std::optional<Interval> Heap::commit_or_explain(std::optional<Interval> block, s
   if (!failure) failure = block ? commit(*block) : why_no_place(size, alignment);
   local_.pin_host_heaps();
   if (!failure) {
+    if (segment_ == SegmentId::gpu) local_.prepare_gpu_transfers();
     checker_.allocated({base() + block->begin, size});
     return block;
   }
@@ -215,6 +216,7 @@ std::optional<JobError> Heap::commit(Interval block) {
   if (failure) {
     // Memory is short, so release the idle pages and retry without growing ahead.
     give_back(pages_.take_all_idle());
+    local_.await_unpinning();
     world_.wait(world_.sync());
     failure = add_pieces(pages_.missing(block, true));
   }
