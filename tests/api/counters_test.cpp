@@ -143,22 +143,24 @@ void a_registered_buffer_needs_none_either(const Buffers& b) {
             0);
 }
 
-// A deadline may send a batch early on any one try, but not on all.
+// On any one try a deadline may send a batch early, or the progress thread may have the lock and
+// send it a moment late.
 void a_session_gathers_puts_that_would_leave_at_once(const Buffers& b) {
-  const auto fewest_sends = [&](long options) {
-    uint64_t fewest = UINT64_MAX;
-    for (int attempt = 0; attempt < 50; ++attempt) {
+  constexpr int tries = 50;
+  const auto tries_that_send = [&](long options) {
+    int count = 0;
+    for (int attempt = 0; attempt < tries; ++attempt) {
       shmem_quiet();
       const uint64_t before = read_counters()["socket_sends"];
       shmem_ctx_session_start(SHMEM_CTX_DEFAULT, options, nullptr, 0);
       for (size_t i = 0; i < 16; ++i) shmem_uint8_p(b.there + 2 * i, 1, b.pe);
-      fewest = std::min(fewest, read_counters()["socket_sends"] - before);
+      count += read_counters()["socket_sends"] > before ? 1 : 0;
       shmem_ctx_session_stop(SHMEM_CTX_DEFAULT);
     }
-    return fewest;
+    return count;
   };
-  EXPECT_EQ(fewest_sends(0) > 0, b.pe != me());
-  EXPECT_EQ(fewest_sends(SHMEM_CTX_SESSION_BATCH), 0);
+  EXPECT_EQ(tries_that_send(0) > tries / 2, b.pe != me());
+  EXPECT_LT(tries_that_send(SHMEM_CTX_SESSION_BATCH), tries);
 }
 
 class OnFirstPe : public testing::Test {
