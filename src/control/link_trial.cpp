@@ -75,8 +75,7 @@ void LinkTrial::advance() {
     }
     peers_.give_up_on(*suspect,
                       concat("its RDMA link misses most of the hosts that it tried, so the fault "
-                             "is taken to be here; check this "
-                             "host's switch and its uplinks (",
+                             "is taken to be here; check this host's switch and its uplinks (",
                              cause, ")"),
                       Fault::local);
   }

@@ -1,18 +1,9 @@
 #include "pe/local_pe.h"
 
 #include <algorithm>
-#include <future>
 
-#include "base/log.h"
-#include "channel/channels.h"
-#include "control/link_trial.h"
 #include "control/query.h"
-#include "control/reporter.h"
-#include "registration/buffers.h"
-#include "rma/context.h"
-#include "rma/endpoint.h"
-#include "rma/gpu_resources.h"
-#include "rma/ipc_client.h"
+#include "pe/parts.h"
 
 namespace transom {
 namespace {
@@ -21,22 +12,6 @@ namespace {
 // progress thread ran out instead, each PE would report that on its own.
 constexpr size_t descriptors_to_meet = 16;
 
-// In the control segment.
-constexpr size_t flush_words_offset = 1 * KiB;
-constexpr size_t may_use_gpu_offset = 4 * KiB - 1;
-static_assert(sizeof(PendingPuts) <= flush_words_offset &&
-              flush_words_offset + max_rails * cache_line <= may_use_gpu_offset);
-
-// Each starts with the PE after it, so that they do not all call the same one.
-std::vector<int> neighbours_in_turn(const HostMap& host_map) {
-  std::vector<int> pes;
-  for (int distance = 1; distance < host_map.pes(); ++distance) {
-    const int pe = (host_map.pe() + distance) % host_map.pes();
-    if (host_map.share_memory(host_map.pe(), pe)) pes.push_back(pe);
-  }
-  return pes;
-}
-
 // It may lie idle for hours, through outages that a job which uses no OpenSHMEM then must outlive.
 Descriptor kept_for_restart(Descriptor socket) {
   if (socket && SocketAddress(socket).family() != AF_UNIX) tune_idle_tcp(socket);
@@ -44,141 +19,6 @@ Descriptor kept_for_restart(Descriptor socket) {
 }
 
 }  // namespace
-
-// Each part is given those above it that it uses. The few calls the other way are the lambdas here.
-struct LocalPe::Parts : transom::Immovable {
-  Parts(Bootstrap& bootstrap, Settings given, const StaticData& statics, JobState& job,
-        std::function<void(const std::string&)> on_failure, EndingHandler on_ending)
-      : job(job),
-        settings(std::move(given)),
-        job_info(exchange_job_info(bootstrap, settings, statics.identity)),
-        backing(bootstrap, host_map, settings, statics, Channels::memory_size(host_map), memory),
-        networks(bootstrap, job_info, settings, memory, counters, engine.poller()),
-        peers(host_map, networks, engine, control, job, streams,
-              {.job_failed = std::move(on_failure),
-               .peer_failed =
-                   [this](Peer& peer) {
-                     PendingPuts::of(memory, memory.pe()).forget_writer(peer.pe());
-                     membership.on_peer_failed(peer);
-                   },
-               .peer_suspected =
-                   [this](Peer& peer) {
-                     membership.mark_failed(peer);
-                     trial.add_suspect(peer);
-                   },
-               .peer_is_late = [this](Peer& peer) { connections.connect_soon(peer); },
-               .tunnelled =
-                   [this](const Header& header, std::span<const std::byte> payload) {
-                     connections.tunnels().take(header, payload);
-                   },
-               .going_to_sleep = [this] { return connections.drop_silent_callers(); },
-               .this_pe_failed = [this] { connections.stop_listening(); }}),
-        reporter(host_map, engine, control, peers, detector, membership, job, std::move(on_ending)),
-        registrations(registrar, networks.registry(), memory, statics,
-                      backing.heap_limits().sharers, host_map, settings, log_once()) {}
-  ~Parts() {
-    engine.stop();
-    peers.drain_copier();
-    if (networks.transport() != nullptr) networks.driver_thread().drain();
-  }
-
-  Notify log_once() {
-    return [this](Notice notice, const std::string& text) { reporter.log_once(notice, text); };
-  }
-
-  // Its caller holds locks, or is the progress thread, and so must not wait for other PEs.
-  void tell_of_missing_queues(const char* outcome, const std::string& why) {
-    const std::string text = concat(outcome, ", which is slower: ", why);
-    FirstError().attempt([&] {
-      std::call_once(queue_notice_started, [&] {
-        queue_notice = std::async(std::launch::async, log_once(), Notice::queues, text);
-      });
-    });
-  }
-
-  void serve_memory_and_restart();
-  Answer ask_neighbour(int pe, ControlKind kind);
-  void map_neighbours();
-  std::byte& may_use_gpu(int pe) const {
-    return *memory.mapped({SegmentId::control, may_use_gpu_offset}, pe);
-  }
-  void agree_on_gpu_flushes();
-  void prepare_gpu_reductions();
-  void open_ipc_server();
-  void map_gpu_pieces(Interval piece);
-  void reach_by_ipc(int pe, const char* why_not_mapped);
-  void tell_of_gpu_routes();
-
-  JobState& job;
-  Settings settings;
-  Counters counters{settings.stats};
-  JobInfo job_info;
-  const HostMap& host_map = job_info.host_map;
-  SymmetricMemory memory{host_map.pe(), host_map.pes()};
-  Backing backing;
-  GpuMemory gpus{
-      host_map, job_info.earlier_cpus,
-      memory,   settings,
-      counters, [this](const std::string& text) { reporter.log_once(Notice::gpu_copies, text); }};
-  BatchMemory batch_memory{settings.batch_memory};
-  Mailbox mailbox;
-  StreamResources streams{memory, batch_memory, mailbox, settings.queue_depth};
-  ProgressEngine engine{job_info.oversubscribed};
-  Networks networks;
-  Routes routes{host_map, settings, networks.connections_per_pe(), backing.all_share_globals()};
-  ControlPlane control{job_info, networks, engine, std::chrono::seconds(settings.peer_timeout)};
-  PeerTable peers;
-  ConnectionManager connections{
-      job_info,
-      networks,
-      routes,
-      engine,
-      control,
-      peers,
-      job,
-      settings,
-      {.flush_words =
-           [this] {
-             const Piece piece = registrations.describe({SegmentId::control, 0});
-             return piece.direct != 0 ? piece.place + flush_words_offset : RemotePlace{};
-           },
-       .has_socket = [this](Peer& peer) { membership.on_connected(peer); },
-       .falls_back_to_tcp =
-           [this](const std::string& why) {
-             tell_of_missing_queues("TCP serves a pair of PEs that gets no queue pair", why);
-           }}};
-  LinkTrial trial{host_map, networks, engine, peers, connections, job, settings};
-  Membership membership{host_map, routes, engine, control, peers, connections, trial, job};
-  FailureDetector detector{host_map,    networks,   engine, control, peers,
-                           connections, membership, job,    settings};
-  Reporter reporter;
-  Registrar registrar{networks.transport(), gpus, host_map, settings, log_once()};
-  RegistrationTable registrations;
-  Buffers buffers{registrar, networks.registry(), memory, gpus};
-  GpuResources gpu_resources{gpus, buffers, networks.registry()};
-  IpcClient ipc{host_map.pes(), engine, membership};
-  // It ends first, since the neighbours' clients wait for that. Set under the engine's lock.
-  std::unique_ptr<IpcServer> ipc_server;
-  KeyCache keys{control, connections, registrations};
-  WorkerPool workers{networks, routes, engine, control, peers, connections, job, streams};
-  EndpointServices services{settings,
-                            counters,
-                            networks,
-                            routes,
-                            engine,
-                            peers,
-                            connections,
-                            keys,
-                            workers,
-                            [this](const std::string& why) {
-                              tell_of_missing_queues(
-                                  "a context without a queue pair of its own sends messages", why);
-                            }};
-  std::optional<Channels> channels;  // once the neighbours are mapped
-  TreeSockets tree;                  // under the engine's lock
-  std::once_flag queue_notice_started;
-  std::future<void> queue_notice;
-};
 
 void LocalPe::Parts::serve_memory_and_restart() {
   serve_words(control, memory);
@@ -199,6 +39,16 @@ void LocalPe::Parts::serve_memory_and_restart() {
   });
 }
 
+// Each starts with the PE after it, so that they do not all call the same one.
+std::vector<int> LocalPe::Parts::neighbours_in_turn() const {
+  std::vector<int> pes;
+  for (int distance = 1; distance < host_map.pes(); ++distance) {
+    const int pe = (host_map.pe() + distance) % host_map.pes();
+    if (host_map.share_memory(host_map.pe(), pe)) pes.push_back(pe);
+  }
+  return pes;
+}
+
 Answer LocalPe::Parts::ask_neighbour(int pe, ControlKind kind) {
   try {
     Dialer dialer = control.dial_patiently(pe, kind);
@@ -215,7 +65,7 @@ Answer LocalPe::Parts::ask_neighbour(int pe, ControlKind kind) {
 }
 
 void LocalPe::Parts::map_neighbours() {
-  for (const int pe : neighbours_in_turn(host_map)) {
+  for (const int pe : neighbours_in_turn()) {
     const Answer answer = ask_neighbour(pe, ControlKind::memory);
     try {
       backing.attach(pe, process_of_peer(answer.socket), answer.descriptors);
@@ -223,74 +73,6 @@ void LocalPe::Parts::map_neighbours() {
       fail("cannot map the memory of ", host_map.name_of(pe), ": ", error.what());
     }
   }
-}
-
-// This adds a step to every sync, so it must not change while one may be under way.
-void LocalPe::Parts::agree_on_gpu_flushes() {
-  if (!networks.job_uses_verbs()) return;
-  const auto may_run_kernels = [this](int pe) { return may_use_gpu(pe) != std::byte{0}; };
-  for (const int pe : neighbours_in_turn(host_map)) {
-    if (may_run_kernels(pe) || may_run_kernels(host_map.pe())) gpus.flush_for_neighbours();
-  }
-}
-
-void LocalPe::Parts::prepare_gpu_reductions() {
-  try {
-    gpu_resources.prepare_reductions();
-  } catch (const Error& error) {
-    reporter.log_once(Notice::gpu_kernels,
-                      concat("the CPU will reduce GPU memory, which is slower: ", error.what()));
-  }
-}
-
-void LocalPe::Parts::open_ipc_server() {
-  if (ipc_server || neighbours_in_turn(host_map).empty()) return;
-  auto server = std::make_unique<IpcServer>(gpus.gpu(), memory);
-  const std::lock_guard lock(engine);
-  ipc_server = std::move(server);
-}
-
-void LocalPe::Parts::map_gpu_pieces(Interval piece) {
-  for (const int pe : neighbours_in_turn(host_map)) {
-    if (!gpus.wants_piece_of(pe)) continue;
-    const Answer answer = ask_neighbour(pe, ControlKind::gpu_memory);
-    try {
-      gpus.attach(pe, piece, answer.descriptors);
-    } catch (const Error& error) {
-      reach_by_ipc(pe, error.what());
-    }
-  }
-  if (piece.begin == 0 && (settings.debug || (settings.info && host_map.pe() == 0))) {
-    tell_of_gpu_routes();
-  }
-}
-
-// Two GPUs of a host need not reach each other at all. Messages then carry the data.
-void LocalPe::Parts::reach_by_ipc(int pe, const char* why_not_mapped) {
-  Answer answer = ask_neighbour(pe, ControlKind::gpu_ipc);
-  try {
-    ipc.connect(gpus.gpu(), pe, std::move(answer.socket));
-  } catch (const Error& error) {
-    reporter.log_once(
-        Notice::gpu_heap,
-        concat("the GPU heap of PE ", pe,
-               " is staged through host memory, which is slower: ", why_not_mapped, ", and ",
-               error.what(), "; if the scheduler shows each PE only its own GPU, show them all ",
-               "(srun --gpu-bind=none) and choose with cudaSetDevice"));
-  }
-}
-
-void LocalPe::Parts::tell_of_gpu_routes() {
-  const std::vector<int> neighbours = neighbours_in_turn(host_map);
-  const auto mapped =
-      std::ranges::count_if(neighbours, [&](int pe) { return gpus.wants_piece_of(pe); });
-  const auto by_ipc = std::ranges::count_if(neighbours, [&](int pe) { return ipc.reaches(pe); });
-  log_line(host_map.pe(),
-           concat("its GPU heap is on ", gpus.gpu().name(),
-                  "; neighbours' GPU heaps mapped: ", mapped, ", by CUDA IPC: ", by_ipc,
-                  ", staged: ", std::ssize(neighbours) - mapped - by_ipc, "; other hosts reach it ",
-                  registrations.describe({SegmentId::gpu, 0}).direct != 0 ? "by GPUDirect RDMA"
-                                                                          : "staged"));
 }
 
 LocalPe::LocalPe(Bootstrap& bootstrap, const Settings& settings, const StaticData& statics,
@@ -426,18 +208,6 @@ const HeapLimits& LocalPe::heap_limits() const { return parts_->backing.heap_lim
 
 bool LocalPe::registers_heaps() const { return parts_->networks.job_uses_verbs(); }
 
-void LocalPe::when_gpu_opens(std::function<void()> handler) {
-  parts_->gpu_resources.when_opened(std::move(handler));
-}
-
-size_t LocalPe::open_gpu_heap() {
-  const size_t capacity = parts_->gpus.open_heap();
-  parts_->gpu_resources.open_for_heap();
-  parts_->open_ipc_server();
-  parts_->peers.open_gpu_staging(parts_->gpus.gpu());
-  return capacity;
-}
-
 void LocalPe::prepare_growth(SegmentId segment, Interval piece) {
   if (segment == SegmentId::gpu) {
     parts_->gpus.commit(piece);
@@ -471,20 +241,6 @@ void LocalPe::release(SegmentId segment, Interval pages) noexcept {
   if (segment == SegmentId::gpu) return parts_->gpus.release(pages);
   parts_->gpus.host_windows().remove(pages);
   parts_->backing.heap().release(pages);
-}
-
-void LocalPe::pin_host_heaps() { parts_->gpu_resources.pin_soon(); }
-
-void LocalPe::prepare_gpu_transfers() {
-  parts_->gpus.await_copies_to_heap();
-  parts_->gpu_resources.pin_now();
-}
-
-void LocalPe::await_unpinning() { parts_->gpu_resources.await_unpinning(); }
-
-void LocalPe::prepare_for_end_of_driver() {
-  parts_->gpu_resources.stop_pinning();
-  parts_->gpus.gpu().drain_streams();
 }
 
 Grant LocalPe::register_buffer(std::span<std::byte> buffer, bool on_demand) {

@@ -250,6 +250,7 @@ void HeldOperations::release(const Filter& is_chosen) {
     (is_before || is_chosen(each) ? leaving : staying).push_back(std::move(each));
   }
   held_ = std::move(staying);
+  if (held_.empty()) first_due_ = {};
   for (const Operation& each : leaving) bytes_kept_ -= each.bytes_kept;
   std::ranges::shuffle(leaving, random_);
   std::ranges::stable_sort(leaving, {},
