@@ -34,18 +34,31 @@ class HiddenFromTsan : Immovable {
  public:
   HiddenFromTsan() {
     if (needs_tsan_annotations()) [[unlikely]] {
+      ++depth;
       __tsan_release(&any_call);
       AnnotateIgnoreWritesBegin("", 0);  // it covers reads too
     }
   }
   ~HiddenFromTsan() {
-    if (needs_tsan_annotations()) [[unlikely]] {
-      AnnotateIgnoreWritesEnd("", 0);
-      __tsan_acquire(&any_call);
+    if (needs_tsan_annotations() && depth != 0) [[unlikely]] {
+      end_one();
     }
   }
 
+  // For a thread that ends the process inside such scopes, which ThreadSanitizer takes for an
+  // error.
+  static void end_all() {
+    while (depth != 0) end_one();
+  }
+
  private:
+  static void end_one() {
+    --depth;
+    AnnotateIgnoreWritesEnd("", 0);
+    __tsan_acquire(&any_call);
+  }
+
+  [[gnu::tls_model("initial-exec")]] inline static constinit thread_local unsigned depth = 0;
   inline static constinit long any_call = 0;
 };
 

@@ -162,6 +162,10 @@ void Membership::finalize_among_survivors() {
 
 // Returns whether the token has gone round. It goes again to whoever follows a PE that fails.
 bool Membership::pass_token() {
+  // A suspect may yet turn out to be healthy.
+  for (const auto& [pe, peer] : peers_.used()) {
+    if (peer.health().failed() && !peer.failing) return false;
+  }
   int first = 0;
   while (first < host_map_.pe() && failed_[first]) ++first;
   if (!has_token_ && first != host_map_.pe()) return false;

@@ -79,6 +79,14 @@ void HostWindows::remove(Interval pages) {
   }
 }
 
+void HostWindows::pause() {
+  const std::lock_guard lock(mutex_);
+  is_paused_ = true;
+  if (opening_ == nullptr && gaps_.empty()) return;
+  if (opening_ != nullptr) detach(std::exchange(opening_, nullptr)->alias);
+  has_gaps_ = true;
+}
+
 void HostWindows::list_gaps() {
   gaps_.clear();
   const Segment& heap = memory_[SegmentId::heap];
@@ -100,6 +108,7 @@ void HostWindows::list_gaps() {
 bool HostWindows::pin_next(Gpu& gpu) {
   const auto window = std::make_shared<Window>();  // if it is not kept, it ends without the lock
   std::unique_lock lock(mutex_);
+  if (is_paused_) return false;
   if (has_gaps_.exchange(false)) list_gaps();
   if (gaps_.empty()) return false;
   window->pages = gaps_.back();

@@ -41,6 +41,10 @@ class HostWindows {
   void remove(Interval pages);
   Clock::time_point last_removal() const { return last_removal_; }
 
+  // Between these, no page is pinned.
+  void pause();
+  void resume() { is_paused_.store(false, std::memory_order_release); }  // after remove()
+
   bool has_gaps() const { return has_gaps_; }
   bool has_closed() const { return has_closed_; }
 
@@ -58,6 +62,7 @@ class HostWindows {
   size_t limit_;
   std::atomic<bool> has_gaps_ = false;  // that gaps_ does not list
   std::atomic<bool> has_closed_ = false;
+  std::atomic<bool> is_paused_ = false;
   std::atomic<Clock::time_point> last_removal_{};
 
   mutable std::mutex mutex_;  // over the rest

@@ -194,11 +194,15 @@ bool has_preinit_functions() {
   return found;
 }
 
-bool program_has_one_thread() {
+bool program_has_one_thread(std::initializer_list<std::string_view> other_names) {
   const std::set<pid_t> threads = running_threads();
   const std::lock_guard lock(additions().mutex);
-  return std::ranges::count_if(threads,
-                               [](pid_t id) { return !additions().threads.contains(id); }) == 1;
+  return std::ranges::count_if(threads, [&](pid_t id) {
+           return !additions().threads.contains(id) &&
+                  (id == gettid() || std::ranges::none_of(other_names, [&](std::string_view name) {
+                     return read_file(concat("/proc/self/task/", id, "/comm")).starts_with(name);
+                   }));
+         }) == 1;
 }
 
 RuntimeStartup::RuntimeStartup()

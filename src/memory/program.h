@@ -32,8 +32,9 @@ bool loaded_at_start(const void* code);
 // Whether the executable has code that runs before any library's constructor.
 bool has_preinit_functions();
 
-// Also returns false if the threads cannot be listed.
-bool program_has_one_thread();
+// Threads whose names start with one of `other_names` are not the program's. It also returns false
+// if the threads cannot be listed.
+bool program_has_one_thread(std::initializer_list<std::string_view> other_names = {});
 
 // Scope guard around the start of MPI or Transom. Libraries and threads that appear within the
 // scope are not counted as the program's.

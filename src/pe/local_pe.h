@@ -102,6 +102,9 @@ class LocalPe : Immovable {
   // Every PE calls it, once none uses those pages. It forgets the peers' keys for them too.
   void release(SegmentId segment, Interval pages) noexcept;
 
+  // Before the PEs agree on a change of a heap, until pin_host_heaps(). A pin of pages that a
+  // neighbour has released would give them memory again.
+  void pause_pinning();
   // Has host memory pinned for this PE's GPU, if it uses one. Call it after a heap's growth and
   // releases. It does not wait for the driver.
   void pin_host_heaps();
@@ -109,8 +112,8 @@ class LocalPe : Immovable {
   void prepare_gpu_transfers();
   // For an allocation that lacks memory. Released pages are free only once they are unpinned.
   void await_unpinning();
-  // For an exit handler: leaves no copy or pinning under way.
-  void prepare_for_end_of_driver();
+  // Before the driver ends.
+  void stop_pinning();
 
   // Keeps a registration of the user's own buffer, so that transfers use it without a copy.
   // Throws if it overlaps a known range or cannot be had. Without a NIC it grants `unregistered`.

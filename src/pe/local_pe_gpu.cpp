@@ -86,18 +86,23 @@ size_t LocalPe::open_gpu_heap() {
   return capacity;
 }
 
-void LocalPe::pin_host_heaps() { parts_->gpu_resources.pin_soon(); }
+void LocalPe::pause_pinning() {
+  if (gpus().in_use()) parts_->gpus.host_windows().pause();
+}
+
+void LocalPe::pin_host_heaps() {
+  parts_->gpus.host_windows().resume();
+  parts_->gpu_resources.pin_soon();
+}
 
 void LocalPe::prepare_gpu_transfers() {
   parts_->gpus.await_copies_to_heap();
+  parts_->gpus.host_windows().resume();
   parts_->gpu_resources.pin_now();
 }
 
 void LocalPe::await_unpinning() { parts_->gpu_resources.await_unpinning(); }
 
-void LocalPe::prepare_for_end_of_driver() {
-  parts_->gpu_resources.stop_pinning();
-  parts_->gpus.gpu().drain_streams();
-}
+void LocalPe::stop_pinning() { parts_->gpu_resources.stop_pinning(); }
 
 }  // namespace transom

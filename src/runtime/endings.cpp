@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "base/thread_checker.h"
 #include "bootstrap/launcher.h"
 #include "control/reporter.h"
 #include "debug/call_stack.h"
@@ -140,7 +141,8 @@ void leave_at_exit(Runtime& runtime, void (*last_step)(Runtime&)) {
   flush_output();
   try {
     for (; process.depth > 1; --process.depth) runtime.leave_nested();
-    runtime.contexts().complete_all(program_has_one_thread());
+    // Some of Transom's threads start late, and so do the GPU driver's.
+    runtime.contexts().complete_all(program_has_one_thread({"transom-", "cuda"}));
     last_step(runtime);
   } catch (const std::exception& error) {
     fail_job(current_call, error);
@@ -178,6 +180,7 @@ void finalize_at_exit(Runtime& runtime) {
 }
 
 void on_process_exit(int status, void* /*unused*/) {
+  HiddenFromTsan::end_all();
   note_exit_status(status);
   if (is_initialized() && process.job.is_ending()) await_the_end();
   // Finalize now, while the profiler is still alive, unless a later exit handler may finalize.
@@ -198,16 +201,18 @@ bool leaves_finalize_to_exit() {
 // finalize at exit comes later in any case, since older exit handlers may still call Transom.
 void before_driver_exits(int status, void* /*unused*/) {
   note_exit_status(status);
-  if (process.forked || process.exiting_thread != 0 || process.exit_status != 0) return;
+  if (process.forked || process.exiting_thread != 0) return;
   const CancellationBlocked uncancelled;
   const std::unique_lock lock(process.mutex, std::try_to_lock);
   Runtime* current = process.runtime;
-  if (current == nullptr || !lock || inside_call || process.job.is_ending()) return;
+  if (current == nullptr || !lock) return;
+  current->local().stop_pinning();
+  if (process.exit_status != 0 || inside_call || process.job.is_ending()) return;
   if (!current->gpus().in_use()) return;  // an earlier runtime installed this handler
   if (current->heap(SegmentId::gpu).is_open() && leaves_finalize_to_exit()) {
     leave_at_exit(*current, [](Runtime& runtime) { runtime.leave_gpu_heap(); });
   }
-  current->local().prepare_for_end_of_driver();
+  current->gpus().gpu().drain_streams();
 }
 
 bool is_exit(const void* return_address) {
@@ -298,6 +303,7 @@ void watch_exit_ahead_of_driver() {
 // exit.
 void exit_job(int status) {
   const CancellationBlocked uncancelled;
+  HiddenFromTsan::end_all();
   Runtime& current = runtime();
   pid_t nobody = 0;
   if (!process.exiting_thread.compare_exchange_strong(nobody, gettid())) await_the_end();
@@ -309,6 +315,7 @@ void exit_job(int status) {
       current.local().reporter().announce_exit(Ending::exit) && process.bootstrap->can_quit();
   if (all_quit) current.local().reporter().announce_exit(Ending::exit_confirmed);
   if (!all_quit && launched_by_srun()) dismisses_others = &current.local().reporter();
+  current.local().stop_pinning();
   // No peer will answer any more, so a handler that needs the runtime ends in fail_job().
   process.runtime = nullptr;
   std::thread([] {
@@ -320,6 +327,7 @@ void exit_job(int status) {
 
 void fail_job(const char* call, const std::exception& error) noexcept {
   const CancellationBlocked uncancelled;
+  HiddenFromTsan::end_all();
   const std::string cause = concat(call, ": ", error.what());
   if (process.forked) {
     // Do not flush: the buffered output is a copy of the parent's.

@@ -41,6 +41,7 @@ void* Heap::allocate(size_t size, size_t alignment, bool zeroed) {
   if (block && zeroed) clear(*block, pages_.missing(*block, true));
   agree(zeroed ? Request::allocate_zeroed : Request::allocate, size, alignment);
   block = commit_or_explain(block, size, alignment);
+  local_.pin_host_heaps();
   return block ? base() + block->begin : nullptr;
 }
 
@@ -118,6 +119,7 @@ void Heap::release(void* pointer) {
 // `detail` is an allocation's alignment, and otherwise the block's offset.
 void Heap::agree(Request request, size_t size, size_t detail) {
   context_.quiet();
+  local_.pause_pinning();
   constexpr Routine any = "shmem_malloc, shmem_free or their like";
   world_.begin(
       {mix_in(mix_in(any.hash, static_cast<uint64_t>(request)), static_cast<uint64_t>(segment_))});
@@ -160,7 +162,6 @@ std::optional<Interval> Heap::commit_or_explain(std::optional<Interval> block, s
     block = place(size, alignment);
   }
   if (!failure) failure = block ? commit(*block) : why_no_place(size, alignment);
-  local_.pin_host_heaps();
   if (!failure) {
     if (segment_ == SegmentId::gpu) local_.prepare_gpu_transfers();
     checker_.allocated({base() + block->begin, size});

@@ -100,6 +100,8 @@ TEST_P(AnyDriver, AnExitHandlerOutlivesTheDriver) { passes_on_each(2, "in_exit_h
 
 TEST_P(AnyDriver, APeThatExitsServesItsGpuToTheEnd) { passes_on_each(2, "without_finalize"); }
 
+TEST_P(AnyDriver, APeThatExitsCompletesItsContexts) { passes_on_each(2, "context_at_exit"); }
+
 TEST_P(AnyDriver, AnEarlyExitHandlerMayFreeBlocks) {
   passes_on_each(2, "freed_at_exit");
   expect_lines(2, "the blocks are freed");

@@ -149,6 +149,7 @@ TEST_F(Debugging, ThreadSanitizerReportsOnlyTheProgramsOwnRace) {
     expect_lines(2, "^the sum is 9");
     expect_lines(0, "ThreadSanitizer");
   }
+  succeeds("GLOBAL_EXIT=1 setarch -R ./a.out");
   fails("setarch -R ./a.out race");
   expect_lines(1, "Location is global 'unguarded'");
 }

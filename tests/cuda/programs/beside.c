@@ -130,6 +130,21 @@ static void without_finalize(const char* unused) {
   CHECK(holds(block, MiB, 1));
 }
 
+static void check_arrival(void) { CHECK(landed == 7); }
+
+/* A put on a context of its own is left to the finalize at exit, though the GPU's threads have
+ * started. */
+static void context_at_exit(const char* unused) {
+  (void)unused;
+  start_pes(0);
+  CHECK(atexit(check_arrival) == 0);
+  gpu_heap(MiB);
+  shmem_ctx_t context;
+  CHECK(shmem_ctx_create(0, &context) == 0);
+  shmem_ctx_session_start(context, SHMEM_CTX_SESSION_BATCH, NULL, 0);
+  shmem_ctx_long_p(context, &landed, 7, (shmem_my_pe() + 1) % shmem_n_pes());
+}
+
 static void* blocks[2];
 
 static void free_blocks(void) {
@@ -205,14 +220,10 @@ static void chosen_by_thread(const char* unused) {
   finish();
 }
 
-const struct scenario beside_scenarios[] = {{"after_own_copy", after_own_copy},
-                                            {"after_hidden_copy", after_hidden_copy},
-                                            {"freed_at_exit", freed_at_exit},
-                                            {"useless_driver", useless_driver},
-                                            {"during_capture", during_capture},
-                                            {"reset", reset},
-                                            {"in_exit_handler", in_exit_handler},
-                                            {"without_finalize", without_finalize},
-                                            {"host_buffers", host_buffers},
-                                            {"chosen_by_thread", chosen_by_thread},
-                                            {NULL, NULL}};
+const struct scenario beside_scenarios[] = {
+    {"after_own_copy", after_own_copy},     {"after_hidden_copy", after_hidden_copy},
+    {"freed_at_exit", freed_at_exit},       {"useless_driver", useless_driver},
+    {"during_capture", during_capture},     {"reset", reset},
+    {"in_exit_handler", in_exit_handler},   {"without_finalize", without_finalize},
+    {"context_at_exit", context_at_exit},   {"host_buffers", host_buffers},
+    {"chosen_by_thread", chosen_by_thread}, {NULL, NULL}};

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <shmem.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static long data[64], source[64], handed_over, ask, answer;
 static uint64_t arrived;
@@ -37,6 +38,9 @@ int main(int argc, char** argv) {
   sum += handed_over + 0 * unguarded;
   pthread_join(thread, NULL);
   printf("the sum is %ld\n", sum);
+  fflush(stdout);
+  shmem_barrier_all();
+  if (getenv("GLOBAL_EXIT") != NULL && shmem_my_pe() == 0) shmem_global_exit(0);
   shmem_finalize();
   return 0;
 }
