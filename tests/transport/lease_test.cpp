@@ -47,7 +47,12 @@ class Leases : public VariantTest {
     const unsigned notices = connection.lenders_inbox.notices;
     const auto kind = right == Right::read ? RdmaRequest::Kind::get : RdmaRequest::Kind::put;
     connection.borrowers->post(place.request(kind, local, *borrower_.region, completion));
-    await([&] { return completion.pending == 0; });
+    // A lender that polls stops its queue pair at the first error. Soft-RoCE shows that error
+    // before it sends its refusal, and would then send none.
+    EXPECT_TRUE(eventually([&] {
+      borrower_.poll();
+      return completion.pending == 0;
+    }));
     if (right == Right::write && !completion.failed) {
       await([&] { return connection.lenders_inbox.notices > notices; });
     }

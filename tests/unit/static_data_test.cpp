@@ -5,9 +5,12 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <future>
+#include <thread>
 
 #include "base/bytes.h"
 #include "memory/private_globals.h"
+#include "memory/program.h"
 #include "runtime/wait_set.h"
 #include "support/text_checks.h"
 
@@ -66,6 +69,17 @@ TEST(StaticData, StaysPrivateInThisProgramAndSaysWhy) {
   EXPECT_TRUE(
       mentions(static_data().why_private, {"the executable calls", "TRANSOM_GLOBALS=shared"}));
 #endif
+}
+
+TEST(Program, ThreadsOfAGivenNameAreNotItsOwn) {
+  const bool was_alone = program_has_one_thread();
+  std::promise<void> end;
+  std::thread thread([ended = end.get_future()] { ended.wait(); });
+  pthread_setname_np(thread.native_handle(), "cuda-EvtHandlr");
+  EXPECT_FALSE(program_has_one_thread({"transom-"}));
+  EXPECT_EQ(program_has_one_thread({"transom-", "cuda"}), was_alone);
+  end.set_value();
+  thread.join();
 }
 
 }  // namespace
