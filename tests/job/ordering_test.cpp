@@ -33,7 +33,6 @@ TEST_F(WeakestOrdering, ShowsASourceThatIsReused) { shows("source"); }
 TEST_F(WeakestOrdering, ShowsAResultThatIsReadEarly) { shows("result"); }
 
 TEST_F(WeakestOrdering, ServesAProgramThatUsesLoadsAndStores) {
-  set("TRANSOM_GLOBALS=shared");
   succeeds("$launch -n 2 $scenario wait_by_loads");
   succeeds("$launch -n 2 $scenario wait_by_loads again");
 }

@@ -96,12 +96,13 @@ static void unordered(const char* mistake) {
 /* Correct, though neither PE makes a call while it waits, and the reply is a plain store. */
 static void wait_by_loads(const char* fences_again) {
   shmem_init();
-  if (shmem_my_pe() == 0) shmem_long_atomic_set(&flags[0], 1, 1);
-  while (__atomic_load_n(&flags[shmem_my_pe() == 0], __ATOMIC_ACQUIRE) == 0) continue;
+  long* arrived = shmem_calloc(2, sizeof *arrived);
+  if (shmem_my_pe() == 0) shmem_long_atomic_set(&arrived[0], 1, 1);
+  while (__atomic_load_n(&arrived[shmem_my_pe() == 0], __ATOMIC_ACQUIRE) == 0) continue;
   if (shmem_my_pe() == 1) {
     shmem_long_p(data, 7, 0);
     shmem_fence();
-    long* their_flag = shmem_ptr(&flags[1], 0);
+    long* their_flag = shmem_ptr(&arrived[1], 0);
     CHECK(their_flag != NULL);
     shmem_long_p(&data[1], 8, 0);
     if (*fences_again != '\0') shmem_fence();
