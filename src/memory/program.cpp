@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "base/text.h"
 #include "topology/system_files.h"
 
 namespace transom {
