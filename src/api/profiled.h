@@ -21,8 +21,9 @@ namespace transom::api {
 
 // Whether a one-sided call must leave its inlined route. If so, its caller has been noted.
 [[gnu::always_inline]] inline bool diverts(shmem_ctx_t ctx, int pe) {
-  // With only [[likely]], GCC moves arguments between registers on the direct route for this one.
-  if (__builtin_expect_with_probability(is_direct(id_of(ctx), pe), true, 1.0)) return false;
+  if (is_direct(id_of(ctx), pe)) [[likely]] {
+    return false;
+  }
   note_caller();
   return true;
 }

@@ -95,14 +95,19 @@ template <class Word>
   return true;
 }
 
+// Out of line, so that its callers can jump to it and need no stack frame.
+[[gnu::noinline]] inline void load_other_size(void* to, const void* from, size_t size) {
+  std::memmove(to, from, size);
+  acquire_fence();  // pairs with the release fence of the writer
+}
+
 // Copies out of symmetric memory.
 [[gnu::always_inline]] inline void load_bytes(void* to, const void* from, size_t size) {
   if (size == 8 && load_word<uint64_t>(to, from)) [[likely]] {
     return;
   }
   if (size == 4 && load_word<uint32_t>(to, from)) return;
-  std::memmove(to, from, size);
-  acquire_fence();  // for other sizes: pairs with the release fence of the writer
+  load_other_size(to, from, size);
 }
 
 }  // namespace transom
