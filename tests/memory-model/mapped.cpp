@@ -190,11 +190,11 @@ class TornPuts : public Scenario {
 std::vector<Listing> scenarios() {
   return {
       {"PutFenceFlag", make<PutFenceFlag>, {{"store", "store_word"}, {"load", "word_at"}}},
-      {"PutFenceStore", make<FlagAfterData<Flag::stored>>, {{"fence", "order<"}}},
+      {"PutFenceStore", make<FlagAfterData<Flag::stored>>, {{"fence", "order_context<"}}},
       {"SignalSet", make<FlagAfterData<Flag::signal_set>>, {{"store", "::update("}}},
       {"SignalAdd", make<FlagAfterData<Flag::signal_add>>, {{"update", "execute<"}}},
-      {"PolledFlag", make<PolledFlag>, {{"store", "post_atomic"}, {"load", "load_word"}}},
-      {"PutQuietGet", make<PutQuietGet>, {{"fence", "order<", "acq_rel"}}},
+      {"PolledFlag", make<PolledFlag>, {{"store", "post_member"}, {"load", "load_word"}}},
+      {"PutQuietGet", make<PutQuietGet>, {{"fence", "order_context<", "acq_rel"}}},
       {"SpinLock", make<SpinLock>, {{"update", "execute<"}}},
       {"TornPuts",
        make<TornPuts>,
