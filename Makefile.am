@@ -85,6 +85,7 @@ include src/collective/Makefile.inc
 include src/profile/Makefile.inc
 include src/runtime/Makefile.inc
 include src/api/Makefile.inc
+include src/fortran/Makefile.inc
 include src/tools/Makefile.inc
 include contrib/Makefile.inc
 include contrib/packaging/Makefile.inc
@@ -99,6 +100,8 @@ include tests/transport/Makefile.inc
 include tests/fault/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/api/Makefile.inc
+include tests/cxx/Makefile.inc
+include tests/fortran/Makefile.inc
 include tests/job/Makefile.inc
 include tests/failure/Makefile.inc
 include tests/cost/Makefile.inc

@@ -31,6 +31,7 @@ TRANSOM_HWLOC
 TRANSOM_LIBDW
 TRANSOM_VERBS
 TRANSOM_CUDA
+TRANSOM_FORTRAN
 TRANSOM_GTEST
 
 AC_CONFIG_FILES([Makefile])
@@ -46,6 +47,7 @@ $PACKAGE_STRING
   hwloc        $hwloc_version
   verbs        $verbs_summary
   CUDA         $cuda_summary
+  Fortran      $fortran_summary
   tests        $gtest_summary
   sanitizer    $enable_sanitizer
   -Werror      $enable_werror

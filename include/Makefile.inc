@@ -1,8 +1,10 @@
-include_HEADERS = include/pshmem.h include/shmem.h include/shmemx.h
+include_HEADERS = include/pshmem.h include/shmem.h include/shmemx.h include/shmemx.hpp \
+	include/shmemx_mpi.h
 
 mppincludedir = $(includedir)/mpp
 mppinclude_HEADERS = include/mpp/pshmem.h include/mpp/shmem.h include/mpp/shmemx.h
 
 transomincludedir = $(includedir)/transom
 transominclude_HEADERS = include/transom/functions.h include/transom/generics.h \
-	include/transom/nonblocking.h include/transom/overloads.h
+	include/transom/nonblocking.h include/transom/overloads.h include/transom/shmem4py.h \
+	include/transom/templates.h

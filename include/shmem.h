@@ -112,9 +112,11 @@ __extension__ typedef double _Complex transom_complexd_t;
 #define TRANSOM_NORETURN __attribute__((__noreturn__))
 
 #include "transom/functions.h"
+#include "transom/shmem4py.h"
 
 #if defined(__cplusplus)
 #include "transom/overloads.h"
+#include "transom/templates.h"
 #elif defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L
 #define TRANSOM_FIRST(...) TRANSOM_FIRST_OF(__VA_ARGS__, 0)
 #define TRANSOM_FIRST_OF(first, ...) first

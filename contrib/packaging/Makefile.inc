@@ -1,4 +1,7 @@
 # What lets build systems and module systems find an installation.
+bin_SCRIPTS += $(installed_wrappers)
+man1_MANS = $(wrapper_pages)
+EXTRA_DIST += $(wrapper_pages)
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = contrib/packaging/transom.pc
 cmakedir = $(libdir)/cmake/Transom

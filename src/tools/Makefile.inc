@@ -1,8 +1,8 @@
 # The wrappers exist twice: bin/ works on the build tree, and src/tools/ is what gets installed.
 wrappers = bin/oshcc bin/oshc++ bin/oshrun
 installed_wrappers = src/tools/oshcc src/tools/oshc++ src/tools/oshrun
+wrapper_pages = docs/man/oshc++.1 docs/man/oshcc.1 docs/man/oshrun.1
 noinst_SCRIPTS += $(wrappers)
-bin_SCRIPTS += $(installed_wrappers)
 CLEANFILES += $(wrappers) $(installed_wrappers)
 EXTRA_DIST += src/tools/oshcc.in
 EXTRA_DIST += src/tools/oshrun.in

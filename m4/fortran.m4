@@ -1,0 +1,1 @@
+AC_DEFUN([TRANSOM_FORTRAN], [fortran_summary=no])
