@@ -1,7 +1,10 @@
 # The wrappers exist twice: bin/ works on the build tree, and src/tools/ is what gets installed.
-wrappers = bin/oshcc bin/oshc++ bin/oshrun
-installed_wrappers = src/tools/oshcc src/tools/oshc++ src/tools/oshrun
-wrapper_pages = docs/man/oshc++.1 docs/man/oshcc.1 docs/man/oshrun.1
+# They have every name that Open MPI gives its own, or a makefile would get those in silence.
+wrappers = bin/oshcc bin/oshc++ bin/oshcxx bin/oshCC bin/oshrun
+wrappers += bin/shmemcc bin/shmemc++ bin/shmemcxx bin/shmemCC bin/shmemrun
+installed_wrappers = $(wrappers:bin/%=src/tools/%)
+wrapper_pages = docs/man/oshcc.1 docs/man/oshc++.1 docs/man/oshcxx.1 docs/man/oshCC.1
+wrapper_pages += docs/man/oshrun.1
 noinst_SCRIPTS += $(wrappers)
 CLEANFILES += $(wrappers) $(installed_wrappers)
 EXTRA_DIST += src/tools/oshcc.in
@@ -15,9 +18,9 @@ $(wrappers) $(installed_wrappers): src/tools/oshcc.in src/tools/oshrun.in Makefi
 	     lib=$$(realpath -sm --relative-to='$(bindir)' '$(libdir)') ;; \
 	esac && \
 	case $(@F) in \
-	  oshcc) template=oshcc compiler='$(CC)' variable=SHMEM_CC ;; \
-	  oshc++) template=oshcc compiler='$(CXX)' variable=SHMEM_CXX ;; \
-	  oshrun) template=oshrun ;; \
+	  *cc) template=oshcc compiler='$(CC)' variable=SHMEM_CC ;; \
+	  *c++ | *cxx | *CC) template=oshcc compiler='$(CXX)' variable=SHMEM_CXX ;; \
+	  *run) template=oshrun ;; \
 	esac && \
 	sed -e "s|[@]INCLUDEDIR@|$$include|" -e "s|[@]LIBDIR@|$$lib|" \
 	    -e "s|[@]COMPILER@|$$compiler|" -e "s|[@]COMPILER_VARIABLE@|$$variable|" \

@@ -74,6 +74,17 @@ test_the_compiler_can_be_chosen() {
   expect_lines 1 '^two -I'
 }
 
+test_every_name_that_open_mpi_uses_is_ours() {
+  for tool in {osh,shmem}{c++,cxx,CC}; do
+    succeeds env SHMEM_CXX=two "$tool" -show "$hello"
+    expect_lines 1 '^two -I.* -ltransom'
+  done
+  succeeds env SHMEM_CC=one shmemcc -show "$hello"
+  expect_lines 1 '^one -I.* -ltransom'
+  succeeds shmemrun --version
+  expect_lines 1 '^Transom '
+}
+
 test_the_chosen_compiler_may_be_the_wrapper() {
   succeeds timeout 60 env SHMEM_CC=oshcc oshcc "$hello" -o hello
   succeeds timeout 60 env SHMEM_CXX='env oshc++' oshc++ -x c++ -c "$hello"
