@@ -1,3 +1,6 @@
+EXTRA_DIST += contrib/api/expansion.py
+EXTRA_DIST += contrib/api/fortran_module.py
+EXTRA_DIST += contrib/api/fortran_procedures.py
 EXTRA_DIST += contrib/api/generate.py
 EXTRA_DIST += contrib/api/table.py
 EXTRA_DIST += contrib/bench/compare

@@ -1,31 +1,37 @@
 # The wrappers exist twice: bin/ works on the build tree, and src/tools/ is what gets installed.
 # They have every name that Open MPI gives its own, or a makefile would get those in silence.
-wrappers = bin/oshcc bin/oshc++ bin/oshcxx bin/oshCC bin/oshrun
-wrappers += bin/shmemcc bin/shmemc++ bin/shmemcxx bin/shmemCC bin/shmemrun
+wrappers = bin/oshcc bin/oshc++ bin/oshcxx bin/oshCC bin/oshfort bin/oshrun
+wrappers += bin/shmemcc bin/shmemc++ bin/shmemcxx bin/shmemCC bin/shmemfort bin/shmemrun
 installed_wrappers = $(wrappers:bin/%=src/tools/%)
 wrapper_pages = docs/man/oshcc.1 docs/man/oshc++.1 docs/man/oshcxx.1 docs/man/oshCC.1
-wrapper_pages += docs/man/oshrun.1
+wrapper_pages += docs/man/oshfort.1 docs/man/oshrun.1
 noinst_SCRIPTS += $(wrappers)
 CLEANFILES += $(wrappers) $(installed_wrappers)
-EXTRA_DIST += src/tools/oshcc.in
-EXTRA_DIST += src/tools/oshrun.in
+wrapper_templates = src/tools/no_fortran.in src/tools/oshcc.in src/tools/oshrun.in
+EXTRA_DIST += $(wrapper_templates)
 
-$(wrappers) $(installed_wrappers): src/tools/oshcc.in src/tools/oshrun.in Makefile
+$(wrappers) $(installed_wrappers): $(wrapper_templates) Makefile
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
 	case $(@D) in \
 	  bin) include='$(abs_srcdir)/include' lib=../.libs ;; \
 	  *) include=$$(realpath -sm --relative-to='$(bindir)' '$(includedir)') \
 	     lib=$$(realpath -sm --relative-to='$(bindir)' '$(libdir)') ;; \
 	esac && \
+	flags='-pthread $(CALL_FLAGS) $(SANITIZER_FLAGS)' mpi_flags='$(MPI_CPPFLAGS)' mpi_libs='$(MPI_LIBS)' && \
 	case $(@F) in \
 	  *cc) template=oshcc compiler='$(CC)' variable=SHMEM_CC ;; \
 	  *c++ | *cxx | *CC) template=oshcc compiler='$(CXX)' variable=SHMEM_CXX ;; \
+	  *fort) template=oshcc compiler='$(FC)' variable=SHMEM_FC flags='$(FORTRAN_FLAGS)' \
+	      mpi_flags='$(MPI_FCFLAGS)' mpi_libs='$(MPI_FCLIBS) $(MPI_LIBS)'; \
+	    test $(@D) != bin || include=../src/fortran; \
+	    test -z '$(FORTRAN_MISSING)' || template=no_fortran ;; \
 	  *run) template=oshrun ;; \
 	esac && \
 	sed -e "s|[@]INCLUDEDIR@|$$include|" -e "s|[@]LIBDIR@|$$lib|" \
 	    -e "s|[@]COMPILER@|$$compiler|" -e "s|[@]COMPILER_VARIABLE@|$$variable|" \
-	    -e 's|[@]LIBS@|$(transom_libs)|' -e 's|[@]FLAGS@|-pthread $(CALL_FLAGS) $(SANITIZER_FLAGS)|' \
-	    -e 's|[@]MPI_CPPFLAGS@|$(MPI_CPPFLAGS)|' -e 's|[@]MPI_LIBS@|$(MPI_LIBS)|' \
+	    -e 's|[@]LIBS@|$(transom_libs)|' -e "s|[@]FLAGS@|$$flags|" \
+	    -e "s|[@]MPI_FLAGS@|$$mpi_flags|" -e "s|[@]MPI_LIBS@|$$mpi_libs|" \
+	    -e 's|[@]FORTRAN_MISSING@|$(FORTRAN_MISSING)|' \
 	    -e 's|[@]MPIRUN@|$(MPIRUN)|' -e 's|[@]MPI_NAME@|$(MPI_NAME)|' \
 	    -e 's|[@]VERSION@|$(VERSION)|' $(srcdir)/src/tools/$$template.in >$@.tmp && \
 	chmod +x $@.tmp && mv $@.tmp $@

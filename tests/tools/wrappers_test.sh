@@ -81,6 +81,10 @@ test_every_name_that_open_mpi_uses_is_ours() {
   done
   succeeds env SHMEM_CC=one shmemcc -show "$hello"
   expect_lines 1 '^one -I.* -ltransom'
+  for tool in oshfort shmemfort; do
+    SHMEM_FC=three "$tool" -show hello.f90 >output 2>&1 || true
+    expect_lines 1 "^three -I.* -ltransom|^$tool: this Transom was built without Fortran: ."
+  done
   succeeds shmemrun --version
   expect_lines 1 '^Transom '
 }
