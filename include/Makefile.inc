@@ -8,3 +8,6 @@ transomincludedir = $(includedir)/transom
 transominclude_HEADERS = include/transom/functions.h include/transom/generics.h \
 	include/transom/nonblocking.h include/transom/overloads.h include/transom/shmem4py.h \
 	include/transom/templates.h
+transominclude_HEADERS += include/transom/failure.hpp include/transom/handles.hpp \
+	include/transom/nonblocking_templates.h include/transom/queue.hpp include/transom/spans.hpp \
+	include/transom/vector.hpp

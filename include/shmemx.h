@@ -107,6 +107,9 @@ TRANSOM_API void shmemx_pe_cut_off(int pe);
 #endif
 
 #include "transom/nonblocking.h"
+#ifdef __cplusplus
+#include "transom/nonblocking_templates.h"
+#endif
 
 /* NOLINTEND */
 

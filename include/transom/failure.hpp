@@ -1,0 +1,77 @@
+// Part of shmemx.hpp: how it reports a failure, and when a destructor may call the library.
+#pragma once
+
+#include <cstdarg>
+#include <cstdio>
+#include <cstring>
+#include <exception>
+
+#include "../shmemx.h"
+
+namespace shmemx::detail {
+
+// As a default argument, the place of the program's call. Clang 14 has no std::source_location.
+struct site {
+  TRANSOM_INLINE site(const char* path = __builtin_FILE(), int number = __builtin_LINE())
+      : file(path), line(number) {}
+
+  const char* file;
+  int line;
+};
+
+// Ends the job with a message in the library's form.
+[[noreturn, gnu::cold, gnu::noinline, gnu::format(printf, 2, 3)]] inline void fail(
+    site where, const char* format, ...) {
+  char text[1024];
+  va_list arguments;
+  va_start(arguments, format);
+  std::vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  const char* slash = std::strrchr(where.file, '/');
+  std::fprintf(stderr, "transom: PE %d: %s (called at %s:%d)\n", shmem_my_pe(), text,
+               slash != nullptr ? slash + 1 : where.file, where.line);
+  shmem_global_exit(1);
+}
+
+#ifdef __cpp_exceptions
+[[noreturn]] void raise(const auto& error, site = {}) { throw error; }
+
+// The library cannot be unwound, and the items behind the one that threw would be lost.
+TRANSOM_INLINE void run_handler(const auto& body, const site& where) noexcept {
+  constexpr const char* format =
+      "shmemx::queue: the handler threw an exception (%s); catch it inside the handler";
+  try {
+    body();
+  } catch (const std::exception& error) {
+    fail(where, format, error.what());
+  } catch (...) {
+    fail(where, format, "not a std::exception");
+  }
+}
+#else
+[[noreturn]] void raise(const auto& error, site where = {}) { fail(where, "%s", error.what()); }
+
+TRANSOM_INLINE void run_handler(const auto& body, const site&) noexcept { body(); }
+#endif
+
+// Otherwise shmem_finalize has already released all that a destructor would.
+inline bool is_running() noexcept {
+  int initialized = 0;
+  shmem_query_initialized(&initialized);
+  return initialized != 0;
+}
+
+// A PE may call exit() alone, so its static destructors must not wait for the others.
+inline thread_local bool is_exiting = false;
+
+// exit() destroys the thread's own objects before any static one.
+inline void watch_exit() {
+  struct watch {
+    ~watch() { is_exiting = true; }
+  };
+  thread_local const watch of_this_thread;
+}
+
+inline bool may_wait_for_peers() noexcept { return !is_exiting && is_running(); }
+
+}  // namespace shmemx::detail

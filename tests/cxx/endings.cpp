@@ -1,0 +1,87 @@
+// Jobs of two PEs that end in an unusual way, for headers_test.sh. A comment marks each line that a
+// message must name.
+#include <shmemx.hpp>
+#include <string_view>
+
+namespace {
+
+struct Cell {
+  long words[3];
+};
+
+Cell cells[4];
+long never;
+
+struct Everything {
+  shmemx::vector<Cell> vector;
+  shmemx::team team;
+  shmemx::context ctx;
+  shmemx::queue<int> queue;
+  shmemx::request request;
+
+  void make() {
+    vector.resize(10);
+    team = shmemx::team::split_strided(SHMEM_TEAM_WORLD, 0, 1, 2);
+    ctx = shmemx::context(team);
+    queue = {team, [](int) {}};
+    shmemx_sync_nb(team, request.out());
+    request.wait();
+  }
+} global;
+
+// PE 1 makes no collective call meanwhile, so a destructor that waited for it would hang.
+void leave_alone(bool throws) {
+  try {
+    Everything local;
+    local.make();
+    if (shmem_my_pe() == 1) shmem_wait_until(&never, SHMEM_CMP_NE, 0L);
+    local.queue.push(1, 1);
+    if (throws) throw 3;
+    std::exit(4);  // NOLINT(concurrency-mt-unsafe)
+  } catch (const int status) {
+    shmem_global_exit(status);
+  }
+}
+
+void push_to_abandoned_queue() {
+  try {
+    const shmemx::queue<int> queue(SHMEM_TEAM_WORLD, [](int) {});  // abandoned
+    if (shmem_my_pe() == 0) queue.push(1, 1);
+    throw 1;
+  } catch (int) {
+    const shmemx::queue<int> next(SHMEM_TEAM_WORLD, [](int) {});
+  }
+}
+
+void make_mistake(std::string_view name) {
+  const std::span all(cells);
+  const size_t wraps = SIZE_MAX / sizeof(Cell) + 1;
+  const shmem_team_t world = SHMEM_TEAM_WORLD;
+  if (name == "lengths") shmemx::put(all.first(3), all, 1);                     // lengths
+  if (name == "fcollect") shmemx::fcollect(world, all, all);                    // fcollect
+  if (name == "alltoall") shmemx::alltoall(world, all.first(3), all.first(3));  // alltoall
+  if (name == "count") shmem_put(cells, cells, wraps, 1);
+  if (name == "broadcast") shmem_broadcast(world, cells, cells, wraps, 0);
+  if (name == "stride") shmem_iget(cells, cells, 1, ptrdiff_t(wraps + 1), 2, 1);
+  if (name == "pe") shmemx::get(all, all, 2);
+}
+
+}  // namespace
+
+int main(int /*argc*/, char** argv) {
+  const std::string_view name = argv[1];
+  shmem_init();
+  global.make();
+  Everything local;
+  local.make();
+  if (shmem_my_pe() == 0) make_mistake(name);
+  if (name == "throw" || name == "exit") leave_alone(name == "throw");
+  if (name == "abandoned") push_to_abandoned_queue();
+  if (name == "sizes") local.vector.resize(100 + shmem_my_pe());
+  if (name == "handler") {
+    const auto refuse = [](int) { throw std::runtime_error("no room"); };
+    const shmemx::queue<int> queue(SHMEM_TEAM_WORLD, refuse);  // handler
+    if (shmem_my_pe() == 0) queue.push(1, 1);
+  }
+  if (name != "unfinalized") shmem_finalize();
+}
