@@ -80,7 +80,8 @@ ends() {
 
 test_Endings() {
   local libs
-  read -ra libs < <(make -s -C "$build_dir" --eval "print: ; @echo \$(internal_libs)" print)
+  read -ra libs < <(MAKEFLAGS='' make -s --no-print-directory -C "$build_dir" -o Makefile \
+    --eval "print: ; @echo \$(internal_libs)" print)
   succeeds c++ -std=c++20 -g "${strict[@]}" -Wno-sign-conversion "$here/endings.cpp" -o endings -pthread \
     "$build_dir"/{.libs/libinternal.a,tests/support/libbootstrap.a} "${libs[@]}"
   ends finalized 0
