@@ -5,7 +5,7 @@ AC_DEFUN([TRANSOM_FORTRAN_LINKS],
 # Sets FORTRAN_MISSING to the reason why $FC cannot be used, if there is one. The program compares
 # an array's descriptor with src/fortran/array.h.
 AC_DEFUN([TRANSOM_FORTRAN_COMPILER], [
-  AC_MSG_CHECKING([whether $FC passes arrays to C as gfortran does])
+  AC_MSG_CHECKING([whether $FC can build programs with the shmem module])
   cat >conftest.f90 <<'PROGRAM'
 [subroutine conftest_words(words) bind(C)
   use iso_c_binding

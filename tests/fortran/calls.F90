@@ -21,10 +21,17 @@ contains
     error stop
   end subroutine
 
-  ! Each variable is stored just before the calls and loaded just after, which invites a stale value.
+  subroutine start_get(dest, source)
+    integer, target :: dest(:), source(:)
+    call shmem_get_nbi(dest, source, size(dest), next)
+  end subroutine
+
+  ! Each variable is used just before the calls and loaded just after, which invites a stale value.
   subroutine stale_values()
     integer, save :: saved, flag, saved_array(3)
     integer :: in_common, fetched, local(3), round
+    integer, target :: through_dummy(3)
+    integer, volatile :: too_early
     common /words/ in_common
     do round = 1, 3
       saved = -1; flag = 0; saved_array = -1; in_common = -1; in_module = -1; private_word = -1
@@ -39,11 +46,13 @@ contains
       call shmem_wait_until(flag, SHMEM_CMP_NE, 0)
       CHECK(all([flag, saved, in_common, in_module, private_word, saved_array] == round))
       call shmem_barrier_all()
-      fetched = -1; local = -1
+      fetched = -1; local = -1; through_dummy = -1
       call shmem_atomic_fetch_nbi(fetched, saved, next)
       call shmem_get_nbi(local, saved_array, 3, next)
+      call start_get(through_dummy, saved_array)
+      too_early = fetched + local(1) + through_dummy(1)
       call shmem_quiet()
-      CHECK(fetched == round .and. all(local == round))
+      CHECK(fetched == round .and. local(1) == round .and. through_dummy(1) == round)
       call shmem_barrier_all()
     end do
   end subroutine
