@@ -1,5 +1,7 @@
 internal_sources += src/api/arguments.cpp
 internal_sources += src/api/arguments.h
+internal_sources += src/api/arrays.cpp
+internal_sources += src/api/arrays.h
 internal_sources += src/api/atomics.cpp
 internal_sources += src/api/atomics.h
 internal_sources += src/api/batches.h

@@ -1,11 +1,13 @@
 #include "api/collectives.h"
 
 #include "api/arguments.h"
+#include "api/arrays.h"
 #include "api/boundary.h"
 #include "api/groups.h"
 #include "base/error.h"
 #include "collective/collective.h"
 #include "collective/kernels.h"
+#include "collective/steps.h"
 
 namespace transom::api {
 namespace {
@@ -37,18 +39,26 @@ class Call {
     if (count == 0) return skip(call);
     const size_t size = checked_size(count, width);
     const RootDest root_dest = form_.set != nullptr ? RootDest::untouched : RootDest::written;
-    run(call, size, [=, to = dest(size), from = source(size)](Group& group) {
-      return transom::broadcast(group, to, from, size, root, root_dest);
-    });
+    const bool is_root = root == group_.rank();
+    if (is_root) count_traffic(size);
+    // An array that this PE does not use may be NULL.
+    const bool has_dest = !is_root || root_dest == RootDest::written || dest_ != nullptr;
+    const Address to = has_dest ? dest(size) : private_address(nullptr);
+    const Address from = is_root || source_ != nullptr ? source(size) : private_address(nullptr);
+    run(covering(call, to, from), size,
+        [=](Group& group) { return transom::broadcast(group, to, from, size, root, root_dest); });
   }
 
   void collect(size_t count, size_t width) const {
     const ProfiledCall profiled = profile(CallKind::collective, count * width);
     const size_t size = checked_size(count, width);
     const Address from = size == 0 ? Address{} : source(size);
+    count_traffic(size);
     run({routine_}, size * members(), [=, dest = dest_](Group& group) {
-      const auto find_dest = [&group, dest](size_t total) {
-        return symmetric_in(runtime(), group, "dest", dest, total, Use::write);
+      const auto find_dest = [&group, dest, from](size_t total) {
+        const Address to = array_at(runtime(), group, "dest", dest, total, Use::write);
+        check_beside_gpu(to, from);
+        return to;
       };
       return transom::collect(group, find_dest, from, size);
     });
@@ -60,9 +70,11 @@ class Call {
     if (count == 0) return skip(call);
     const size_t size = checked_size(count, width);
     const size_t total = checked_size(size, members());
-    run(call, total, [=, to = dest(total), from = source(size)](Group& group) {
-      return transom::fcollect(group, to, from, size);
-    });
+    const Address to = dest(total);
+    const Address from = source(size);
+    count_traffic(size);
+    run(covering(call, to, from), total,
+        [=](Group& group) { return transom::fcollect(group, to, from, size); });
   }
 
   [[gnu::always_inline]] void alltoall(size_t count, size_t width) const {
@@ -71,9 +83,11 @@ class Call {
     if (count == 0) return skip(call);
     const size_t block = checked_size(count, width);
     const size_t size = checked_size(block, members());
-    run(call, size, [=, to = dest(size), from = source(size)](Group& group) {
-      return transom::alltoall(group, to, from, Spacing::dense(block));
-    });
+    const Address to = dest(size);
+    const Address from = source(size);
+    count_traffic(block);
+    run(covering(call, to, from), size,
+        [=](Group& group) { return transom::alltoall(group, to, from, Spacing::dense(block)); });
   }
 
   void alltoalls(ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t width) const {
@@ -87,7 +101,8 @@ class Call {
                           .width = width,
                           .dest_stride = static_cast<size_t>(dest_stride) * width,
                           .source_stride = static_cast<size_t>(source_stride) * width};
-    run(call, elements * width,
+    count_traffic(count * width);
+    run(covering(call, to, from), elements * width,
         [=](Group& group) { return transom::alltoall(group, to, from, spacing); });
   }
 
@@ -97,9 +112,12 @@ class Call {
     const CollectiveCall call{routine_, count};
     if (count == 0) return skip(call);
     const size_t size = checked_size(count, width);
-    run(call, size, [=, arrays = same_or_disjoint(size)](Group& group) {
-      return transom::reduce(group, arrays.first, arrays.second, size, operation);
-    });
+    const Address to = dest(size);
+    const Address from = source(size);
+    check_same_or_disjoint(size);
+    count_traffic(size);
+    run(covering(call, to, from), size,
+        [=](Group& group) { return transom::reduce(group, to, from, size, operation); });
   }
 
   [[gnu::always_inline]] void scan(size_t count, Element element, ScanKind kind) const {
@@ -108,9 +126,12 @@ class Call {
     const CollectiveCall call{routine_, count};
     if (count == 0) return skip(call);
     const size_t size = checked_size(count, width);
-    run(call, size, [=, arrays = same_or_disjoint(size)](Group& group) {
-      return transom::scan(group, arrays.first, arrays.second, size, element, kind);
-    });
+    const Address to = dest(size);
+    const Address from = source(size);
+    check_same_or_disjoint(size);
+    count_traffic(size, group_.rank() + 1);
+    run(covering(call, to, from), size,
+        [=](Group& group) { return transom::scan(group, to, from, size, element, kind); });
   }
 
  private:
@@ -121,18 +142,42 @@ class Call {
     return ProfiledCall(form_.is_nonblocking ? CallKind::other : kind, bytes);
   }
 
+  // So many bytes of this PE's source go to each other member from `first_rank` on.
+  [[gnu::always_inline]] void count_traffic(size_t bytes, int first_rank = 0) const {
+    if (is_recording()) [[unlikely]] {
+      count_collective(group_.members(), first_rank, bytes);
+    }
+  }
+
+  // GPU memory has algorithms of its own, so the members must agree on that too.
+  [[gnu::always_inline]] static CollectiveCall covering(CollectiveCall call, Address to,
+                                                        Address from) {
+    if (on_gpu(to) || on_gpu(from)) [[unlikely]] {
+      check_beside_gpu(to, from);
+      call.routine = mix_in(call.routine, 1);
+    }
+    return call;
+  }
+
   // start(Group&) returns the collective. `size` is about how many bytes that moves.
   template <class Start>
   [[gnu::always_inline]] void run(CollectiveCall call, size_t size, const Start& start) const {
     call.size = size;
-    if (form_.is_nonblocking) [[unlikely]] {
-      return queue(call, start);
+    if (form_.is_nonblocking || group_.checks()) [[unlikely]] {
+      return run_out_of_line(call, start);
     }
     group_.begin(call);
     group_.wait(start(group_));
   }
 
-  [[gnu::noinline]] void queue(const CollectiveCall& call, Requests::Start start) const {
+  [[gnu::noinline]] void run_out_of_line(const CollectiveCall& call, Requests::Start start) const {
+    if (group_.checks()) start = with_portability_check(runtime_, dest_, source_, std::move(start));
+    if (form_.is_nonblocking) return queue(call, std::move(start));
+    group_.begin(call);
+    group_.wait(start(group_));
+  }
+
+  void queue(const CollectiveCall& call, Requests::Start start) const {
     check_not_null("request", static_cast<const void*>(form_.request), "a shmemx_req_h");
     const RequestId id =
         runtime_.requests().start(group_, call, {dest_, source_}, std::move(start));
@@ -145,21 +190,18 @@ class Call {
   }
 
   [[gnu::always_inline]] Address dest(size_t size) const {
-    return symmetric_in(runtime_, group_, "dest", dest_, size, Use::write);
+    return array_at(runtime_, group_, "dest", dest_, size, Use::write);
   }
 
   [[gnu::always_inline]] Address source(size_t size) const {
-    return symmetric_in(runtime_, group_, "source", source_, size, Use::read);
+    return array_at(runtime_, group_, "source", source_, size, Use::read);
   }
 
-  [[gnu::always_inline]] std::pair<Address, Address> same_or_disjoint(size_t size) const {
-    const Address to = dest(size);
-    const Address from = source(size);
-    if (dest_ != source_ && overlap(group_.own(to), size, group_.own(from), size)) {
+  [[gnu::always_inline]] void check_same_or_disjoint(size_t size) const {
+    if (dest_ != source_ && overlap(dest_, size, source_, size)) {
       fail("dest ", static_cast<const void*>(dest_), " and source ", source_,
            " overlap in part of their ", Bytes{size}, "; pass one array as both, or two apart");
     }
-    return {to, from};
   }
 
   Runtime& runtime_;

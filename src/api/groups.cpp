@@ -58,11 +58,4 @@ Group& group_of(Runtime& runtime, const ActiveSet& set) {
   return group;
 }
 
-Address check_array(Runtime& runtime, const Group& group, const char* name, const void* pointer,
-                    size_t size, Use access) {
-  const Address address = symmetric(runtime, name, pointer, size, access);
-  check_reachable(runtime, name, address, group.other_executable());
-  return address;
-}
-
 }  // namespace transom::api

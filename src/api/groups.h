@@ -26,28 +26,4 @@ int unless_member_fails(Group& group, Body&& body) {
   }
 }
 
-// symmetric(), for an array that all of `group` must have.
-Address check_array(Runtime& runtime, const Group& group, const char* name, const void* pointer,
-                    size_t size, Use access);
-
-// The same, with the common cases inline: a few nanoseconds show in a small collective.
-[[gnu::always_inline]] inline Address symmetric_in(Runtime& runtime, const Group& group,
-                                                   const char* name, const void* pointer,
-                                                   size_t size, Use access) {
-  const auto within = [&](uintptr_t offset, const std::atomic<size_t>& limit) {
-    const size_t end = limit.load(std::memory_order_relaxed);
-    return offset < end && size <= end - offset;
-  };
-  const auto place = reinterpret_cast<uintptr_t>(pointer);
-  if (const uintptr_t offset = place - mapped_table.heap_base;
-      within(offset, mapped_table.for_values.heap)) [[likely]] {
-    return {SegmentId::heap, offset};
-  }
-  if (const uintptr_t offset = place - mapped_table.statics_base;
-      within(offset, mapped_table.for_values.statics) && group.other_executable() == group.pe()) {
-    return {SegmentId::first_static, offset};
-  }
-  return check_array(runtime, group, name, pointer, size, access);
-}
-
 }  // namespace transom::api

@@ -65,6 +65,13 @@ Recorder* begin_push(const char* call, size_t bytes, int pe) noexcept {
   return record(call, CallKind::put, bytes, pe);
 }
 
+void count_collective(const Members& members, int first_rank, size_t bytes) {
+  // Another thread may have resumed the profile since this call began.
+  if (thread_recorder == nullptr || first_rank == members.size()) return;
+  thread_recorder->count_collective(members.subset({first_rank, 1, members.size() - first_rank}),
+                                    bytes);
+}
+
 void end_call(Recorder& recorder) noexcept { recorder.end(); }
 
 }  // namespace transom::api

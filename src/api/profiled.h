@@ -1,16 +1,17 @@
 // How calls reach the profile.
 //
-// With a profile, every context's `direct_pes` is 0. A put, get, atomic, fence or quiet then leaves
-// its inlined route by the branch that otherwise only a wrong PE or context takes, so it pays
-// nothing without one. The other calls note their caller and test a flag.
+// With a profile or the weakest ordering, every context's `direct_pes` is 0. A put, get, atomic,
+// fence or quiet then leaves its inlined route by the branch that otherwise only a wrong PE or
+// context takes, so it pays nothing without one. The other calls note their caller and test a flag.
 #pragma once
 
 #include "api/boundary.h"
 #include "profile/call_kind.h"
 
 namespace transom {
+class Members;
 class Recorder;
-}
+}  // namespace transom
 
 namespace transom::api {
 
@@ -42,6 +43,9 @@ Recorder* begin_transfer(const char* call, CallKind kind, size_t bytes, shmem_ct
 // For a push to the world's `pe`, while the profile records.
 Recorder* begin_push(const char* call, size_t bytes, int pe) noexcept;
 void end_call(Recorder& recorder) noexcept;
+
+// Inside a recorded collective: Recorder::count_collective().
+void count_collective(const Members& members, int first_rank, size_t bytes);
 
 // Records a call for the noted caller, from its construction to its end.
 class ProfiledCall : Immovable {

@@ -1,6 +1,8 @@
 internal_sources += src/collective/active_sets.cpp
 internal_sources += src/collective/active_sets.h
 internal_sources += src/collective/alltoall.cpp
+internal_sources += src/collective/alltoall.h
+internal_sources += src/collective/alltoall_agents.cpp
 internal_sources += src/collective/broadcast.cpp
 internal_sources += src/collective/call_log.cpp
 internal_sources += src/collective/call_log.h

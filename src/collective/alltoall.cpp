@@ -1,44 +1,11 @@
+#include "collective/alltoall.h"
+
 #include <algorithm>
 
-#include "collective/collective.h"
 #include "collective/on_gpu.h"
-#include "collective/steps.h"
 
 namespace transom {
 namespace {
-
-struct Alltoall {
-  Group& group;
-  Address dest;
-  Address source;
-  Spacing spacing;
-
-  size_t members() const { return static_cast<size_t>(group.size()); }
-  size_t block() const { return spacing.count * spacing.width; }
-
-  // The block for or from a rank.
-  Address source_of(int rank) const {
-    return source + rank * spacing.count * spacing.source_stride;
-  }
-  Address dest_of(int rank) const { return dest + rank * spacing.count * spacing.dest_stride; }
-
-  // So many blocks: out of a source, into a dest, and from the one to the other.
-  Blocks packing(size_t blocks = 1) const {
-    return {spacing.width, spacing.source_stride, spacing.width, blocks * spacing.count};
-  }
-  Blocks unpacking(size_t blocks = 1) const {
-    return {spacing.dest_stride, spacing.width, spacing.width, blocks * spacing.count};
-  }
-  Blocks moving() const {
-    return {spacing.dest_stride, spacing.source_stride, spacing.width, spacing.count};
-  }
-
-  bool is_in_place() const {
-    const size_t last = members() * spacing.count - 1;
-    return overlap(group.own(dest), last * spacing.dest_stride + spacing.width, group.own(source),
-                   last * spacing.source_stride + spacing.width);
-  }
-};
 
 // For a flat group, and blocks that lie side by side.
 [[gnu::always_inline]] inline Async<> exchange_in_round(const Alltoall& it, std::byte* dest,
@@ -96,56 +63,13 @@ Async<> forward_blocks(Alltoall it) {
         each_moving(step, [&](std::byte* mine, size_t at) { copy_value(sent + at, mine, block); });
     const Exchange rotation{between_pes(rotation_hop(group.rank(), group.size(), step), pe_of),
                             Ranges::of(sent, size), Ranges::of(received, size)};
-    co_await perform(group, {&rotation, 1}, SentFrom::anywhere);
+    co_await perform(group, {&rotation, 1}, SentFrom::scratch);
     each_moving(step, [&](std::byte* mine, size_t at) { copy_value(mine, received + at, block); });
   }
   for (size_t distance = 0; distance < members; ++distance) {
     const auto origin = static_cast<int>((rank + members - distance) % members);
     copy_blocks(group.own(it.dest_of(origin)), held + distance * block, it.unpacking());
   }
-}
-
-// Sends all that this host has for another in one message, and stores what that host sends back.
-Async<> exchange_for_host(const Alltoall& it, std::span<const int> theirs, int agent) {
-  Group& group = it.group;
-  const Parties locals = group.layout().locals();
-  const size_t size = locals.pes.size() * theirs.size() * it.block();
-  const Scratch scratch(2 * size);
-  std::byte* next = scratch.data();
-  for (const int rank : theirs) {
-    for (const int pe : locals.pes) {
-      co_await load(group, next, it.source_of(rank), it.packing(), pe);
-      next += it.block();
-    }
-  }
-  const Exchange step{{agent, agent}, Ranges::of(scratch.data(), size), Ranges::of(next, size)};
-  co_await perform(group, {&step, 1}, SentFrom::anywhere);
-  for (const int pe : locals.pes) {
-    for (const int rank : theirs) {
-      co_await store(group, it.dest_of(rank), next, it.unpacking(), pe);
-      next += it.block();
-    }
-  }
-  co_await group.transfers().quiet();
-}
-
-// The members of a host take turns as its agent for the other hosts.
-Async<> exchange_by_agents(Alltoall it) {
-  Group& group = it.group;
-  const Parties hosts = group.layout().leaders();
-  const Parties locals = group.layout().locals();
-  co_await group.rounds().sync(Among::host);
-  for (int turn = locals.own; turn < hosts.count(); turn += locals.count()) {
-    const int host = partner_in_turn(hosts.own, hosts.count(), turn);
-    if (host == hosts.own) continue;
-    const std::span theirs = group.placement().ranks_on(host);
-    co_await exchange_for_host(it, theirs, group.world_pe(theirs[turn % theirs.size()]));
-  }
-  for (const int pe : locals.pes) {
-    co_await load(group, group.own(it.dest_of(group.rank_of(pe))), it.source_of(group.rank()),
-                  it.moving(), pe);
-  }
-  co_await group.rounds().sync(Among::host);
 }
 
 // Partners that a PE exchanges blocks with at a time.
@@ -191,7 +115,7 @@ Async<> exchange_with(const Pairs& it, std::span<const int> ranks) {
       steps[i] = {{pe, pe}, Ranges::of(from, now * width), Ranges::of(to, now * width)};
     }
     co_await perform(group, {steps.data(), ranks.size()},
-                     packs ? SentFrom::anywhere : SentFrom::symmetric);
+                     packs ? SentFrom::scratch : SentFrom::arrays);
     for (size_t i = 0; i < ranks.size() && unpacks; ++i) {
       copy_blocks(group.own(it.dest_of(ranks[i]) + done * dest_stride),
                   steps[i].received.first.data(), {dest_stride, width, width, now});
@@ -205,8 +129,10 @@ Async<> exchange_in_pairs(Alltoall call) {
   const Parties locals = group.layout().locals();
   const Scratch held(call.is_in_place() ? call.members() * call.block() : 0);
   const bool is_long = call.block() > largest_small_value(group);
-  const Pairs it{call, locals.count() > (is_long ? 1 : partners_at_once), held.data()};
-  if (it.reads_neighbours) co_await group.rounds().sync(Among::host);
+  const bool would_read = locals.count() > (is_long ? 1 : partners_at_once);
+  bool any_private = is_private(call.source);
+  if (would_read) co_await sync_and_share(group, Among::host, any_private);
+  const Pairs it{call, would_read && !any_private, held.data()};
   for (int first = 0; first < group.size(); first += partners_at_once) {
     std::array<int, partners_at_once> ranks;
     size_t count = 0;

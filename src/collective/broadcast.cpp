@@ -29,7 +29,7 @@ Async<> cross_hosts_in_blocks(const Broadcast& it, std::byte* held, int root_hos
   for (const BlockHop& each : hops) {
     const Exchange step{between_pes(each.hop, holder_of), blocks.ranges(held, each.sent),
                         blocks.ranges(held, each.received)};
-    co_await perform(it.group, {&step, 1}, SentFrom::symmetric);
+    co_await perform(it.group, {&step, 1}, SentFrom::arrays);
   }
 }
 

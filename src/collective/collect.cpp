@@ -19,10 +19,10 @@ struct Shares {
   }
 };
 
-// Each member puts its block, from its own dest, to `pes`. They do not all begin with the same one.
+// Once all have entered, each member puts its block from its own dest to `pes`. They do not all
+// begin with the same one.
 Async<> put_to_all(Group& group, Address dest, Slice own, std::span<const int> pes) {
   const Address block = dest + own.offset;
-  co_await group.sync();
   for (size_t turn = 0; turn < pes.size() && own.size != 0; ++turn) {
     const int pe = pes[(static_cast<size_t>(group.rank()) + turn) % pes.size()];
     if (pe == group.pe()) continue;
@@ -36,9 +36,17 @@ Async<> put_to_all(Group& group, Address dest, Slice own, std::span<const int> p
   co_await group.sync();
 }
 
+// For private arrays: gives each member of the host the blocks of all the others.
+Async<> broadcast_each_on_host(Group& group, Address dest, Shares shares) {
+  for (const int pe : group.layout().locals().pes) {
+    const Slice block = shares.of(group.rank_of(pe));
+    co_await broadcast_on_host(group, dest + block.offset, dest + block.offset, block.size, pe);
+  }
+}
+
 // The leaders exchange an array that has the blocks host by host. That is dest itself if the ranks
-// are placed so.
-Async<> collect_at_leader(Group& group, Address dest, Shares shares) {
+// are placed so. Unless this PE `has_blocks` of its whole host, it reads them from its neighbours.
+Async<> collect_at_leader(Group& group, Address dest, Shares shares, bool has_blocks) {
   const Placement& placement = group.placement();
   const Parties leaders = group.layout().leaders();
   const bool in_dest = group.layout().runs() == leaders.count();
@@ -55,12 +63,13 @@ Async<> collect_at_leader(Group& group, Address dest, Shares shares) {
   std::byte* next = array + starts[leaders.own];
   for (const int rank : placement.ranks_on(leaders.own)) {
     const Slice block = shares.of(rank);
-    co_await load(group, next, dest + block.offset, Blocks::of(block.size), group.world_pe(rank));
+    co_await load(group, next, dest + block.offset, Blocks::of(block.size),
+                  has_blocks ? group.pe() : group.world_pe(rank));
     next += block.size;
   }
   const Partition blocks(std::move(starts));
   co_await gather_among_leaders(group, array, blocks,
-                                in_dest ? SentFrom::symmetric : SentFrom::anywhere);
+                                in_dest ? SentFrom::arrays : SentFrom::scratch);
   if (in_dest) co_return;
   for (const int rank : placement.ranks()) {
     const Slice block = shares.of(rank);
@@ -82,16 +91,21 @@ Async<> collect_at_leader(Group& group, Address dest, Shares shares) {
   }
   if (on_gpu(dest)) {
     const std::vector<int> pes = group.members().world_pes();
+    co_await group.sync();
     co_await put_to_all(group, dest, own, pes);
   } else if (shares.total <= largest_assembled_value(group)) {
     co_await assemble(group, shares.total, own, group.own(dest + own.offset), group.own(dest), 0,
                       Blocks::of(shares.total));
-  } else if (layout.hosts() == 1) {
-    co_await put_to_all(group, dest, own, layout.locals().pes);
   } else {
-    co_await group.rounds().gather(layout.leader());
-    if (layout.leads()) co_await collect_at_leader(group, dest, shares);
-    co_await broadcast_on_host(group, dest, dest, shares.total, layout.leader());
+    bool any_private = is_private(dest);
+    co_await sync_and_share(group, Among::host, any_private);
+    if (any_private) co_await broadcast_each_on_host(group, dest, shares);
+    if (layout.hosts() > 1) {
+      if (layout.leads()) co_await collect_at_leader(group, dest, shares, any_private);
+      co_await broadcast_on_host(group, dest, dest, shares.total, layout.leader());
+    } else if (!any_private) {
+      co_await put_to_all(group, dest, own, layout.locals().pes);
+    }
   }
 }
 
@@ -114,7 +128,7 @@ Async<> collect_sizes(Group& group, size_t own, std::span<size_t> sizes) {
     co_await messages.complete();
     const Partition blocks(std::move(starts));
     co_await gather_among_leaders(group, reinterpret_cast<std::byte*>(by_host.data()), blocks,
-                                  SentFrom::anywhere);
+                                  SentFrom::scratch);
     for (size_t i = 0; i < sizes.size(); ++i) sizes[placement.ranks()[i]] = by_host[i];
   } else {
     messages.send(*messages.channel(layout.leader()), Ranges::of(&own, sizeof own));

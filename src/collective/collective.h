@@ -1,6 +1,9 @@
 // The collectives as tasks, with sizes in bytes. Arguments are valid, nonzero in size and, unless
 // noted, the same on every member. No collective accesses a member's arrays before that member
 // enters or after it leaves.
+//
+// Unless one is GPU memory, any array may be private on any member. Where members would read or
+// write each other's arrays, they first learn of that, and then send the data instead.
 #pragma once
 
 #include <functional>

@@ -52,8 +52,9 @@ Async<Mismatch> find_mismatch(const GroupTable& table, int pe, GroupId group, ui
 std::string explain(const Mismatch& mismatch, int pe, int other) {
   return concat("PE ", pe, " calls ", mismatch.ours.text.data(), " but PE ", other, " calls ",
                 mismatch.theirs.text.data(), "; ",
-                mismatch.ours.text == mismatch.theirs.text ? "they differ in a stride or a hint"
-                                                           : same_call_cure);
+                mismatch.ours.text == mismatch.theirs.text
+                    ? "they differ in a stride, in a hint, or in whether an array is GPU memory"
+                    : same_call_cure);
 }
 
 // A collective may keep each member until all have called it. The search follows the awaited member

@@ -9,6 +9,14 @@
 
 namespace transom {
 
+// The arrays of a collective may also be private memory, which only their own PE can reach. The
+// offset of such an address is the pointer.
+inline constexpr SegmentId private_segment{0x7f};
+inline bool is_private(Address address) { return address.segment == private_segment; }
+inline Address private_address(const void* pointer) {
+  return {private_segment, reinterpret_cast<uintptr_t>(pointer)};
+}
+
 // Only one thread at a time may call a group's collectives, and they run in the order of the calls.
 // Any thread may query its members.
 class Group : Immovable {
@@ -111,6 +119,9 @@ class Group : Immovable {
   Transfers& transfers() { return transfers_; }
   const SymmetricMemory& memory() const { return resources_.memory; }
   std::byte* own(Address address) const {
+    if (is_private(address)) [[unlikely]] {
+      return reinterpret_cast<std::byte*>(address.offset);  // NOLINT(performance-no-int-to-ptr)
+    }
     return segments_[static_cast<size_t>(address.segment)]->base() + address.offset;
   }
 

@@ -1,6 +1,7 @@
 // The ordered PEs of a team or an active set, stored in constant space.
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -18,6 +19,8 @@ struct Triplet {
 
   int operator[](int index) const { return start + stride * index; }
   int index_of(int number) const;  // -1 if `number` is not in the triplet
+
+  auto operator<=>(const Triplet&) const = default;
 };
 
 class Members {
@@ -34,6 +37,9 @@ class Members {
   }
 
   int rank_of(int world_pe) const;  // -1 for any other PE
+
+  // Null for PEs without a common stride.
+  const Triplet* triplet() const { return table_.empty() ? &picks_ : nullptr; }
 
   std::vector<int> world_pes() const;  // by rank
   std::vector<int> ascending_pes() const;

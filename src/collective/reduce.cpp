@@ -56,13 +56,13 @@ Async<> combine_in_blocks(Group& group, RoundValue value, Combine combine) {
     const Exchange step{{leaders[each.hop.to], leaders[each.hop.from]},
                         blocks.ranges(value.in, each.sent),
                         {{incoming.data(), first}, {incoming.data() + first, sums.second.size()}}};
-    co_await perform(group, {&step, 1}, SentFrom::symmetric);
+    co_await perform(group, {&step, 1}, SentFrom::arrays);
     combine(sums.first.data(), own.first.data(), incoming.data(), first);
     combine(sums.second.data(), own.second.data(), incoming.data() + first, sums.second.size());
     value.in = value.out;
     co_await group.pause_after(sums.size());
   }
-  co_await gather_among_leaders(group, value.out, blocks, SentFrom::symmetric);
+  co_await gather_among_leaders(group, value.out, blocks, SentFrom::arrays);
 }
 
 Async<> combine_among_leaders(Group& group, RoundValue value, Combine combine) {
@@ -79,16 +79,32 @@ Async<> combine_among_leaders(Group& group, RoundValue value, Combine combine) {
   }
 }
 
+// Gives the result to all members of the host. They all send before they receive, so a piece must
+// leave without waiting for its receiver.
+Async<> combine_in_messages(Group& group, RoundValue value, Combine combine) {
+  for (size_t done = 0; done < value.size; done += Channel::eager_limit) {
+    const size_t size = std::min(Channel::eager_limit, value.size - done);
+    co_await group.rounds().combine(Among::host, {value.out + done, value.in + done, size},
+                                    combine);
+    co_await group.pause_after(size);
+  }
+}
+
 [[gnu::noinline]] Async<> reduce_in_steps(Group& group, Address dest, Address source, size_t size,
                                           Combine combine) {
   const Layout& layout = group.layout();
   const Parties locals = layout.locals();
   const bool one_host = layout.hosts() == 1;
   if (locals.count() > 1 || one_host) {
-    co_await group.rounds().sync(Among::host);
-    const Arrays dests{dest, one_host ? locals.pes : locals.pes.first(1)};
-    co_await combine_slice(group, dests, {source, locals.pes},
-                           slice_of(size, locals.own, locals.count()), combine);
+    bool any_private = is_private(dest) || is_private(source);
+    co_await sync_and_share(group, Among::host, any_private);
+    if (any_private) {
+      co_await combine_in_messages(group, {group.own(dest), group.own(source), size}, combine);
+    } else {
+      const Arrays dests{dest, one_host ? locals.pes : locals.pes.first(1)};
+      co_await combine_slice(group, dests, {source, locals.pes},
+                             slice_of(size, locals.own, locals.count()), combine);
+    }
     if (one_host) {
       co_await group.sync();
       co_return;

@@ -114,33 +114,43 @@ bool has_one_level(const Group& group) {
 }
 
 // All of it travels in messages, so no member waits for a later run.
-Async<> scan_small(Scan scan, Address source, bool syncs) {
+Async<> scan_in_messages(const Scan& scan, Address source, ScanOf between) {
   Group& group = scan.group;
-  if (syncs) co_await group.sync();
-  if (has_one_level(group)) {
-    co_await scan_in_one_round(scan, source);
-    co_return;
-  }
   const Parties run = group.layout().run();
+  const int representative =
+      between.parties == ScanOf::last_members ? run.pes.back() : run.pes.front();
   const size_t size = scan.size;
   const Scratch scratch(5 * size);
   std::byte* with_own = scratch.data();
   std::byte* without_own = with_own + size;
   std::byte* spare = without_own + size;
   std::byte* carry = spare + size;
+  std::byte* sum = carry + size;
   co_await group.rounds().scan({ScanOf::run, true}, {with_own, group.own(source), size},
                                without_own, spare, scan.add);
-  if (group.pe() == run.pes.back()) {
-    co_await group.rounds().scan({ScanOf::last_members, false}, {carry + size, with_own, size},
-                                 carry, spare, scan.add);
+  const std::byte* total = with_own;
+  if (representative != run.pes.back()) {
+    co_await group.rounds().spread(Among::run, run.pes.back(), {sum, with_own, size});
+    total = sum;
   }
+  if (group.pe() == representative)
+    co_await group.rounds().scan(between, {sum, total, size}, carry, spare, scan.add);
   const std::byte* result = scan.inclusive() ? with_own : run.own > 0 ? without_own : nullptr;
   if (!scan.is_in_first_run()) {
-    co_await group.rounds().spread(Among::run, run.pes.back(), {carry, carry, size});
+    co_await group.rounds().spread(Among::run, representative, {carry, carry, size});
     if (result != nullptr) scan.add(carry, carry, result, size);
     result = carry;
   }
   set_dest(scan, result);
+}
+
+Async<> scan_small(Scan scan, Address source, bool syncs) {
+  if (syncs) co_await scan.group.sync();
+  if (has_one_level(scan.group)) {
+    co_await scan_in_one_round(scan, source);
+  } else {
+    co_await scan_in_messages(scan, source, {ScanOf::last_members, false});
+  }
 }
 
 // For a member that is a run by itself. It writes to dest directly where it can.
@@ -159,7 +169,12 @@ Async<> scan_piece(const Scan& scan, Address source, ScanOf between, std::byte* 
   Group& group = scan.group;
   const Parties run = group.layout().run();
   const int representative = scan.inclusive() ? run.pes.back() : run.pes.front();
-  co_await group.rounds().sync(Among::run);
+  bool any_private = is_private(scan.dest) || is_private(source);
+  co_await sync_and_share(group, Among::run, any_private);
+  if (any_private) {
+    co_await scan_in_messages(scan, source, between);
+    co_return;
+  }
   co_await scan_slice(scan, source, run.pes, run.own, FirstGets::total);
   co_await group.rounds().sync(Among::run);
   if (group.pe() == representative) {
@@ -201,8 +216,13 @@ Async<> scan_in_pieces(Scan scan, Address source, bool syncs) {
 // For one host.
 Async<> scan_in_slices(Scan scan, Address source) {
   const std::vector<int> pes = scan.group.members().world_pes();
-  co_await scan.group.sync();
-  co_await scan_slice(scan, source, pes, scan.group.rank(), FirstGets::zero);
+  bool any_private = is_private(scan.dest) || is_private(source);
+  co_await sync_and_share(scan.group, Among::all, any_private);
+  if (any_private) {
+    co_await scan_in_pieces(scan, source, false);
+  } else {
+    co_await scan_slice(scan, source, pes, scan.group.rank(), FirstGets::zero);
+  }
   co_await scan.group.sync();
 }
 

@@ -33,15 +33,18 @@ bool is_read(const Channel* channel, const Ranges& ranges) {
   return channel != nullptr && channel->has_rdma() && ranges.size() >= 32 * KiB;
 }
 
-// Takes the place of data that its receiver is to read.
+// Takes the place of data that its receiver is to read. Private data follows in a message.
 struct Offered {
   uint64_t segment;
   std::array<uint64_t, 2> offsets;
+
+  Address part(size_t index) const { return {static_cast<SegmentId>(segment), offsets[index]}; }
+  bool follows() const { return is_private(part(0)); }
 };
 
 Offered offer_of(const Group& group, const Ranges& ranges) {
   const std::byte* start = ranges.first.empty() ? ranges.second.data() : ranges.first.data();
-  const Address address = group.memory().locate(start).value_or(Address{});
+  const Address address = group.memory().locate(start).value_or(private_address(nullptr));
   const auto offset_of = [&](std::span<std::byte> range) {
     return range.empty() ? 0 : address.offset + static_cast<uint64_t>(range.data() - start);
   };
@@ -67,11 +70,18 @@ Async<> perform_with_reads(Group& group, std::span<const Exchange> exchanges) {
   co_await messages.complete();
   for (size_t i = 0; i < exchanges.size(); ++i) {
     const Exchange& each = exchanges[i];
-    if (!is_read(messages.channel(each.hop.from), each.received)) continue;
+    Channel* to = messages.channel(each.hop.to);
+    if (is_read(to, each.sent) && ours[i].follows()) messages.send(*to, each.sent);
+    if (theirs[i].follows()) messages.receive(*messages.channel(each.hop.from), each.received);
+  }
+  co_await messages.complete();
+  for (size_t i = 0; i < exchanges.size(); ++i) {
+    const Exchange& each = exchanges[i];
+    if (!is_read(messages.channel(each.hop.from), each.received) || theirs[i].follows()) continue;
     for (size_t part = 0; part < 2; ++part) {
       const std::span to = part == 0 ? each.received.first : each.received.second;
-      const Address from{static_cast<SegmentId>(theirs[i].segment), theirs[i].offsets[part]};
-      co_await group.transfers().get(to.data(), from, to.size(), each.hop.from, Mode::nonblocking);
+      co_await group.transfers().get(to.data(), theirs[i].part(part), to.size(), each.hop.from,
+                                     Mode::nonblocking);
     }
   }
   co_await group.transfers().finish();
@@ -114,7 +124,7 @@ Async<> perform(Group& group, std::span<const Exchange> exchanges, SentFrom memo
     reads |= is_read(messages.channel(each.hop.to), each.sent);
     reads |= is_read(messages.channel(each.hop.from), each.received);
   }
-  if (reads && memory == SentFrom::symmetric) return perform_with_reads(group, exchanges);
+  if (reads && memory == SentFrom::arrays) return perform_with_reads(group, exchanges);
   for (const Exchange& each : exchanges) {
     if (Channel* to = messages.channel(each.hop.to)) messages.send(*to, each.sent);
     if (Channel* from = messages.channel(each.hop.from)) messages.receive(*from, each.received);
@@ -151,13 +161,20 @@ Async<> broadcast_on_host(Group& group, Address dest, Address from, size_t size,
   Rounds& rounds = group.rounds();
   const bool holds = group.pe() == holder;
   std::byte* to = holds && !copies_own ? group.own(from) : group.own(dest);
-  if (size <= largest_small_value(group)) {
-    co_await rounds.spread(Among::host, holder, {to, group.own(from), size});
+  bool is_sent = size <= largest_small_value(group);
+  if (!is_sent) {
+    Offered offered{static_cast<uint64_t>(from.segment), {from.offset, 0}};
+    const std::span bytes = writable_bytes_of(offered);
+    co_await rounds.spread(Among::host, holder, {bytes.data(), bytes.data(), bytes.size()});
+    from = offered.part(0);
+    is_sent = offered.follows();
+  }
+  if (is_sent) {
+    co_await rounds.spread(Among::host, holder, {to, holds ? group.own(from) : to, size});
     co_return;
   }
   // The holder copies while the others read, unless its copy would overwrite what they read.
   const bool copies_last = holds && overlap(to, size, group.own(from), size);
-  co_await rounds.spread(Among::host, holder);
   if (!copies_last) co_await load(group, to, from, Blocks::of(size), holder);
   co_await rounds.gather(holder);
   if (copies_last) co_await load(group, to, from, Blocks::of(size), holder);

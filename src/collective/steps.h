@@ -17,9 +17,16 @@ inline size_t largest_small_value(const Group& group) {
   return group.layout().hosts() == 1 ? 2 * KiB : 8 * KiB;
 }
 
-// The pointer to `address` on `pe`, or null if this CPU cannot access it.
+// The pointer to `address` on `pe`, or null if this CPU cannot access it. For a private address,
+// `pe` must be this PE.
 inline std::byte* view(const Group& group, Address address, int pe) {
-  return group.memory().mapped(address, pe);
+  return is_private(address) ? group.own(address) : group.memory().mapped(address, pe);
+}
+
+// Synchronises those members, and sets `fact` if it is set on any of them.
+inline Async<> sync_and_share(Group& group, Among among, bool& fact) {
+  auto* byte = reinterpret_cast<std::byte*>(&fact);
+  return group.rounds().combine(among, {byte, byte, sizeof fact}, merge_bytes);
 }
 
 // These block. `pe` may be this PE, and the two places may then be one. What store() has sent
@@ -34,9 +41,9 @@ struct Exchange {
   Ranges received;  // of the same two sizes as on its sender
 };
 
-// What is sent from symmetric memory, a receiver with RDMA can read by itself. Both ends must
-// agree.
-enum class SentFrom : uint8_t { anywhere, symmetric };
+// The program's arrays are mostly symmetric, and then a receiver with RDMA can read them by itself.
+// Both ends must agree.
+enum class SentFrom : uint8_t { scratch, arrays };
 
 // Runs them at once. A PE may be the target of one and the origin of one. They must outlive the
 // task.
@@ -79,7 +86,7 @@ inline size_t largest_assembled_value(const Group& group) {
 }
 
 // Copies `size` bytes at `from` on `holder`, which is on this host, to `dest` on the host's other
-// members; and to the holder's own if it `copies_own`.
+// members; and to the holder's own if it `copies_own`. Only the holder's `from` counts.
 Async<> broadcast_on_host(Group& group, Address dest, Address from, size_t size, int holder,
                           bool copies_own = false);
 

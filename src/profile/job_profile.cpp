@@ -6,7 +6,7 @@ namespace transom {
 
 JobProfile::JobProfile(const HostMap& host_map)
     : host_map_(host_map), pes_(static_cast<size_t>(host_map.pes())) {
-  const auto side = static_cast<size_t>(is_by_pe() ? host_map.pes() : host_map.hosts());
+  const size_t side = TrafficIndex(host_map).size();
   bytes_between_.assign(side, std::vector<uint64_t>(side));
 }
 
@@ -27,7 +27,7 @@ void JobProfile::add(int pe, const PeProfile& profile, int64_t clock_lead) {
         {indices.at(event.site), event.thread, event.start - clock_lead, event.length});
   }
 
-  const auto row = static_cast<size_t>(is_by_pe() ? pe : host_map_.host_of(pe));
+  const size_t row = TrafficIndex(host_map_).of(pe);
   for (size_t other = 0; other < profile.sent.size(); ++other) {
     bytes_between_[row].at(other) += profile.sent[other];
     bytes_between_[other][row] += profile.fetched.at(other);
@@ -38,19 +38,14 @@ void JobProfile::add(int pe, const PeProfile& profile, int64_t clock_lead) {
 }
 
 uint32_t JobProfile::add_site(int pe, const SiteTotals& totals) {
-  const auto [entry, is_new] = by_key_.emplace(totals.key(), sites_.size());
-  if (is_new) {
-    sites_.push_back({totals});
-  } else {
-    sites_[entry->second].add(totals);
-  }
-  Site& site = sites_[entry->second];
+  const uint32_t index = site_index_.add(sites_, totals);
+  Site& site = sites_[index];
   if (site.pes++ == 0 || totals.seconds < site.least_seconds) {
     site.quickest_pe = pe;
     site.least_seconds = totals.seconds;
   }
   site.most_seconds = std::max(site.most_seconds, totals.seconds);
-  return entry->second;
+  return index;
 }
 
 std::vector<const JobProfile::Site*> JobProfile::sites_by_time() const {

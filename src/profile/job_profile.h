@@ -1,8 +1,6 @@
 // The profiles of all PEs, added up.
 #pragma once
 
-#include <map>
-
 #include "bootstrap/host_map.h"
 #include "profile/pe_profile.h"
 
@@ -42,7 +40,7 @@ class JobProfile {
 
   // [from][to], by PE or by host.
   const std::vector<std::vector<uint64_t>>& bytes_between() const { return bytes_between_; }
-  bool is_by_pe() const { return host_map_.pes() <= PeProfile::most_pes_apart; }
+  bool is_by_pe() const { return TrafficIndex(host_map_).is_by_pe(); }
 
   // Of the PE that recorded for longest.
   double seconds() const { return seconds_; }
@@ -58,7 +56,7 @@ class JobProfile {
   double seconds_ = 0;
   double thread_seconds_ = 0;
   std::vector<Site> sites_;
-  std::map<std::string, uint32_t> by_key_;
+  SiteIndex site_index_;
   std::vector<Pe> pes_;
   std::vector<RouteTotals> routes_;
   std::vector<uint64_t> sizes_;

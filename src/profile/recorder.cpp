@@ -37,6 +37,33 @@ Recorder::Site& Recorder::add_site(const void* caller, const char* call, CallKin
   return site;
 }
 
+void Recorder::count_collective(const Members& members, size_t bytes) {
+  const Triplet* triplet = members.triplet();
+  if (triplet == nullptr) {
+    for (int rank = 0; rank < members.size(); ++rank)
+      peers_[static_cast<size_t>(members.world_pe(rank))].in_collectives.add(bytes);
+    return;
+  }
+  auto found = by_triplet_.find(*triplet);
+  if (found == by_triplet_.end()) {
+    const std::lock_guard lock(mutex_);
+    found = by_triplet_.try_emplace(*triplet).first;
+  }
+  found->second.add(bytes);
+}
+
+std::vector<uint64_t> Recorder::sent_in_collectives() const {
+  std::vector<uint64_t> sent;
+  sent.reserve(peers_.size());
+  for (const PeerTraffic& peer : peers_) sent.push_back(peer.in_collectives.get());
+  const std::lock_guard lock(mutex_);
+  for (const auto& [pes, bytes] : by_triplet_) {
+    for (int index = 0; index < pes.size; ++index)
+      sent[static_cast<size_t>(pes[index])] += bytes.get();
+  }
+  return sent;
+}
+
 // The interval grows with the site's count, so that a rare call is always timed. It is random, so
 // that it cannot fall in step with a loop over the PEs.
 Recorder* Recorder::start_sample() noexcept {

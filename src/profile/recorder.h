@@ -8,10 +8,12 @@
 #include <atomic>
 #include <bit>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <vector>
 
 #include "base/bytes.h"
+#include "collective/members.h"
 #include "profile/call_kind.h"
 #include "progress/wait.h"
 
@@ -52,6 +54,7 @@ class Recorder : Immovable {
     Tally calls;
     Tally sent;
     Tally fetched;
+    Tally in_collectives;  // sent, less what by_triplet_ holds
   };
 
   struct Event {
@@ -107,10 +110,14 @@ class Recorder : Immovable {
     sizes_[std::bit_width(bytes)].add(1);
   }
 
+  // A collective takes `bytes` of this PE's to each of these.
+  void count_collective(const Members& members, size_t bytes);
+
   // Any thread may call these. The events' sites are among those of a later sites().
   std::vector<Event> events() const;
   std::vector<const Site*> sites() const;
   const std::vector<PeerTraffic>& peers() const { return peers_; }
+  std::vector<uint64_t> sent_in_collectives() const;  // by PE
   const Sizes& sizes() const { return sizes_; }
 
  private:
@@ -140,6 +147,7 @@ class Recorder : Immovable {
   mutable std::mutex mutex_;  // for adding to these, and for other threads' reading
   std::deque<Site> sites_;
   std::vector<Event> events_;
+  std::map<Triplet, Tally> by_triplet_;  // so that a large team costs no more than a small one
 };
 
 }  // namespace transom

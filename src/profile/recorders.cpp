@@ -22,7 +22,8 @@ class SiteAdder {
     const double scale = estimate > profile_.seconds ? profile_.seconds / estimate : 1;
     std::map<const Recorder::Site*, uint32_t> indices;
     for (const Recorder::Site* site : sites) {
-      indices[site] = add({site->call, lines_.find(site->caller), site->kind, site->count.get(),
+      indices[site] = index_.add(
+          profile_.sites, {site->call, lines_.find(site->caller), site->kind, site->count.get(),
                            site->bytes.get(), seconds_of(*site) * scale});
     }
     for (const Recorder::Event& event : events) {
@@ -37,30 +38,22 @@ class SiteAdder {
     return static_cast<double>(site.nanoseconds.get()) / 1e9;
   }
 
-  uint32_t add(const SiteTotals& site) {
-    const auto [entry, is_new] = by_key_.emplace(site.key(), profile_.sites.size());
-    if (is_new) {
-      profile_.sites.push_back(site);
-    } else {
-      profile_.sites[entry->second].add(site);
-    }
-    return entry->second;
-  }
-
   PeProfile& profile_;
   SourceLines lines_;
-  std::map<std::string, uint32_t> by_key_;
+  SiteIndex index_;
 };
 
 void add_traffic(const Recorder& recorder, const HostMap& host_map,
                  const Recorders::RouteName& route_to, PeProfile& profile) {
-  const bool by_pe = host_map.pes() <= PeProfile::most_pes_apart;
-  profile.sent.resize(static_cast<size_t>(by_pe ? host_map.pes() : host_map.hosts()));
-  profile.fetched.resize(profile.sent.size());
+  const TrafficIndex index(host_map);
+  profile.sent.resize(index.size());
+  profile.fetched.resize(index.size());
+  const std::vector<uint64_t> in_collectives = recorder.sent_in_collectives();
   for (int pe = 0; pe < host_map.pes(); ++pe) {
     const Recorder::PeerTraffic& peer = recorder.peers()[static_cast<size_t>(pe)];
+    const size_t column = index.of(pe);
+    if (pe != host_map.pe()) profile.sent[column] += in_collectives[static_cast<size_t>(pe)];
     if (peer.calls.get() == 0) continue;
-    const auto column = static_cast<size_t>(by_pe ? pe : host_map.host_of(pe));
     profile.sent[column] += peer.sent.get();
     profile.fetched[column] += peer.fetched.get();
     add_route(profile.routes,

@@ -1,39 +1,29 @@
 #include "runtime/profile_gather.h"
 
-#include "base/log.h"
 #include "runtime/runtime.h"
 
 namespace transom {
 namespace {
 
-// The start of the block. The encoded profile follows it.
-struct ProfileHead {
-  int64_t size;
-  int64_t question;  // on a host's first PE: how often PE 0 has asked for its time
-  int64_t answer;    // on PE 0
-};
-
 // The quickest of these round trips is taken; the first makes the connection.
-constexpr int64_t clock_questions = 16;
+constexpr int clock_questions = 16;
 
 int64_t clock_reading() {
   return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
 }
 
+// A PE speaks only when it is asked, so the asker holds one answer at a time.
 class ProfileExchange {
  public:
-  ProfileExchange(Runtime& runtime, ProfileHead& head)
-      : local_(runtime.local()), context_(runtime.context()), head_(head) {}
+  explicit ProfileExchange(Group& world) : world_(world), messages_(world.messages()) {}
 
   // By how much that PE's clock is ahead of this one's, to within half a round trip.
   int64_t measure_clock_lead(int pe) {
     int64_t quickest = INT64_MAX;
     int64_t lead = 0;
-    for (int64_t question = 1; question <= clock_questions; ++question) {
-      __atomic_store_n(&head_.answer, 0, __ATOMIC_SEQ_CST);
+    for (int question = 0; question < clock_questions; ++question) {
       const int64_t start = clock_reading();
-      send(head_.question, question, pe);
-      const int64_t theirs = await_change(head_.answer, 0);
+      const auto theirs = ask<int64_t>(pe);
       const int64_t trip = clock_reading() - start;
       if (trip >= quickest) continue;
       quickest = trip;
@@ -43,55 +33,69 @@ class ProfileExchange {
   }
 
   void tell_the_time() {
-    for (int64_t question = 0; question < clock_questions;) {
-      question = await_change(head_.question, question);
-      send(head_.answer, clock_reading(), 0);
+    for (int question = 0; question < clock_questions; ++question) {
+      receive(0, {});
+      const int64_t now = clock_reading();
+      send(0, Ranges::of(&now, sizeof now));
     }
   }
 
-  PeProfile fetch(int pe) {
-    int64_t size = 0;
-    context_.get(&size, address_of(&head_.size), sizeof size, pe, Mode::blocking);
-    std::string bytes(static_cast<size_t>(size), '\0');
-    context_.get(bytes.data(), address_of(&head_ + 1), bytes.size(), pe, Mode::blocking);
-    return decode_profile(bytes);
+  // The PEs form a binomial tree, so that few pairs are connected. This calls `take` with the
+  // encoded profile of each PE below this one, in the order of their numbers.
+  void fetch_from_children(const std::function<void(int pe, const std::string&)>& take) {
+    const int own = world_.pe();
+    for (int distance = 1; distance < world_.size() && (own & distance) == 0; distance *= 2) {
+      const int child = own + distance;
+      for (int pe = child; pe < std::min(child + distance, world_.size()); ++pe) {
+        std::string bytes(ask<size_t>(child), '\0');
+        receive(child, Ranges::of(bytes.data(), bytes.size()));
+        take(pe, bytes);
+      }
+    }
+  }
+
+  void pass_to_parent(const std::string& bytes) {
+    const int parent = world_.pe() & (world_.pe() - 1);
+    const size_t size = bytes.size();
+    receive(parent, {});
+    send(parent, Ranges::of(&size, sizeof size));
+    send(parent, Ranges::of(bytes.data(), size));
   }
 
  private:
-  Address address_of(const void* pointer) const { return local_.memory().locate(pointer).value(); }
-
-  void send(const int64_t& word, int64_t value, int pe) {
-    context_.put(address_of(&word), &value, sizeof value, pe, Mode::blocking);
-    context_.quiet(pe);
+  template <class Answer>
+  Answer ask(int pe) {
+    Answer answer{};
+    send(pe, {});
+    receive(pe, Ranges::of(&answer, sizeof answer));
+    return answer;
   }
 
-  int64_t await_change(const int64_t& word, int64_t old) {
-    int64_t value = old;
-    // Acquire: pairs with the release of the put's store.
-    wait_until(
-        local_.progress(),
-        [&] {
-          if (local_.membership().any_failed()) fail("a PE failed while the clocks were compared");
-          return (value = __atomic_load_n(&word, __ATOMIC_ACQUIRE)) != old;
-        },
-        [] { return std::string("another host's time, for the trace"); });
-    return value;
+  void send(int pe, Ranges from) {
+    messages_.send(*messages_.channel(pe), from);
+    world_.wait(messages_.complete());
   }
 
-  LocalPe& local_;
-  Context& context_;
-  ProfileHead& head_;
+  void receive(int pe, Ranges to) {
+    messages_.receive(*messages_.channel(pe), to);
+    world_.wait(messages_.complete());
+  }
+
+  Group& world_;
+  Messages& messages_;
 };
 
-JobProfile add_up(ProfileExchange& exchange, const HostMap& host_map, bool traces) {
+JobProfile add_up(ProfileExchange& exchange, const HostMap& host_map, const PeProfile& own,
+                  bool traces) {
   std::vector<int64_t> clock_leads(static_cast<size_t>(host_map.hosts()));
   for (int host = 1; traces && host < host_map.hosts(); ++host) {
     clock_leads[static_cast<size_t>(host)] = exchange.measure_clock_lead(host_map.pes_of(host)[0]);
   }
   JobProfile profile(host_map);
-  for (int pe = 0; pe < host_map.pes(); ++pe) {
-    profile.add(pe, exchange.fetch(pe), clock_leads[static_cast<size_t>(host_map.host_of(pe))]);
-  }
+  profile.add(0, own);
+  exchange.fetch_from_children([&](int pe, const std::string& bytes) {
+    profile.add(pe, decode_profile(bytes), clock_leads[static_cast<size_t>(host_map.host_of(pe))]);
+  });
   return profile;
 }
 
@@ -100,34 +104,16 @@ JobProfile add_up(ProfileExchange& exchange, const HostMap& host_map, bool trace
 std::optional<JobProfile> gather_profile(Runtime& runtime, const PeProfile& own) {
   const HostMap& host_map = runtime.local().host_map();
   const bool traces = runtime.settings().trace;
-  const std::string bytes = encode(own);
-
   Team& world = runtime.teams().world();
-  std::array<uint64_t, 1> largest{bytes.size()};
   world.begin({Routine("shmem_finalize with a profile").hash});
-  world.wait(world.agree_on_max(largest));
-  Heap& heap = runtime.heap(SegmentId::heap);
-  auto* head =
-      static_cast<ProfileHead*>(heap.allocate(sizeof(ProfileHead) + largest[0], cache_line, true));
-  if (head == nullptr) {
-    if (host_map.pe() != 0) return std::nullopt;
-    log_line(no_pe, concat("there is no profile: the symmetric heap has no room for its ",
-                           Bytes{largest[0]}, "; free some blocks before shmem_finalize"));
-    return std::nullopt;
-  }
-  head->size = static_cast<int64_t>(bytes.size());
-  bytes.copy(reinterpret_cast<char*>(head + 1), bytes.size());
-  runtime.barrier("shmem_finalize with a profile");
+  ProfileExchange exchange(world);
+  if (host_map.pe() == 0) return add_up(exchange, host_map, own, traces);
 
-  ProfileExchange exchange(runtime, *head);
-  std::optional<JobProfile> profile;
-  if (host_map.pe() == 0) {
-    profile.emplace(add_up(exchange, host_map, traces));
-  } else if (traces && host_map.pe() == host_map.first_pe_on_this_host()) {
-    exchange.tell_the_time();
-  }
-  heap.release(head);
-  return profile;
+  if (traces && host_map.pe() == host_map.first_pe_on_this_host()) exchange.tell_the_time();
+  exchange.pass_to_parent(encode(own));
+  exchange.fetch_from_children(
+      [&](int /*pe*/, const std::string& bytes) { exchange.pass_to_parent(bytes); });
+  return std::nullopt;
 }
 
 }  // namespace transom

@@ -1,4 +1,4 @@
-// Brings every PE's profile to PE 0, through a block of the symmetric heap.
+// Brings every PE's profile to PE 0. It travels in messages, since the heap may be full.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@ namespace transom {
 
 class Runtime;
 
-// Collective. Returns the sum on PE 0, unless the heap has no room, which it then says.
+// Collective. Returns the sum on PE 0.
 std::optional<JobProfile> gather_profile(Runtime& runtime, const PeProfile& own);
 
 }  // namespace transom

@@ -170,6 +170,34 @@ TEST_F(Collectives, ArraysMayBeStatic) {
   sweep(whole_set_, {dest.data(), heap_.get().source, dest.size()}, one_length_per_algorithm);
 }
 
+TEST_F(Collectives, EitherArrayMayBePrivateOnAnyPe) {
+  std::vector<std::byte> dest(2 * MiB);
+  std::vector<std::byte> source(dest.size());
+  const HeapBuffers heap(dest.size());
+  const auto with = [&](bool private_dest, bool private_source) {
+    return Buffers{private_dest ? dest.data() : heap.get().dest,
+                   private_source ? source.data() : heap.get().source, dest.size()};
+  };
+  sweep(reversed_, with(me_ % 3 == 1, me_ == 0), one_length_per_algorithm);
+  if (is_slow()) return;
+  sweep(world_, with(true, true), {1, 300, 1100, 70'001});
+  sweep(world_, with(me_ == pes_ - 1, false), {1100, 17'001}, true);
+  sweep(whole_set_, with(false, true), one_length_per_algorithm);
+  for (const Collective* function : one_of_each_kind(world_)) {
+    const Case test{count_for(*function, world_, 5000), 1};
+    EXPECT_TRUE(start_against_model(*function, world_, with(me_ == 0, true), test)());
+  }
+}
+
+TEST_F(Collectives, AnArrayThatABroadcastDoesNotUseMayBeNull) {
+  for (const size_t length : one_length_per_algorithm) {
+    std::vector<long> values(length, me_ == 0 ? 7 : 0);
+    shmem_broadcast64(me_ == 0 ? nullptr : values.data(), me_ == 0 ? values.data() : nullptr,
+                      length, 0, 0, 0, pes_, whole_set_.set.sync);
+    EXPECT_EQ(values, std::vector<long>(length, 7));
+  }
+}
+
 TEST_F(Collectives, ByteArraysMayStartAnywhere) {
   const Buffers odd{heap_.get().dest + 1, heap_.get().source + 3, heap_.get().size - 3};
   for (const char* name : {"shmem_broadcastmem", "shmem_collectmem", "shmem_alltoallmem",

@@ -29,12 +29,12 @@ PeProfile profile_of(int pe, const HostMap& host_map) {
   profile.sizes = {0, 0, 0, 0, 1200, 0, 0, 0, 0, 0, 0, 2801};
 
   const int pes = host_map.pes();
-  const bool by_pe = pes <= PeProfile::most_pes_apart;
-  profile.sent.resize(static_cast<size_t>(by_pe ? pes : host_map.hosts()));
+  const TrafficIndex index(host_map);
+  profile.sent.resize(index.size());
   profile.fetched = profile.sent;
   for (const int step : {1, pes - 1, width, pes - width}) {
     const int other = (pe + step) % pes;
-    profile.sent[static_cast<size_t>(by_pe ? other : host_map.host_of(other))] += 1 << 20;
+    profile.sent[index.of(other)] += 1 << 20;
   }
   profile.sent[0] += 1024;
   return profile;

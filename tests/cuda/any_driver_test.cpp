@@ -69,6 +69,11 @@ TEST_P(AnyDriver, WordsOnTheGpuAreRefused) {
   ends("GPU memory", "refusal add", "TRANSOM_TRANSPORTS=tcp");
 }
 
+TEST_P(AnyDriver, ACollectiveOnTheGpuTakesOnlySymmetricArrays) {
+  ends("source is not symmetric", "refusal private_source");
+  ends("GPU memory that is not symmetric", "refusal device_source");
+}
+
 TEST_P(AnyDriver, HostOnlyProgramsNeverLoadTheDriver) { passes_on_each(2, "host_only"); }
 
 TEST_P(AnyDriver, TheSettingAdmitsDeviceBuffers) {

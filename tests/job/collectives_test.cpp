@@ -40,7 +40,7 @@ TEST(CollectiveJobs, ABadArgumentEndsTheJobWithItsCallAndValue) {
            {"high_root", "shmem_long_broadcast", "PE_root is 2"},
            {"negative_root", "shmem_broadcast64", "PE_root is -1"},
            {"null_dest", "shmem_long_alltoall", "dest is NULL"},
-           {"private_source", "shmem_long_max_reduce", "source (0x"},
+           {"null_source_at_root", "shmem_long_broadcast", "source is NULL"},
            {"const_dest", "shmem_long_collect", "read-only"},
            {"long_count", "shmem_long_fcollect", "17592186044416 bytes"},
            {"overflowing_count", "shmem_long_alltoall", "18446744073709551615"},
@@ -60,6 +60,16 @@ TEST(CollectiveJobs, ABadArgumentEndsTheJobWithItsCallAndValue) {
         refused(run_scenario(mistake.scenario, 2), {concat(mistake.call, ":"), mistake.value}))
         << mistake.scenario;
   }
+}
+
+TEST(CollectiveJobs, ACheckPointsOutPrivateArraysOnceForEachLine) {
+  EXPECT_TRUE(succeeded(run_scenario("private_arrays", 3)));
+  const Outcome job = run_scenario("private_arrays", 3, "TRANSOM_CHECK=1");
+  EXPECT_EQ(job.status, 0) << job;
+  EXPECT_EQ(job.messages().size(), 2U) << job;
+  EXPECT_TRUE(mentions(job.errors, {"PE 0: shmem_long_sum_reduce: source is not symmetric",
+                                    "PE 2: shmem_long_broadcast: dest is not symmetric",
+                                    "not portable", "(called at collectives.cpp:"}));
 }
 
 TEST(CollectiveJobs, CountsMayPassTwoToThe31) {

@@ -29,6 +29,7 @@ TEST_F(Profiles, CountEveryKindOfCallExactly) {
     expect_lines(5, "^ +[0-9]+%  shmemx?_[a-z_]+ at profiled.c:[0-9]+: [0-9]+ call");
     expect_lines(1, "The report is /.*/new/out/report.html");
     // Each PE sends 141,660 bytes to the next. That sends it 88 by gets, and 800 from its handler.
+    // The reduction and the alltoall take 56 from each PE to each other.
     profile_holds(concat(R"py(
       profile["version"] == 1 and trace is None
       tally("small put") == ("shmem_long_p", 15000, 120000)
@@ -48,11 +49,25 @@ TEST_F(Profiles, CountEveryKindOfCallExactly) {
       tally("in team") == ("shmem_ctx_char_p", 1, 1)
       all(at("/* " + name)["count"] == 3 for name in "allocate fence quiet wait lock first resumed".split())
       sites_at("paused") == []
-      profile["bytes_between"] == [[0, 141660, 888], [888, 0, 141660], [141660, 888, 1]]
+      profile["bytes_between"] == [[0, 141716, 944], [944, 0, 141716], [141716, 944, 1]]
       {"least": 65536, "most": 131071, "count": 3} in profile["sizes"]
       {r["route"]: r["bytes"] for r in profile["routes"]} == {"self": 1, ")py",
                          route, "\": 3 * (141660 + 888)}"));
   }
+}
+
+TEST_F(Profiles, CountWhatCollectivesTakeFromEachPeToEach) {
+  succeeds("$launch -n 3 $scenario profile_collectives");
+  profile_holds(R"py(
+    profile["bytes_between"] == [[0, 11001, 11001], [1110, 0, 11110], [1000, 1000, 0]]
+    profile["routes"] == [])py");
+}
+
+TEST_F(Profiles, NeedNoRoomInTheHeap) {
+  succeeds("$launch -n 6 prlimit --fsize=16000000 $scenario profile_full_heap");
+  profile_holds(R"py(
+    [row[0] for row in profile["bytes_between"]] == [0, 1, 2, 3, 4, 5]
+    at("before the end")["pes"] == 6)py");
 }
 
 TEST_F(Profiles, CountThreadsThatHaveEndedAndNeedNoFinalize) {

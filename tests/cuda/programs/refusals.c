@@ -27,6 +27,9 @@ static void misuse(const char* what, long* word) {
   CASE("signal_wait", shmem_signal_wait_until(signal, SHMEM_CMP_NE, 1))
   CASE("set_lock", shmem_set_lock(word))
   CASE("test_lock", shmem_test_lock(word))
+  long on_stack = 0;
+  CASE("private_source", shmem_long_sum_reduce(SHMEM_TEAM_WORLD, word, &on_stack, 1))
+  CASE("device_source", shmem_broadcastmem(SHMEM_TEAM_WORLD, &host_word, cuda_malloc(8), 8, 0))
   CASE("barrier", shmem_barrier(0, 0, 2, word))
   CHECK(!"there is no such misuse");
 }

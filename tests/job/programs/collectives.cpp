@@ -29,6 +29,16 @@ void require(bool condition, const char* what) {
   shmem_global_exit(EXIT_FAILURE);
 }
 
+void private_arrays() {
+  for (long turn = 0; turn < 3; ++turn) {
+    long own = -1;
+    long* const to = shmem_my_pe() == 2 ? &own : &dest[1];
+    shmem_long_sum_reduce(SHMEM_TEAM_WORLD, dest, &turn, 1);
+    shmem_long_broadcast(SHMEM_TEAM_WORLD, to, dest, 1, 0);
+    require(*to == turn * shmem_n_pes(), "the sum");
+  }
+}
+
 // On two PEs. The array is marked at its start, on both sides of 2^31, and at its end.
 void count_past_two_to_the_31() {
   constexpr size_t half_way = size_t{1} << 31;
@@ -183,11 +193,8 @@ const std::map<std::string_view, void (*)()>& scenarios() {
       {"high_root", [] { shmem_long_broadcast(SHMEM_TEAM_WORLD, dest, source, 1, 2); }},
       {"negative_root", [] { shmem_broadcast64(dest, source, 1, -1, 0, 0, 2, p_sync); }},
       {"null_dest", [] { shmem_long_alltoall(SHMEM_TEAM_WORLD, nullptr, source, 1); }},
-      {"private_source",
-       [] {
-         const long value = 1;
-         shmem_long_max_reduce(SHMEM_TEAM_WORLD, dest, &value, 1);
-       }},
+      {"null_source_at_root", [] { shmem_long_broadcast(SHMEM_TEAM_WORLD, dest, nullptr, 1, 0); }},
+      {"private_arrays", private_arrays},
       {"const_dest",
        [] {
          shmem_long_collect(SHMEM_TEAM_WORLD, const_cast<long*>(const_array.data()), source, 1);

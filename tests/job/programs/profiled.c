@@ -61,6 +61,32 @@ static void every_kind(const char* unused) {
   shmem_finalize();
 }
 
+/* For 3 PEs. Each collective has a decimal digit of the traffic to itself. */
+static void collectives(const char* unused) {
+  (void)unused;
+  shmem_init();
+  const int me = shmem_my_pe();
+  char* dest = shmem_malloc(20000);
+  char* source = shmem_calloc(20000, 1);
+  shmemx_req_h request = SHMEMX_REQ_INVALID;
+  shmem_broadcastmem(SHMEM_TEAM_WORLD, dest, source, 1, 0);
+  shmem_collectmem(SHMEM_TEAM_SHARED, dest, source, me == 1 ? 110 : 0);
+  shmemx_alltoallsmem_nb(SHMEM_TEAM_WORLD, dest, source, 2, 2, 1000, &request);
+  shmemx_req_wait(&request);
+  shmem_char_sum_exscan(SHMEM_TEAM_WORLD, dest, source, 10000);
+  shmem_finalize();
+}
+
+static void full_heap(const char* unused) {
+  (void)unused;
+  shmem_init();
+  for (size_t size = 1 << 20; size != 0;) {
+    if (shmem_malloc(size) == NULL) size /= 2;
+  }
+  shmem_putmem(&words[shmem_my_pe()], results, (size_t)shmem_my_pe(), 0); /* before the end */
+  shmem_finalize();
+}
+
 static void* put_often(void* word) {
   for (int i = 0; i < 1000; ++i) shmem_long_p(word, i, next_pe()); /* in thread */
   return NULL;
@@ -117,6 +143,8 @@ static void gets(const char* count) {
 }
 
 const struct scenario profile_scenarios[] = {{"profile_every_kind", every_kind},
+                                             {"profile_collectives", collectives},
+                                             {"profile_full_heap", full_heap},
                                              {"profile_threads", in_threads},
                                              {"profile_restarts", restarts},
                                              {"profile_overtaken", overtaken},
