@@ -60,7 +60,7 @@ void get_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
     const Address from = target.place("source", source, size, Use::read);
     check_local(runtime, "dest", dest, size);
     if (HeldOperations* held = target.context().held()) [[unlikely]] {
-      return held->get(dest, from, size, target.pe(), mode);
+      return held->get(noted_caller, dest, from, size, target.pe(), mode);
     }
     target.context().get(dest, from, size, target.pe(), mode);
   });

@@ -11,6 +11,8 @@
 namespace transom {
 namespace {
 
+constinit thread_local const void* deferred_site = nullptr;
+
 bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
   return std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); });
 }
@@ -49,8 +51,12 @@ const void* find_caller(SourceLines& lines, std::span<const void* const> frames)
 
 }  // namespace
 
+DeferredCall::DeferredCall(const void* site) { deferred_site = site; }
+
+DeferredCall::~DeferredCall() { deferred_site = nullptr; }
+
 // Not backtrace(), which loads a library first, and so fails in a process without descriptors.
-CallStack::CallStack() noexcept {
+CallStack::CallStack() noexcept : deferred_site_(deferred_site) {
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* data) {
         auto& stack = *static_cast<CallStack*>(data);
@@ -65,7 +71,9 @@ std::string CallStack::called_at() const noexcept {
   const CancellationBlocked uncancelled;
   try {
     SourceLines lines;
-    const void* caller = find_caller(lines, std::span(frames_).first(depth_));
+    const void* caller = deferred_site_ != nullptr
+                             ? deferred_site_
+                             : find_caller(lines, std::span(frames_).first(depth_));
     return caller != nullptr ? concat(" (called at ", lines.find(caller).text(), ")") : "";
   } catch (const std::exception&) {
     return "";  // the message matters more than its place

@@ -5,7 +5,16 @@
 #include <cstddef>
 #include <string>
 
+#include "base/owned.h"
+
 namespace transom {
+
+// While it lives, this thread does what the program's call from `site` has left undone.
+class DeferredCall : Immovable {
+ public:
+  explicit DeferredCall(const void* site);
+  ~DeferredCall();
+};
 
 class CallStack {
  public:
@@ -19,6 +28,7 @@ class CallStack {
  private:
   std::array<const void*, 64> frames_{};  // return addresses, innermost first
   size_t depth_ = 0;
+  const void* deferred_site_;
 };
 
 }  // namespace transom

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "debug/call_stack.h"
 #include "rma/endpoint.h"
 
 namespace transom {
@@ -85,14 +86,14 @@ void HeldOperations::put_blocks(const void* site, const Move& move, const Blocks
   hold({.start = start, .pe = move.pe, .bytes_kept = blocks.size * blocks.count, .site = site});
 }
 
-void HeldOperations::get(void* to, Address from, size_t size, int pe, Mode mode) {
+void HeldOperations::get(const void* site, void* to, Address from, size_t size, int pe, Mode mode) {
   const auto start = [=, this] { context_.get(to, from, size, pe, mode); };
   if (mode == Mode::blocking) {
     note_fetch(from, pe);
     return start();
   }
   spoil(to, from, size, pe);
-  hold({.start = start, .pe = pe, .is_get = true});
+  hold({.start = start, .pe = pe, .is_get = true, .site = site});
 }
 
 void HeldOperations::atomic(const void* site, Address word, const Atomic& atomic, void* old, int pe,
@@ -257,8 +258,10 @@ void HeldOperations::release(const Filter& is_chosen) {
                            [](const Operation& each) { return std::pair(each.epoch, each.turn); });
   const char* const call = current_call;
   for (const Operation& each : leaving) {
+    // These two are for a hang report.
+    const DeferredCall deferred(each.site);
+    current_call = each.call;
     enter_epoch(each.epoch);
-    current_call = each.call;  // for a hang report
     each.start();
   }
   current_call = call;

@@ -55,7 +55,7 @@ class HeldOperations : Immovable {
   void put_signal(const void* site, Address to, const void* from, size_t size,
                   const std::optional<Signal>& signal, int pe, Mode mode);
   void put_blocks(const void* site, const Move& move, const Blocks& blocks);
-  void get(void* to, Address from, size_t size, int pe, Mode mode);
+  void get(const void* site, void* to, Address from, size_t size, int pe, Mode mode);
   void atomic(const void* site, Address word, const Atomic& atomic, void* old, int pe, Mode mode);
 
   // The program waits for another PE, which may need what is held.

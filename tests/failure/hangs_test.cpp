@@ -83,6 +83,17 @@ TEST_F(HangReports, OfAStoppedPe) {
   finishes_well();
 }
 
+// The program has left that call long before a thread of the library starts its transfer.
+TEST_F(HangReports, OfAPutThatTheWeakestOrderingHeld) {
+  set("TRANSOM_TRANSPORTS=tcp");
+  start(4, "late held", "TRANSOM_HANG_REPORT=0.3 TRANSOM_ORDERING=weakest");
+  signal(SIGSTOP, "2");
+  signal(SIGUSR1, "0");
+  await(1, R"(^transom: PE 0: shmem_long_put has waited .*PE 2\b.*called at hangs.c:)");
+  signal(SIGCONT, "2");
+  finishes_well();
+}
+
 TEST_F(HangReports, NoneOfAShortWait) {
   start(4, "late barrier");
   pause(1s);

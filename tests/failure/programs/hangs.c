@@ -38,6 +38,18 @@ static void reduce_in(shmem_team_t even) {
   CHECK(shmem_long_sum_reduce(even, &sum, &addend, 1) == 0 && sum == 2);
 }
 
+static void put_and_compute(long* bulk, size_t count) {
+  if (shmem_my_pe() == 2) {
+    shmem_long_wait_until(&bulk[count - 1], SHMEM_CMP_EQ, 1);
+    shmem_long_p(&awaited_flag, 77, 0);
+  }
+  if (shmem_my_pe() != 0) return;
+  bulk[count - 1] = 1;
+  hold();
+  shmem_long_put(bulk, bulk, count, 2);
+  while (__atomic_load_n(&awaited_flag, __ATOMIC_ACQUIRE) != 77) usleep(10000);
+}
+
 static void be_late(const char* unused) {
   (void)unused;
   if (given(0, "init")) {
@@ -50,6 +62,8 @@ static void be_late(const char* unused) {
   CHECK(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 2, 2, NULL, 0, &even) == 0);
   long* block = shmem_calloc(length, sizeof *block);
   block[3] = 6;
+  const size_t count = given(0, "held") ? 4 << 20 : 0; /* more than the sockets take */
+  long* bulk = shmem_calloc(count, sizeof *bulk);
   shmem_barrier_all();
   announce();
 
@@ -77,6 +91,7 @@ static void be_late(const char* unused) {
     hold();
     CHECK(shmem_long_g(&block[3], 2) == 6);
   }
+  if (given(0, "held")) put_and_compute(bulk, count);
   shmem_finalize();
 }
 
