@@ -24,6 +24,7 @@ nobase_dist_doc_DATA += docs/scale.md
 nobase_dist_doc_DATA += docs/security.md
 nobase_dist_doc_DATA += docs/settings.md
 nobase_dist_doc_DATA += docs/slurm.md
+nobase_dist_doc_DATA += docs/tutorial.md
 nobase_dist_doc_DATA += docs/plots/shm.svg
 nobase_dist_doc_DATA += docs/plots/tcp.svg
 
