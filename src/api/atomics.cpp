@@ -36,7 +36,6 @@ uint64_t watch_fetches(const char* call, const void* word, int pe, uint64_t valu
   guarded(call, [&](Runtime& runtime) {
     const Progress& progress = runtime.local().progress();
     const bool is_overdue = poll_is_overdue(progress, word, pe, value);
-    if (!is_overdue && !progress.has_question()) return;
     progress.report(
         [&] {
           return concat(describe_object(runtime, word), " on PE ", pe, " to change; it is ", value);

@@ -84,7 +84,7 @@ class GpuMemory : Immovable {
   Counters& counters_;
   Warn warn_;
 
-  // The first look at a device pointer may set these four.
+  // The first look at a device pointer may set the mutable ones.
   mutable std::atomic<bool> driver_is_useless_ = false;
   mutable std::atomic<bool> may_be_used_;
   mutable std::atomic<bool> in_use_ = false;

@@ -73,14 +73,15 @@ class Progress : Immovable {
   void answer_questions(std::function<void(const Description&)> answer) {
     answer_ = std::move(answer);
   }
-  // Release: publishes answer_ to the acquire in has_question().
+  // Release: publishes answer_ to report().
   void set_question(bool asked) { asked_.store(asked, std::memory_order_release); }
-  bool has_question() const { return asked_.load(std::memory_order_acquire); }
 
-  // For a wait that is overdue, or has seen a question.
-  void report(const Description& describe, bool is_overdue) const {
-    if (has_question()) answer_(describe);
-    if (is_overdue) report_(describe);
+  // A long wait calls this now and then.
+  template <class Describe>
+  void report(const Describe& describe, bool is_overdue) const {
+    // Acquire: pairs with set_question().
+    if (asked_.load(std::memory_order_acquire)) answer_(std::cref(describe));
+    if (is_overdue) report_(std::cref(describe));
   }
 
  protected:
@@ -139,8 +140,7 @@ class Backoff : Immovable {
     if (++pauses_ % pauses_per_review != 0 && !sleeps_) [[likely]] {
       return false;
     }
-    const bool is_overdue = review();
-    if (is_overdue || progress_.has_question()) progress_.report(describe, is_overdue);
+    progress_.report(describe, review());
     return true;
   }
 

@@ -4,6 +4,7 @@ internal_sources += src/rma/context.cpp
 internal_sources += src/rma/context.h
 internal_sources += src/rma/context_batching.cpp
 internal_sources += src/rma/context_guard.h
+internal_sources += src/rma/context_operations.cpp
 internal_sources += src/rma/endpoint.cpp
 internal_sources += src/rma/endpoint.h
 internal_sources += src/rma/endpoint_connections.cpp

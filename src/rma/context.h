@@ -203,7 +203,6 @@ class Context final : Task, Immovable {
 
   std::atomic<bool> busy_ = false;  // a quiet has something to wait for
   bool shared_;
-  bool serves_teams_;
   bool returns_errors_ = false;
   std::atomic<bool> in_session_ = false;
   Resources resources_;

@@ -10,11 +10,22 @@
 #include "cuda/bounce_buffer.h"
 #include "cuda/gpu_memory.h"
 #include "progress/driver_thread.h"
+#include "progress/wait.h"
 
 namespace transom {
 
 class Buffers;
 class Registry;
+
+// Waits for one of a pool's buffers.
+template <class Item>
+typename Pool<Item>::Loan borrow(Pool<Item>& pool, Progress& progress) {
+  typename Pool<Item>::Loan loan;
+  wait_until(
+      progress, [&] { return (loan = pool.try_to_borrow()) != nullptr; },
+      [] { return std::string("other threads' transfers of GPU memory"); });
+  return loan;
+}
 
 // Thread-safe.
 class GpuResources : Immovable {

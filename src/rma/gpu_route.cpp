@@ -221,12 +221,9 @@ void GpuRoute::move_blocks_bounced(BounceBuffer& bounce, const Move& move, const
 }
 
 BounceBuffer& GpuRoute::bounce_of(Scratch& scratch) {
-  const auto has_one = [&] {
-    if (!scratch.bounce) scratch.bounce = resources_.gpu_resources.bounce_buffers().try_to_borrow();
-    return scratch.bounce != nullptr;
-  };
-  wait_until(resources_.services.engine, has_one,
-             [] { return std::string("other threads' transfers of GPU memory"); });
+  if (!scratch.bounce) {
+    scratch.bounce = borrow(resources_.gpu_resources.bounce_buffers(), resources_.services.engine);
+  }
   return *scratch.bounce;
 }
 

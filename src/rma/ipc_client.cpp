@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/error.h"
+#include "rma/gpu_resources.h"
 #include "transport/socket/sockets.h"
 
 namespace transom {
@@ -35,13 +36,7 @@ void IpcClient::connect(Gpu& gpu, int pe, Descriptor socket) {
   links_[pe].is_open.store(true, std::memory_order_release);
 }
 
-IpcClient::Loan IpcClient::borrow_buffer() {
-  Loan loan;
-  wait_until(
-      progress_, [&] { return (loan = buffer_.try_to_borrow()) != nullptr; },
-      [] { return std::string("other threads' transfers of GPU memory"); });
-  return loan;
-}
+IpcClient::Loan IpcClient::borrow_buffer() { return borrow(buffer_, progress_); }
 
 bool IpcClient::ask(int pe, const IpcRequest& request) {
   if (!reaches(pe)) return false;

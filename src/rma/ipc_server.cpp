@@ -80,8 +80,7 @@ void IpcServer::execute(Client& client) {
     fail("the request for ", Bytes{request.size}, " is out of bounds");
   }
   std::byte* buffer = client.buffer->data();
-  stream_->copy(puts ? place : buffer, puts ? buffer : place, request.size);
-  stream_->wait();
+  stream_->copy_and_wait(puts ? place : buffer, puts ? buffer : place, request.size);
 }
 
 }  // namespace transom

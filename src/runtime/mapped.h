@@ -102,7 +102,7 @@ struct MappedTable {
   return holds_its_slot(id) && static_cast<unsigned>(pe) < slot_for(id).pes;
 }
 
-// The same, but false while there is a profile.
+// The same, but false with a profile or the weakest ordering.
 [[gnu::always_inline]] inline bool is_direct(ContextId id, int pe) {
   return holds_its_slot(id) && static_cast<unsigned>(pe) < slot_for(id).direct_pes;
 }

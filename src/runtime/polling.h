@@ -23,7 +23,7 @@ template <class Describe>
 void poll_failed(Progress& progress, const void* words, Describe&& describe) {
   let_others_work(progress);
   const bool is_overdue = poll_is_overdue(progress, words, 0, 0);
-  if (is_overdue || progress.has_question()) progress.report(describe, is_overdue);
+  progress.report(describe, is_overdue);
 }
 
 // Reading the clock takes longer than a mapped atomic fetch. So a fetch decrements this counter,

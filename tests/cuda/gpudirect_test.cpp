@@ -5,6 +5,7 @@
 #include "cuda/double/controls.h"
 #include "transport/checks.h"
 #include "transport/machines.h"
+#include "transport/member.h"
 
 namespace transom::test {
 namespace {
@@ -256,27 +257,6 @@ TEST_F(GpuDirect, AGetIsFlushed) {
   job.finish();
 }
 
-struct WorldOf {
-  explicit WorldOf(Pe& pe)
-      : table(pe.local().control()),
-        resources{pe.local().host_map(),
-                  pe.local().memory(),
-                  pe.local().progress(),
-                  pe.local().membership(),
-                  pe.local().channels(),
-                  table,
-                  pe.context(),
-                  false,
-                  false},
-        group(resources, Members(Triplet{0, 1, 2}), GroupId::world) {
-    group.begin({1});
-  }
-
-  GroupTable table;
-  GroupResources resources;
-  Group group;
-};
-
 TEST_F(GpuDirect, AReductionsOperandsGoStraightToTheKernel) {
   constexpr size_t size = 32 * KiB;
   Job& job = start(with_dma_buf());
@@ -284,7 +264,8 @@ TEST_F(GpuDirect, AReductionsOperandsGoStraightToTheKernel) {
     std::ranges::fill(contents(job[pe], on_gpu(0), size), static_cast<std::byte>(pe + 3));
   }
   job.on_all([&](Pe& pe) {
-    WorldOf world(pe);
+    Member world(pe);
+    world.group.begin({1});
     world.group.wait(
         reduce(world.group, on_gpu(piece), on_gpu(0), size, {ReduceOp::prod, Element::int8}));
   });
@@ -325,7 +306,8 @@ TEST_F(GpuDirect, ASyncInTheBackgroundLeavesTheFlushToAnotherThread) {
   Job& job = start(with_dma_buf(), with::pinned() + with::nic_atomics() + neighbours);
   const uint64_t before = cuda_double_flushes();
   job.on_all([](Pe& pe) {
-    WorldOf world(pe);
+    Member world(pe);
+    world.group.begin({1});
     world.group.transfers().in_background = true;
     start_service_thread("transom", [&] { world.group.wait(world.group.sync()); }).join();
   });

@@ -28,6 +28,7 @@ contract_tests = \
 	tests/transport/batch_test.cpp \
 	tests/transport/collective_task_test.cpp \
 	tests/transport/contract.h \
+	tests/transport/member.h \
 	tests/transport/order_test.cpp \
 	tests/transport/slow_peer_test.cpp \
 	tests/transport/transfer_test.cpp

@@ -5,6 +5,7 @@
 
 #include "collective/collective.h"
 #include "transport/contract.h"
+#include "transport/member.h"
 #include "transport/pause.h"
 
 namespace transom::test {
@@ -12,31 +13,6 @@ namespace {
 
 constexpr int members = 3;
 constexpr size_t dest_offset = 1 * MiB;
-
-struct Member {
-  explicit Member(Pe& pe)
-      : pe(pe),
-        table(pe.local().control()),
-        resources{pe.local().host_map(),
-                  pe.local().memory(),
-                  pe.local().progress(),
-                  pe.local().membership(),
-                  pe.local().channels(),
-                  table,
-                  pe.context(),
-                  false,
-                  false},
-        group(resources, Members(Triplet{0, 1, members}), GroupId::world) {}
-
-  std::span<uint64_t> words(size_t offset, size_t count) const {
-    return {reinterpret_cast<uint64_t*>(pe.heap(offset, 8 * count).data()), count};
-  }
-
-  Pe& pe;
-  GroupTable table;
-  GroupResources resources;
-  Group group;
-};
 
 uint64_t source_word(size_t pe, size_t index) { return 1'000'000 * (pe + 1) + index; }
 
