@@ -46,6 +46,7 @@ const void* find_caller(SourceLines& lines, std::span<const void* const> frames)
     if (author == Author::transom) caller = i + 1;
   }
   if (caller == 0 || caller == frames.size()) return nullptr;
+  while (caller + 1 < frames.size() && lines.find(frames[caller]).is_in_header) ++caller;
   return is_system_library(SourceLines::module_of(frames[caller])) ? nullptr : frames[caller];
 }
 

@@ -5,6 +5,7 @@
 #include <elfutils/libdwfl.h>
 #include <link.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <charconv>
@@ -99,8 +100,15 @@ bool find_functions(Dwarf_Die& parent, Dwarf_Addr address, bool everywhere,
   return false;
 }
 
-bool has_overloads(std::string_view file) {
-  return file.ends_with("transom/overloads.h") || file.ends_with("transom/nonblocking.h");
+// Transom's headers with inline code, and the C++ library's, whose containers call the allocator.
+bool is_header(std::string_view file) {
+  constexpr std::array names{
+      "overloads.h", "nonblocking.h", "templates.h", "nonblocking_templates.h",
+      "failure.hpp", "handles.hpp",   "queue.hpp",   "spans.hpp",
+      "vector.hpp"};
+  return file.find("/include/c++/") != file.npos || std::ranges::any_of(names, [&](auto name) {
+           return file.ends_with(concat("transom/", name));
+         });
 }
 
 void find_line(Dwarf_Die& unit, Dwarf_Addr address, SourceLine& place) {
@@ -112,10 +120,11 @@ void find_line(Dwarf_Die& unit, Dwarf_Addr address, SourceLine& place) {
   if (!find_functions(unit, address, false, functions)) {
     find_functions(unit, address, true, functions);
   }
-  // The line that matters is the one that calls an overload of shmem.h, not the overload's own.
+  // The line that matters is the one that calls a header's inline function, not that function's
+  // own.
   Dwarf_Files* files = nullptr;
-  if (has_overloads(file) && functions.size() > 1 &&
-      dwarf_getsrcfiles(&unit, &files, nullptr) == 0) {
+  while (is_header(file) && functions.size() > 1 &&
+         dwarf_getsrcfiles(&unit, &files, nullptr) == 0) {
     Dwarf_Die& overload = functions.back();
     file = or_empty(dwarf_filesrc(files, number_of(overload, DW_AT_call_file), nullptr, nullptr));
     line = static_cast<int>(number_of(overload, DW_AT_call_line));
@@ -128,6 +137,7 @@ void find_line(Dwarf_Die& unit, Dwarf_Addr address, SourceLine& place) {
   place.file = is_relative ? concat(directory, "/", file) : file;
   place.line = static_cast<unsigned>(line);
   place.offset = 0;
+  place.is_in_header = is_header(file);
   if (functions.empty()) return;
   if (std::string name = name_of(functions.back()); !name.empty()) place.function = std::move(name);
 }

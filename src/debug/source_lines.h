@@ -15,6 +15,7 @@ struct SourceLine {
   std::string function;
   std::string module;   // the file name of the executable or library
   uint64_t offset = 0;  // without a line: in the function, or if that is unknown in the module
+  bool is_in_header = false;  // in a library's template that was not inlined into the program
 
   // "bfs.c:41", or without debugging information "visit+0x2c", or without symbols "bfs+0x11a8"
   std::string brief() const;

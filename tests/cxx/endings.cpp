@@ -60,10 +60,10 @@ void make_mistake(std::string_view name) {
   if (name == "lengths") shmemx::put(all.first(3), all, 1);                     // lengths
   if (name == "fcollect") shmemx::fcollect(world, all, all);                    // fcollect
   if (name == "alltoall") shmemx::alltoall(world, all.first(3), all.first(3));  // alltoall
-  if (name == "count") shmem_put(cells, cells, wraps, 1);
+  if (name == "count") shmem_put(cells, cells, wraps, 1);                       // count
   if (name == "broadcast") shmem_broadcast(world, cells, cells, wraps, 0);
   if (name == "stride") shmem_iget(cells, cells, 1, ptrdiff_t(wraps + 1), 2, 1);
-  if (name == "pe") shmemx::get(all, all, 2);
+  if (name == "pe") shmemx::get(all, all, 2);  // pe
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ int main(int /*argc*/, char** argv) {
   if (shmem_my_pe() == 0) make_mistake(name);
   if (name == "throw" || name == "exit") leave_alone(name == "throw");
   if (name == "abandoned") push_to_abandoned_queue();
-  if (name == "sizes") local.vector.resize(100 + shmem_my_pe());
+  if (name == "sizes") local.vector.resize(100 + shmem_my_pe());  // sizes
   if (name == "handler") {
     const auto refuse = [](int) { throw std::runtime_error("no room"); };
     const shmemx::queue<int> queue(SHMEM_TEAM_WORLD, refuse);  // handler
