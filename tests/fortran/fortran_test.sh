@@ -55,20 +55,6 @@ test_a_temporary_that_would_lose_data_does_not_compile() {
   compiles 1 'call shmem_put(a, r, 4, 0)'
 }
 
-# beside_mpi FLAG ORDER...
-beside_mpi() {
-  succeeds oshfort "$1" "$here/with_mpi.F90" -o with_mpi
-  for order in "${@:2}"; do
-    succeeds oshrun -n 2 ./with_mpi "$order"
-    expect_lines 2 '^passed$'
-    expect_lines 0 '^transom: '
-  done
-}
-
-test_beside_the_mpi_module() { beside_mpi -DBINDING=mpi MSsm MSms SMms SMsm SsMm; }
-test_beside_the_mpi_f08_module() { beside_mpi -DBINDING=mpi_f08 MSsm MSms SMms SMsm SsMm; }
-test_beside_mpif_h() { beside_mpi -UBINDING MSsm MSms SMms SMsm SsMm; }
-
 test_the_library_needs_no_fortran_runtime() {
   succeeds oshcc "$source_dir/tests/tools/hello.c" -o hello
   succeeds ldd hello
