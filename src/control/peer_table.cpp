@@ -173,7 +173,7 @@ void PeerTable::leave() {
   const auto late = Clock::now() + std::chrono::seconds(1);
   std::vector<int> staying;
   wait_until(
-      engine_, [&] { return (staying = exchange_goodbyes(Clock::now() > late)).empty(); },
+      engine_, [&] { return exchange_goodbyes(Clock::now() > late, staying); },
       [&] { return concat(Pes{staying}, " to finish too"); });
   finish();
 }
@@ -184,10 +184,11 @@ void PeerTable::finish() {
   if (reported_) throw Interrupted(*reported_);
 }
 
-// Returns the PEs that this one must stay for. A peer that leaves may take its NIC's last
-// acknowledgement with it, or its goodbye, and the NIC would need a minute to say so.
-std::vector<int> PeerTable::exchange_goodbyes(bool is_late) {
-  std::vector<int> staying;
+// Lists the PEs that this one must stay for, and returns true if there are none. A peer that leaves
+// may take its NIC's last acknowledgement with it, or its goodbye, and the NIC would need a minute
+// to say so.
+bool PeerTable::exchange_goodbyes(bool is_late, std::vector<int>& staying) {
+  staying.clear();
   const std::lock_guard lock(engine_);
   for (auto& [pe, peer] : peers_) {
     const MessageStream* link = peer.link();
@@ -202,7 +203,7 @@ std::vector<int> PeerTable::exchange_goodbyes(bool is_late) {
     staying.push_back(pe);
     if (is_late) listeners_.peer_is_late(peer);
   }
-  return staying;
+  return staying.empty();
 }
 
 bool PeerTable::poll(bool thorough) noexcept {

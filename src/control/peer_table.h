@@ -109,7 +109,7 @@ class PeerTable final : public ProgressEngine::Duties, public PeerOwner {
   void stop_serving(Peer& peer) noexcept;
   void tell_listener(const std::function<void(Peer&)>& listener, Peer& peer) noexcept;
   void fail_this_pe(const std::string& cause) noexcept;
-  std::vector<int> exchange_goodbyes(bool is_late);
+  bool exchange_goodbyes(bool is_late, std::vector<int>& staying);
 
   const HostMap& host_map_;
   const Networks& networks_;
