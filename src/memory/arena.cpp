@@ -29,6 +29,19 @@ void allocate_pages(int descriptor, size_t from, size_t to) {
   }
 }
 
+// The caller has seen that the memory is there, but another job on this host may be taking it at
+// the same time. So this looks again between steps, and fails before the kernel kills a process.
+void allocate_while_available(std::byte* base, int descriptor, Interval pages) {
+  constexpr size_t step = 32 * MiB;
+  for (size_t from = pages.begin; from < pages.end;) {
+    if (from != pages.begin) check_memory_available(pages.end - from, {1});
+    const size_t to = std::min(pages.end, round_up(from + step, huge_page_size));
+    ask_for_huge_pages(base, from, to);
+    allocate_pages(descriptor, from, to);
+    from = to;
+  }
+}
+
 // MPI may have pinned these pages for one of the program's messages. MPI intercepts the C library's
 // madvise to drop such registrations, and would otherwise keep sending the old pages.
 void tell_registration_caches(std::span<std::byte> pages) {
@@ -61,8 +74,7 @@ void Arena::commit(Interval pages) {
   }
   try {
     prefer_local_memory(at({0, length_}));
-    ask_for_huge_pages(base(), pages.begin, pages.end);
-    allocate_pages(file_.get(), pages.begin, pages.end);
+    allocate_while_available(base(), file_.get(), pages);
   } catch (...) {
     release(pages);
     throw;
