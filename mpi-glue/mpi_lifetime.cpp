@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "bootstrap/launcher.h"
+#include "late_loading.h"
 #include "memory/executable.h"
 #include "memory/program.h"
 #include "next_definition.h"
@@ -34,7 +35,21 @@ enum class Owner : uint8_t {
 std::atomic<Owner> owner = Owner::nobody;
 std::atomic<pid_t> mpi_process = 0;
 std::atomic<bool> shmem_running = false;
+std::atomic<bool> program_gave_communicator = false;
 bool profilers_saw_start = false;
+
+// Looked up once, since put_definitions_first() may have a later look-up find Transom's own.
+struct Originals {
+  decltype(PMPI_Init)* init = next_definition<decltype(PMPI_Init)>("PMPI_Init");
+  decltype(PMPI_Init_thread)* init_thread =
+      next_definition<decltype(PMPI_Init_thread)>("PMPI_Init_thread");
+  decltype(PMPI_Finalize)* finalize = next_definition<decltype(PMPI_Finalize)>("PMPI_Finalize");
+};
+
+const Originals& originals() {
+  static const Originals all;
+  return all;
+}
 
 bool ask(int (*question)(int*)) {
   int answer = 0;
@@ -49,7 +64,9 @@ const void* object_holding(const void* code) {
 
 const void* object_defining(const char* name) { return object_holding(dlsym(RTLD_DEFAULT, name)); }
 
-const void* mpi_library() { return object_holding(next_definition<void>("PMPI_Init")); }
+const void* mpi_library() {
+  return object_holding(reinterpret_cast<const void*>(originals().init));
+}
 
 // A profiler that is linked after Transom, or else Transom's own PMPI_ function.
 template <class Function>
@@ -66,7 +83,8 @@ bool program_calls_mpi() {
   if (executable_defines_init() && object_defining("MPI_Init") != object_holding(&owner))
     return true;
   return find_import([](std::string_view name) {
-           return name.starts_with("MPI_") || (name.starts_with("mpi_") && name.ends_with('_'));
+           return name.starts_with("MPI_") || name == "shmemx_init_with_comm" ||
+                  (name.starts_with("mpi_") && name.ends_with('_'));
          })
       .has_value();
 }
@@ -101,28 +119,33 @@ int start_for_program(int* provided, Start start) {
 
 int init(int* argc, char*** argv) {
   int provided = 0;
-  return start_for_program(
-      &provided, [&] { return next_definition<decltype(PMPI_Init)>("PMPI_Init")(argc, argv); });
+  return start_for_program(&provided, [&] { return originals().init(argc, argv); });
 }
 
 int init_thread(int* argc, char*** argv, int required, int* provided) {
-  return start_for_program(provided, [&] {
-    return next_definition<decltype(PMPI_Init_thread)>("PMPI_Init_thread")(argc, argv, required,
-                                                                           provided);
-  });
+  return start_for_program(provided,
+                           [&] { return originals().init_thread(argc, argv, required, provided); });
 }
 
 int end_mpi() {
   if (pes_have_failed() && owner.exchange(Owner::abandoned) != Owner::abandoned) return MPI_SUCCESS;
   Owner before = Owner::transom;
   owner.compare_exchange_strong(before, Owner::program);
-  return next_definition<decltype(PMPI_Finalize)>("PMPI_Finalize")();
+  return originals().finalize();
 }
 
 // The definition that a call by the program would reach.
 template <class Function>
 Function* first_definition(const char* name) {
   return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+}
+
+void check_rank_is_this_process() {
+  if (mpi_process != 0 && mpi_process != getpid()) {
+    fail("this process was forked from a rank and cannot join the job; exec a program in it ",
+         "instead");
+  }
+  mpi_process = getpid();
 }
 
 void exit_after(std::chrono::seconds delay, int status) {
@@ -143,13 +166,12 @@ bool start_mpi() {
     fail("MPI has been finalized, and the first shmem_init needs it; call shmem_init once before ",
          "MPI_Finalize, after which OpenSHMEM can end and start again at any time");
   }
-  if (mpi_process != 0 && mpi_process != getpid()) {
-    fail(
-        "this process was forked from a rank and cannot join the job; exec a program in it "
-        "instead");
-  }
-  mpi_process = getpid();
+  check_rank_is_this_process();
   if (ask(PMPI_Initialized)) return false;
+
+  // Before the change of order, as this has originals() make its look-ups.
+  const bool is_behind_mpi = object_defining("PMPI_Init") == mpi_library();
+  put_definitions_first();
 
   // A profiler must see MPI start only once, so bypass it if the program calls MPI_Init itself.
   profilers_saw_start = !program_calls_init();
@@ -162,7 +184,16 @@ bool start_mpi() {
     fail("MPI_Init_thread failed with code ", result, "; check that a plain MPI program runs");
   }
   owner = Owner::transom;
-  return !profilers_saw_start && object_defining("PMPI_Init") == mpi_library();
+  return !profilers_saw_start && is_behind_mpi && !transom_was_loaded_late();
+}
+
+void use_programs_mpi() {
+  if (!ask(PMPI_Initialized)) fail("MPI has not started; call MPI_Init first");
+  if (ask(PMPI_Finalized) || owner == Owner::abandoned) {
+    fail("MPI has been finalized, and its communicators with it; call this before MPI_Finalize");
+  }
+  check_rank_is_this_process();
+  program_gave_communicator = true;
 }
 
 bool mpi_is_running() {
@@ -173,7 +204,8 @@ bool mpi_is_running() {
 void set_shmem_running(bool running) { shmem_running = running; }
 
 bool program_needs_mpi() {
-  return mpi_is_running() && (owner != Owner::transom || program_calls_mpi());
+  return mpi_is_running() &&
+         (owner != Owner::transom || program_gave_communicator || program_calls_mpi());
 }
 
 // False after a PE has failed, since MPI_Finalize would wait for that PE for ever.

@@ -18,6 +18,10 @@ inline constexpr bool launcher_ends_job_at_failure = false;
 // program has an MPI_Init that would bypass Transom's, and therefore fail.
 bool start_mpi();
 
+// For a call that is given a communicator. Throws unless MPI is running, and otherwise notes that
+// the program needs it.
+void use_programs_mpi();
+
 // False in a forked child.
 bool mpi_is_running();
 

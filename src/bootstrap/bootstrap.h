@@ -24,6 +24,13 @@ class Bootstrap : Immovable {
   // Whether a launcher started this process. If so, the process should end when the launcher does.
   virtual bool has_launcher() const { return size() > 1; }
 
+  // Whether the program has chosen the PEs. The launcher's other processes then take no part, but
+  // may share the hosts.
+  virtual bool from_communicator() const { return false; }
+
+  // Whether `other` has the same processes, with the same numbers.
+  virtual bool has_same_pes(const Bootstrap& other) const { return this == &other; }
+
   // Replaces `bytes` by the bitwise or of every PE's, which are as many. So a PE that has nothing
   // to say leaves them zero.
   virtual void merge(std::span<std::byte> bytes) = 0;
@@ -31,14 +38,21 @@ class Bootstrap : Immovable {
   // Ends every process of the job, and has the launcher return `status`.
   [[noreturn]] virtual void abort(int status) = 0;
 
+  // A runtime has started, and no merge follows.
+  virtual void started() {}
+
   // Hooks that let the launcher tell an orderly exit from a crash. They are called at each last
-  // finalize, at each start after the first, and when a finalized process exits.
+  // finalize, at each start but the one that calls open_bootstrap(), and when a finalized process
+  // exits.
   virtual void finalized() {}
   virtual void restarted() {}
   virtual void exits(int /*status*/) {}
 
   // The job is ending because a host has fallen silent. This may end the process.
   virtual void lost_host() {}
+
+  // Every PE is ending after a failure, whose cause has been printed. This may end the process.
+  virtual void failed(int /*status*/) {}
 
   // Whether a profiler must see MPI finalized, which must happen before its destructors run.
   virtual bool is_profiled() const { return false; }
@@ -47,8 +61,8 @@ class Bootstrap : Immovable {
   virtual bool can_quit() const { return true; }
 };
 
-// Defined by whichever bootstrap is linked. A process opens one, and exchanges data through it
-// during its first start only.
+// Defined by whichever bootstrap is linked. Its PEs are all of the launcher's processes. A process
+// opens one, and exchanges data through it during one start only.
 std::unique_ptr<Bootstrap> open_bootstrap();
 
 inline void merge_into(std::span<std::byte> bytes, std::span<const std::byte> others) {

@@ -70,6 +70,16 @@ std::optional<LaunchedAs> launched_as() {
   return std::nullopt;
 }
 
+std::optional<LaunchedAs> launched_on_host_as() {
+  const auto size = std::max(number_in("OMPI_COMM_WORLD_LOCAL_SIZE"), number_in("MPI_LOCALNRANKS"));
+  for (const char* variable : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"}) {
+    if (const auto rank = number_in(variable)) {
+      return LaunchedAs{static_cast<int>(*rank), static_cast<int>(size.value_or(0))};
+    }
+  }
+  return std::nullopt;
+}
+
 Descriptor open_parent_launcher() {
   // A shell that only wraps the program would outlive the launcher with it.
   pid_t process = getppid();

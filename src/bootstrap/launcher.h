@@ -28,6 +28,9 @@ struct LaunchedAs {
 };
 std::optional<LaunchedAs> launched_as();
 
+// The same, among the launcher's processes on this host.
+std::optional<LaunchedAs> launched_on_host_as();
+
 // A descriptor that becomes readable when the launcher's process on this host has ended. Kernels
 // before 5.3 have none.
 Descriptor open_parent_launcher();

@@ -1,5 +1,5 @@
-// The bootstrap of every start but the first. MPI may have ended by then, so the PEs keep sockets
-// from their first runtime, which join them in a binary tree.
+// The bootstrap of every shmem_init but the first. MPI may have ended by then, so the PEs keep
+// sockets from that first runtime, which join them in a binary tree.
 #pragma once
 
 #include <array>

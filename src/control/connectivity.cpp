@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "base/health.h"
+#include "bootstrap/launcher.h"
 #include "memory/mapping.h"
 
 namespace transom {
@@ -219,7 +220,10 @@ PortChoice choose_ports(Bootstrap& bootstrap, const HostMap& host_map, const Set
       find_fabrics(hosts, exchange(bootstrap, hosts.size(), tries ? place : SIZE_MAX, reach));
   // A PE that has been given other ports than its host's first keeps to those.
   if (!is_like_leader) return {};
-  PortChoice choice{.turn = static_cast<unsigned>(host_map.local_rank_of(host_map.pe()))};
+  // Jobs that share a host must not all begin with its first port.
+  const auto launched = bootstrap.from_communicator() ? launched_on_host_as() : std::nullopt;
+  const int turn = launched ? launched->rank : host_map.local_rank_of(host_map.pe());
+  PortChoice choice{.turn = static_cast<unsigned>(turn)};
   for (const Fabric& fabric : fabrics) {
     std::vector<std::string> on_fabric;
     for (size_t port = 0; port < names.size(); ++port) {

@@ -10,6 +10,7 @@ enum class Ending : uint8_t {
   failure,
   exit,
   exit_confirmed,
+  reported,     // this PE has printed the cause of a failure, which ends every PE
   silent_host,  // this PE has reported one, and nobody can tell that host's PEs to end
 };
 

@@ -1,9 +1,12 @@
 #include "control/job_info.h"
 
+#include <unistd.h>
+
 #include <cerrno>
 
 #include "base/error.h"
 #include "base/random.h"
+#include "bootstrap/launcher.h"
 #include "topology/system_files.h"
 #include "topology/topology.h"
 #include "transport/socket/sockets.h"
@@ -56,6 +59,17 @@ HostMap make_host_map(const Shared<HostInfo>& infos, const std::vector<int>& fir
   return {pe, std::move(entries), std::move(host_names), settings.transports.shm};
 }
 
+// Ranks that are not PEs of this job use the host's cores too, and may be PEs of another job that
+// takes devices. Only the launcher knows of them, and it does not say where they are bound.
+void count_other_ranks(JobInfo& job_info) {
+  const std::optional<LaunchedAs> place = launched_on_host_as();
+  if (!place || place->size == job_info.host_map.pes_on_this_host()) return;
+  cpu_set_t anywhere{};
+  for (long cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); ++cpu) CPU_SET(cpu, &anywhere);
+  job_info.oversubscribed |= static_cast<unsigned>(place->size) > usable_cores(anywhere);
+  job_info.earlier_cpus.assign(static_cast<size_t>(place->rank), anywhere);
+}
+
 }  // namespace
 
 std::string socket_name(const Secret& secret, int pe) {
@@ -94,6 +108,7 @@ JobInfo exchange_job_info(Bootstrap& bootstrap, const Settings& settings, uint64
     }
   }
   job_info.oversubscribed = neighbours > usable_cores(job_info.cpus);
+  if (bootstrap.from_communicator()) count_other_ranks(job_info);
   return job_info;
 }
 

@@ -18,7 +18,7 @@ struct JobInfo {
 
   cpu_set_t cpus;                         // the union over all PEs on this kernel
   bool oversubscribed;                    // those PEs outnumber those CPUs
-  std::vector<cpu_set_t> earlier_cpus{};  // of each lower PE on this host
+  std::vector<cpu_set_t> earlier_cpus{};  // of each process of this host that takes a device first
 };
 
 // Of the Unix socket on which `pe` listens. Only the job can know it before that is open.

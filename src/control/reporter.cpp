@@ -187,6 +187,7 @@ void Reporter::abort_job(const std::string& cause) noexcept {
     leaves_a_host = prints && !membership_.active() && detector_.found_any_silent();
   }
   if (leaves_a_host) on_ending_(Ending::silent_host);
+  if (prints && !membership_.active()) on_ending_(Ending::reported);
   exit_after(prints ? Clock::duration(reporter_stays) : others_stay);
 }
 

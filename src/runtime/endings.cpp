@@ -54,6 +54,7 @@ std::atomic<Reporter*> dismisses_others = nullptr;
   if (quitting.exchange(true)) await_the_end();
   flush_output();
   process.bootstrap->finalized();
+  process.bootstrap->exits(EXIT_SUCCESS);  // the PEs have agreed to end, whatever the status
   _exit(status);
 }
 
@@ -76,6 +77,7 @@ std::atomic<Reporter*> dismisses_others = nullptr;
   flush_output();
   if (Runtime* current = process.runtime) current->local().reporter().abort_job(cause);
   log_line(no_pe, cause + CallStack().called_at());
+  process.bootstrap->failed(EXIT_FAILURE);
   _exit(EXIT_FAILURE);
 }
 
@@ -158,6 +160,15 @@ void finalize_at_exit(Runtime& runtime) {
   process.bootstrap->finalized();
 }
 
+void leave_early(LocalPe& local, int status) {
+  local.reporter().leave_early(
+      concat("it exited with status ", status, " before it had finalized"));
+  // There may be no PE left to report it, and the ranks that are not PEs must end too.
+  if (!process.bootstrap->from_communicator() || local.membership().active()) return;
+  flush_output();
+  process.bootstrap->failed(status > 0 ? status : EXIT_FAILURE);
+}
+
 // Runs after the program's exit handlers and static destructors, any of which may finalize.
 [[gnu::destructor(101)]] void after_exit_handlers() {
   if (process.forked || process.bootstrap == nullptr) return;
@@ -170,8 +181,7 @@ void finalize_at_exit(Runtime& runtime) {
     // signal handler has called exit() inside another call.
     const std::unique_lock lock(process.mutex, std::try_to_lock);
     if (status != 0 || !lock || inside_call) {
-      return current->local().reporter().leave_early(
-          concat("it exited with status ", status, " before it had finalized"));
+      return leave_early(current->local(), status);
     }
     finalize_at_exit(*current);
   }
@@ -259,6 +269,10 @@ void on_failure(LocalPe& local, const std::string& cause) {
 }
 
 bool on_ending(Ending ending) {
+  if (ending == Ending::reported) {
+    process.bootstrap->failed(EXIT_FAILURE);
+    return true;
+  }
   if (ending == Ending::silent_host) {
     process.bootstrap->lost_host();
     // srun would wait for that host's tasks until Slurm takes the host for down.
@@ -300,7 +314,7 @@ void watch_exit_ahead_of_driver() {
 
 // The caller ends through exit(). If some PE cannot end by itself, because its program may be
 // inside MPI, the caller then has the launcher kill the other PEs, or under srun tells them to
-// exit.
+// exit. Only the launcher can end ranks that are not PEs.
 void exit_job(int status) {
   const CancellationBlocked uncancelled;
   HiddenFromTsan::end_all();
@@ -314,7 +328,8 @@ void exit_job(int status) {
   all_quit =
       current.local().reporter().announce_exit(Ending::exit) && process.bootstrap->can_quit();
   if (all_quit) current.local().reporter().announce_exit(Ending::exit_confirmed);
-  if (!all_quit && launched_by_srun()) dismisses_others = &current.local().reporter();
+  if (!all_quit && launched_by_srun() && !process.bootstrap->from_communicator())
+    dismisses_others = &current.local().reporter();
   current.local().stop_pinning();
   // No peer will answer any more, so a handler that needs the runtime ends in fail_job().
   process.runtime = nullptr;

@@ -31,6 +31,7 @@ Runtime* start_runtime(const char* call, Bootstrap& bootstrap, bool concurrent) 
       log_line(bootstrap.rank(), concat(call, ": ", error.what(), CallStack().called_at()));
     // The launcher kills all PEs when one exits, so wait until the cause has been printed.
     allgather(bootstrap, char{});
+    bootstrap.failed(EXIT_FAILURE);
     _exit(EXIT_FAILURE);
   } catch (const std::exception& error) {
     flush_output();
@@ -40,25 +41,75 @@ Runtime* start_runtime(const char* call, Bootstrap& bootstrap, bool concurrent) 
   }
 }
 
-void start(const char* call, ThreadLevel level) {
-  if (process.lost_peers)
-    fail("PEs of this job have failed, so it cannot start again; run a new job");
-  current_call = call;
-  mapped_table.program_cancels = find_import({"pthread_cancel"}).has_value();
-  const RuntimeStartup startup;
-  StartupWatchdog watchdog(call, read_early_setting("TRANSOM_HANG_REPORT").hang_report);
-  const bool first = process.tree == nullptr;
-  if (first) {
-    process.bootstrap = open_bootstrap().release();
-  } else {
-    process.bootstrap->restarted();
+// The scope of a start, from before its first exchange.
+class Start {
+ public:
+  explicit Start(const char* call)
+      : call_(call), watchdog_(call, read_early_setting("TRANSOM_HANG_REPORT").hang_report) {
+    if (pes_have_failed())
+      fail("PEs of this job have failed, so it cannot start again; run a new job");
+    current_call = call;
   }
-  Bootstrap& bootstrap = first ? *process.bootstrap : *process.tree;
-  watchdog.set_rank(bootstrap.rank(), bootstrap.size());
-  process.runtime = start_runtime(call, bootstrap, level == ThreadLevel::multiple);
-  runtime().local().when_gpu_opens(watch_exit_ahead_of_driver);
-  process.level = level;
-  if (first) watch_exit_and_fork();
+
+  void among_all(ThreadLevel level) {
+    if (process.tree == nullptr) {
+      process.world = open_bootstrap().release();
+    } else {
+      process.world->restarted();
+    }
+    watchdog_.set_rank(process.world->rank(), process.world->size());
+    process.bootstrap = process.world;
+    run(process.tree != nullptr ? *process.tree : *process.world, level);
+  }
+
+  bool among(std::unique_ptr<Bootstrap> bootstrap, ThreadLevel level) {
+    watchdog_.set_rank(bootstrap->rank(), bootstrap->size());
+    if (!all_are_free(*bootstrap)) return false;
+    ++process.depth;
+    process.bootstrap = bootstrap.release();
+    delete std::exchange(process.communicator, process.bootstrap);
+    process.bootstrap->restarted();
+    run(*process.bootstrap, level);
+    return true;
+  }
+
+ private:
+  bool all_are_free(Bootstrap& bootstrap) const {
+    try {
+      together(bootstrap, [&] {
+        if (process.depth == 0) return;
+        fail("rank ", bootstrap.rank(), " of the communicator is running as PE ",
+             process.bootstrap->rank(), " of ", process.bootstrap->size(),
+             ", with other PEs or in another order; call shmem_finalize first");
+      });
+      return true;
+    } catch (const JobError& error) {
+      if (error.reports())
+        log_line(no_pe, concat(call_, ": ", error.what(), CallStack().called_at()));
+      // A rank that returns may end the job, so wait until the cause has been printed.
+      allgather(bootstrap, char{});
+      return false;
+    }
+  }
+
+  void run(Bootstrap& bootstrap, ThreadLevel level) const {
+    mapped_table.program_cancels = find_import({"pthread_cancel"}).has_value();
+    process.runtime = start_runtime(call_, bootstrap, level == ThreadLevel::multiple);
+    bootstrap.started();
+    runtime().local().when_gpu_opens(watch_exit_ahead_of_driver);
+    process.level = level;
+    if (!process.has_finalized) watch_exit_and_fork();
+  }
+
+  const char* call_;
+  RuntimeStartup startup_;
+  StartupWatchdog watchdog_;
+};
+
+// The levels below `multiple` are alike to the library, so a later call can have any of them.
+ThreadLevel raise_level(ThreadLevel requested) {
+  process.level = std::max(process.level.load(), std::min(requested, ThreadLevel::serialized));
+  return process.level;
 }
 
 void check_not_forked() {
@@ -71,10 +122,21 @@ ThreadLevel initialize(const char* call, ThreadLevel requested) {
   check_not_forked();
   const CancellationBlocked uncancelled;
   const std::lock_guard lock(process.mutex);
-  if (process.depth++ == 0) start(call, requested);
-  // The levels below `multiple` are alike to the library, so a later call can have any of them.
-  process.level = std::max(process.level.load(), std::min(requested, ThreadLevel::serialized));
-  return process.level;
+  if (process.depth++ == 0) Start(call).among_all(requested);
+  return raise_level(requested);
+}
+
+bool initialize_among(const char* call, ThreadLevel requested,
+                      std::unique_ptr<Bootstrap> bootstrap) {
+  check_not_forked();
+  const CancellationBlocked uncancelled;
+  const std::lock_guard lock(process.mutex);
+  if (process.depth == 0 || !bootstrap->has_same_pes(*process.bootstrap)) {
+    return Start(call).among(std::move(bootstrap), requested);
+  }
+  ++process.depth;
+  raise_level(requested);
+  return true;
 }
 
 void initialize_once(const char* call) {
@@ -99,14 +161,16 @@ void finalize() {
   if (process.depth == 0) return;
   current_call = "shmem_finalize";
   LocalPe& local = runtime().local();
-  const bool needs_tree = process.depth == 1 && process.tree == nullptr;
+  const bool needs_tree =
+      process.depth == 1 && process.bootstrap == process.world && process.tree == nullptr;
   if (needs_tree) local.call_tree_parent();
   if (process.depth == 1) runtime().contexts().destroy_all();
   leave_once(runtime());
   if (process.depth > 0) return;
-  if (needs_tree) process.tree = new TreeBootstrap(*process.bootstrap, local.take_tree_sockets());
+  if (needs_tree) process.tree = new TreeBootstrap(*process.world, local.take_tree_sockets());
   delete process.runtime.exchange(nullptr);
   process.started_once = false;
+  process.has_finalized = true;
   process.bootstrap->finalized();
 }
 
@@ -131,7 +195,7 @@ Runtime& runtime() {
     return *current;
   }
   check_not_forked();
-  if (process.tree != nullptr) fail("called after the last shmem_finalize; call shmem_init again");
+  if (process.has_finalized) fail("called after the last shmem_finalize; call shmem_init again");
   fail("called before shmem_init; call shmem_init first");
 }
 

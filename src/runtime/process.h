@@ -3,12 +3,14 @@
 
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <utility>
 
 #include "base/owned.h"
 
 namespace transom {
 
+class Bootstrap;
 class Runtime;
 
 enum class ThreadLevel : uint8_t { single, funneled, serialized, multiple };
@@ -16,6 +18,10 @@ enum class ThreadLevel : uint8_t { single, funneled, serialized, multiple };
 // Calls are counted. Only the first starts a runtime, and it decides whether threads may call
 // concurrently. Returns the thread level in force.
 ThreadLevel initialize(const char* call, ThreadLevel requested);
+// The same, for the PEs of `bootstrap` and collective over them. If any of them is running with
+// other PEs, it prints that, changes nothing, and returns false on all.
+bool initialize_among(const char* call, ThreadLevel requested,
+                      std::unique_ptr<Bootstrap> bootstrap);
 // Does nothing without a runtime, or in the exit handlers of a process that fails.
 void finalize();
 

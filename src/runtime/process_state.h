@@ -17,8 +17,10 @@ struct Process {
 
   std::mutex mutex;  // held while starting or finalizing
   std::atomic<unsigned> depth = 0;
-  Bootstrap* bootstrap = nullptr;  // from the first start on
-  TreeBootstrap* tree = nullptr;   // from the first finalize on
+  Bootstrap* bootstrap = nullptr;     // of the latest start: one of the next two
+  Bootstrap* world = nullptr;         // from the first start of all the launcher's processes on
+  Bootstrap* communicator = nullptr;  // of the latest initialize_among() that started a runtime
+  TreeBootstrap* tree = nullptr;      // from the world's first finalize on
   std::atomic<Runtime*> runtime = nullptr;
   std::atomic<ThreadLevel> level = ThreadLevel::single;
   JobState job;
@@ -26,6 +28,7 @@ struct Process {
   std::atomic<pid_t> finalizing_thread = 0;    // the thread that finalizes inside exit()
   std::atomic<int> exit_status = not_exiting;  // as passed to exit_job() or exit()
   bool started_once = false;                   // initialize_once() started the current runtime
+  bool has_finalized = false;
   bool forked = false;
   bool lost_peers = false;
 };

@@ -63,11 +63,13 @@ else
 job_programs += tests/job/collectives tests/job/sparse
 scenario_programs += tests/job/scenario_mpi
 job_programs += tests/job/loader tests/job/scenario_other tests/job/with_mpi
+job_programs += tests/job/interpreter tests/job/outsider tests/job/subsets
 tests_job_job_test_SOURCES += \
 	tests/job/collectives_test.cpp \
 	tests/job/limits_test.cpp \
 	tests/job/linking_test.cpp \
-	tests/job/mpi_test.cpp
+	tests/job/mpi_test.cpp \
+	tests/job/subsets_test.cpp
 endif
 
 tests_job_collectives_SOURCES = tests/job/programs/collectives.cpp
@@ -80,6 +82,9 @@ nodist_EXTRA_tests_job_sparse_SOURCES = cxx.cpp
 tests_job_loader_SOURCES = tests/job/programs/loader.c
 tests_job_loader_LDADD = -ldl
 
+tests_job_interpreter_SOURCES = tests/job/programs/interpreter.c
+tests_job_interpreter_LDADD = -ldl
+
 tests_job_scenario_mpi_SOURCES = $(scenario_sources)
 tests_job_scenario_mpi_LDADD = libtransom.la
 
@@ -91,16 +96,26 @@ tests_job_with_mpi_SOURCES = tests/job/programs/with_mpi.c
 tests_job_with_mpi_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 tests_job_with_mpi_LDADD = libtransom.la $(MPI_LIBS)
 
+tests_job_subsets_SOURCES = tests/job/programs/subsets.c
+tests_job_subsets_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+tests_job_subsets_LDADD = libtransom.la $(MPI_LIBS)
+
+tests_job_outsider_SOURCES = tests/job/programs/outsider.c
+tests_job_outsider_CPPFLAGS = $(MPI_CPPFLAGS)
+tests_job_outsider_LDADD = $(MPI_LIBS)
+
 # For debugging_test.cpp and profile_test.cpp.
 EXTRA_DIST += tests/job/profile_holds.py
 EXTRA_DIST += tests/job/programs/odd_names.cpp
 EXTRA_DIST += tests/job/programs/overruns.c
 EXTRA_DIST += tests/job/programs/threads_in_turn.c
 
-# linking_test.cpp compiles these.
+# linking_test.cpp and subsets_test.cpp compile these.
 EXTRA_DIST += tests/job/programs/early_thread.c
 EXTRA_DIST += tests/job/programs/globals.c
 EXTRA_DIST += tests/job/programs/hazards.c
+EXTRA_DIST += tests/job/programs/mpi_binding.c
 EXTRA_DIST += tests/job/programs/mpi_profiler.c
+EXTRA_DIST += tests/job/programs/rival.c
 EXTRA_DIST += tests/job/programs/starter.c
 EXTRA_DIST += tests/job/programs/why_private.cpp

@@ -150,6 +150,26 @@ TEST(Linking, DlopenWorksUnderTheLauncher) {
   EXPECT_TRUE(mentions(job.errors, {"loaded by dlopen"}));
 }
 
+// programs/interpreter.c explains the letters. The last binding of OpenSHMEM names MPI first.
+TEST(Linking, BindingsOfMpiAndOpenShmemLoadInAnyOrderAndInSilence) {
+  const Outcome job = in_scratch(R"(
+    libraries=$($oshcc --showme:link); mpi=${libraries/-ltransom/}
+    cc -shared -fPIC -Wl,-z,relro,-z,now $($oshcc --showme:compile) $programs/mpi_binding.c $mpi -o mpi.so
+    cc -shared -xc /dev/null -Wl,--no-as-needed $mpi -ltransom -o shmem.so
+    run() { echo "$2"; $oshrun -n 2 $build/tests/job/interpreter "$1" /run/mpi.so "$2"; }
+    for steps in QSusm SQusm SMusm BSMums SsQum SsX Sg; do run $build/.libs/libtransom.so $steps; done
+    run /run/shmem.so SMusm)");
+  EXPECT_EQ(job.status, 0) << job;
+  EXPECT_EQ(job.errors, "") << job;
+}
+
+TEST(Linking, OnlyAPythonModuleSeesTheMacrosForShmem4py) {
+  const Outcome job = in_scratch(R"(
+    macros() { echo '#include <shmem.h>' | $oshcc "$@" -E -dM - | grep -c PySHMEM_HAVE_ || true; }
+    macros; macros -DPy_PYTHON_H)");
+  EXPECT_EQ(job.output, "0\n20\n") << job;
+}
+
 TEST(Linking, AnMpiProfilerSeesMpiStartAndEndOnceWhereverItIs) {
   const std::string build =
       "libraries=$($oshcc --showme:link)\n"

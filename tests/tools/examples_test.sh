@@ -70,6 +70,11 @@ test_with_mpi() {
   expect_lines 3 'which is right$'
 }
 
+test_subgroups() {
+  run_example subgroups 3
+  expect_lines 3 'has 2 of 2 sums right$'
+}
+
 test_the_readmes_program() {
   # shellcheck disable=SC2016  # these are Markdown's quotes
   sed -n '/^```c$/,/^```$/{/```/!p}' "$source_dir/README.md" >ring.c
