@@ -6,6 +6,10 @@
 #include <ctime>
 #include <iostream>
 
+// gfortran's CALL FLUSH, where null means every unit. Weak, since only Fortran programs have it.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak]] void _gfortran_flush_i4(int* unit);
+
 namespace transom {
 namespace {
 
@@ -13,6 +17,7 @@ void* flush_streams(void* /*unused*/) {
   std::fflush(stdout);
   std::cout.flush();
   std::clog.flush();
+  if (_gfortran_flush_i4 != nullptr) _gfortran_flush_i4(nullptr);
   // Last, because this waits for each stream's lock. glibc visits stdin after all other streams.
   std::fflush(nullptr);
   return nullptr;

@@ -3,7 +3,8 @@
 
 namespace transom {
 
-// Flushes C's and C++'s standard streams and every open FILE. Gives up after a second.
+// Flushes C's and C++'s standard streams, every open FILE, and gfortran's units. Gives up after a
+// second.
 void flush_output() noexcept;
 
 }  // namespace transom

@@ -41,6 +41,12 @@ test_messages_and_profiles_name_the_callers_line() {
   done
 }
 
+test_a_global_exit_keeps_what_was_written() {
+  succeeds oshfort "$here/mistakes.f90" -o mistakes
+  expect_status 3 ./mistakes exit
+  succeeds grep 'before the exit' written
+}
+
 # compiles STATUS STATEMENT
 compiles() {
   printf '%s\n' 'use shmem' 'integer, save :: a(4), b(4)' 'real, save :: r(4)' "$2" end >program.f90

@@ -16,6 +16,10 @@ program mistakes
   case ('gaps'); status = shmem_sum_reduce(SHMEM_TEAM_WORLD, b, a(1, :), 4)
   case ('private'); call shmem_p(status, 1, 0)
   case ('no_pe'); call shmem_put(a(1, :), b, 4, 9)
+  case ('exit')
+    open (10, file='written')
+    write (10, '(a)') 'before the exit'
+    call shmem_global_exit(3)
   end select
   call shmem_put(b, a(:, 1), 4, 0) ! profiled
   call shmem_get(b, a(1, :), 4, 0) ! profiled
