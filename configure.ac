@@ -4,7 +4,8 @@ AC_CONFIG_SRCDIR([src/base/settings.h])
 AC_CONFIG_AUX_DIR([config])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_HEADERS([config.h])
-AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
+# contrib/packaging replaces the rules that would uninstall another package's shmem.h.
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-override])
 AM_SILENT_RULES([yes])
 
 # The library and its tests each choose an optimisation level, which Autoconf's default would
@@ -19,9 +20,12 @@ AC_PROG_LN_S
 PKG_PROG_PKG_CONFIG
 
 AC_ARG_ENABLE([link-names],
-  [AS_HELP_STRING([--enable-link-names], [also install the library as libsma and liboshmem])],
-  [], [enable_link_names=no])
-AM_CONDITIONAL([LINK_NAMES], [test "$enable_link_names" = yes])
+  [AS_HELP_STRING([--enable-link-names],
+    [also install the library as libsma and liboshmem (default: where those names are free)])],
+  [], [enable_link_names=auto])
+AS_CASE([$enable_link_names], [yes | no | auto], [],
+  [AC_MSG_ERROR([--enable-link-names=$enable_link_names: use yes, no or auto])])
+AC_SUBST([enable_link_names])
 
 TRANSOM_COMPILER
 TRANSOM_SVE

@@ -114,6 +114,48 @@ __extension__ typedef double _Complex transom_complexd_t;
 #include "transom/functions.h"
 #include "transom/shmem4py.h"
 
+/* Another OpenSHMEM's library would link, and misread the constants above. So a call that starts
+ * OpenSHMEM first calls a function that only Transom has. A program that makes no such call gets no
+ * reference, and a profiler may still define these names. */
+#ifdef __cplusplus
+extern "C" {
+#endif
+TRANSOM_API void transom_shmem_h_needs_libtransom(void);
+TRANSOM_API void transom_init(void) __asm__("shmem_init");
+TRANSOM_API int transom_init_thread(int, int*) __asm__("shmem_init_thread");
+TRANSOM_API void transom_start_pes(int) __asm__("start_pes");
+#ifdef __cplusplus
+}
+#endif
+
+#ifdef __clang__
+/* Clang lets no C++ program redefine an inline function, so it gets overloads. Their condition
+ * holds only in a call, which leaves the name's type and address to the library's function. */
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wgcc-compat"
+extern int transom_no_constant;
+#define TRANSOM_START                                                   \
+  static __inline__ __attribute__((__always_inline__, __overloadable__, \
+                                   __enable_if__(!__builtin_constant_p(transom_no_constant), "")))
+#else
+#define TRANSOM_START extern __inline__ __attribute__((__always_inline__, __gnu_inline__))
+#endif
+TRANSOM_START void shmem_init(void) {
+  transom_shmem_h_needs_libtransom();
+  transom_init();
+}
+TRANSOM_START int shmem_init_thread(int requested, int* provided) {
+  transom_shmem_h_needs_libtransom();
+  return transom_init_thread(requested, provided);
+}
+TRANSOM_START void start_pes(int npes) {
+  transom_shmem_h_needs_libtransom();
+  transom_start_pes(npes);
+}
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
+
 #if defined(__cplusplus)
 #include "transom/overloads.h"
 #include "transom/templates.h"

@@ -1,7 +1,4 @@
 # What lets build systems and module systems find an installation.
-bin_SCRIPTS += $(installed_wrappers)
-man1_MANS = $(wrapper_pages)
-EXTRA_DIST += $(wrapper_pages)
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = contrib/packaging/transom.pc
 cmakedir = $(libdir)/cmake/Transom
@@ -35,23 +32,40 @@ $(pkgconfig_DATA) $(cmake_DATA) $(modulefile_DATA): $(packaging_templates) Makef
 	    -e "s|[@]LIB_TO_BIN@|$$(realpath -sm --relative-to='$(libdir)' '$(bindir)')|" \
 	    $(srcdir)/contrib/packaging/$$template.in >$@.tmp && mv $@.tmp $@
 
-if LINK_NAMES
-link_names = libsma liboshmem
+# Files whose names another OpenSHMEM in the same prefix has too.
+shared_names = $(srcdir)/contrib/packaging/shared-names
+EXTRA_DIST += contrib/packaging/shared-names $(wrapper_pages)
+noinst_SCRIPTS += $(installed_wrappers)
+wrapper_names = $(installed_wrappers:src/tools/%=%)
+wrapper_pagedir = $(mandir)/man1
+header_sources = $(include_HEADERS:%=$(srcdir)/%)
+mpp_header_sources = $(mppinclude_HEADERS:%=$(srcdir)/%)
 
-# Open MPI has a liboshmem too, so a file that is not one of these links is left alone.
-install-exec-hook:
-	cd '$(DESTDIR)$(libdir)' && for name in $(link_names); do for kind in so a; do \
-	  if test ! -e libtransom.$$kind || test "$$(readlink $$name.$$kind)" = libtransom.$$kind; then \
-	    continue; \
-	  fi; \
-	  $(LN_S) libtransom.$$kind $$name.$$kind || { \
-	    echo "$(libdir)/$$name.$$kind is another library's; choose another prefix, or leave out --enable-link-names" >&2; \
-	    exit 1; }; \
-	done; done
+# Named here as targets, these would lose the recipes that Automake gives them.
+installs_with_headers = install-am install-includeHEADERS install-mppincludeHEADERS
+$(installs_with_headers): check-header-names
+check-header-names:
+	@$(shared_names) check-headers '$(DESTDIR)$(includedir)' $(header_sources)
+	@$(shared_names) check-headers '$(DESTDIR)$(mppincludedir)' $(mpp_header_sources)
+
+uninstall-includeHEADERS:
+	$(shared_names) remove-headers '$(DESTDIR)$(includedir)' $(header_sources)
+
+uninstall-mppincludeHEADERS:
+	$(shared_names) remove-headers '$(DESTDIR)$(mppincludedir)' $(mpp_header_sources)
+
+install-exec-hook: $(installed_wrappers)
+	$(MKDIR_P) '$(DESTDIR)$(bindir)' '$(DESTDIR)$(wrapper_pagedir)'
+	for name in $(wrapper_names); do \
+	  $(INSTALL_SCRIPT) src/tools/$$name '$(DESTDIR)$(bindir)'/transom-$$name || exit; \
+	done
+	for page in $(wrapper_pages); do \
+	  sed 's,^\.so man1/,&transom-,' $(srcdir)/$$page | \
+	    $(INSTALL_DATA) /dev/stdin '$(DESTDIR)$(wrapper_pagedir)'/transom-$${page##*/} || exit; \
+	done
+	$(shared_names) add-commands '$(DESTDIR)$(bindir)' '$(DESTDIR)$(wrapper_pagedir)' $(wrapper_names)
+	test $(enable_link_names) = no || $(shared_names) add-libraries '$(DESTDIR)$(libdir)' $(enable_link_names)
 
 uninstall-hook:
-	for name in $(link_names); do for kind in so a; do \
-	  link='$(DESTDIR)$(libdir)'/$$name.$$kind; \
-	  test "$$(readlink "$$link")" != libtransom.$$kind || rm "$$link"; \
-	done; done
-endif
+	$(shared_names) remove-commands '$(DESTDIR)$(bindir)' '$(DESTDIR)$(wrapper_pagedir)' $(wrapper_names)
+	$(shared_names) remove-libraries '$(DESTDIR)$(libdir)'

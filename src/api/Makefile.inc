@@ -21,6 +21,7 @@ internal_sources += src/api/groups.h
 internal_sources += src/api/locks.cpp
 internal_sources += src/api/memory.cpp
 internal_sources += src/api/ordering.cpp
+internal_sources += src/api/pairing.cpp
 internal_sources += src/api/profiled.cpp
 internal_sources += src/api/profiled.h
 internal_sources += src/api/queues.cpp

@@ -10,7 +10,7 @@ strict=(-Wall -Wextra -pedantic -Werror -Wundef -Wshadow -fsyntax-only "-I$sourc
 # exported KIND: the library's symbols of that kind, as nm marks them.
 exported() {
   nm -D --defined-only --without-symbol-versions "$build_dir/.libs/libtransom.so" |
-    awk -v kind="$1" '$2 ~ kind && $3 !~ /^(P?MPI_|TRANSOM_0$|(_|quick_)[eE]xit$|f?exec[lv])/ { print $3 }' | sort
+    awk -v kind="$1" '$2 ~ kind && $3 !~ /^(P?MPI_|TRANSOM_0$|transom_shmem_h_needs_libtransom$|(_|quick_)[eE]xit$|f?exec[lv])/ { print $3 }' | sort
 }
 
 # compiles FILE: in every language, with each compiler that is installed.
@@ -31,6 +31,8 @@ test_GeneratedFilesAreCurrent() { succeeds python3 "$generate" --check; }
 test_TheLibraryExportsTheTableAndItsProfilingTwins() {
   python3 "$generate" --names | sort >names
   (($(grep -vc '^shmemx_' names) == 1788)) || fail "OpenSHMEM 1.6 has 1788 functions"
+  sed -En 's/^TRANSOM_API [^(]*\b(shmemx_\w+)\(.*/\1/p' "$source_dir/include/shmemx_mpi.h" >>names
+  sort -o names names
   diff names <(exported W)
   diff <(sed 's/^/p/' names | sort) <(exported '[^W]')
 }

@@ -15,6 +15,7 @@ tests_tools_tools_test_LDADD = libtrials.la $(job_libs)
 TESTS += tests/tools/examples_test.sh
 TESTS += tests/tools/install_test.sh
 TESTS += tests/tools/manual_test.sh
+TESTS += tests/tools/pairing_test.sh
 TESTS += tests/tools/wrappers_test.sh
 EXTRA_DIST += \
 	tests/tools/examples_test.sh \
@@ -24,6 +25,7 @@ EXTRA_DIST += \
 	tests/tools/installed.sh \
 	tests/tools/lossy_put.c \
 	tests/tools/manual_test.sh \
+	tests/tools/pairing_test.sh \
 	tests/tools/releases.sh \
 	tests/tools/slurm_job.c \
 	tests/tools/slurm_test.sh \

@@ -77,6 +77,31 @@ test_other_link_names() {
   done
 }
 
+# As Kokkos Remote Spaces does, with Open MPI's library in the system's directories.
+test_a_search_for_liboshmem_finds_transom_and_refuses_another_header() {
+  [[ -e $prefix/lib/libtransom.so && -e $prefix/lib/liboshmem.so ]] || return 0
+  mkdir other
+  echo 'void shmem_init(void);' >other/shmem.h
+  printf '#include <shmem.h>\nint main(void) { shmem_init(); }\n' >mixed.c
+  printf 'find_library(library NAMES oshmem sma)\nfind_path(headers shmem.h)\n' >FindSHMEM.cmake
+  cat >CMakeLists.txt <<PROJECT
+cmake_minimum_required(VERSION 3.16)
+project(hello C)
+set(CMAKE_MODULE_PATH \${CMAKE_SOURCE_DIR})
+find_package(SHMEM)
+include_directories(\${headers})
+link_libraries(\${library})
+add_executable(hello "$hello")
+add_executable(mixed mixed.c)
+target_include_directories(mixed BEFORE PRIVATE other)
+PROJECT
+  succeeds cmake -B build -DSHMEM_ROOT="$prefix"
+  succeeds cmake --build build
+  runs build/hello
+  expect_status 1 build/mixed
+  expect_lines 1 "^transom: the executable .* calls shmem_init without Transom's shmem.h"
+}
+
 test_every_manual_page_is_found_and_well_formed() {
   for page in "$source_dir"/docs/man/*; do
     name=${page##*/}

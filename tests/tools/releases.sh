@@ -48,7 +48,7 @@ test_with_cuda_alone() { with_each_mpi 'verbs +no|CUDA +Toolkit' --without-verbs
 test_with_neither() { with_each_mpi 'verbs +no|CUDA +no' --without-verbs --without-cuda; }
 
 test_both_libraries_under_other_names_too() {
-  from_tarball --enable-static --enable-link-names
+  from_tarball --enable-static
   succeeds ls prefix/lib
   expect_lines 6 '^lib(transom|sma|oshmem)\.(so|a)$'
 }

@@ -1,0 +1,82 @@
+#!/usr/bin/env bash
+# shmem.h with another OpenSHMEM's library, and what its guard against that must leave working.
+# shellcheck source=tests/tools/harness.sh
+source "$(dirname "$0")/harness.sh"
+
+include=-I$source_dir/include
+guard=transom_shmem_h_needs_libtransom
+
+make_another_library() {
+  cat >other.c <<'LIBRARY'
+void shmem_init(void) {}
+int shmem_init_thread(int requested, int *provided) { return 0; }
+void start_pes(int npes) {}
+void pshmem_info_get_name(char *name) { *name = 0; }
+LIBRARY
+  succeeds cc -shared -fPIC other.c -o libother.so
+}
+
+# The header has one guard for GCC and one for Clang, and the languages treat each differently.
+with_each_compiler() {
+  local language
+  for language in c c++; do
+    "$@" gcc -x $language
+    "$@" clang -x $language -fuse-ld=lld
+  done
+}
+
+does_not_link() {
+  expect_status 1 "$@" "$include" -O2 -flto -ffunction-sections -Wl,--gc-sections start.c -L. -lother
+  grep -q "undefined .*$guard" output || fail "$(<output)"
+}
+
+test_a_start_does_not_link_with_another_library() {
+  make_another_library
+  local call
+  for call in 'shmem_init_thread(0, 0)' 'start_pes(0)' 'shmem_init()'; do
+    printf '#include <shmem.h>\nint main(void) { %s; }\n' "$call" >start.c
+    does_not_link gcc
+  done
+  with_each_compiler does_not_link
+}
+
+test_a_program_that_only_names_the_calls_needs_no_library() {
+  cat >loader.c <<'PROGRAM'
+#include <dlfcn.h>
+#include <shmem.h>
+__typeof__(&start_pes) start;
+int main(void) { return (__typeof__(shmem_init) *)dlsym(0, "shmem_init") != 0; }
+PROGRAM
+  with_each_compiler links_alone
+}
+
+links_alone() { succeeds "$@" "$include" -Wall -Wextra -Werror loader.c -ldl; }
+
+is_profiled() {
+  succeeds "$@" "$include" -O2 -flto -Wall -Wextra -Werror start.c profiler.c -L. -lguard
+  LD_LIBRARY_PATH=. expect_status 7 ./a.out
+}
+
+test_a_profiler_may_define_the_calls() {
+  echo "void $guard(void) {}" >guard.c
+  succeeds cc -shared -fPIC guard.c -o libguard.so
+  printf '#include <shmem.h>\nint main(void) { shmem_init(); return shmem_init_thread(4, 0); }\n' >start.c
+  cat >profiler.c <<'PROGRAM'
+#include <shmem.h>
+static int calls;
+void start_pes(int npes) { calls += npes; }
+void shmem_init(void) { start_pes(3); }
+int shmem_init_thread(int requested, int *provided) { return provided ? 0 : calls + requested; }
+PROGRAM
+  with_each_compiler is_profiled
+}
+
+test_a_program_whose_calls_go_to_another_library_does_not_start() {
+  [[ -e $build_dir/.libs/libtransom.so ]] || return 0
+  make_another_library
+  succeeds oshcc "$source_dir/tests/tools/hello.c" -L. -lother -Wl,-rpath,"$PWD"
+  expect_status 1 oshrun -n 2 ./a.out
+  expect_lines 1 "^transom: .* its calls go to $PWD/libother.so; link it without"
+}
+
+run_tests Pairing
