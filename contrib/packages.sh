@@ -3,11 +3,12 @@
 
 build_packages=(autoconf automake g++ libdw-dev libhwloc-dev libibverbs-dev libopenmpi-dev libtool
   make openmpi-bin pkg-config)
-test_packages=(clang cmake environment-modules gdb ibverbs-providers iproute2 libclang-rt-dev
-  libgtest-dev libmpich-dev lld man-db mpich python3 valgrind)
+test_packages=(clang cmake environment-modules gdb gfortran ibverbs-providers iproute2
+  libclang-rt-dev libgtest-dev libmpich-dev lld man-db mpich python3 valgrind)
 lab_packages=(busybox-static cpio debian-archive-keyring kmod qemu-system-x86 xz-utils)
 # What Slurm and MUNGE link. contrib/lab/fetch-slurm unpacks those two, so that no daemon starts.
 slurm_packages=(libdbus-1-3 libnuma1 libpam0g libpmix-dev libreadline8)
+debian_packages=(ccache debhelper dpkg-dev lintian)
 browser_packages=(chromium fonts-dejavu-core)
 lint_packages=(clang-format clang-tidy g++-aarch64-linux-gnu git mypy pyflakes3 relacy-dev shellcheck)
 

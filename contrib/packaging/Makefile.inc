@@ -10,7 +10,7 @@ packaging_templates = contrib/packaging/TransomConfig.cmake.in
 packaging_templates += contrib/packaging/TransomConfigVersion.cmake.in
 packaging_templates += contrib/packaging/modulefile.in
 packaging_templates += contrib/packaging/transom.pc.in
-EXTRA_DIST += $(packaging_templates)
+EXTRA_DIST += $(packaging_templates) contrib/packaging/debian contrib/packaging/spack_repo
 CLEANFILES += $(pkgconfig_DATA) $(cmake_DATA) $(modulefile_DATA)
 
 # Open MPI keeps a shmem.h of its own beside mpi.h. Where ours lies in a directory that the compiler

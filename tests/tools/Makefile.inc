@@ -18,6 +18,7 @@ TESTS += tests/tools/manual_test.sh
 TESTS += tests/tools/pairing_test.sh
 TESTS += tests/tools/wrappers_test.sh
 EXTRA_DIST += \
+	tests/tools/debian_test.sh \
 	tests/tools/examples_test.sh \
 	tests/tools/harness.sh \
 	tests/tools/hello.c \
