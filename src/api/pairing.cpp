@@ -1,9 +1,9 @@
 // Refuses a program whose shmem.h and library belong to different implementations. Their constants
 // differ, so it would hang or compute wrong results.
 #include <dlfcn.h>
+#include <link.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstdlib>
 
 #include "api/boundary.h"
@@ -33,14 +33,16 @@ namespace {
 
 // A program may be linked with both libraries, and then its calls go to the first.
 void refuse_another_library() {
-  void* get_name = dlsym(RTLD_DEFAULT, "pshmem_info_get_name");
-  if (get_name == nullptr) return;  // the static library exports nothing
-  std::array<char, SHMEM_MAX_NAME_LEN> vendor{};
-  reinterpret_cast<decltype(&pshmem_info_get_name)>(get_name)(vendor.data());
-  if (std::string_view(vendor.data()) == SHMEM_VENDOR_STRING) return;
-  Dl_info library{};
-  dladdr(get_name, &library);
-  fail("the program has Transom's shmem.h, but its calls go to ", library.dli_fname,
+  Dl_info first{};
+  void* entry = nullptr;
+  // With the static library there is no such symbol.
+  if (dladdr1(dlsym(RTLD_DEFAULT, "pshmem_init"), &first, &entry, RTLD_DL_SYMENT) == 0) return;
+  // An executable that takes a function's address may hold a stub for it.
+  if (entry == nullptr || static_cast<const ElfW(Sym)*>(entry)->st_shndx == SHN_UNDEF) return;
+  Dl_info own{};
+  dladdr(reinterpret_cast<const void*>(&refuse_another_library), &own);
+  if (first.dli_fbase == own.dli_fbase) return;
+  fail("the program has Transom's shmem.h, but its calls go to ", first.dli_fname,
        "; link it without that library");
 }
 

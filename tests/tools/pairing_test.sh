@@ -11,7 +11,7 @@ make_another_library() {
 void shmem_init(void) {}
 int shmem_init_thread(int requested, int *provided) { return 0; }
 void start_pes(int npes) {}
-void pshmem_info_get_name(char *name) { *name = 0; }
+void pshmem_init(void) {}
 LIBRARY
   succeeds cc -shared -fPIC other.c -o libother.so
 }
