@@ -42,10 +42,11 @@ header_sources = $(include_HEADERS:%=$(srcdir)/%)
 mpp_header_sources = $(mppinclude_HEADERS:%=$(srcdir)/%)
 
 # Named here as targets, these would lose the recipes that Automake gives them.
-installs_with_headers = install-am install-includeHEADERS install-mppincludeHEADERS
+installs_with_headers = install-am install-includeHEADERS install-mppincludeHEADERS \
+	install-fortranmoduleDATA
 $(installs_with_headers): check-header-names
 check-header-names:
-	@$(shared_names) check-headers '$(DESTDIR)$(includedir)' $(header_sources)
+	@$(shared_names) check-headers '$(DESTDIR)$(includedir)' $(header_sources) $(fortranmodule_DATA)
 	@$(shared_names) check-headers '$(DESTDIR)$(mppincludedir)' $(mpp_header_sources)
 
 uninstall-includeHEADERS:
@@ -53,6 +54,9 @@ uninstall-includeHEADERS:
 
 uninstall-mppincludeHEADERS:
 	$(shared_names) remove-headers '$(DESTDIR)$(mppincludedir)' $(mpp_header_sources)
+
+uninstall-fortranmoduleDATA:
+	$(shared_names) remove-headers '$(DESTDIR)$(includedir)' $(fortranmodule_DATA)
 
 install-exec-hook: $(installed_wrappers)
 	$(MKDIR_P) '$(DESTDIR)$(bindir)' '$(DESTDIR)$(wrapper_pagedir)'

@@ -63,6 +63,8 @@ test_the_packages_work_beside_open_mpi() {
   diff before <(open_mpi_files)
   PATH=/usr/bin runs_the_readme transom-oshcc transom-oshrun
   PATH=/usr/lib/transom/bin:/usr/bin runs_the_readme oshcc oshrun
+  succeeds transom-oshfort /usr/share/doc/transom/examples/heat.f90 -o heat
+  succeeds transom-oshrun -n 2 ./heat
   succeeds /usr/bin/oshcc --showme:version
   expect_lines 1 'Open (MPI|SHMEM)'
 

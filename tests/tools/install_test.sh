@@ -64,7 +64,7 @@ test_another_header_stops_the_installation_before_it_writes() {
 }
 
 test_uninstall_leaves_what_another_package_has_replaced() {
-  local files=(include/{shmem.h,mpp/shmem.h} bin/oshcc=opal_wrapper lib/libsma.so share/man/man1/oshrun.1)
+  local files=(include/{shmem.h,shmem.mod,mpp/shmem.h} bin/oshcc=opal_wrapper lib/libsma.so share/man/man1/oshrun.1)
   other_package "${files[@]}"
   inventory >before
   rm -r stage
