@@ -41,7 +41,7 @@ void write_file(const std::string& path, std::string_view text) {
 
 }  // namespace
 
-ProfileDirectory::ProfileDirectory(const std::string& path) {
+ProfileDirectory::ProfileDirectory(const std::string& path, bool shared) {
   const auto refuse = [&](const char* action) {
     fail("TRANSOM_PROFILE=", path, ": cannot ", action, " that directory: ", Errno{errno},
          "; name one that this PE can write to");
@@ -54,7 +54,7 @@ ProfileDirectory::ProfileDirectory(const std::string& path) {
   if (!absolute) refuse("find");
   path_ = absolute.get();
   for (const char* file : {profile_file, page_file, trace_file}) {
-    if (!exists(path_ + file)) continue;
+    if (shared || !exists(path_ + file)) continue;
     fail("TRANSOM_PROFILE=", path, ": it holds an earlier profile, ", path_, file,
          "; remove that profile, or name another directory");
   }

@@ -8,8 +8,9 @@ namespace transom {
 
 class ProfileDirectory {
  public:
-  // Makes it, with its parents. Throws if it cannot be written, or holds an earlier profile.
-  explicit ProfileDirectory(const std::string& path);
+  // Makes it, with its parents. Throws if it cannot be written, or holds an earlier profile and
+  // is not `shared` with other jobs of the same program.
+  ProfileDirectory(const std::string& path, bool shared);
 
   // Writes the files, or replaces those that it wrote before. If another job has put its profile
   // there meanwhile, they go into a new subdirectory. `trace` may be empty.

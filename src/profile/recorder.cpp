@@ -27,6 +27,15 @@ bool take_one(std::atomic<int64_t>& room) {
 Recorder::Recorder(int pes, TraceRoom& trace_room)
     : clock_cost_(measure_clock()), trace_room_(trace_room), peers_(static_cast<size_t>(pes)) {}
 
+void Recorder::reset(int pes) {
+  const std::lock_guard lock(mutex_);
+  peers_ = std::vector<PeerTraffic>(static_cast<size_t>(pes));
+  for (Tally& size : sizes_) size.clear();
+  buckets_ = {};
+  sites_.clear();
+  events_.clear();
+}
+
 Recorder::Site& Recorder::add_site(const void* caller, const char* call, CallKind kind) {
   const std::lock_guard lock(mutex_);
   Site& site = sites_.emplace_back();

@@ -23,6 +23,7 @@ namespace transom {
 class Tally {
  public:
   void add(uint64_t amount) { value_.store(get() + amount, std::memory_order_relaxed); }
+  void clear() { value_.store(0, std::memory_order_relaxed); }
   uint64_t get() const { return value_.load(std::memory_order_relaxed); }
 
  private:
@@ -67,6 +68,9 @@ class Recorder : Immovable {
   using Sizes = std::array<Tally, 65>;
 
   Recorder(int pes, TraceRoom& trace_room);
+
+  // Forgets all that was recorded. Its thread must not be in a call.
+  void reset(int pes);
 
   // Null until add_site() has been called for it.
   [[gnu::always_inline]] Site* find_site(const void* caller, const char* call) {

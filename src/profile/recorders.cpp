@@ -65,9 +65,15 @@ void add_traffic(const Recorder& recorder, const HostMap& host_map,
 
 }  // namespace
 
-Recorders::Recorders(int pes, bool traces) : pes_(pes) {
-  if (!traces) return;
-  trace_room_.short_calls = trace_room_.long_calls = std::max<int64_t>(most_events / pes / 2, 2);
+Recorders::Recorders(int pes, bool traces) { reset(pes, traces); }
+
+void Recorders::reset(int pes, bool traces) {
+  const std::lock_guard lock(mutex_);
+  pes_ = pes;
+  trace_room_.short_calls = trace_room_.long_calls =
+      traces ? std::max<int64_t>(most_events / pes / 2, 2) : 0;
+  recorded_ = {};
+  for (Recorder& recorder : all_) recorder.reset(pes);
 }
 
 Recorder& Recorders::take() {

@@ -17,6 +17,9 @@ class Recorders : Immovable {
 
   Recorders(int pes, bool traces);
 
+  // Forgets all that was recorded. Threads keep their recorders, and none may be in a call.
+  void reset(int pes, bool traces);
+
   // A thread keeps its recorder until it ends, and the next thread goes on with it.
   Recorder& take();
   void give_back(Recorder& recorder);
@@ -30,7 +33,7 @@ class Recorders : Immovable {
   PeProfile sum(const HostMap& host_map, const RouteName& route_to);
 
  private:
-  int pes_;
+  int pes_ = 0;
   TraceRoom trace_room_;
   std::mutex mutex_;
   std::deque<Recorder> all_;

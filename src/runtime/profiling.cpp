@@ -24,6 +24,7 @@ struct ProcessProfile {
   Recorders* recorders = nullptr;
   ProfileDirectory* directory = nullptr;  // on PE 0
   pthread_key_t thread_end = 0;
+  bool of_communicator = false;
 
   std::mutex mutex;  // for these two
   bool started = false;
@@ -52,12 +53,18 @@ void give_recorder_back(void* recorder) {
   process_profile.recorders->give_back(*static_cast<Recorder*>(recorder));
 }
 
-void open_profile(const Bootstrap& bootstrap, const Settings& settings) {
+void open_profile(const Bootstrap& bootstrap, const Settings& settings, bool pes_change) {
   const std::lock_guard lock(process_profile.mutex);
   // A forked child that starts a job of its own must not write over its parent's profile.
-  if (process_profile.process == getpid()) return;
+  const bool has_recorders = process_profile.process == getpid();
+  if (has_recorders && !pes_change) return;
+  process_profile.of_communicator = bootstrap.from_communicator();
+  delete std::exchange(process_profile.directory, nullptr);
+  if (bootstrap.rank() == 0) {
+    process_profile.directory = new ProfileDirectory(*settings.profile, pes_change);
+  }
+  if (has_recorders) return process_profile.recorders->reset(bootstrap.size(), settings.trace);
   thread_recorder = nullptr;
-  if (bootstrap.rank() == 0) process_profile.directory = new ProfileDirectory(*settings.profile);
   if (const int error = pthread_key_create(&process_profile.thread_end, give_recorder_back)) {
     fail("cannot make a thread key for the profile: ", Errno{error}, "; unset TRANSOM_PROFILE");
   }
@@ -83,7 +90,10 @@ void publish(const JobProfile& profile, bool traces) {
 Profiling::Profiling(Bootstrap& bootstrap, const Settings& settings)
     : wanted_(settings.profile.has_value()) {
   if (wanted_) {
-    together(bootstrap, [&] { open_profile(bootstrap, settings); });
+    // Only some PEs may have run on a communicator since the world's last run.
+    std::byte pes_change{bootstrap.from_communicator() || process_profile.of_communicator};
+    bootstrap.merge({&pes_change, 1});
+    together(bootstrap, [&] { open_profile(bootstrap, settings, pes_change != std::byte{}); });
   } else if (settings.trace) {
     throw JobError("TRANSOM_TRACE is on, but a trace is part of a profile; set TRANSOM_PROFILE too",
                    bootstrap.rank() == 0);

@@ -1,5 +1,5 @@
-// TRANSOM_PROFILE: when the process records, and which recorder a thread uses. A process has one
-// profile, which goes on through a finalize and a later init.
+// TRANSOM_PROFILE: when the process records, and which recorder a thread uses. A profile goes on
+// through a finalize and a later init, unless a communicator changes the PEs.
 #pragma once
 
 #include "base/settings.h"

@@ -27,6 +27,18 @@ TEST(Mpi, CommunicatorsAndTheWorldTakeTurnsAndLeakNothing) {
       succeeded(shell_on_two_hosts(concat("$oshrun -host h1:2,h2:2 -n 4", subsets, "rounds"))));
 }
 
+// A round has 9 runs. The last two of all are on 2 ranks and on the world.
+TEST(Mpi, EachRunOnACommunicatorHasAProfileOfItsOwn) {
+  const Outcome job = shell(concat("cd /run; TRANSOM_PROFILE=out $oshrun -n 4", subsets, R"sh(rounds
+    python3 -c 'import glob, json
+for file in glob.glob("out/**/profile.json", recursive=True):
+  profile = json.load(open(file))
+  print(len(profile["pes"]), sum(site["count"] for site in profile["sites"] if site["call"] == "shmem_int_p"))
+' | sort | uniq -c | tr -s ' ')sh"));
+  EXPECT_EQ(job.status, 0) << job;
+  EXPECT_EQ(job.output, " 8 1 2\n 5 2 4\n 2 3 6\n 5 4 8\n") << job;
+}
+
 TEST(Mpi, ANestedInitNeedsTheSameRanksInTheSameOrder) {
   const Outcome job = shell(concat("$oshrun -n 3", subsets, "nested"));
   EXPECT_EQ(job.status, 0) << job;
