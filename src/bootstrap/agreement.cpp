@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 #include <set>
 
@@ -61,19 +62,17 @@ void check_agreement(Bootstrap& bootstrap, const Settings& settings) {
 
 }  // namespace
 
-Settings agree_on_settings(Bootstrap& bootstrap) {
+Agreement agree_on_settings(Bootstrap& bootstrap) {
   Settings settings;
   std::vector<std::string> warnings;
   together(bootstrap, [&] { settings = read_settings(environ, warnings); });
-  warn_once(bootstrap, warnings);
+  // Most jobs have no warning, and then need no exchange of texts.
+  std::array<uint8_t, 2> any{!warnings.empty(), MemoryChecker::is_present()};
+  bootstrap.merge(writable_bytes_of(any));
+  const auto [has_warning, has_checker] = any;
+  if (has_warning != 0) warn_once(bootstrap, warnings);
   check_agreement(bootstrap, settings);
-  return settings;
-}
-
-bool any_pe_has_memory_checker(Bootstrap& bootstrap) {
-  uint8_t found = MemoryChecker::is_present() ? 1 : 0;
-  bootstrap.merge(writable_bytes_of(found));
-  return found != 0;
+  return {std::move(settings), has_checker != 0};
 }
 
 }  // namespace transom

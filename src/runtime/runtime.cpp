@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "base/settings_table.h"
-#include "bootstrap/agreement.h"
 #include "memory/huge_pages.h"
 #include "rma/weak_ordering.h"
 #include "runtime/inquiries.h"
@@ -13,9 +12,8 @@ namespace transom {
 
 Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job,
                  LocalPe::FailureHandler on_failure, EndingHandler on_ending)
-    : settings_(agree_on_settings(bootstrap)),
+    : agreement_(agree_on_settings(bootstrap)),
       profiling_(bootstrap, settings_),
-      has_red_zones_(any_pe_has_memory_checker(bootstrap)),
       local_(bootstrap, settings_, static_data(), LocalPe::Watching::job, job,
              std::move(on_failure), std::move(on_ending)),
       weak_ordering_(
@@ -28,7 +26,8 @@ Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job,
       requests_(local_),
       contexts_(local_, teams_.world(), *context_, weak_ordering_.get()),
       queues_(local_, concurrent),
-      heap_(local_, teams_.world(), *context_, SegmentId::heap, has_red_zones_),
+      heap_(local_, teams_.world(), *context_, SegmentId::heap,
+            agreement_.any_pe_has_memory_checker),
       gpu_heap_(local_, teams_.world(), *context_, SegmentId::gpu, false),
       lock_turns_(concurrent ? std::make_unique<LockTurns>() : nullptr),
       inquiries_(std::make_unique<Inquiries>(local_)) {

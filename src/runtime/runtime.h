@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/settings.h"
+#include "bootstrap/agreement.h"
 #include "pe/local_pe.h"
 #include "rma/context.h"
 #include "runtime/contexts.h"
@@ -64,9 +65,9 @@ class Runtime : Immovable {
  private:
   void print_info() const;
 
-  Settings settings_;
+  Agreement agreement_;
+  const Settings& settings_ = agreement_.settings;
   Profiling profiling_;
-  bool has_red_zones_;  // a memory checker watches some PE
   LocalPe local_;
   std::unique_ptr<WeakOrdering> weak_ordering_;
   std::unique_ptr<Context> context_;

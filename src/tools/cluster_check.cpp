@@ -106,7 +106,7 @@ int check_cluster(const std::string& build) {
   CheckReport report(bootstrap.rank() == 0);
   bool well = false;
   try {
-    const Settings given = agree_on_settings(bootstrap);
+    const Settings given = agree_on_settings(bootstrap).settings;
     const std::vector<HostReport> hosts = check_hosts(bootstrap, given);
     watchdog.reset();
     report.say("build");

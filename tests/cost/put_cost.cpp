@@ -29,8 +29,7 @@ std::unique_ptr<LocalPe> start_target() {
   static test::BoardBootstrap bootstrap(board(), 1);
   static JobState job;
   // The exchanges that the other PE's runtime makes first.
-  const Settings settings = agree_on_settings(bootstrap);
-  any_pe_has_memory_checker(bootstrap);
+  const Settings settings = agree_on_settings(bootstrap).settings;
   return std::make_unique<LocalPe>(
       bootstrap, settings, static_data(), LocalPe::Watching::job, job,
       [](LocalPe&, const std::string&) { std::abort(); }, [](Ending) { return false; });
