@@ -48,3 +48,12 @@ int pshmemx_init_with_comm(MPI_Comm comm) {
   });
 }
 TRANSOM_ALIAS(shmemx_init_with_comm);
+
+// For the shmem module. Open MPI converts a handle only while it runs, and otherwise the C function
+// says what is wrong.
+#pragma GCC visibility push(default)
+extern "C" int pshmemx_f_init_with_comm(MPI_Fint comm) {
+  return pshmemx_init_with_comm(transom::mpi_is_running() ? MPI_Comm_f2c(comm) : MPI_COMM_NULL);
+}
+TRANSOM_ALIAS(shmemx_f_init_with_comm);
+#pragma GCC visibility pop

@@ -176,6 +176,15 @@ def _procedures(family: Family, element: Type, ctx: bool) -> Iterator[Procedure]
     yield from _narrowed(procedure, function, together=bool(family.body))
 
 
+# mpi-glue defines this entry point, since converting the handle takes mpi.h.
+INIT_WITH_COMM = Procedure(
+    "shmemx_init_with_comm",
+    "shmemx_f_init_with_comm",
+    "int",
+    (Argument("comm", "int", pointer=False, const=False),),
+)
+
+
 def _comparisons() -> Iterator[Procedure]:
     """These have the names of Fortran externals: with bind(C) none could give a default logical."""
     for handle in HANDLES:
@@ -187,6 +196,7 @@ def _comparisons() -> Iterator[Procedure]:
 
 def procedures() -> Iterator[Procedure]:
     yield from _comparisons()
+    yield INIT_WITH_COMM
     for family in all_families() + EXTENSIONS + NONBLOCKING:
         if not DEPRECATED.search(family.signature):
             for ctx, element in product(forms(family), _elements(family)):

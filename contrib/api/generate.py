@@ -156,7 +156,8 @@ def main() -> int:
     if options.names:
         families = all_families() + EXTENSIONS + NONBLOCKING
         print("\n".join(function.name for function in expand(families)))
-        print("\n".join(each.name for each in fortran_procedures.procedures() if each.body))
+        names = (each.name for each in fortran_procedures.procedures())
+        print("\n".join(name for name in names if name.startswith("shmemx_f_")))
         return 0
     status = 0
     for name, lines in files().items():

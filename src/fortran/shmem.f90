@@ -129,6 +129,14 @@ module shmem
     end function
   end interface
 
+  public :: shmemx_init_with_comm
+  interface shmemx_init_with_comm
+    integer(c_int) function shmemx_f_init_with_comm(comm) bind(C)
+      import
+      integer(c_int), value :: comm
+    end function
+  end interface
+
   public :: shmem_init
   interface shmem_init
     subroutine shmem_init() bind(C)

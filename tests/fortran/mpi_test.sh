@@ -17,6 +17,13 @@ test_the_mpi_module() { in_any_order -DBINDING=mpi; }
 test_the_mpi_f08_module() { in_any_order -DBINDING=mpi_f08; }
 test_mpif_h() { in_any_order -UBINDING; }
 
+test_a_communicator_numbers_the_pes() {
+  succeeds oshfort "$source_dir/tests/fortran/reversed.f90" -o reversed
+  succeeds oshrun -n 2 ./reversed
+  expect_lines 2 'shmemx_init_with_comm: MPI has not started'
+  expect_lines 2 '^rank (0 is PE 1|1 is PE 0)$'
+}
+
 if [[ -z ${GTEST_LIST_TESTS:-} ]] && ! grep -q '^MPI_FCLIBS = .*-l' Makefile; then
   echo "configure found no Fortran compiler that can use MPI's bindings"
   exit 77
