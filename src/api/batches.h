@@ -1,5 +1,5 @@
-// The way of a stream's small operations: from the C function straight into an open batch. False or
-// null means only that the slow path must decide.
+// In a long run of small operations, the C function appends each one straight to an open batch.
+// False or null means only that the slow path must decide.
 #pragma once
 
 #include "api/boundary.h"
@@ -8,8 +8,8 @@
 
 namespace transom::api {
 
-// A function looks for the PE's own batch first, and then has its twin look for the relay's. A job
-// without relays thus pays nothing for them.
+// A function looks for the PE's own batch first. Only without one does it call itself with
+// Via::relay, so an append in a job without relays pays nothing for them.
 enum class Via : bool { peer, relay };
 
 template <Via via>
@@ -23,7 +23,7 @@ class OpenBatch {
       batch_ = slot.open_batches[rank];
     } else if (slot.relayed_batches != nullptr) {
       relayed_ = &slot.relayed_batches[rank];
-      if (relayed_->gate != nullptr) batch_ = *relayed_->gate;
+      if (relayed_->open_batch != nullptr) batch_ = *relayed_->open_batch;
     }
   }
 

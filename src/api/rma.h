@@ -1,6 +1,11 @@
-// Puts and gets. The mapped route is inlined into each generated function. An open batch is one
-// tail call away, and the slow path another. Their arguments fit in registers, so that no stack
-// frame is needed. Under a profile a call is diverted, and then takes the same routes.
+// Puts and gets. A put tries three routes in turn, and a get likewise:
+//
+//   put_member    stores to mapped memory, and is inlined into each generated function
+//   put_unmapped  appends to an open batch
+//   put_slowly    calls put_bytes(), which checks the arguments and gives them to the Context
+//
+// Each is a tail call with its arguments in registers, so that no stack frame is needed. Under a
+// profile or the weakest ordering, a call goes through put_diverted first.
 #pragma once
 
 #include <bit>
@@ -20,9 +25,10 @@ void get_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
                size_t width, int pe, Mode mode) noexcept;
 
 template <size_t width, Mode mode>
-[[gnu::noinline]] void call_put_bytes(void* dest, const void* source, size_t count, int pe,
-                                      shmem_ctx_t ctx, const char* call) noexcept {
-  // In a program that may use a GPU, only this far is the buffer looked at.
+[[gnu::noinline]] void put_slowly(void* dest, const void* source, size_t count, int pe,
+                                  shmem_ctx_t ctx, const char* call) noexcept {
+  // In a program that may use a GPU the inlined route takes no buffer, since it does not check
+  // where that lies. One that is known to be host memory gets the mapped route here.
   std::byte* there = nullptr;
   if (!all_buffers_are_served() && count <= SIZE_MAX / width && source != nullptr &&
       find_mapped(id_of(ctx), dest, count * width, pe, there, limits_for(source))) {
@@ -32,8 +38,8 @@ template <size_t width, Mode mode>
 }
 
 template <size_t width, Mode mode>
-[[gnu::noinline]] void call_get_bytes(void* dest, const void* source, size_t count, int pe,
-                                      shmem_ctx_t ctx, const char* call) noexcept {
+[[gnu::noinline]] void get_slowly(void* dest, const void* source, size_t count, int pe,
+                                  shmem_ctx_t ctx, const char* call) noexcept {
   std::byte* there = nullptr;
   if (!all_buffers_are_served() && count <= SIZE_MAX / width && dest != nullptr &&
       find_mapped(id_of(ctx), source, count * width, pe, there, limits_for(dest))) {
@@ -51,7 +57,7 @@ template <size_t width, Mode mode, Via via = Via::peer>
   Address to{};
   if (!batch || !batch->takes_transfers || count - 1 >= small_payload / width ||
       source == nullptr || !batch.find(dest, count * width, to, limits_for(source))) {
-    return call_put_bytes<width, mode>(dest, source, count, pe, ctx, call);
+    return put_slowly<width, mode>(dest, source, count, pe, ctx, call);
   }
   if (!batch->append_put(to, source, count * width)) continue_batch(call, ctx, pe);
 }
@@ -59,22 +65,21 @@ template <size_t width, Mode mode, Via via = Via::peer>
 template <size_t width, Mode mode, Via via = Via::peer>
 [[gnu::noinline]] void get_unmapped(void* dest, const void* source, size_t count, int pe,
                                     shmem_ctx_t ctx, const char* call) noexcept {
-  if (mode == Mode::blocking)
-    return call_get_bytes<width, mode>(dest, source, count, pe, ctx, call);
+  if (mode == Mode::blocking) return get_slowly<width, mode>(dest, source, count, pe, ctx, call);
   const OpenBatch<via> batch(ctx, pe);
   if (!batch && via == Via::peer)
     return get_unmapped<width, mode, Via::relay>(dest, source, count, pe, ctx, call);
   Address from{};
   if (!batch || !batch->takes_transfers || count - 1 >= Batch::max_appended_get / width ||
       dest == nullptr || !batch.find(source, count * width, from, limits_for(dest))) {
-    return call_get_bytes<width, mode>(dest, source, count, pe, ctx, call);
+    return get_slowly<width, mode>(dest, source, count, pe, ctx, call);
   }
   if (!batch->append_get(dest, from, count * width)) continue_batch(call, ctx, pe);
 }
 
 template <class Word>
-[[gnu::noinline]] void put_word(void* dest, Word word, int pe, shmem_ctx_t ctx,
-                                const char* call) noexcept {
+[[gnu::noinline]] void put_value_slowly(void* dest, Word word, int pe, shmem_ctx_t ctx,
+                                        const char* call) noexcept {
   put_bytes(call, ctx, dest, &word, 1, sizeof word, pe, Mode::blocking);
 }
 
@@ -85,7 +90,7 @@ template <Via via = Via::peer, class Word>
   if (!batch && via == Via::peer) return put_value_unmapped<Via::relay>(dest, word, pe, ctx, call);
   Address to{};
   if (!batch || !batch->takes_transfers || !batch.find(dest, sizeof word, to)) {
-    return put_word(dest, word, pe, ctx, call);
+    return put_value_slowly(dest, word, pe, ctx, call);
   }
   if (!batch->append_put(to, &word, sizeof word)) continue_batch(call, ctx, pe);
 }

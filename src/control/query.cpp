@@ -48,20 +48,20 @@ void serve_words(ControlPlane& control, const SymmetricMemory& memory) {
 
 void ask_each(std::span<const int> pes, const std::function<Query(int pe)>& ask,
               const std::function<void(int pe, const ControlPayload&)>& take,
-              const std::function<bool()>& is_obsolete) {
+              const std::function<bool()>& is_obsolete, Clock::duration timeout) {
   using namespace std::chrono_literals;
   constexpr size_t most_at_once = 128;
   struct Open {
     int pe;
     Query query;
-    Clock::time_point deadline = Clock::now() + 1s;
+    Clock::time_point deadline;
   };
   std::list<Open> open;
   // Not wait_until(), which would print a hang report for this wait too. The progress thread drives
   // the connections meanwhile.
   while ((!pes.empty() || !open.empty()) && !is_obsolete()) {
     for (; !pes.empty() && open.size() < most_at_once; pes = pes.subspan(1)) {
-      open.push_back({pes.front(), ask(pes.front())});
+      open.push_back({pes.front(), ask(pes.front()), Clock::now() + timeout});
     }
     const auto now = Clock::now();
     open.remove_if([&](Open& one) {

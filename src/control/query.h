@@ -1,11 +1,12 @@
-// A request to another PE's progress thread. It uses its
-// own connection, so it needs no context, leaves no state behind, and can be destroyed at any time.
+// A request to another PE's progress thread. It uses its own connection, so it needs no context,
+// leaves no state behind, and can be destroyed at any time.
 #pragma once
 
 #include <array>
 #include <functional>
 #include <optional>
 
+#include "base/clock.h"
 #include "control/control_plane.h"
 
 namespace transom {
@@ -38,10 +39,11 @@ class Query {
 Query read_word(const ControlPlane& control, int pe, Address word);
 void serve_words(ControlPlane& control, const SymmetricMemory& memory);
 
-// Asks each of `pes`, many at a time, and gives `take` the replies that come within a second. It
+// Asks each of `pes`, many at a time, and gives `take` the replies that come within `timeout`. It
 // gives up early once `is_obsolete` returns true.
 void ask_each(std::span<const int> pes, const std::function<Query(int pe)>& ask,
               const std::function<void(int pe, const ControlPayload&)>& take,
-              const std::function<bool()>& is_obsolete);
+              const std::function<bool()>& is_obsolete,
+              Clock::duration timeout = std::chrono::seconds(1));
 
 }  // namespace transom

@@ -70,8 +70,8 @@ void LocalPe::Parts::tell_of_gpu_routes() {
            concat("its GPU heap is on ", gpus.gpu().name(),
                   "; neighbours' GPU heaps mapped: ", mapped, ", by CUDA IPC: ", by_ipc,
                   ", staged: ", std::ssize(neighbours) - mapped - by_ipc, "; other hosts reach it ",
-                  registrations.describe({SegmentId::gpu, 0}).direct != 0 ? "by GPUDirect RDMA"
-                                                                          : "staged"));
+                  registrations.describe({SegmentId::gpu, 0}).registered != 0 ? "by GPUDirect RDMA"
+                                                                              : "staged"));
 }
 
 void LocalPe::when_gpu_opens(std::function<void()> handler) {

@@ -117,7 +117,7 @@ struct LocalPe::Parts : transom::Immovable {
       {.flush_words =
            [this] {
              const Piece piece = registrations.describe({SegmentId::control, 0});
-             return piece.direct != 0 ? piece.place + flush_words_offset : RemotePlace{};
+             return piece.registered != 0 ? piece.place + flush_words_offset : RemotePlace{};
            },
        .has_socket = [this](Peer& peer) { membership.on_connected(peer); },
        .falls_back_to_tcp =

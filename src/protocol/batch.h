@@ -104,7 +104,7 @@ class Batch : Immovable {
     return publish(writer);
   }
 
-  // What those who append must check first. The opener of the batch sets them.
+  // What those who append must check first. The endpoint that owns the batch sets them.
   bool takes_transfers = false;  // as well as atomics
   bool takes_globals = false;
 

@@ -24,7 +24,7 @@ size_t Executor::take_words(std::span<const std::byte> bytes) {
   }
   if (rest.size() < bytes.size()) return bytes.size() - rest.size();
   refusal_ = Status::bad_range;
-  if (code.fetches()) withhold(code.width());
+  if (code.fetches()) skip_results(code.width());
   return code.size();
 }
 
@@ -104,12 +104,12 @@ void Executor::get(const Header& header, uint64_t size) {
     fail("it asked for a frame of ", size, " bytes");
   }
   const std::byte* data = resolve(header.address(), size, false);
-  if (data == nullptr) return withhold(size);
+  if (data == nullptr) return skip_results(size);
   if (on_gpu) {
     const std::span<const std::byte> copy = gpu_->read({data, size});
     if (copy.size() == size) return copy_bytes(copy, take_room(size));
     refusal_ = Status::copy_failed;
-    return withhold(size);
+    return skip_results(size);
   }
   if (size <= small_payload) return load_bytes(take_room(size), data, size);
   send_results();
@@ -131,7 +131,7 @@ void Executor::move_blocks(const Header& header, std::span<const std::byte> payl
     fail("it asked for a strided transfer that does not exist");
   }
   std::byte* first = resolve(header.address(), extent, put);
-  if (first == nullptr) return put ? void() : withhold(size);
+  if (first == nullptr) return put ? void() : skip_results(size);
   if (put) {
     release_fence();  // as in destination()
     copy_blocks(first, data.data(), {body.stride, body.size, body.size, body.count});
@@ -183,7 +183,7 @@ void Executor::send_results() {
   unsent_results_ = room_.data();
 }
 
-void Executor::withhold(size_t size) {
+void Executor::skip_results(size_t size) {
   send_results();
   answers_.copy(bytes_of(Header{.kind = Kind::results, .status = refusal_, .subject = size}));
 }

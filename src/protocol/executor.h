@@ -52,7 +52,7 @@ class Executor final : public FrameSink, Immovable {
   void settle_gpu();
   void make_room(size_t size);
   std::byte* take_room(size_t size);
-  void withhold(size_t size);
+  void skip_results(size_t size);
 
   const StreamResources& resources_;
   int pe_;

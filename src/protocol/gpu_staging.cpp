@@ -6,7 +6,7 @@ namespace transom {
 
 GpuStaging::GpuStaging(Gpu& gpu, std::span<std::byte> staging, ProgressEngine& engine)
     : bounce_(max_gpu_get),
-      staging_(staging.empty() ? nullptr : gpu.try_to_pin(staging)),
+      pinned_slots_(staging.empty() ? nullptr : gpu.try_to_pin(staging)),
       stream_(gpu.open_stream()),
       engine_(engine) {
   bounce_.pin(gpu);

@@ -52,7 +52,7 @@ class GpuStaging : Immovable {
   void counting_failure(Work&& work) noexcept;
 
   BounceBuffer bounce_;
-  std::unique_ptr<Pinning> staging_;
+  std::unique_ptr<Pinning> pinned_slots_;
   std::unique_ptr<CopyStream> stream_;
   // The front buffer holds filled_ bytes. Those from launched_ on must still be copied to to_.
   size_t filled_ = 0;

@@ -32,7 +32,7 @@ bool RendezvousOrigin::advance() {
     return true;
   });
   if (waiting_.empty()) return moved;
-  if (pool_.full()) return copy_around_slow_peers() || moved;
+  if (pool_.full()) return fall_back_to_messages() || moved;
   // One fragment a call, so that the NIC has it while we stage the next.
   launch();
   return true;
@@ -59,7 +59,7 @@ Transfer RendezvousOrigin::take_front(std::list<Transfer>::iterator transfer, si
   return front;
 }
 
-bool RendezvousOrigin::copy_around_slow_peers() {
+bool RendezvousOrigin::fall_back_to_messages() {
   if (!pool_.is_stuck()) return false;
   // One frame at a time for each peer, so that the rest can go back to the slots.
   const auto transfer = std::ranges::find_if(waiting_, [&](const Transfer& each) {
@@ -131,8 +131,8 @@ void RendezvousOrigin::lend(Slot& slot, Fragment& fragment) {
                     fragment.part.put ? Right::read : Right::write);
 }
 
-// Returns whether the key is live.
-bool RendezvousOrigin::is_lent(Slot& slot, Fragment& fragment) {
+// Returns whether the key is valid, so that the target may be told of it.
+bool RendezvousOrigin::advance_lease(Slot& slot, Fragment& fragment) {
   try {
     if (!slot.lease->ready()) return false;
     fragment.place = slot.lease->place();
@@ -142,7 +142,7 @@ bool RendezvousOrigin::is_lent(Slot& slot, Fragment& fragment) {
     if (!fragment.staged) {
       use_slot_as_buffer(slot, fragment);
       lend(slot, fragment);
-      return is_lent(slot, fragment);
+      return advance_lease(slot, fragment);
     }
     fragment.part.counts->refuse(
         concat("cannot lend a buffer to ", slot.peer->name(), ": ", error.what()));
@@ -154,7 +154,7 @@ bool RendezvousOrigin::is_lent(Slot& slot, Fragment& fragment) {
 bool RendezvousOrigin::advance(Slot& slot, Fragment& fragment) {
   if (slot.peer->health().failed()) fragment.stage = Stage::concluded;
   if (fragment.stage == Stage::lending) {
-    if (fragment.kind != Kind::rts_push && !is_lent(slot, fragment)) {
+    if (fragment.kind != Kind::rts_push && !advance_lease(slot, fragment)) {
       return fragment.stage == Stage::concluded;
     }
     Header header = request_header(fragment.kind, fragment.part.remote);

@@ -63,7 +63,7 @@ class RendezvousOrigin {
 
  private:
   enum class Stage : uint8_t {
-    lending,   // the key is not live yet
+    lending,   // the lease's key is not valid yet
     offered,   // the target may touch our memory, or is to say where to write
     accessed,  // the target has finished with it
     declined,  // the target has no slot for it
@@ -91,12 +91,12 @@ class RendezvousOrigin {
   };
 
   void launch();
-  bool copy_around_slow_peers();
+  bool fall_back_to_messages();
   bool advance(Copy& copy) const;
   Transfer take_front(std::list<Transfer>::iterator transfer, size_t size);
   void use_slot_as_buffer(Slot& slot, Fragment& fragment);
   static void lend(Slot& slot, Fragment& fragment);
-  bool is_lent(Slot& slot, Fragment& fragment);
+  bool advance_lease(Slot& slot, Fragment& fragment);
   bool advance(Slot& slot, Fragment& fragment);
   static void release_buffer(Fragment& fragment);
 

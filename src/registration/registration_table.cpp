@@ -54,7 +54,7 @@ std::shared_ptr<const MemoryRegion> RegistrationTable::register_piece(std::span<
   // Peers flush their RDMA writes through the control segment, so it is always pinned.
   const bool control = segment == SegmentId::control;
   if (policy == RegistrationPolicy::staged && !control) return nullptr;
-  if (!control && describe({SegmentId::control, 0}).direct == 0) return nullptr;
+  if (!control && describe({SegmentId::control, 0}).registered == 0) return nullptr;
   if (segment == SegmentId::gpu) return register_gpu_piece(range);
   try {
     if (policy == RegistrationPolicy::on_demand && !control) {

@@ -18,7 +18,7 @@ struct Piece {
   uint64_t end = 0;
   RemotePlace place;  // of `begin`
   SegmentId segment{};
-  uint8_t direct = 0;  // 1 if it is registered, so that RDMA reaches it
+  uint8_t registered = 0;  // 1 if RDMA reaches it, 0 if it is staged
 
   bool contains(Address address) const {
     return address.segment == segment && address.offset >= begin && address.offset < end;
@@ -36,7 +36,7 @@ class RegistrationTable : Immovable {
   void add(Address start, size_t size);
   void remove(Address start) noexcept;
 
-  // For an address in no piece, returns a piece with `direct` unset.
+  // For an address in no piece, returns a piece that is not registered.
   Piece describe(Address address) const;
 
  private:

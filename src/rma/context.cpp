@@ -24,12 +24,13 @@ Context::Context(const Resources& resources, ContextUser user, bool shared)
 Context::~Context() {
   FirstError().attempt([&] { quiet(); });
   held_.reset();
-  FirstError().attempt([&] { send_all(); });
+  const auto awaited = [&] { return describe(); };
+  // Every operation must leave, even one that no quiet waits for.
+  FirstError().attempt([&] { wait([&] { return unsent_.empty(); }, awaited); });
   // Its worker outlives it, and must keep no share of the direct connections. After the last
   // barrier no peer needs to answer any more.
   if (resources_.services.workers.job_runs()) {
-    FirstError().attempt(
-        [&] { wait([&] { return endpoints_->release_all(); }, [&] { return describe(); }); });
+    FirstError().attempt([&] { wait([&] { return endpoints_->release_all(); }, awaited); });
   }
   resources_.services.engine.cancel(*this);
   if (worker_->worker) resources_.services.workers.give_back(std::move(worker_->worker));
@@ -114,10 +115,6 @@ void Context::wait(Done&& done, Describe&& describe) {
     if (done()) return;
     guard.return_to_wait();
   }
-}
-
-void Context::send_all() {
-  wait([&] { return unsent_.empty(); }, [&] { return describe(); });
 }
 
 // Repeats `question` until it gives an answer.

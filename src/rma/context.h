@@ -106,9 +106,6 @@ class Context final : Task, Immovable {
     if (busy()) flush(CompletionLevel::local, every_pe, request);
   }
 
-  // Waits until every operation has left this context, even those that no quiet would wait for.
-  void send_all();
-
   void fence() {
     release_fence();  // orders mapped stores for the acquire load of a wait
     if (busy()) [[unlikely]] {

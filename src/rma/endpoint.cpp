@@ -9,15 +9,19 @@ using OperationKind = RemoteOperation::Kind;
 // A blocking put that is sent in place waits for a round trip, which takes longer than such a copy.
 constexpr size_t longest_copied_put = 8 * KiB;
 
-Endpoint::Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& peer, Batch** gate,
-                   Endpoint* relay, const HostMap& host_map)
-    : services_(services), worker_(worker), peer_(peer), batch_(peer.batch_memory()), gate_(gate) {
+Endpoint::Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& peer,
+                   Batch** open_entry, Endpoint* relay, const HostMap& host_map)
+    : services_(services),
+      worker_(worker),
+      peer_(peer),
+      batch_(peer.batch_memory()),
+      open_entry_(open_entry) {
   // A neighbour's private globals need its CPU only for atomics.
   batch_.takes_transfers = !host_map.share_memory(host_map.pe(), peer.pe());
   batch_.takes_globals = host_map.same_executable(peer.pe());
   if (!services.routes.is_large()) {
     direct_ = Direct::uncounted;
-    verbs_ = services.networks.carrier(peer.pe()) == Carrier::verbs;
+    has_rdma_ = services.networks.carrier(peer.pe()) == Carrier::verbs;
   }
   if (relay != nullptr) relay->begin(relay_flush_.emplace(Flush{}), CompletionLevel::remote);
 }
@@ -39,11 +43,11 @@ bool Endpoint::start(RemoteOperation operation) {
   operation.follows_fence = std::exchange(fence_is_due_, false);
   // The specification lets operations to one place overtake each other. But a loop that stores to
   // one place counts on its last store, so a change of way in either direction keeps the order.
-  const bool was_diverted = diverted_;
-  operation.by_message = diverts(operation);
-  operation.follows_fence |= diverted_ && !was_diverted;
+  const bool had_bypassed_rdma = bypassed_rdma_;
+  operation.by_message = chooses_message(operation);
+  operation.follows_fence |= bypassed_rdma_ && !had_bypassed_rdma;
   holds_buffer_ = last_was_batched_ = false;
-  if (queue_.empty() && queue_stops_.empty() && post(operation)) return !holds_buffer_;
+  if (queue_.empty() && blocking_flushes_.empty() && post(operation)) return !holds_buffer_;
   queue_.push_back(operation);
   return false;
 }
@@ -54,7 +58,7 @@ bool Endpoint::advance() {
     return false;
   }
   const uint64_t before = posts_;
-  while (!queue_.empty() && passes_stops() && post(queue_.front())) queue_.pop_front();
+  while (!queue_.empty() && passes_flushes() && post(queue_.front())) queue_.pop_front();
   if (has_lost_relay()) [[unlikely]] {
     leave_stream();
   }
@@ -64,12 +68,12 @@ bool Endpoint::advance() {
 
 // Whether the first of the queue may go. The owner of a flush before it may be waiting for
 // something else, even for that operation, so this advances the flush too.
-bool Endpoint::passes_stops() {
-  while (!queue_stops_.empty() &&
-         queue_stops_.front()->last_operation <= started_ - queue_.size()) {
-    Flush& flush = *queue_stops_.front();
+bool Endpoint::passes_flushes() {
+  while (!blocking_flushes_.empty() &&
+         blocking_flushes_.front()->last_operation <= started_ - queue_.size()) {
+    Flush& flush = *blocking_flushes_.front();
     complete(flush);
-    if (flush.stops_queue) return false;
+    if (flush.blocks_queue) return false;
   }
   return true;
 }
@@ -113,27 +117,27 @@ bool Endpoint::post(RemoteOperation& operation) try {
 // Choosing a way.
 
 // Whether it travels in a message even if RDMA reaches its place.
-bool Endpoint::diverts(const RemoteOperation& operation) {
+bool Endpoint::chooses_message(const RemoteOperation& operation) {
   if (relayed::is_marked(operation.remote.segment)) [[unlikely]] {
-    diverted_ |= verbs_ && operation.urgency == Urgency::bulk;
+    bypassed_rdma_ |= has_rdma_ && operation.urgency == Urgency::bulk;
     return has_relayed_ = true;
   }
-  if (operation.kind >= OperationKind::put_blocks) return diverted_ = verbs_;
-  if (!verbs_ || operation.size > small_payload || operation.remote.segment == SegmentId::gpu) {
+  if (operation.kind >= OperationKind::put_blocks) return bypassed_rdma_ = has_rdma_;
+  if (!has_rdma_ || operation.size > small_payload || operation.remote.segment == SegmentId::gpu) {
     return false;
   }
   if (operation.kind != OperationKind::put && operation.kind != OperationKind::get &&
       services_.networks.nic_may_execute(operation.remote, operation.atomic)) {
     return false;
   }
-  if (operation.urgency == Urgency::bulk) return diverted_ = true;
+  if (operation.urgency == Urgency::bulk) return bypassed_rdma_ = true;
   if (operation.kind == OperationKind::atomic) return true;
-  // It follows diverted ones until those have arrived, unless a fence flushes all ways in any case.
-  if (!diverted_ || (operation.follows_fence && unfinished_ways_ != message)) {
-    return diverted_ = false;
+  // It follows earlier messages until those have arrived, unless a fence flushes all ways anyway.
+  if (!bypassed_rdma_ || (operation.follows_fence && unfinished_ways_ != message)) {
+    return bypassed_rdma_ = false;
   }
-  return diverted_ = !queue_.empty() || !batch_.empty() ||
-                     (stream_ != nullptr && stream_->answered() < sender_.last);
+  return bypassed_rdma_ = !queue_.empty() || !batch_.empty() ||
+                          (stream_ != nullptr && stream_->answered() < sender_.last);
 }
 
 bool Endpoint::joins_burst(uint64_t number) {
@@ -146,17 +150,17 @@ bool Endpoint::joins_burst(uint64_t number) {
 std::optional<Endpoint::Route> Endpoint::route_of(const RemoteOperation& operation) {
   if (operation.by_message) return Route{message, operation.size};
   const bool atomic = operation.kind == OperationKind::atomic;
-  const std::optional<bool> may_be_direct =
-      atomic ? nic_executes(operation.remote, operation.atomic) : verbs_;
-  if (!may_be_direct) return std::nullopt;
-  if (!*may_be_direct) return Route{message, operation.size};
+  const std::optional<bool> may_use_rdma =
+      atomic ? nic_executes(operation.remote, operation.atomic) : has_rdma_;
+  if (!may_use_rdma) return std::nullopt;
+  if (!*may_use_rdma) return Route{message, operation.size};
 
   const std::optional<RemoteRange> range = range_in_piece(operation.remote, operation.size);
   if (!range) return std::nullopt;
-  if (range->direct) {
+  if (range->by_rdma) {
     const Capabilities& nic = services_.networks.transport()->capabilities();
     const bool striped = rdma_->limits().rails > 1 && range->size >= nic.smallest_striped;
-    return Route{striped || !nic.has_fence ? striped_rdma : rdma, range->size,
+    return Route{striped ? striped_rdma : rdma, range->size,
                  latest_piece_.place + (operation.remote.offset - latest_piece_.begin)};
   }
   if (atomic) {
@@ -164,7 +168,7 @@ std::optional<Endpoint::Route> Endpoint::route_of(const RemoteOperation& operati
          "atomics; raise ulimit -l, use fewer contexts, or set TRANSOM_ATOMICS=cpu");
   }
   const Settings& settings = services_.settings;
-  const bool large = operation.kind != OperationKind::set_signal && verbs_ &&
+  const bool large = operation.kind != OperationKind::set_signal && has_rdma_ &&
                      services_.routes.is_linked(peer_.pe()) &&
                      settings.rendezvous != RendezvousScheme::copy &&
                      range->size >= settings.rendezvous_threshold;
@@ -175,19 +179,19 @@ std::optional<Endpoint::Route> Endpoint::route_of(const RemoteOperation& operati
 std::optional<bool> Endpoint::nic_executes(Address word, const Atomic& atomic) {
   if (!services_.networks.nic_may_execute(word, atomic)) return false;
   const Piece* piece = piece_at(word);
-  return piece != nullptr ? std::optional(piece->direct != 0) : std::nullopt;
+  return piece != nullptr ? std::optional(piece->registered != 0) : std::nullopt;
 }
 
 std::optional<RemoteRange> Endpoint::range_at(Address address, size_t size) {
-  return verbs_ ? range_in_piece(address, size) : RemoteRange{size, false};
+  return has_rdma_ ? range_in_piece(address, size) : RemoteRange{size, false};
 }
 
 std::optional<RemoteRange> Endpoint::range_in_piece(Address address, size_t size) {
   const Piece* piece = piece_at(address);
   if (piece == nullptr) return std::nullopt;
-  const std::optional<bool> direct = piece->direct != 0 ? connect_rdma() : false;
-  if (!direct) return std::nullopt;
-  return RemoteRange{std::min(size, piece->end - address.offset), *direct};
+  const std::optional<bool> by_rdma = piece->registered != 0 ? connect_rdma() : false;
+  if (!by_rdma) return std::nullopt;
+  return RemoteRange{std::min(size, piece->end - address.offset), *by_rdma};
 }
 
 const Piece* Endpoint::piece_at(Address address) {
@@ -224,7 +228,11 @@ bool Endpoint::passes_fence(Way way) {
   if (!fence_flush_ && (ways_before_fence_ == 0 || keeps_order)) [[likely]] {
     return true;
   }
-  // It covers only what has been posted, so it waits for no queued operation.
+  return complete_posted();
+}
+
+// Returns whether all that has been posted is complete at the peer. It waits for nothing queued.
+bool Endpoint::complete_posted() {
   if (!fence_flush_) fence_flush_ = Flush{.endpoint = this};
   if (!complete(*fence_flush_)) return false;
   fence_flush_.reset();
@@ -332,7 +340,7 @@ bool Endpoint::send_batch() {
     batch_.mark_sent(batch_.unsent());  // an append that crossed the loss of a relay
     return true;
   }
-  if (diverted_ || (flushes_each_batch_ && batches_sent_ == batches_at_flush_)) {
+  if (bypassed_rdma_ || (flushes_each_batch_ && batches_sent_ == batches_at_flush_)) {
     batch_.ask_for_reply();
   }
   std::optional<ProgressEngine::Access> access;
@@ -352,20 +360,20 @@ bool Endpoint::send_batch() {
 
 bool Endpoint::open_batch() {
   close_batch();
-  if (!last_was_batched_ || stream_ == nullptr || must_leave_relay() || diverted_ != verbs_ ||
-      !queue_.empty() || !queue_stops_.empty() || has_error() ||
+  if (!last_was_batched_ || stream_ == nullptr || must_leave_relay() ||
+      bypassed_rdma_ != has_rdma_ || !queue_.empty() || !blocking_flushes_.empty() || has_error() ||
       (!batch_.open() && !(send_batch() && batch_.open()))) {
     return false;
   }
   last_write_ = started_;
   open_batch_ = &batch_;
-  if (gate_ != nullptr && path_ != Path::relay) *gate_ = &batch_;
+  if (open_entry_ != nullptr && path_ != Path::relay) *open_entry_ = &batch_;
   return watches_batch_ = true;
 }
 
 void Endpoint::close_batch() {
   if (std::exchange(open_batch_, nullptr) == nullptr) return;
-  if (gate_ != nullptr) *gate_ = nullptr;
+  if (open_entry_ != nullptr) *open_entry_ = nullptr;
   watches_batch_ = false;
   if (batch_.empty()) batch_.release_if_memory_is_short();
 }

@@ -50,20 +50,21 @@ class Endpoint : Immovable {
     CompletionLevel level = CompletionLevel::remote;
     uint64_t last_operation = 0;
     uint64_t errors_reported = 0;  // when it began, so that a later one is its own too
-    bool stops_queue = false;      // no later operation is posted, so that this can finish
+    bool blocks_queue = false;     // no later operation is posted, so that this can finish
     bool requested = false;        // ask_for_completion() has filled in the next five
     uint64_t posts = 0;
     Completion rdma{};
     MessageStream::Ticket reply = 0;
     uint64_t sent = 0;
-    unsigned streams_left = 0;  // those two are of the stream that was in use then
+    unsigned stream_changes = 0;  // `reply` and `sent` hold only until the stream changes again
     bool rendezvous_done = false;
     bool done = false;
   };
 
-  // `gate`, unless it is null, points to the batch while that is open and goes to the peer itself.
-  // It is null otherwise. Nothing is posted before `relay` has completed what it has so far.
-  Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& peer, Batch** gate,
+  // `open_entry` is the peer's entry in OpenBatches::own, or null. The endpoint stores its batch
+  // there while that is open and goes to the peer itself. Nothing is posted before `relay` has
+  // completed what it has so far.
+  Endpoint(const EndpointServices& services, LazyWorker& worker, Peer& peer, Batch** open_entry,
            Endpoint* relay, const HostMap& host_map);
 
   const Peer& peer() const { return peer_; }
@@ -104,13 +105,13 @@ class Endpoint : Immovable {
   }
   bool follows_relay() const { return relay_flush_.has_value(); }
   // Points to the batch while that is open, for relayed addresses.
-  Batch* const* relayed_gate() const { return &open_batch_; }
+  Batch* const* relayed_open_batch() const { return &open_batch_; }
 
   // What a wait for it says in a hang report.
   std::string describe() const;
 
   // Whether RDMA may carry operations to the peer.
-  bool has_rdma() const { return verbs_; }
+  bool has_rdma() const { return has_rdma_; }
   // Counts an operation of that burst. Returns whether enough of them go to this peer to gain by a
   // batch: a put to each of many PEs does not.
   bool joins_burst(uint64_t number);
@@ -172,7 +173,7 @@ class Endpoint : Immovable {
  private:
   static constexpr size_t longest_queue = 256;
 
-  // Only the first two keep the order of their operations.
+  // The protocol that carries an operation. Only the first two keep the order of their operations.
   enum Way : uint8_t { message = 1, rdma = 2, striped_rdma = 4, rendezvous = 8 };
   static constexpr uint8_t rdma_ways = rdma | striped_rdma;
 
@@ -187,7 +188,7 @@ class Endpoint : Immovable {
     RemotePlace place{};
   };
 
-  bool passes_stops();
+  bool passes_flushes();
   bool post(RemoteOperation& operation);
   std::optional<Route> route_of(const RemoteOperation& operation);
   std::optional<RemoteRange> range_in_piece(Address address, size_t size);
@@ -208,15 +209,16 @@ class Endpoint : Immovable {
   const Peer* find_failed_relay() const;
   bool passes_relay();
   bool passes_fence(Way way);
+  bool complete_posted();
   std::optional<size_t> post_rdma(RemoteOperation& operation, const Route& route);
   std::optional<size_t> post_message(const RemoteOperation& operation, size_t size);
   std::optional<size_t> post_rendezvous(const RemoteOperation& operation, size_t size);
   std::optional<size_t> add_to_batch(const RemoteOperation& operation, size_t size);
-  bool diverts(const RemoteOperation& operation);
+  bool chooses_message(const RemoteOperation& operation);
   bool send_batch();
   bool ask_for_completion(Flush& flush);
   bool complete(Flush& flush);
-  void release_stop(Flush& flush);
+  void unblock_queue(Flush& flush);
   void end(Flush& flush);
   void add_error(const std::string& cause);
   void collect_refusals();
@@ -225,7 +227,7 @@ class Endpoint : Immovable {
   const EndpointServices& services_;
   LazyWorker& worker_;
   Peer& peer_;
-  bool verbs_ = false;
+  bool has_rdma_ = false;
 
   Direct direct_ = Direct::no;
   Quota::Share share_;
@@ -241,8 +243,8 @@ class Endpoint : Immovable {
   uint64_t last_result_ = 0;
   uint64_t flushed_locally_ = 0;
   uint64_t flushed_remotely_ = 0;
-  bool holds_buffer_ = false;        // of the operation that is being started
-  std::vector<Flush*> queue_stops_;  // the flushes that hold the queue, oldest first
+  bool holds_buffer_ = false;             // of the operation that is being started
+  std::vector<Flush*> blocking_flushes_;  // oldest first
   uint64_t errors_ = 0;
   uint64_t errors_reported_ = 0;
   std::string error_;
@@ -271,15 +273,16 @@ class Endpoint : Immovable {
   Path path_ = Path::link;
   // The third PEs that the stream needs: the relay, and the middle of a tunnel.
   std::array<const Peer*, 2> relays_{};
-  unsigned streams_left_ = 0;
+  unsigned stream_changes_ = 0;
   MessageStream::Sender sender_;
   Batch batch_;
-  Batch** gate_;
+  Batch** open_entry_;
   Batch* open_batch_ = nullptr;
   bool last_was_batched_ = false;
   bool watches_batch_ = false;
   bool batch_is_due_ = false;
-  bool diverted_ = false;  // messages that RDMA could have carried may still be on their way
+  // Messages that RDMA could have carried may still be on their way.
+  bool bypassed_rdma_ = false;
   uint64_t seen_fill_ = 0;
   uint64_t burst_ = 0;
   unsigned operations_in_burst_ = 0;

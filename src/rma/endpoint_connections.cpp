@@ -21,14 +21,14 @@ void Endpoint::make_direct(Quota::Share share) {
 }
 
 void Endpoint::allow_rdma() {
-  if (verbs_) return;
+  if (has_rdma_) return;
   // Small operations follow the earlier messages until those have arrived.
-  diverted_ = verbs_ = services_.networks.carrier(peer_.pe()) == Carrier::verbs;
+  bypassed_rdma_ = has_rdma_ = services_.networks.carrier(peer_.pe()) == Carrier::verbs;
 }
 
 void Endpoint::note_refusal() {
   direct_ = Direct::refused;
-  diverted_ = verbs_ = false;
+  bypassed_rdma_ = has_rdma_ = false;
   share_.reset();
 }
 
@@ -37,10 +37,7 @@ bool Endpoint::release() {
   if (peer_.health().failed()) {
     if (!abandon()) return false;
   } else {
-    if (!queue_.empty() || (relay_flush_ && !passes_relay())) return false;
-    if (!fence_flush_) fence_flush_ = Flush{.endpoint = this};
-    if (!complete(*fence_flush_)) return false;
-    fence_flush_.reset();
+    if (!queue_.empty() || (relay_flush_ && !passes_relay()) || !complete_posted()) return false;
   }
   if (open_flushes_ != 0) return false;
   if (path_ == Path::direct_socket) leave_stream();
@@ -50,7 +47,7 @@ bool Endpoint::release() {
   }
   if (worker_.worker && !worker_.worker->disconnect(peer_, share_)) return false;
   rdma_ = nullptr;
-  diverted_ = verbs_ = rdma_is_counted_ = false;
+  bypassed_rdma_ = has_rdma_ = rdma_is_counted_ = false;
   direct_ = Direct::no;
   share_.reset();
   flushed_remotely_ = flushed_locally_ = has_error() ? flushed_remotely_ : started_;
@@ -124,7 +121,7 @@ std::optional<Endpoint::Path> Endpoint::choose_path(const RemoteOperation& opera
   const Routes& routes = services_.routes;
   if (routes.is_linked(peer_.pe())) return Path::link;
   needs_peer_ |= !can_relay(routes, operation);
-  if (direct_ == Direct::counted && !verbs_) {
+  if (direct_ == Direct::counted && !has_rdma_) {
     if (!worker_.sockets) worker_.sockets = services_.workers.take_sockets(true);
     const std::optional<MessageStream*> own =
         worker_.sockets ? worker_.sockets->connect(peer_, true) : nullptr;
@@ -175,7 +172,7 @@ bool Endpoint::leave_stream() {
   path_ = Path::link;
   relays_ = {};
   sender_ = {};
-  ++streams_left_;
+  ++stream_changes_;
   return true;
 }
 
@@ -190,7 +187,7 @@ std::string Endpoint::describe() const {
   if (relay_flush_) return relay_flush_->endpoint->describe();
   const Routes& routes = services_.routes;
   const int pe = peer_.pe();
-  const bool by_relay = path_ == Path::relay && !verbs_ && queue_.empty();
+  const bool by_relay = path_ == Path::relay && !has_rdma_ && queue_.empty();
   return routes.describe_wait(by_relay ? routes.relay_of(pe) : pe, by_relay || has_relayed_);
 }
 

@@ -9,15 +9,15 @@ void Endpoint::begin(Flush& flush, CompletionLevel level) {
   close_batch();
   ++open_flushes_;
   flush = {this, level, started_, errors_reported_, level != CompletionLevel::posted};
-  if (flush.stops_queue) queue_stops_.push_back(&flush);
+  if (flush.blocks_queue) blocking_flushes_.push_back(&flush);
 }
 
-void Endpoint::release_stop(Flush& flush) {
-  if (std::exchange(flush.stops_queue, false)) std::erase(queue_stops_, &flush);
+void Endpoint::unblock_queue(Flush& flush) {
+  if (std::exchange(flush.blocks_queue, false)) std::erase(blocking_flushes_, &flush);
 }
 
 void Endpoint::end(Flush& flush) {
-  release_stop(flush);
+  unblock_queue(flush);
   --open_flushes_;
 }
 
@@ -66,7 +66,7 @@ bool Endpoint::ask_for_completion(Flush& flush) {
   flush.posts = posts_;
   flush.reply = remote ? sender_.last : sender_.last_result;
   flush.sent = sender_.last_source;
-  flush.streams_left = streams_left_;
+  flush.stream_changes = stream_changes_;
   return flush.requested = true;
 }
 
@@ -79,10 +79,10 @@ bool Endpoint::complete(Flush& flush) {
   if (!flush.rendezvous_done) {
     if ((remote ? transfers_.bytes_unfinished : transfers_.bytes_using_buffer) != 0) return false;
     flush.rendezvous_done = true;
-    release_stop(flush);
+    unblock_queue(flush);
   }
   if (flush.rdma.pending != 0 ||
-      (stream_ != nullptr && flush.streams_left == streams_left_ &&
+      (stream_ != nullptr && flush.stream_changes == stream_changes_ &&
        (stream_->answered() < flush.reply || stream_->sent() < flush.sent))) {
     return false;
   }

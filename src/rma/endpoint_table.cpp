@@ -144,7 +144,7 @@ bool EndpointTable::open_batch(Endpoint& endpoint, int pe) {
   notice_end_of_relays();
   if (!allows_appends() || !endpoint.open_batch()) return false;
   if (has_relays_ && !services_.routes.is_linked(pe)) {
-    relayed_batches_[rank_of_(pe)] = {endpoint.relayed_gate(),
+    relayed_batches_[rank_of_(pe)] = {endpoint.relayed_open_batch(),
                                       static_cast<uint32_t>(services_.routes.bias_of(pe) >> 16),
                                       services_.routes.relay_maps(SegmentId::first_static)};
   }

@@ -143,7 +143,7 @@ void GpuRoute::send(Scratch& scratch, const Move& move, size_t size, Mode mode) 
     const Registry::Extent ours = scratch.registry.find(part.local, size - done, !move.put);
     const RemoteRange theirs = context_.range_at(part.remote, ours.size, move.pe);
     count = theirs.size;
-    if (ours.region && theirs.direct && count >= least_in_place) {
+    if (ours.region && theirs.by_rdma && count >= least_in_place) {
       context_.send({part.put, part.local, part.remote, part.pe, true}, count, mode, Urgency::soon);
       if (!move.put && mode == Mode::blocking) gpus_.flush();
     } else if (move.put) {

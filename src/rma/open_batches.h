@@ -10,8 +10,8 @@ class Batch;
 
 // For a PE whose operations may share a batch with the others of its host.
 struct RelayedBatch {
-  Batch* const* gate = nullptr;  // it points to the batch while that is open
-  uint32_t high_bias = 0;        // see relayed::address(); without the low 16 bits, which are 0
+  Batch* const* open_batch = nullptr;  // where the relay's endpoint has its open batch, or null
+  uint32_t high_bias = 0;  // see relayed::address(); without the low 16 bits, which are 0
   bool takes_globals = false;
 };
 

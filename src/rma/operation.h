@@ -85,7 +85,7 @@ struct RemoteOperation {
 // The front of a remote range, as far as one route serves it.
 struct RemoteRange {
   size_t size;
-  bool direct;  // by RDMA
+  bool by_rdma;
 };
 
 }  // namespace transom

@@ -70,7 +70,7 @@ Task::Status Request::advance() {
 bool Request::advance_flushes() {
   slowest_ = nullptr;
   for (Endpoint::Flush& flush : flushes_) {
-    if (flush.done || (slowest_ != nullptr && !flush.stops_queue)) continue;
+    if (flush.done || (slowest_ != nullptr && !flush.blocks_queue)) continue;
     Endpoint& target = *flush.endpoint;
     if (!target.advance(flush)) {
       if (slowest_ == nullptr) slowest_ = &target;

@@ -99,6 +99,10 @@ void Inquiries::ready(bool /*writable*/) {
   });
 }
 
+Query Inquiries::ask(int pe, Question question) const {
+  return {local_.control(), pe, ControlKind::read_activity, static_cast<uint64_t>(question)};
+}
+
 std::string Inquiries::describe_job() {
   std::vector<std::string> calls(static_cast<size_t>(local_.pes()));
   std::vector<int> others;
@@ -107,11 +111,7 @@ std::string Inquiries::describe_job() {
   }
   calls[static_cast<size_t>(local_.pe())] = describe_self(Question::call);
   ask_each(
-      others,
-      [&](int pe) {
-        return Query(local_.control(), pe, ControlKind::read_activity,
-                     static_cast<uint64_t>(Question::call));
-      },
+      others, [&](int pe) { return ask(pe, Question::call); },
       [&](int pe, const ControlPayload& reply) { calls[static_cast<size_t>(pe)] = text_of(reply); },
       [&] { return ending_.load(); });
 
@@ -141,27 +141,13 @@ std::string Inquiries::describe_job() {
 }
 
 // Leaves out a PE that has left its wait meanwhile.
-std::map<int, std::string> Inquiries::ask_what_they_await(const std::vector<int>& pes) {
+std::map<int, std::string> Inquiries::ask_what_they_await(std::vector<int> pes) {
   std::map<int, std::string> answers;
-  std::map<int, Query> queries;
-  for (const int pe : pes) {
-    if (pe == local_.pe()) {
-      answers[pe] = describe_self(Question::awaited);
-    } else {
-      queries.try_emplace(pe, local_.control(), pe, ControlKind::read_activity,
-                          static_cast<uint64_t>(Question::awaited));
-    }
-  }
-  const auto deadline = Clock::now() + describing_time;
-  while (!queries.empty() && !ending_ && Clock::now() < deadline) {
-    for (auto each = queries.begin(); each != queries.end();) {
-      auto& [pe, query] = *each;
-      const bool has_ended = query.step();
-      if (query.reply() != nullptr) answers[pe] = text_of(*query.reply());
-      each = has_ended ? queries.erase(each) : std::next(each);
-    }
-    std::this_thread::sleep_for(1ms);
-  }
+  if (std::erase(pes, local_.pe()) != 0) answers[local_.pe()] = describe_self(Question::awaited);
+  ask_each(
+      pes, [&](int pe) { return ask(pe, Question::awaited); },
+      [&](int pe, const ControlPayload& reply) { answers[pe] = text_of(reply); },
+      [&] { return ending_.load(); }, describing_time);
   std::erase_if(answers, [](const auto& answer) { return answer.second == not_waiting; });
   return answers;
 }

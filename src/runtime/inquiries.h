@@ -18,6 +18,7 @@
 namespace transom {
 
 class LocalPe;
+class Query;
 
 // The abstract Unix socket of the PE in that process. It sends a newline at once, then the answer.
 std::string inquiry_socket_of(pid_t process);
@@ -42,8 +43,9 @@ class Inquiries final : Watcher {
   template <class Work>
   void on_own_thread(Work work);
 
+  Query ask(int pe, Question question) const;
   std::string describe_job();
-  std::map<int, std::string> ask_what_they_await(const std::vector<int>& pes);
+  std::map<int, std::string> ask_what_they_await(std::vector<int> pes);
   std::string describe_self(Question question);
   void answer_from_wait(const Progress::Description& describe);
 

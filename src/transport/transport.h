@@ -50,8 +50,6 @@ struct Capabilities {
   uint8_t rails = 0;
   bool atomics = false;
   unsigned max_connections = 0;  // for all processes of the host
-  // Whether it can fence the requests of one rail itself. If not, each fence waits for a flush.
-  bool has_fence = false;
   // Without windows, each lease pins its range a second time.
   bool windows = false;
   // False if the program may fork, on a kernel where the NIC could then keep the child's pages.

@@ -66,8 +66,8 @@ SendQueue::Ticket SendQueue::post(WorkRequest& request, bool signal) {
   return posted_;
 }
 
-void SendQueue::on_completion(Landing landing) {
-  if (pair_) landings_.push_back(std::move(landing));
+void SendQueue::on_completion(CompletionAction action) {
+  if (pair_) actions_.push_back(std::move(action));
 }
 
 bool SendQueue::solicit(Ticket ticket) {
@@ -94,9 +94,9 @@ void SendQueue::complete(const ibv_wc& completion) {
   completed_ += count;
   pool_.outstanding_ -= count;
   if (completed_ == posted_) monitored_->drained();
-  for (; !landings_.empty() && reached(landings_.front().ticket); landings_.pop_front()) {
-    const Landing& landing = landings_.front();
-    std::copy_n(landing.from, landing.to.size(), landing.to.begin());
+  for (; !actions_.empty() && reached(actions_.front().ticket); actions_.pop_front()) {
+    const CompletionAction& action = actions_.front();
+    std::copy_n(action.from, action.to.size(), action.to.begin());
   }
   release_waiters();
 }
@@ -124,7 +124,7 @@ void SendQueue::stop() noexcept {
   pool_.has_leftovers_ |= posted_ != completed_;
   pool_.outstanding_ -= posted_ - completed_;
   completed_ = posted_;
-  landings_.clear();
+  actions_.clear();
   release_waiters();
 }
 

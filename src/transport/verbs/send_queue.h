@@ -39,7 +39,7 @@ class SendQueue : Immovable {
   using Ticket = uint64_t;
 
   // What a request leaves to do: a copy out of the bounce ring, or letting go of a registration.
-  struct Landing {
+  struct CompletionAction {
     Ticket ticket;
     std::span<std::byte> to;
     const std::byte* from;
@@ -69,7 +69,7 @@ class SendQueue : Immovable {
   // It needs room. A caller that will wait for the request asks for a `signal`.
   Ticket post(WorkRequest& request, bool signal);
 
-  void on_completion(Landing landing);
+  void on_completion(CompletionAction action);
 
   // Makes sure that a completion will tell of `ticket`. Returns false if that needs room first.
   bool solicit(Ticket ticket);
@@ -101,7 +101,7 @@ class SendQueue : Immovable {
   Ticket signalled_ = 0;
   Ticket completed_ = 0;
   WorkRequest solicitation_{IBV_WR_RDMA_WRITE, nullptr, 0, {}};  // an empty write needs no key
-  std::deque<Landing> landings_;
+  std::deque<CompletionAction> actions_;
   std::vector<std::pair<Ticket, Completion*>> waiters_;
 };
 

@@ -45,7 +45,6 @@ class VerbsTransport final : public Transport {
                      .rails = static_cast<uint8_t>(rails_.size()),
                      .atomics = first.port().has_atomics(),
                      .max_connections = static_cast<unsigned>(first.limits().max_qp),
-                     .has_fence = true,
                      .windows = settings_.leases != LeaseKind::registration &&
                                 std::ranges::all_of(rails_, &Rail::has_windows),
                      .pins_private_pages = first.can_pin_private_pages(),
