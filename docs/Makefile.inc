@@ -33,6 +33,7 @@ dist_man3_MANS = docs/man/shmemx_buffer_register.3 docs/man/shmemx_buffer_releas
 dist_man3_MANS += docs/man/shmemx_ctx_set_deadline.3 docs/man/shmemx_ctx_take_error.3
 dist_man3_MANS += docs/man/shmemx_pe_cut_off.3 docs/man/shmemx_query_counter.3
 dist_man3_MANS += docs/man/shmemx_query_failed_pes.3 docs/man/shmemx_query_grant.3
+dist_man3_MANS += docs/man/shmemx_query_generation.3
 dist_man3_MANS += docs/man/shmemx_queue_create.3 docs/man/shmemx_queue_destroy.3
 dist_man3_MANS += docs/man/shmemx_queue_drain.3 docs/man/shmemx_queue_push.3
 dist_man3_MANS += docs/man/shmemx_req_test.3 docs/man/shmemx_req_wait.3

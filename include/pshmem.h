@@ -1849,6 +1849,7 @@ TRANSOM_API int pshmemx_buffer_register(void *buffer, size_t size, long flags);
 TRANSOM_API int pshmemx_buffer_release(void *buffer);
 TRANSOM_API int pshmemx_query_grant(const void *address);
 TRANSOM_API int pshmemx_query_counter(const char *name, uint64_t *value);
+TRANSOM_API uint64_t pshmemx_query_generation(void);
 TRANSOM_API void pshmemx_ctx_set_deadline(shmem_ctx_t ctx, double seconds);
 TRANSOM_API int pshmemx_ctx_take_error(shmem_ctx_t ctx, int *pe);
 TRANSOM_API size_t pshmemx_query_failed_pes(int *pes, size_t room);

@@ -86,6 +86,10 @@ TRANSOM_API int shmemx_query_grant(const void* address);
  * is none of that name or TRANSOM_STATS is off. */
 TRANSOM_API int shmemx_query_counter(const char* name, uint64_t* value);
 
+/* Counts this process's starts of OpenSHMEM from 1, nested ones aside, and is 0 while it is not
+ * running. Blocks and handles from another generation are gone. It may be called at any time. */
+TRANSOM_API uint64_t shmemx_query_generation(void);
+
 /* For a context that returns errors. While it lives, a peer that does not answer this PE for
  * `seconds` (0.05 or more) is failed, for every context and every PE. With 0 it has no deadline. */
 TRANSOM_API void shmemx_ctx_set_deadline(shmem_ctx_t ctx, double seconds);

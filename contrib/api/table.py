@@ -380,6 +380,7 @@ EXTENSIONS = _plain(
     "int shmemx_buffer_release(void *buffer)",
     "int shmemx_query_grant(const void *address)",
     "int shmemx_query_counter(const char *name, uint64_t *value)",
+    "uint64_t shmemx_query_generation(void)",
     "void shmemx_ctx_set_deadline(shmem_ctx_t ctx, double seconds)",
     "int shmemx_ctx_take_error(shmem_ctx_t ctx, int *pe)",
     "size_t shmemx_query_failed_pes(int *pes, size_t room)",

@@ -54,12 +54,13 @@ TRANSOM_INLINE void run_handler(const auto& body, const site& where) noexcept {
 TRANSOM_INLINE void run_handler(const auto& body, const site&) noexcept { body(); }
 #endif
 
-// Otherwise shmem_finalize has already released all that a destructor would.
-inline bool is_running() noexcept {
-  int initialized = 0;
-  shmem_query_initialized(&initialized);
-  return initialized != 0;
-}
+// The run of OpenSHMEM in which something was made. Its shmem_finalize releases all that a
+// destructor would, and a later run may give the same handle to something else.
+struct generation {
+  bool is_current() const noexcept { return number != 0 && number == shmemx_query_generation(); }
+
+  uint64_t number = shmemx_query_generation();
+};
 
 // A PE may call exit() alone, so its static destructors must not wait for the others.
 inline thread_local bool is_exiting = false;
@@ -71,7 +72,5 @@ inline void watch_exit() {
   };
   thread_local const watch of_this_thread;
 }
-
-inline bool may_wait_for_peers() noexcept { return !is_exiting && is_running(); }
 
 }  // namespace shmemx::detail

@@ -17,7 +17,7 @@ class team {
   team& operator=(team&&) noexcept = default;
 
   // Takes over a team that a C call has made.
-  explicit team(shmem_team_t made) : handle_(made, destroy) { detail::watch_exit(); }
+  explicit team(shmem_team_t made) : handle_(made, destroyer()) { detail::watch_exit(); }
 
   // Collective over `parent`. It is empty on the PEs that are left out.
   [[nodiscard]] static TRANSOM_INLINE team split_strided(shmem_team_t parent, int start, int stride,
@@ -64,9 +64,11 @@ class team {
   };
 
  private:
-  static void destroy(shmem_team_t handle) noexcept {
-    if (detail::may_wait_for_peers()) shmem_team_destroy(handle);
-  }
+  struct destroyer : detail::generation {
+    void operator()(shmem_team_t handle) const noexcept {
+      if (!detail::is_exiting && is_current()) shmem_team_destroy(handle);
+    }
+  };
 
   static void check_split(shmem_team_t parent, int status, detail::site where, const char* cause) {
     if (status == 0 || parent == SHMEM_TEAM_INVALID) return;
@@ -95,17 +97,20 @@ class context {
   }
 
   context(context&& other) noexcept
-      : team_(std::move(other.team_)), handle_(std::exchange(other.handle_, nullptr)) {}
+      : team_(std::move(other.team_)),
+        handle_(std::exchange(other.handle_, nullptr)),
+        made_in_(other.made_in_) {}
 
   TRANSOM_INLINE context& operator=(context other) noexcept {
     std::swap(team_, other.team_);
+    std::swap(made_in_, other.made_in_);
     std::swap(handle_, other.handle_);
     return *this;
   }
 
   // Completes its operations.
   TRANSOM_INLINE ~context() {
-    if (handle_ != SHMEM_CTX_INVALID && detail::is_running()) shmem_ctx_destroy(handle_);
+    if (handle_ != SHMEM_CTX_INVALID && made_in_.is_current()) shmem_ctx_destroy(handle_);
   }
 
   operator shmem_ctx_t() const& noexcept { return handle_; }
@@ -114,6 +119,7 @@ class context {
  private:
   team::reference team_;
   shmem_ctx_t handle_ = SHMEM_CTX_INVALID;
+  detail::generation made_in_;
 };
 
 // Whatever ends or replaces a pending request waits for it first, since its arrays are in use.
@@ -131,7 +137,8 @@ class request {
   }
 
   TRANSOM_INLINE ~request() {
-    if (handle_ != SHMEMX_REQ_INVALID && detail::may_wait_for_peers()) wait();
+    if (handle_ != SHMEMX_REQ_INVALID && !detail::is_exiting && shmemx_query_generation() != 0)
+      wait();
   }
 
   // The last argument of a nonblocking collective.

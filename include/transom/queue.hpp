@@ -20,6 +20,7 @@ struct receiver {
 
   team::reference members;
   site where;
+  generation made_in;
   int exceptions = std::uncaught_exceptions();
   receiver* next_abandoned = nullptr;
 };
@@ -123,7 +124,7 @@ class queue {
 
  private:
   TRANSOM_INLINE void destroy() noexcept {
-    if (handle_ == SHMEMX_QUEUE_INVALID || !detail::is_running()) return;
+    if (handle_ == SHMEMX_QUEUE_INVALID || !receiver_->made_in.is_current()) return;
     if (!detail::is_exiting && std::uncaught_exceptions() <= receiver_->exceptions) {
       return shmemx_queue_destroy(handle_);
     }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <iterator>
 #include <new>
+#include <set>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -14,16 +15,50 @@
 namespace shmemx {
 namespace detail {
 
-// Blocks that were let go while an exception unwound the stack. Perhaps only this PE has thrown,
-// and then shmem_free would keep it from its catch. So they wait for the allocator's next call.
-inline std::vector<void*> unwound_blocks;
-
-[[gnu::cold]] inline void free_unwound_blocks() noexcept {
-  for (void* block : std::exchange(unwound_blocks, {})) {
-    // A shmem_finalize may have taken the heap since.
-    if (shmem_addr_accessible(block, shmem_my_pe()) != 0) shmem_free(block);
+// What all allocators know of their blocks. Its calls are collective, so they need no lock.
+class blocks {
+ public:
+  // Never destroyed, since a global vector may go later.
+  static blocks& all() {
+    static blocks& instance = *new blocks;
+    instance.notice_finalize();
+    return instance;
   }
-}
+
+  void add(void* block) { live_.insert(block); }
+
+  // Returns whether the heap still has that block. If a gone block and a live one share an address,
+  // the second call for it returns true.
+  bool remove(void* block) noexcept {
+    if (const auto found = gone_.find(block); found != gone_.end()) {
+      gone_.erase(found);
+      return false;
+    }
+    live_.erase(block);
+    return made_in_.number != 0;
+  }
+
+  // For a block that is let go while an exception unwinds the stack. Perhaps only this PE has
+  // thrown, and then shmem_free would keep it from its catch. So it waits for the allocator's next
+  // call.
+  void free_later(void* block) { unwound_.push_back(block); }
+  void free_unwound() noexcept {
+    for (void* block : std::exchange(unwound_, {})) shmem_free(block);
+  }
+
+ private:
+  void notice_finalize() noexcept {
+    if (made_in_.is_current()) return;
+    made_in_ = {};
+    gone_.merge(live_);
+    unwound_.clear();
+  }
+
+  generation made_in_;
+  std::set<void*> live_;
+  std::multiset<void*> gone_;  // with the heap of an earlier run
+  std::vector<void*> unwound_;
+};
 
 }  // namespace detail
 
@@ -46,16 +81,18 @@ struct allocator {
                   "unmapped the heap; keep plain data in symmetric memory");
     if (count > SIZE_MAX / sizeof(T)) detail::raise(std::bad_array_new_length());
     detail::watch_exit();
-    if (!detail::unwound_blocks.empty()) detail::free_unwound_blocks();
+    detail::blocks::all().free_unwound();
     void* block = shmem_align(std::max(alignof(T), alignof(std::max_align_t)), count * sizeof(T));
     if (block == nullptr && count != 0) detail::raise(std::bad_alloc());
+    if (block != nullptr) detail::blocks::all().add(block);
     return static_cast<T*>(block);
   }
 
   TRANSOM_INLINE void deallocate(T* block, size_t) noexcept {
-    if (!detail::may_wait_for_peers()) return;
-    if (std::uncaught_exceptions() != 0) return detail::unwound_blocks.push_back(block);
-    if (!detail::unwound_blocks.empty()) detail::free_unwound_blocks();
+    detail::blocks& blocks = detail::blocks::all();
+    if (!blocks.remove(block) || detail::is_exiting) return;
+    if (std::uncaught_exceptions() != 0) return blocks.free_later(block);
+    blocks.free_unwound();
     shmem_free(block);
   }
 

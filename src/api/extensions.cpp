@@ -80,3 +80,6 @@ int pshmemx_query_counter(const char* name, uint64_t* value) {
   });
 }
 TRANSOM_ALIAS(shmemx_query_counter);
+
+uint64_t pshmemx_query_generation() { return generation(); }
+TRANSOM_ALIAS(shmemx_query_generation);

@@ -7795,6 +7795,13 @@ module shmem
     end function
   end interface
 
+  public :: shmemx_query_generation
+  interface shmemx_query_generation
+    integer(c_int64_t) function shmemx_query_generation() bind(C)
+      import
+    end function
+  end interface
+
   public :: shmemx_ctx_set_deadline
   interface shmemx_ctx_set_deadline
     subroutine shmemx_ctx_set_deadline(ctx, seconds) bind(C)

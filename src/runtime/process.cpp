@@ -94,6 +94,7 @@ class Start {
 
   void run(Bootstrap& bootstrap, ThreadLevel level) const {
     mapped_table.program_cancels = find_import({"pthread_cancel"}).has_value();
+    ++process.starts;
     process.runtime = start_runtime(call_, bootstrap, level == ThreadLevel::multiple);
     bootstrap.started();
     runtime().local().when_gpu_opens(watch_exit_ahead_of_driver);
@@ -179,6 +180,8 @@ void forgo_restart() noexcept {
 }
 
 bool is_initialized() noexcept { return process.runtime != nullptr; }
+
+uint64_t generation() noexcept { return is_initialized() ? process.starts.load() : 0; }
 
 bool pes_have_failed() noexcept {
   Runtime* current = process.runtime;

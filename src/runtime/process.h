@@ -44,6 +44,8 @@ class InsideCall : Immovable {
 void forgo_restart() noexcept;
 
 bool is_initialized() noexcept;
+// The number of the running runtime, from 1; 0 if there is none.
+uint64_t generation() noexcept;
 ThreadLevel thread_level();
 
 // Whether this PE has survived the failure of another, in this runtime or an earlier one.

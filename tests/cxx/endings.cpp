@@ -1,5 +1,7 @@
 // Jobs of two PEs that end in an unusual way, for headers_test.sh. A comment marks each line that a
 // message must name.
+#include <cstdlib>
+#include <optional>
 #include <shmemx.hpp>
 #include <string_view>
 
@@ -66,6 +68,28 @@ void make_mistake(std::string_view name) {
   if (name == "pe") shmemx::get(all, all, 2);  // pe
 }
 
+// The second run gives the first one's addresses and handles to new objects.
+void outlive_a_run() {
+  struct Objects {
+    shmemx::vector<long> vector = shmemx::vector<long>(1000);
+    shmemx::team team = shmemx::team::split_strided(SHMEM_TEAM_WORLD, 0, 1, 2);
+    shmemx::context context{team};
+    shmemx::queue<long> queue{team, [this](long item) { vector[0] += item; }};
+  };
+  std::optional<Objects> old(std::in_place);
+  shmem_finalize();
+  if (shmemx_query_generation() != 0) std::abort();
+  shmem_init();
+  Objects fresh;
+  old.reset();
+  const shmemx::vector<long> later(1000, 7);
+  fresh.queue.push(5, 1 - shmem_my_pe());
+  fresh.queue.drain();
+  if (shmem_g(fresh.context, fresh.vector.data(), shmem_my_pe()) != 5 || later[0] != 7)
+    std::abort();
+  if (shmemx_query_generation() != 2) std::abort();
+}
+
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
@@ -76,6 +100,7 @@ int main(int /*argc*/, char** argv) {
   local.make();
   if (shmem_my_pe() == 0) make_mistake(name);
   if (name == "throw" || name == "exit") leave_alone(name == "throw");
+  if (name == "restart") outlive_a_run();
   if (name == "abandoned") push_to_abandoned_queue();
   if (name == "sizes") local.vector.resize(100 + shmem_my_pe());  // sizes
   if (name == "handler") {

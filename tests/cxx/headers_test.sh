@@ -86,6 +86,7 @@ test_Endings() {
     "$build_dir"/{.libs/libinternal.a,tests/support/libbootstrap.a} "${libs[@]}"
   ends finalized 0
   ends unfinalized 0
+  ends restart 0
   ends throw 3
   ends exit 4
   ends lengths 1 'shmemx::put: dest has 3 elements and source has 4; '

@@ -30,11 +30,11 @@ test_every_option_is_on_its_commands_page() {
 }
 
 test_every_extension_has_a_page() {
-  local header=$source_dir/include/shmemx.h name
-  grep -Eo 'shmemx_\w+\(' "$header" | tr -d '(' | while read -r name; do
+  local headers=("$source_dir"/include/shmemx{,_mpi}.h) name
+  grep -Eho 'shmemx_\w+\(' "${headers[@]}" | tr -d '(' | while read -r name; do
     [[ -f $pages/$name.3 ]] || fail "$name has no page"
   done
-  grep -Eo 'SHMEMX_[A-Z]+_\w+' "$header" | while read -r name; do
+  grep -Eho 'SHMEMX_[A-Z]+_\w+' "$source_dir/include/shmemx.h" | while read -r name; do
     grep -qrw "$name" "$pages" || fail "no page mentions $name"
   done
 }
