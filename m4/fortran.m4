@@ -1,6 +1,7 @@
-# TRANSOM_FORTRAN_LINKS(FLAGS, LIBS): a command that builds conftest.f90.
+# TRANSOM_FORTRAN_LINKS(FLAGS, LIBS): a command that builds conftest.f90. One reads a descriptor
+# through another type, which an optimiser may assume that no program does.
 AC_DEFUN([TRANSOM_FORTRAN_LINKS],
-  [AC_RUN_LOG([$FC $FCFLAGS $1 conftest.f90 -o conftest$EXEEXT $2 >&AS_MESSAGE_LOG_FD])])
+  [AC_RUN_LOG([$FC $FCFLAGS -O0 $1 conftest.f90 -o conftest$EXEEXT $2 >&AS_MESSAGE_LOG_FD])])
 
 # Sets FORTRAN_MISSING to the reason why $FC cannot be used, if there is one. The program compares
 # an array's descriptor with src/fortran/array.h.

@@ -1,7 +1,5 @@
 glue_sources += mpi-glue/exits.cpp
 glue_sources += mpi-glue/init_with_comm.cpp
-glue_sources += mpi-glue/late_loading.cpp
-glue_sources += mpi-glue/late_loading.h
 glue_sources += mpi-glue/mpi_bootstrap.cpp
 glue_sources += mpi-glue/mpi_bootstrap.h
 glue_sources += mpi-glue/mpi_lifetime.cpp

@@ -14,7 +14,6 @@
 #include "base/log.h"
 #include "bootstrap/alone.h"
 #include "bootstrap/launcher.h"
-#include "late_loading.h"
 #include "mpi_lifetime.h"
 #include "progress/wait.h"
 #include "runtime/flush.h"
@@ -146,9 +145,7 @@ class MpiBootstrap final : public Bootstrap {
 
   void finalized() override {
     set_shmem_running(false);
-    // A program that has loaded Transom may yet load an MPI binding, so MPI then runs until exit.
-    if (!program_needs_mpi() && !transom_was_loaded_late()) finalize_idle_mpi();
-    if (mpi_awaits_exit()) put_definitions_first();
+    if (!program_needs_mpi()) finalize_idle_mpi();
   }
 
   void restarted() override { set_shmem_running(true); }

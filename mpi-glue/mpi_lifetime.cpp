@@ -14,7 +14,6 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "bootstrap/launcher.h"
-#include "late_loading.h"
 #include "memory/executable.h"
 #include "memory/program.h"
 #include "next_definition.h"
@@ -38,19 +37,6 @@ std::atomic<bool> shmem_running = false;
 std::atomic<bool> program_gave_communicator = false;
 bool profilers_saw_start = false;
 
-// Looked up once, since put_definitions_first() may have a later look-up find Transom's own.
-struct Originals {
-  decltype(PMPI_Init)* init = next_definition<decltype(PMPI_Init)>("PMPI_Init");
-  decltype(PMPI_Init_thread)* init_thread =
-      next_definition<decltype(PMPI_Init_thread)>("PMPI_Init_thread");
-  decltype(PMPI_Finalize)* finalize = next_definition<decltype(PMPI_Finalize)>("PMPI_Finalize");
-};
-
-const Originals& originals() {
-  static const Originals all;
-  return all;
-}
-
 bool ask(int (*question)(int*)) {
   int answer = 0;
   question(&answer);
@@ -64,9 +50,7 @@ const void* object_holding(const void* code) {
 
 const void* object_defining(const char* name) { return object_holding(dlsym(RTLD_DEFAULT, name)); }
 
-const void* mpi_library() {
-  return object_holding(reinterpret_cast<const void*>(originals().init));
-}
+const void* mpi_library() { return object_holding(next_definition<void>("PMPI_Init")); }
 
 // A profiler that is linked after Transom, or else Transom's own PMPI_ function.
 template <class Function>
@@ -119,19 +103,22 @@ int start_for_program(int* provided, Start start) {
 
 int init(int* argc, char*** argv) {
   int provided = 0;
-  return start_for_program(&provided, [&] { return originals().init(argc, argv); });
+  return start_for_program(
+      &provided, [&] { return next_definition<decltype(PMPI_Init)>("PMPI_Init")(argc, argv); });
 }
 
 int init_thread(int* argc, char*** argv, int required, int* provided) {
-  return start_for_program(provided,
-                           [&] { return originals().init_thread(argc, argv, required, provided); });
+  return start_for_program(provided, [&] {
+    return next_definition<decltype(PMPI_Init_thread)>("PMPI_Init_thread")(argc, argv, required,
+                                                                           provided);
+  });
 }
 
 int end_mpi() {
   if (pes_have_failed() && owner.exchange(Owner::abandoned) != Owner::abandoned) return MPI_SUCCESS;
   Owner before = Owner::transom;
   owner.compare_exchange_strong(before, Owner::program);
-  return originals().finalize();
+  return next_definition<decltype(PMPI_Finalize)>("PMPI_Finalize")();
 }
 
 // The definition that a call by the program would reach.
@@ -169,10 +156,6 @@ bool start_mpi() {
   check_rank_is_this_process();
   if (ask(PMPI_Initialized)) return false;
 
-  // Before the change of order, as this has originals() make its look-ups.
-  const bool is_behind_mpi = object_defining("PMPI_Init") == mpi_library();
-  put_definitions_first();
-
   // A profiler must see MPI start only once, so bypass it if the program calls MPI_Init itself.
   profilers_saw_start = !program_calls_init();
   auto* start = profilers_saw_start ? first_definition<decltype(MPI_Init_thread)>("MPI_Init_thread")
@@ -184,7 +167,9 @@ bool start_mpi() {
     fail("MPI_Init_thread failed with code ", result, "; check that a plain MPI program runs");
   }
   owner = Owner::transom;
-  return !profilers_saw_start && is_behind_mpi && !transom_was_loaded_late();
+  // A language's binding of MPI imports MPI_Init too, but first asks whether MPI is running.
+  return !profilers_saw_start && object_defining("PMPI_Init") == mpi_library() &&
+         loaded_at_start(&owner);
 }
 
 void use_programs_mpi() {

@@ -2,6 +2,7 @@
 // is empty when it is default-constructed or moved from.
 #pragma once
 
+#include <concepts>
 #include <memory>
 #include <stdexcept>
 #include <utility>
@@ -95,6 +96,8 @@ class context {
                                      "destroy some, or set SHMEM_DEBUG=1 to learn what it lacks"),
                   where);
   }
+
+  explicit context(std::integral auto options) = delete;  // the team comes first
 
   context(context&& other) noexcept
       : team_(std::move(other.team_)),

@@ -1,5 +1,8 @@
 #include "api/arrays.h"
 
+#include <sys/uio.h>
+#include <unistd.h>
+
 #include <mutex>
 #include <set>
 
@@ -14,12 +17,39 @@ bool lies_in_private(Runtime& runtime, const void* pointer) {
   return pointer != nullptr && !runtime.local().memory().locate(pointer);
 }
 
-bool is_first_time(const void* call_site) {
+bool is_readable(const std::byte* place) {
+  std::byte copy{};
+  const iovec to{&copy, 1};
+  const iovec from{const_cast<std::byte*>(place), 1};
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
+}
+
+void check_private(Runtime& runtime, const char* name, const void* pointer, size_t size) {
+  if (runtime.gpus().holds(pointer)) {
+    fail(name, " (", pointer, ") is GPU memory that is not symmetric; allocate it with ",
+         "shmem_malloc_with_hints and SHMEMX_MALLOC_CUDA");
+  }
+  const auto place = reinterpret_cast<uintptr_t>(pointer);
+  const auto heap = reinterpret_cast<uintptr_t>(runtime.local().memory()[SegmentId::heap].base());
+  if (place - heap < runtime.heap(SegmentId::heap).capacity())
+    fail(name, " (", pointer, ") lies past the end of the heap; check its offset in its block");
+  const auto* start = static_cast<const std::byte*>(pointer);
+  // Asking the kernel takes ten times as long as a small collective.
+  if (place < 4 * KiB || size > PTRDIFF_MAX ||
+      (runtime.settings().check && !(is_readable(start) && is_readable(start + size - 1)))) {
+    fail(name, " (", pointer, ") is not memory for all of ", size,
+         " bytes; check the pointer and the count");
+  }
+}
+
+// A compiler may make several calls of one line, and finding the line is slow.
+template <class Place>
+bool is_first_time(const Place& place) {
   // Never destroyed, since an exit handler may still call a collective.
-  static auto& sites = *new std::set<const void*>;
+  static auto& places = *new std::set<Place>;
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  return sites.insert(call_site).second;
+  return places.insert(place).second;
 }
 
 Async<> warn_and_run(Group& group, std::string warning, Requests::Start start) {
@@ -33,11 +63,7 @@ Async<> warn_and_run(Group& group, std::string warning, Requests::Start start) {
 Address check_array(Runtime& runtime, const Group& group, const char* name, const void* pointer,
                     size_t size, Use access) {
   if (lies_in_private(runtime, pointer)) {
-    if (runtime.gpus().holds(pointer)) {
-      fail(name, " (", pointer, ") is GPU memory that is not symmetric; allocate it with ",
-           "shmem_malloc_with_hints and SHMEMX_MALLOC_CUDA");
-    }
-    if (size > PTRDIFF_MAX) fail(name, " cannot have ", size, " bytes; is the count negative?");
+    check_private(runtime, name, pointer, size);
     return private_address(pointer);
   }
   const Address address = symmetric(runtime, name, pointer, size, access);
@@ -64,6 +90,7 @@ Requests::Start with_portability_check(Runtime& runtime, const void* dest, const
                      " not symmetric, which works here but is not portable; use memory from "
                      "shmem_malloc, or a global or static variable",
                      CallStack().called_at());
+    if (!is_first_time(warning)) warning.clear();
   }
   return [warning, start = std::move(start)](Group& group) {
     return warn_and_run(group, warning, start);

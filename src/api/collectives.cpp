@@ -171,7 +171,8 @@ class Call {
   }
 
   [[gnu::noinline]] void run_out_of_line(const CollectiveCall& call, Requests::Start start) const {
-    if (group_.checks()) start = with_portability_check(runtime_, dest_, source_, std::move(start));
+    if (group_.checks() && call.count != 0)
+      start = with_portability_check(runtime_, dest_, source_, std::move(start));
     if (form_.is_nonblocking) return queue(call, std::move(start));
     group_.begin(call);
     group_.wait(start(group_));

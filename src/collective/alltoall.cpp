@@ -130,9 +130,9 @@ Async<> exchange_in_pairs(Alltoall call) {
   const Scratch held(call.is_in_place() ? call.members() * call.block() : 0);
   const bool is_long = call.block() > largest_small_value(group);
   const bool would_read = locals.count() > (is_long ? 1 : partners_at_once);
-  bool any_private = is_private(call.source);
-  if (would_read) co_await sync_and_share(group, Among::host, any_private);
-  const Pairs it{call, would_read && !any_private, held.data()};
+  CommonArrays common(call.source, call.source);
+  if (would_read) co_await common.sync(group, Among::host);
+  const Pairs it{call, would_read && common, held.data()};
   for (int first = 0; first < group.size(); first += partners_at_once) {
     std::array<int, partners_at_once> ranks;
     size_t count = 0;
@@ -168,7 +168,7 @@ Async<> alltoall(Group& group, Address dest, Address source, Spacing spacing) {
   }
   if (it.members() * it.block() <= largest_assembled_value(group) / it.members())
     return transpose(it);
-  switch (alltoall_method(layout.hosts(), layout.most_on_a_host(), it.block(), it.is_in_place())) {
+  switch (alltoall_method(layout.hosts(), layout.most_on_a_host(), it.block())) {
     case AlltoallMethod::forwarding: return forward_blocks(it);
     case AlltoallMethod::agents: return exchange_by_agents(it);
     case AlltoallMethod::pairs: break;

@@ -49,8 +49,8 @@ Async<> exchange_for_host(const Alltoall& it, std::span<const int> theirs, int a
   co_await group.transfers().quiet();
 }
 
-// For private arrays, which an agent cannot reach. Each member has one turn, from `first_turn` on.
-// The others send it their blocks before, and it sends them theirs afterwards.
+// For arrays that are not common, and so out of an agent's reach. Each member has one turn, from
+// `first_turn` on. The others send it their blocks before, and it sends them theirs afterwards.
 Async<> exchange_through_messages(const Alltoall& it, int first_turn) {
   Group& group = it.group;
   const Parties locals = group.layout().locals();
@@ -94,9 +94,16 @@ Async<> exchange_by_agents(Alltoall it) {
   Group& group = it.group;
   const Parties hosts = group.layout().leaders();
   const Parties locals = group.layout().locals();
-  bool any_private = is_private(it.dest) || is_private(it.source);
-  co_await sync_and_share(group, Among::host, any_private);
-  if (any_private) {
+  // Blocks arrive while later ones have yet to leave.
+  const Scratch source(it.is_in_place() ? it.members() * it.block() : 0);
+  if (source.size() != 0) {
+    co_await copy(group, source.data(), group.own(it.source), it.packing(it.members()));
+    it.source = private_address(source.data());
+    it.spacing.source_stride = it.spacing.width;
+  }
+  CommonArrays common(it.dest, it.source);
+  co_await common.sync(group, Among::host);
+  if (!common) {
     for (int turn = 0; turn < hosts.count(); turn += locals.count())
       co_await exchange_through_messages(it, turn);
     co_return;

@@ -36,7 +36,7 @@ Async<> put_to_all(Group& group, Address dest, Slice own, std::span<const int> p
   co_await group.sync();
 }
 
-// For private arrays: gives each member of the host the blocks of all the others.
+// For arrays that are not common: gives each member of the host the blocks of all the others.
 Async<> broadcast_each_on_host(Group& group, Address dest, Shares shares) {
   for (const int pe : group.layout().locals().pes) {
     const Slice block = shares.of(group.rank_of(pe));
@@ -97,13 +97,13 @@ Async<> collect_at_leader(Group& group, Address dest, Shares shares, bool has_bl
     co_await assemble(group, shares.total, own, group.own(dest + own.offset), group.own(dest), 0,
                       Blocks::of(shares.total));
   } else {
-    bool any_private = is_private(dest);
-    co_await sync_and_share(group, Among::host, any_private);
-    if (any_private) co_await broadcast_each_on_host(group, dest, shares);
+    CommonArrays common(dest, dest);
+    co_await common.sync(group, Among::host);
+    if (!common) co_await broadcast_each_on_host(group, dest, shares);
     if (layout.hosts() > 1) {
-      if (layout.leads()) co_await collect_at_leader(group, dest, shares, any_private);
+      if (layout.leads()) co_await collect_at_leader(group, dest, shares, !common);
       co_await broadcast_on_host(group, dest, dest, shares.total, layout.leader());
-    } else if (!any_private) {
+    } else if (common) {
       co_await put_to_all(group, dest, own, layout.locals().pes);
     }
   }

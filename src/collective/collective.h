@@ -2,8 +2,8 @@
 // noted, the same on every member. No collective accesses a member's arrays before that member
 // enters or after it leaves.
 //
-// Unless one is GPU memory, any array may be private on any member. Where members would read or
-// write each other's arrays, they first learn of that, and then send the data instead.
+// Unless one is GPU memory, each member's arrays may lie anywhere. Where members would read or
+// write each other's arrays, they first check that they can, and otherwise send the data.
 #pragma once
 
 #include <functional>

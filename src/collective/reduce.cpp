@@ -96,9 +96,9 @@ Async<> combine_in_messages(Group& group, RoundValue value, Combine combine) {
   const Parties locals = layout.locals();
   const bool one_host = layout.hosts() == 1;
   if (locals.count() > 1 || one_host) {
-    bool any_private = is_private(dest) || is_private(source);
-    co_await sync_and_share(group, Among::host, any_private);
-    if (any_private) {
+    CommonArrays common(dest, source);
+    co_await common.sync(group, Among::host);
+    if (!common) {
       co_await combine_in_messages(group, {group.own(dest), group.own(source), size}, combine);
     } else {
       const Arrays dests{dest, one_host ? locals.pes : locals.pes.first(1)};

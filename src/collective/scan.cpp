@@ -169,9 +169,9 @@ Async<> scan_piece(const Scan& scan, Address source, ScanOf between, std::byte* 
   Group& group = scan.group;
   const Parties run = group.layout().run();
   const int representative = scan.inclusive() ? run.pes.back() : run.pes.front();
-  bool any_private = is_private(scan.dest) || is_private(source);
-  co_await sync_and_share(group, Among::run, any_private);
-  if (any_private) {
+  CommonArrays common(scan.dest, source);
+  co_await common.sync(group, Among::run);
+  if (!common) {
     co_await scan_in_messages(scan, source, between);
     co_return;
   }
@@ -216,9 +216,9 @@ Async<> scan_in_pieces(Scan scan, Address source, bool syncs) {
 // For one host.
 Async<> scan_in_slices(Scan scan, Address source) {
   const std::vector<int> pes = scan.group.members().world_pes();
-  bool any_private = is_private(scan.dest) || is_private(source);
-  co_await sync_and_share(scan.group, Among::all, any_private);
-  if (any_private) {
+  CommonArrays common(scan.dest, source);
+  co_await common.sync(scan.group, Among::all);
+  if (!common) {
     co_await scan_in_pieces(scan, source, false);
   } else {
     co_await scan_slice(scan, source, pes, scan.group.rank(), FirstGets::zero);

@@ -42,7 +42,7 @@ Hop rotation_hop(int party, int count, int step) {
   return {.to = (party + distance) % count, .from = (party - distance + count) % count};
 }
 
-AlltoallMethod alltoall_method(int hosts, int most_on_a_host, size_t block, bool in_place) {
+AlltoallMethod alltoall_method(int hosts, int most_on_a_host, size_t block) {
   // A block that is longer takes as long as a message of its own.
   constexpr size_t longest_bundled_block = 32 * KiB;
   constexpr size_t longest_bundle = 4 * MiB;
@@ -51,8 +51,7 @@ AlltoallMethod alltoall_method(int hosts, int most_on_a_host, size_t block, bool
   constexpr int fewest_messages_saved = 32;
   if (hosts == 1 || block > longest_bundled_block) return AlltoallMethod::pairs;
   const auto most = static_cast<size_t>(most_on_a_host);
-  // An agent stores into dests while other PEs still read the sources.
-  const bool bundles = most > 1 && most * most * block <= longest_bundle && !in_place;
+  const bool bundles = most > 1 && most * most * block <= longest_bundle;
   const int messages = bundles ? hosts / most_on_a_host : hosts * most_on_a_host;
   if (messages >= fewest_messages_saved &&
       (bundles ? most * most : 1) * block <= longest_forwarded) {

@@ -29,7 +29,7 @@ enum class AlltoallMethod : uint8_t {
   forwarding,  // by rotation_hop(): few messages, in which a block moves several times
 };
 
-AlltoallMethod alltoall_method(int hosts, int most_on_a_host, size_t block, bool in_place);
+AlltoallMethod alltoall_method(int hosts, int most_on_a_host, size_t block);
 
 // Whether a scan of so many pieces takes fewer steps along a chain than by doubling.
 bool scans_along_chain(int count, size_t pieces);

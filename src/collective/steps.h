@@ -23,11 +23,38 @@ inline std::byte* view(const Group& group, Address address, int pe) {
   return is_private(address) ? group.own(address) : group.memory().mapped(address, pe);
 }
 
-// Synchronises those members, and sets `fact` if it is set on any of them.
-inline Async<> sync_and_share(Group& group, Among among, bool& fact) {
-  auto* byte = reinterpret_cast<std::byte*>(&fact);
-  return group.rounds().combine(among, {byte, byte, sizeof fact}, merge_bytes);
-}
+// Whether members can read and write each other's arrays in place. They can if each array is
+// symmetric, and has the same address on all of them.
+class CommonArrays {
+ public:
+  CommonArrays(Address one, Address other) : bits_{bits_of(one), bits_of(other)} {}
+
+  // Synchronises those members, and compares their arrays.
+  Async<> sync(Group& group, Among among) {
+    auto* bytes = reinterpret_cast<std::byte*>(bits_.data());
+    return group.rounds().combine(among, {bytes, bytes, sizeof bits_}, merge_bytes);
+  }
+
+  // After that.
+  explicit operator bool() const {
+    return ((bits_[0].set & bits_[0].clear) | (bits_[1].set & bits_[1].clear)) == 0;
+  }
+
+ private:
+  // A bit that differs between members ends up in both.
+  struct Bits {
+    uint64_t set;
+    uint64_t clear;
+  };
+
+  static Bits bits_of(Address address) {
+    if (is_private(address)) return {1, 1};
+    const uint64_t value = address.offset << 8 | static_cast<uint8_t>(address.segment);
+    return {value, ~value};
+  }
+
+  std::array<Bits, 2> bits_;
+};
 
 // These block. `pe` may be this PE, and the two places may then be one. What store() has sent
 // is there after the next Transfers::quiet().

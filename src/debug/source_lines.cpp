@@ -106,9 +106,9 @@ bool is_header(std::string_view file) {
       "overloads.h", "nonblocking.h", "templates.h", "nonblocking_templates.h",
       "failure.hpp", "handles.hpp",   "queue.hpp",   "spans.hpp",
       "vector.hpp"};
-  return file.find("/include/c++/") != file.npos || std::ranges::any_of(names, [&](auto name) {
-           return file.ends_with(concat("transom/", name));
-         });
+  return file.find("/include/c++/") != file.npos || file.ends_with("/shmem.h") ||
+         std::ranges::any_of(names,
+                             [&](auto name) { return file.ends_with(concat("transom/", name)); });
 }
 
 void find_line(Dwarf_Die& unit, Dwarf_Addr address, SourceLine& place) {

@@ -6,14 +6,11 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <mutex>
 #include <span>
 #include <vector>
 
 #include "base/text.h"
-#include "memory/mapping.h"
-#include "memory/memory_file.h"
 #include "topology/system_files.h"
 
 namespace transom {
@@ -47,7 +44,11 @@ class LoadedObject {
   }
 
   bool holds(const void* code) const {
-    return in_segment(PT_LOAD, reinterpret_cast<uintptr_t>(code));
+    const uintptr_t linked = reinterpret_cast<uintptr_t>(code) - info_.dlpi_addr;
+    return std::ranges::any_of(
+        std::span(info_.dlpi_phdr, info_.dlpi_phnum), [&](const auto& header) {
+          return header.p_type == PT_LOAD && linked - header.p_vaddr < header.p_memsz;
+        });
   }
 
   uintptr_t value(ElfW(Sxword) tag) const {
@@ -64,15 +65,8 @@ class LoadedObject {
     return names;
   }
 
-  struct Slot {
-    const char* function;
-    const void** address;
-    bool is_lazy;  // it may hold the address of a stub, until the first call
-  };
-
-  // Each import has a relocation, and with it a slot for its address.
-  std::vector<Slot> imports() const {
-    std::vector<Slot> slots;
+  // Each import has a relocation.
+  const char* find_import(const std::function<bool(std::string_view)>& wanted) const {
     const auto* symbols = table<ElfW(Sym)>(DT_SYMTAB);
     const auto* names = table<char>(DT_STRTAB);
     for (const auto& [start, size] : {std::pair(DT_JMPREL, DT_PLTRELSZ), {DT_RELA, DT_RELASZ}}) {
@@ -80,35 +74,13 @@ class LoadedObject {
            std::span(table<ElfW(Rela)>(start), value(size) / sizeof(ElfW(Rela)))) {
         const size_t index = ELF64_R_SYM(relocation.r_info);
         if (index == 0 || symbols[index].st_shndx != SHN_UNDEF) continue;
-        slots.push_back({names + symbols[index].st_name,
-                         reinterpret_cast<const void**>(info_.dlpi_addr + relocation.r_offset),
-                         start == DT_JMPREL});
+        if (wanted(names + symbols[index].st_name)) return names + symbols[index].st_name;
       }
     }
-    return slots;
-  }
-
-  void fill(const Slot& slot, const void* function) const {
-    const auto address = reinterpret_cast<uintptr_t>(slot.address);
-    const uintptr_t page = address / page_size() * page_size();
-    const std::span bytes(reinterpret_cast<std::byte*>(page), page_size());
-    if (!in_segment(PT_LOAD, address, PF_W)) return;
-    // The loader protects the pages that RELRO fills to their end.
-    const bool is_protected = in_segment(PT_GNU_RELRO, page + page_size() - 1);
-    if (is_protected && !protect(bytes, PROT_READ | PROT_WRITE)) return;
-    std::atomic_ref(*slot.address).store(function);
-    if (is_protected) protect(bytes, PROT_READ);
+    return nullptr;
   }
 
  private:
-  bool in_segment(uint32_t type, uintptr_t address, uint32_t flags = 0) const {
-    return std::ranges::any_of(
-        std::span(info_.dlpi_phdr, info_.dlpi_phnum), [&](const auto& header) {
-          return header.p_type == type && (header.p_flags & flags) == flags &&
-                 address - info_.dlpi_addr - header.p_vaddr < header.p_memsz;
-        });
-  }
-
   static std::string file_name(std::string_view path) {
     return std::string(path.substr(path.rfind('/') + 1));
   }
@@ -193,9 +165,7 @@ std::optional<Import> find_import(const std::function<bool(std::string_view)>& w
   std::optional<Import> found;
   for_each_object([&](const LoadedObject& object) {
     if (found || foreign.contains(object.name())) return;
-    for (const LoadedObject::Slot& slot : object.imports()) {
-      if (!found && wanted(slot.function)) found = {slot.function, object.name()};
-    }
+    if (const char* function = object.find_import(wanted)) found = {function, object.name()};
   });
   return found;
 }
@@ -207,20 +177,6 @@ std::optional<Import> find_import(std::initializer_list<std::string_view> functi
 
 std::optional<Import> find_fork() {
   return find_import({"fork", "_Fork", "clone", "daemon", "forkpty"});
-}
-
-void redirect_imports(std::span<const Redirection> redirections) {
-  const Names foreign = foreign_libraries();
-  for_each_object([&](const LoadedObject& object) {
-    if (foreign.contains(object.name())) return;
-    for (const LoadedObject::Slot& slot : object.imports()) {
-      for (const auto& [function, from, to] : redirections) {
-        if (function == slot.function && (slot.is_lazy || *slot.address == from)) {
-          object.fill(slot, to);
-        }
-      }
-    }
-  });
 }
 
 bool loaded_at_start(const void* code) {

@@ -7,7 +7,6 @@
 #include <functional>
 #include <optional>
 #include <set>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -26,16 +25,6 @@ std::optional<Import> find_import(std::initializer_list<std::string_view> functi
 
 // Finds an import of fork, or of another function that copies the process.
 std::optional<Import> find_fork();
-
-struct Redirection {
-  std::string_view function;
-  const void* from;
-  const void* to;
-};
-
-// Has the executable and its own libraries, as far as they are loaded, call other definitions of
-// functions that they import.
-void redirect_imports(std::span<const Redirection> redirections);
 
 // Whether the object that holds `code` was loaded with the executable, and not by dlopen.
 bool loaded_at_start(const void* code);

@@ -34,6 +34,7 @@ void Recorder::reset(int pes) {
   buckets_ = {};
   sites_.clear();
   events_.clear();
+  by_triplet_.clear();
 }
 
 Recorder::Site& Recorder::add_site(const void* caller, const char* call, CallKind kind) {

@@ -36,6 +36,7 @@ class Heap : Immovable {
 
   // The same on every PE.
   bool is_open() const { return capacity_ != 0; }
+  size_t capacity() const { return capacity_; }
 
   // Throws unless a live block starts there.
   std::span<const std::byte> block_at(void* pointer) const {

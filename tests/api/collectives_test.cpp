@@ -189,6 +189,17 @@ TEST_F(Collectives, EitherArrayMayBePrivateOnAnyPe) {
   }
 }
 
+TEST_F(Collectives, EachPeMayPassAnotherPartOfTheHeap) {
+  const size_t shift = static_cast<size_t>(me_ % 3) * 4 * KiB;
+  const Buffers shifted{heap_.get().dest + shift, heap_.get().source + 2 * shift,
+                        heap_.get().size - 16 * KiB};
+  sweep(world_, shifted, {1100});
+  for (const Collective* function : one_of_each_kind(world_)) {
+    const Case in_place_on_one{count_for(*function, world_, 1100), 1, me_ == 0};
+    EXPECT_TRUE(matches_model(*function, world_, heap_.get(), in_place_on_one));
+  }
+}
+
 TEST_F(Collectives, AnArrayThatABroadcastDoesNotUseMayBeNull) {
   for (const size_t length : one_length_per_algorithm) {
     std::vector<long> values(length, me_ == 0 ? 7 : 0);

@@ -13,6 +13,7 @@ using Cells = std::span<Cell, 4>;
 struct Owners {
   void *team, *count;
   shmem_ctx_t ctx;
+  uint64_t generation;
   void* receiver;
   shmemx_queue_t queue;
 };

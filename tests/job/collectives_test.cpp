@@ -40,6 +40,8 @@ TEST(CollectiveJobs, ABadArgumentEndsTheJobWithItsCallAndValue) {
            {"high_root", "shmem_long_broadcast", "PE_root is 2"},
            {"negative_root", "shmem_broadcast64", "PE_root is -1"},
            {"null_dest", "shmem_long_alltoall", "dest is NULL"},
+           {"dest_near_null", "shmem_long_fcollect", "dest (0x8) is not memory"},
+           {"dest_past_the_heap", "shmem_long_fcollect", "lies past the end of the heap"},
            {"null_source_at_root", "shmem_long_broadcast", "source is NULL"},
            {"const_dest", "shmem_long_collect", "read-only"},
            {"long_count", "shmem_long_fcollect", "17592186044416 bytes"},
@@ -70,6 +72,11 @@ TEST(CollectiveJobs, ACheckPointsOutPrivateArraysOnceForEachLine) {
   EXPECT_TRUE(mentions(job.errors, {"PE 0: shmem_long_sum_reduce: source is not symmetric",
                                     "PE 2: shmem_long_broadcast: dest is not symmetric",
                                     "not portable", "(called at collectives.cpp:"}));
+}
+
+TEST(CollectiveJobs, ACheckRefusesAPrivateArrayThatEndsEarly) {
+  EXPECT_TRUE(refused(run_scenario("short_private_dest", 2, "TRANSOM_CHECK=1"),
+                      {"shmem_long_fcollect: dest (0x", "is not memory for all of 16 bytes"}));
 }
 
 TEST(CollectiveJobs, CountsMayPassTwoToThe31) {
@@ -104,8 +111,8 @@ TEST(CollectiveJobs, ALockIsPassedOnRightBehindThePutsThatItProtects) {
   EXPECT_EQ(job.status, 0) << job.output;
 }
 
-// Past 8 PEs a host has a tree. From 32 PEs on, short blocks of an alltoall in place are forwarded,
-// and the sizes of a collect on one host no longer fit a round.
+// Past 8 PEs a host has a tree. From 32 PEs on, the sizes of a collect on one host no longer fit a
+// round; and from 32 hosts on, short blocks of an alltoall are forwarded.
 TEST(CollectiveJobs, ManyPesMatchTheModel) {
   const std::string suite =
       " -n 35 $build/tests/api/collectives_test"
@@ -115,6 +122,11 @@ TEST(CollectiveJobs, ManyPesMatchTheModel) {
     EXPECT_TRUE(succeeded(job));
     EXPECT_TRUE(mentions(job.output, {"[  PASSED  ] 2 tests"}));
   }
+  const Outcome job = shell(
+      "TRANSOM_TRANSPORTS=tcp $launch -n 33 $build/tests/api/collectives_test "
+      "--gtest_filter='Collectives.Strides*'");
+  EXPECT_TRUE(succeeded(job));
+  EXPECT_TRUE(mentions(job.output, {"[  PASSED  ] 1 test"}));
 }
 
 }  // namespace

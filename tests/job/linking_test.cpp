@@ -157,8 +157,8 @@ TEST(Linking, BindingsOfMpiAndOpenShmemLoadInAnyOrderAndInSilence) {
     cc -shared -fPIC -Wl,-z,relro,-z,now $($oshcc --showme:compile) $programs/mpi_binding.c $mpi -o mpi.so
     cc -shared -xc /dev/null -Wl,--no-as-needed $mpi -ltransom -o shmem.so
     run() { echo "$2"; $oshrun -n 2 $build/tests/job/interpreter "$1" /run/mpi.so "$2"; }
-    for steps in QSusm SQusm SMusm BSMums SsQum SsX Sg; do run $build/.libs/libtransom.so $steps; done
-    run /run/shmem.so SMusm)");
+    for steps in MSusm MSums SQusm BSQus SQsum SsX Sg; do run $build/.libs/libtransom.so $steps; done
+    run /run/shmem.so SQusm)");
   EXPECT_EQ(job.status, 0) << job;
   EXPECT_EQ(job.errors, "") << job;
 }

@@ -34,6 +34,8 @@ TEST(Mpi, EachRunOnACommunicatorHasAProfileOfItsOwn) {
 for file in glob.glob("out/**/profile.json", recursive=True):
   profile = json.load(open(file))
   print(len(profile["pes"]), sum(site["count"] for site in profile["sites"] if site["call"] == "shmem_int_p"))
+  pes = len(profile["pes"])
+  assert sum(map(sum, profile["bytes_between"])) == 8 * pes + 4 * pes * (pes - 1)
 ' | sort | uniq -c | tr -s ' ')sh"));
   EXPECT_EQ(job.status, 0) << job;
   EXPECT_EQ(job.output, " 8 1 2\n 5 2 4\n 2 3 6\n 5 4 8\n") << job;

@@ -30,6 +30,7 @@ EXTRA_DIST += \
 	tests/tools/releases.sh \
 	tests/tools/slurm_job.c \
 	tests/tools/slurm_test.sh \
+	tests/tools/tutorial_test.sh \
 	tests/tools/with_mpi.c \
 	tests/tools/wrappers_test.sh
 

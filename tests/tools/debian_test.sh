@@ -74,9 +74,8 @@ test_the_packages_work_beside_open_mpi() {
   succeeds transom-oshrun -n 2 ./ring
   expect_status 1 cc ring.c -I/usr/lib/transom/include -loshmem
   expect_lines 1 'undefined reference to .transom_shmem_h_needs_libtransom'
-  succeeds transom-oshcc ring.c -o both /usr/lib/*/openmpi/lib/liboshmem.so
-  expect_status 1 transom-oshrun -n 2 ./both
-  expect_lines 1 'its calls go to .*/liboshmem.so'
+  expect_status 1 transom-oshcc ring.c -o both /usr/lib/*/openmpi/lib/liboshmem.so
+  expect_lines 1 "liboshmem.so is not Transom's library"
   succeeds /usr/bin/mpicc.openmpi ring.c -o mixed /usr/lib/transom/lib/liboshmem.so
   expect_status 1 ./mixed
   expect_lines 1 "without Transom's shmem.h"

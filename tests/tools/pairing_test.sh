@@ -79,4 +79,23 @@ test_a_program_whose_calls_go_to_another_library_does_not_start() {
   expect_lines 1 "^transom: .* its calls go to $PWD/libother.so; link it without"
 }
 
+test_the_wrapper_links_no_other_liboshmem() {
+  make_another_library
+  mv libother.so liboshmem.so
+  succeeds oshcc "$source_dir/tests/tools/hello.c" -L. -loshmem
+  succeeds ./a.out
+  expect_status 1 oshcc "$source_dir/tests/tools/hello.c" ./liboshmem.so
+  expect_lines 1 "liboshmem.so is not Transom's library"
+}
+
+test_a_start_that_fails_names_the_programs_line() {
+  local compiler
+  printf '#include <shmem.h>\nint main(void) {\n  shmem_init();\n  shmem_finalize();\n}\n' >start.c
+  for compiler in gcc clang; do
+    SHMEM_CC=$compiler succeeds oshcc -gdwarf-4 start.c
+    SHMEM_SYMMETRIC_SIZE=abc expect_status 1 ./a.out
+    expect_lines 1 'called at start.c:3 in main'
+  done
+}
+
 run_tests Pairing

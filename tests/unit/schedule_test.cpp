@@ -425,11 +425,10 @@ TEST(Schedule, EveryTwoPartiesMeetInOneTurn) {
 
 TEST(Schedule, AnAlltoallOfShortBlocksSendsFewMessagesFromEachPe) {
   using enum AlltoallMethod;
-  EXPECT_EQ(alltoall_method(512, 128, 8, false), agents) << "4 messages";
-  EXPECT_EQ(alltoall_method(65536, 1, 8, false), forwarding) << "16 messages";
-  EXPECT_EQ(alltoall_method(512, 128, 8, true), forwarding);
-  EXPECT_EQ(alltoall_method(512, 128, 1 * MiB, false), pairs);
-  EXPECT_EQ(alltoall_method(4, 1, 8, false), pairs);
+  EXPECT_EQ(alltoall_method(512, 128, 8), agents) << "4 messages";
+  EXPECT_EQ(alltoall_method(65536, 1, 8), forwarding) << "16 messages";
+  EXPECT_EQ(alltoall_method(512, 128, 1 * MiB), pairs);
+  EXPECT_EQ(alltoall_method(4, 1, 8), pairs);
 }
 
 TEST(Slices, CoverTheArrayEvenly) {

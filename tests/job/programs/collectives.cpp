@@ -1,6 +1,8 @@
 // The program of ../collectives_test.cpp. Its argument names what all its PEs do.
 #include <sched.h>
 #include <shmemx.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -27,6 +29,10 @@ void require(bool condition, const char* what) {
   if (condition) return;
   std::printf("PE %d: wrong: %s\n", shmem_my_pe(), what);
   shmem_global_exit(EXIT_FAILURE);
+}
+
+void collect_into(void* to) {
+  shmem_long_fcollect(SHMEM_TEAM_WORLD, static_cast<long*>(to), source, 1);
 }
 
 void private_arrays() {
@@ -194,6 +200,18 @@ const std::map<std::string_view, void (*)()>& scenarios() {
       {"negative_root", [] { shmem_broadcast64(dest, source, 1, -1, 0, 0, 2, p_sync); }},
       {"null_dest", [] { shmem_long_alltoall(SHMEM_TEAM_WORLD, nullptr, source, 1); }},
       {"null_source_at_root", [] { shmem_long_broadcast(SHMEM_TEAM_WORLD, dest, nullptr, 1, 0); }},
+      {"dest_near_null",
+       [] { collect_into(reinterpret_cast<void*>(8)); }},  // NOLINT(performance-no-int-to-ptr)
+      {"dest_past_the_heap",
+       [] { collect_into(static_cast<char*>(shmem_malloc(8)) + (100 << 20)); }},
+      {"short_private_dest",
+       [] {
+         const auto page = static_cast<size_t>(getpagesize());
+         auto* pages = static_cast<char*>(
+             mmap(nullptr, 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+         mprotect(pages, page, PROT_READ | PROT_WRITE);
+         collect_into(pages + page - 8);
+       }},
       {"private_arrays", private_arrays},
       {"const_dest",
        [] {

@@ -1,8 +1,12 @@
 /* Loads bindings as Python would: interpreter SHMEM_LIBRARY MPI_BINDING STEPS. A letter is a step:
  *   B     loads the binding of MPI, which is otherwise loaded at its first use
- *   M, Q  MPI_Init; the same unless MPI is running       m  MPI_Finalize, if the binding started
- * MPI u     an MPI collective S, s  shmem_init, shmem_finalize X     _exit(0) g
- * shmem_global_exit(0) */
+ *   M     MPI_Init
+ *   Q     the same, unless MPI is running
+ *   m     MPI_Finalize, if the binding started MPI
+ *   u     an MPI collective
+ *   S, s  shmem_init, shmem_finalize
+ *   X     _exit(0)
+ *   g     shmem_global_exit(0) */
 #include <dlfcn.h>
 
 #include "check.h"

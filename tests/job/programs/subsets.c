@@ -41,6 +41,8 @@ static void expect_pes(int first, int stride, int count) {
   shmem_barrier_all();
   CHECK(global == first + (me + count - 1) % count * stride);
   CHECK(*block == first + (me + 1) % count * stride);
+  CHECK(shmem_int_sum_reduce(SHMEM_TEAM_WORLD, block, &me, 1) == 0 &&
+        *block == count * (count - 1) / 2);
   shmem_free(block);
 }
 
