@@ -7,7 +7,9 @@
 #   --quick        benchmarks with short samples and up to 1 MiB, only to see that they run
 #   --seconds N    in all (570)
 #
-# GTEST_FILTER chooses other tests. NVSHMEM_HOME names an NVSHMEM that the search would miss.
+# GTEST_FILTER chooses other tests. NVSHMEM_HOME names an NVSHMEM that the search would miss:
+# it looks for libnvshmem_host.so.3 in the loader's paths, Python's packages and the usual places.
+# Each step has a time limit, and a failure stops no other step.
 set -uo pipefail
 self=$(realpath "$0")
 

@@ -1,4 +1,10 @@
-"""Every collective beside the fastest of several MPIs. collectives.c times them all."""
+"""Every collective beside the fastest of several MPIs. collectives.c times them all.
+
+Calls are timed back to back, in five samples of 3 ms on the slowest PE. The MPI that Transom uses
+takes turns with it in one job. Each peer's MPI, and MPICH if it is installed, has a job of its own.
+The twin of collect first gathers the counts, and that of alltoalls packs by hand. broadcast_copy
+has MPI's root copy to dest, as a team's must. Between hosts MPICH uses TCP within a host too.
+"""
 
 import os
 import shutil

@@ -1,4 +1,7 @@
-"""Runs jobs in turns, round after round, so that what disturbs one disturbs all."""
+"""Runs jobs in turns, round after round, so that what disturbs one disturbs all.
+
+The order flips each round. Within a job the small rows and their floors take nine turns too.
+"""
 
 import csv
 import os

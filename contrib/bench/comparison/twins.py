@@ -1,4 +1,9 @@
-"""Natural OpenSHMEM loops beside their twins in hand-written MPI. twins.c times both."""
+"""Natural OpenSHMEM loops beside their twins in hand-written MPI. twins.c times both.
+
+The two versions take 14 turns in one job. Each PE makes 262,144 operations at random places of all
+PEs' tables, of 65,536 words each. The twin sorts the indices into buckets for MPI_Alltoallv, and
+exchanges columns, as a datatype, and notes with MPI_Sendrecv.
+"""
 
 import statistics
 from collections.abc import Iterator

@@ -1,4 +1,12 @@
-"""On an RDMA device: beside the peers and perftest, and staging and leases beside their twins."""
+"""On an RDMA device: beside the peers and perftest, and staging and leases beside their twins.
+
+Leases: transom-bench-leases lends 256 MiB until the key works and revokes it until the key is dead,
+32 times, then registers and deregisters the same memory, and so on in turn. The first lease after
+each registration finds the caches empty, and is a row of its own.
+
+Staging: 16 MiB puts and gets, with TRANSOM_REGISTRATION=staged and pinned. The registrations in
+steady state are the counters of a staged job, taken from those of one that is twice as long.
+"""
 
 import shutil
 import statistics

@@ -1,5 +1,17 @@
 /* The command line, and the rows of each group. A group is a job of its own, so that one failure
- * costs few rows. */
+ * costs few rows. Two PEs share the first visible GPU.
+ *
+ *   put and get from 8 B to 64 MiB, GPU to GPU        beside cuMemcpyAsync and NVSHMEM
+ *   the same with the host heap on one side           beside cuMemcpyAsync with pinned memory
+ *   the same with a global or malloc's memory         beside cuMemcpyAsync with pageable memory
+ *   put with signal, strided put, put and barrier     beside cuMemcpyAsync and NVSHMEM
+ *   a put between host buffers, with a GPU heap       beside the same before there is one
+ *   sum and broadcast; put and get over TCP           beside a copy to the host and back
+ *
+ * The first three kinds have two targets: 95% of the driver's bandwidth from 1 MiB up, and a put
+ * of 8 bytes within 1 us of the driver's copy. Both sides of such a row are measured three times
+ * in turn, and the best of each counts. NVSHMEM's signal is on a stream.
+ */
 #include <getopt.h>
 #include <shmem.h>
 #include <stdio.h>

@@ -1,5 +1,31 @@
 /* Runs the checks, and prints a line for each. This process never starts the driver, which would
- * be unusable in its children. */
+ * be unusable in its children.
+ *
+ *   probe [CHECK...]
+ *
+ * A check takes at most 15 s, and a kernel that waits gives up after 2 s.
+ *
+ *    1  the GPU's attributes and page size; the ordering and the flush of a NIC's writes
+ *    2  the kind of each sort of pointer, and the cost of asking; with no context; before cuInit
+ *    3  two reservations of the GPU's size; copies and a kernel across pieces from another
+ *       process; cuIpc handles
+ *    4  pinning aliases of shared host memory from two processes, its time, and a memlock limit
+ *    5  which calls return within 0.2 s while a small kernel waits, or one that fills the GPU
+ *    6  copies beside 32 busy streams, another process's kernel, pinning, cuMemFree and a launch
+ *    7  the calls of 5 during a graph capture, from either thread, in the relaxed mode and not
+ *    8  the teardown after a reset, and in exit handlers; a reset while a thread pins
+ *    9  stale data after the program's copy or memset, with and without each SYNC_MEMOPS flag
+ *   10  2D copies with odd pitches; a dma-buf of a piece of the heap
+ *   11  imported memory after its owner is killed; calls after a kernel's fault, which is logged
+ *   12  streams, graphs and kernels that wait on a host word, which Transom does not use
+ *
+ * Its line has what Transom assumes, what was seen, and one of these:
+ *
+ *   agrees    every part ran, and saw what is assumed
+ *   DIFFERS   the driver does otherwise, which the line marks with UNEXPECTED
+ *   FAILED    the call that the line names failed, crashed or hung before a part could tell
+ *   untested  the driver lacks a call; on the double, in all checks but 1, 4, 8 and 10
+ */
 #define _GNU_SOURCE
 #include <getopt.h>
 #include <signal.h>
