@@ -22,7 +22,7 @@ static void print_usage(void) {
       "  -t, --time MS       of each of the five samples of a row (default 10)\n"
       "  -c, --csv           print CSV\n\n"
       "H and D put the first PE's buffer, and then the other side's, on the host or the device.\n"
-      "With no benchmark named, all run but the floors: memcpy, cache-line and socket.\n");
+      "With no benchmark named, all run but the floors.\n");
   for (const Benchmark* const* family = families; *family; family++) {
     for (const Benchmark* each = *family; each->name; each++) {
       printf("  %-18s  %s\n", each->name, each->summary);

@@ -283,8 +283,9 @@ TEST_F(GpuDirect, AfterASyncANeighboursKernelSeesWhatTheNicWrote) {
   const Variant neighbours{"", [](Settings& settings, int) { settings.transports.shm = true; }};
   Job& job = start(with_dma_buf(), with::pinned() + with::nic_atomics() + neighbours);
   {
-    WorldOf reader(job[0]);
-    WorldOf owner(job[1]);
+    Member reader(job[0]);
+    Member owner(job[1]);
+    for (Member* each : {&reader, &owner}) each->group.begin({1});
     cuda_double_start_polling(job[0].local().gpus().view(on_gpu(0), 1));
     *static_cast<uint64_t*>(cuda_double_peer_memory(pointer_at(job[1], on_gpu(0)), 8)) = 7;
     const Async<> reading = reader.group.sync();
