@@ -6,6 +6,7 @@
 source_dir=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 build_dir=$PWD
 script_arguments=("$@")
+command_limit=300 # seconds
 PATH=$build_dir/bin:$PATH
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
 export PRTE_MCA_rmaps_default_mapping_policy=slot:oversubscribe # Open MPI 5's name for that
@@ -19,7 +20,7 @@ fail() {
 # expect_status STATUS COMMAND...: leaves what it printed in ./output.
 expect_status() {
   local status=0
-  timeout 300 "${@:2}" >output 2>&1 </dev/null || status=$?
+  timeout "$command_limit" "${@:2}" >output 2>&1 </dev/null || status=$?
   ((status == $1)) || fail "$(<output)"$'\n'"status $status, not $1, from: ${*:2}"
 }
 

@@ -8,6 +8,7 @@ source "$(dirname "$0")/harness.sh"
 if ((EUID == 0)); then
   exec setpriv --reuid 65534 --regid 65534 --clear-groups env HOME=/nonexistent "$0" "$@"
 fi
+command_limit=1200 # with both libraries, one make compiles every file twice
 tarball=$(realpath "$1")
 mpis=("${@:2}")
 # The builds differ in a few files only.
