@@ -1,27 +1,18 @@
 #include "api/arrays.h"
 
-#include <sys/uio.h>
-#include <unistd.h>
-
 #include <mutex>
 #include <set>
 
 #include "base/log.h"
 #include "collective/steps.h"
 #include "debug/call_stack.h"
+#include "memory/host_ranges.h"
 
 namespace transom::api {
 namespace {
 
 bool lies_in_private(Runtime& runtime, const void* pointer) {
   return pointer != nullptr && !runtime.local().memory().locate(pointer);
-}
-
-bool is_readable(const std::byte* place) {
-  std::byte copy{};
-  const iovec to{&copy, 1};
-  const iovec from{const_cast<std::byte*>(place), 1};
-  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
 }
 
 void check_private(Runtime& runtime, const char* name, const void* pointer, size_t size) {
@@ -36,7 +27,7 @@ void check_private(Runtime& runtime, const char* name, const void* pointer, size
   const auto* start = static_cast<const std::byte*>(pointer);
   // Asking the kernel takes ten times as long as a small collective.
   if (place < 4 * KiB || size > PTRDIFF_MAX ||
-      (runtime.settings().check && !(is_readable(start) && is_readable(start + size - 1)))) {
+      (runtime.settings().check && (cpu_would_fault(start) || cpu_would_fault(start + size - 1)))) {
     fail(name, " (", pointer, ") is not memory for all of ", size,
          " bytes; check the pointer and the count");
   }

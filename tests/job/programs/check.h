@@ -1,6 +1,7 @@
 /* What every program of the job tests uses. */
 #pragma once
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -22,6 +23,15 @@ static inline pid_t unseen_fork(void) {
   const pid_t child = function();
   CHECK(child >= 0);
   return child;
+}
+
+static inline int entries_of(const char* path) {
+  DIR* directory = opendir(path);
+  CHECK(directory != NULL);
+  int count = 0;
+  while (readdir(directory) != NULL) ++count;
+  closedir(directory);
+  return count;
 }
 
 /* As a shell gives it. */

@@ -33,15 +33,6 @@ static void nested(const char* unused) {
   shmem_finalize();
 }
 
-static int entries(const char* path) {
-  DIR* directory = opendir(path);
-  CHECK(directory != NULL);
-  int count = 0;
-  while (readdir(directory) != NULL) ++count;
-  closedir(directory);
-  return count;
-}
-
 /* With `ours`, only those of Transom's memfds. */
 static int mappings(int ours) {
   FILE* maps = fopen("/proc/self/maps", "re");
@@ -56,8 +47,8 @@ static int mappings(int ours) {
 
 /* A thread stays listed for a moment after it is joined. */
 static int threads_fall_to(int count) {
-  for (int tries = 0; tries < 10000 && entries("/proc/self/task") > count; ++tries) usleep(1000);
-  return entries("/proc/self/task") <= count;
+  for (int tries = 0; tries < 10000 && entries_of("/proc/self/task") > count; ++tries) usleep(1000);
+  return entries_of("/proc/self/task") <= count;
 }
 
 static void cycle(void) {
@@ -73,12 +64,12 @@ static void repeated(const char* counted) {
   enum { warm_up = 3, cycles = 12 };
   const int ours = strcmp(counted, "memfds") == 0;
   for (int i = 0; i < warm_up; ++i) cycle();
-  const int descriptors = entries("/proc/self/fd");
-  const int threads = entries("/proc/self/task");
+  const int descriptors = entries_of("/proc/self/fd");
+  const int threads = entries_of("/proc/self/task");
   const int maps = mappings(ours);
   for (int i = 0; i < cycles; ++i) cycle();
   CHECK(global == 1 + warm_up + cycles);
-  CHECK(entries("/proc/self/fd") <= descriptors);
+  CHECK(entries_of("/proc/self/fd") <= descriptors);
   CHECK(threads_fall_to(threads));
   CHECK(mappings(ours) <= maps);
 }

@@ -81,15 +81,6 @@ static void run_on_all(void) {
   shmem_finalize();
 }
 
-static int entries_of(const char* path) {
-  DIR* directory = opendir(path);
-  CHECK(directory != NULL);
-  int count = 0;
-  while (readdir(directory) != NULL) ++count;
-  closedir(directory);
-  return count;
-}
-
 /* On 4 ranks. MPI makes its own connections in the first round. */
 static void rounds(void) {
   start_mpi(MPI_THREAD_SINGLE);
