@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "memory/mapping.h"
+#include "progress/engine.h"
 #include "transport/checks.h"
 #include "transport/child.h"
 #include "transport/platform.h"
@@ -42,17 +43,41 @@ TEST_F(Tcp, ConnectsOnFirstUseAndOnceWhenBothEndsCallAtOnce) {
   }
 }
 
-TEST_F(Tcp, SendsTheFirstPutAtOnceAndGathersAStream) {
+TEST_F(Tcp, SendsALonePutAtOnce) {
+  Job job(2, with::tcp().configure);
+  put_word(job[0], 1, 0, 1);
+  job[0].context().quiet();
+  {
+    // Otherwise the progress thread might have the lock, and then it would be the one to send.
+    const ProgressEngine::Access access(job[0].local().engine());
+    const uint64_t sends = job[0].count(Counter::socket_sends);
+    put_word(job[0], 1, 0, 2);
+    EXPECT_EQ(job[0].count(Counter::socket_sends), sends + 1);
+  }
+  job.finish();
+}
+
+TEST_F(Tcp, ALonePutThatFindsTheLockTakenLeavesWithNoFurtherCall) {
+  Job job(2, with::tcp().configure);
+  put_word(job[0], 1, 0, 1);
+  job[0].context().quiet();
+  {
+    const ProgressEngine::Access access(job[0].local().engine());
+    const uint64_t sends = job[0].count(Counter::socket_sends);
+    in_parallel(1, [&](int) { put_word(job[0], 1, 0, 2); });
+    EXPECT_EQ(job[0].count(Counter::socket_sends), sends);
+  }
+  EXPECT_TRUE(eventually([&] { return job[1].word(0) == 2; }));
+  job.finish();
+}
+
+TEST_F(Tcp, GathersAStreamOfPuts) {
   Job job(2, with::tcp().configure);
   put_word(job[0], 1, 0, 1);
   job[0].context().quiet();
 
-  uint64_t sends = job[0].count(Counter::socket_sends);
-  put_word(job[0], 1, 0, 2);
-  EXPECT_EQ(job[0].count(Counter::socket_sends), sends + 1);
-
   constexpr uint64_t puts = 100'000;
-  sends = job[0].count(Counter::socket_sends);
+  const uint64_t sends = job[0].count(Counter::socket_sends);
   const auto start = Clock::now();
   for (uint64_t i = 1; i <= puts; ++i) put_word(job[0], 1, 8 * i, i);
   // Nothing is held for long, so a slow stream takes more sends.
