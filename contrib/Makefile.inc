@@ -1,3 +1,4 @@
+EXTRA_DIST += contrib/api/cxx.py
 EXTRA_DIST += contrib/api/expansion.py
 EXTRA_DIST += contrib/api/fortran_module.py
 EXTRA_DIST += contrib/api/fortran_procedures.py

@@ -1530,6 +1530,7 @@ TRANSOM_API int pshmem_size_sum_reduce(shmem_team_t team, size_t *dest, const si
 TRANSOM_API int pshmem_ptrdiff_sum_reduce(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce);
 TRANSOM_API int pshmem_complexd_sum_reduce(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce);
 TRANSOM_API int pshmem_complexf_sum_reduce(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce);
+TRANSOM_API int pshmemx_complexld_sum_reduce(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nreduce);
 TRANSOM_API void pshmem_short_sum_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short *pWrk, long *pSync);
 TRANSOM_API void pshmem_int_sum_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int *pWrk, long *pSync);
 TRANSOM_API void pshmem_long_sum_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long *pWrk, long *pSync);
@@ -1565,6 +1566,7 @@ TRANSOM_API int pshmem_size_prod_reduce(shmem_team_t team, size_t *dest, const s
 TRANSOM_API int pshmem_ptrdiff_prod_reduce(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce);
 TRANSOM_API int pshmem_complexd_prod_reduce(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce);
 TRANSOM_API int pshmem_complexf_prod_reduce(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce);
+TRANSOM_API int pshmemx_complexld_prod_reduce(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nreduce);
 TRANSOM_API void pshmem_short_prod_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short *pWrk, long *pSync);
 TRANSOM_API void pshmem_int_prod_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int *pWrk, long *pSync);
 TRANSOM_API void pshmem_long_prod_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long *pWrk, long *pSync);
@@ -1600,6 +1602,7 @@ TRANSOM_API int pshmem_size_sum_inscan(shmem_team_t team, size_t *dest, const si
 TRANSOM_API int pshmem_ptrdiff_sum_inscan(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems);
 TRANSOM_API int pshmem_complexd_sum_inscan(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems);
 TRANSOM_API int pshmem_complexf_sum_inscan(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems);
+TRANSOM_API int pshmemx_complexld_sum_inscan(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nelems);
 TRANSOM_API int pshmem_float_sum_exscan(shmem_team_t team, float *dest, const float *source, size_t nelems);
 TRANSOM_API int pshmem_double_sum_exscan(shmem_team_t team, double *dest, const double *source, size_t nelems);
 TRANSOM_API int pshmem_longdouble_sum_exscan(shmem_team_t team, long double *dest, const long double *source, size_t nelems);
@@ -1626,6 +1629,7 @@ TRANSOM_API int pshmem_size_sum_exscan(shmem_team_t team, size_t *dest, const si
 TRANSOM_API int pshmem_ptrdiff_sum_exscan(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems);
 TRANSOM_API int pshmem_complexd_sum_exscan(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems);
 TRANSOM_API int pshmem_complexf_sum_exscan(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems);
+TRANSOM_API int pshmemx_complexld_sum_exscan(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nelems);
 
 /* waits */
 TRANSOM_API void pshmem_short_wait_until(short *ivar, int cmp, short cmp_value);
@@ -2102,6 +2106,7 @@ TRANSOM_API int pshmemx_size_sum_reduce_nb(shmem_team_t team, size_t *dest, cons
 TRANSOM_API int pshmemx_ptrdiff_sum_reduce_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int pshmemx_complexd_sum_reduce_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int pshmemx_complexf_sum_reduce_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce, shmemx_req_h *request);
+TRANSOM_API int pshmemx_complexld_sum_reduce_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int pshmemx_float_prod_reduce_nb(shmem_team_t team, float *dest, const float *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int pshmemx_double_prod_reduce_nb(shmem_team_t team, double *dest, const double *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int pshmemx_longdouble_prod_reduce_nb(shmem_team_t team, long double *dest, const long double *source, size_t nreduce, shmemx_req_h *request);
@@ -2128,6 +2133,7 @@ TRANSOM_API int pshmemx_size_prod_reduce_nb(shmem_team_t team, size_t *dest, con
 TRANSOM_API int pshmemx_ptrdiff_prod_reduce_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int pshmemx_complexd_prod_reduce_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int pshmemx_complexf_prod_reduce_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce, shmemx_req_h *request);
+TRANSOM_API int pshmemx_complexld_prod_reduce_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int pshmemx_float_sum_inscan_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int pshmemx_double_sum_inscan_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int pshmemx_longdouble_sum_inscan_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request);
@@ -2154,6 +2160,7 @@ TRANSOM_API int pshmemx_size_sum_inscan_nb(shmem_team_t team, size_t *dest, cons
 TRANSOM_API int pshmemx_ptrdiff_sum_inscan_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int pshmemx_complexd_sum_inscan_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int pshmemx_complexf_sum_inscan_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems, shmemx_req_h *request);
+TRANSOM_API int pshmemx_complexld_sum_inscan_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int pshmemx_float_sum_exscan_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int pshmemx_double_sum_exscan_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int pshmemx_longdouble_sum_exscan_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request);
@@ -2180,6 +2187,7 @@ TRANSOM_API int pshmemx_size_sum_exscan_nb(shmem_team_t team, size_t *dest, cons
 TRANSOM_API int pshmemx_ptrdiff_sum_exscan_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int pshmemx_complexd_sum_exscan_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int pshmemx_complexf_sum_exscan_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems, shmemx_req_h *request);
+TRANSOM_API int pshmemx_complexld_sum_exscan_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nelems, shmemx_req_h *request);
 
 #ifdef __cplusplus
 }

@@ -97,6 +97,7 @@ typedef struct {
 /* C++ has these types as an extension. <complex.h> stays out, since it takes the name I. */
 __extension__ typedef float _Complex transom_complexf_t;
 __extension__ typedef double _Complex transom_complexd_t;
+__extension__ typedef long double _Complex transom_complexld_t;
 
 /* noplt saves a jump, which is a good part of a put within a host. */
 #if defined(__has_attribute)
@@ -157,6 +158,7 @@ TRANSOM_START void start_pes(int npes) {
 #endif
 
 #if defined(__cplusplus)
+#include "transom/elements.h"
 #include "transom/overloads.h"
 #include "transom/templates.h"
 #elif defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L

@@ -8,6 +8,7 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 
+import cxx  # noqa: E402
 import fortran_module  # noqa: E402
 import fortran_procedures  # noqa: E402
 from expansion import (  # noqa: E402
@@ -86,7 +87,7 @@ def overloads(families: list[Family], by_handle: Iterable[ByHandle] = ()) -> Ite
             continue  # the C function of that name is this overload
         call = f"{function.name}({', '.join(function.arguments())})"
         yield f"TRANSOM_INLINE {function.declarator(name)} {statement(function, call)}"
-    yield "}"
+    yield from (*cxx.templates(families), "}")
 
 
 def forwarders(chapter: str, functions: list[Function]) -> Iterator[str]:
@@ -129,6 +130,11 @@ def files() -> dict[str, list[str]]:
             "Part of shmemx.h: the nonblocking collectives, with their generic names.",
             "TRANSOM_NONBLOCKING_H",
             nonblocking(),
+        ),
+        "include/transom/spans.hpp": header(
+            "Part of shmemx.hpp: transfers and collectives on spans, vectors and arrays.",
+            "TRANSOM_SPANS_HPP",
+            cxx.spans(all_families()),
         ),
         "include/pshmem.h": header(
             "The profiling interface: a second name for every function.",

@@ -66,11 +66,14 @@ _TYPES = {
         ("ptrdiff", "ptrdiff_t", "long"),
         ("complexd", "transom_complexd_t", ""),
         ("complexf", "transom_complexf_t", ""),
+        ("complexld", "transom_complexld_t", ""),
     )
 }
 
 COMPLEX = _named("complexd complexf")
-RMA = tuple(each for each in _TYPES.values() if each not in COMPLEX)
+LONG_COMPLEX = _named("complexld")
+RMA = tuple(each for each in _TYPES.values() if each not in COMPLEX + LONG_COMPLEX)
+NUMBERS = RMA + COMPLEX + LONG_COMPLEX
 SIZED = _sized(8, 16, 32, 64, 128)
 MEM = (Type("mem", "void", "1"),)
 AMO = _named("int long longlong uint ulong ulonglong int32 int64 uint32 uint64 size ptrdiff")
@@ -267,13 +270,13 @@ def _collectives() -> list[Family]:
         ("xor", "bit_xor", BITWISE_REDUCE, OLD_INTEGER),
         ("max", "max", RMA, OLD_REAL),
         ("min", "min", RMA, OLD_REAL),
-        ("sum", "sum", RMA + COMPLEX, OLD_REAL + COMPLEX),
-        ("prod", "prod", RMA + COMPLEX, OLD_REAL + COMPLEX),
+        ("sum", "sum", NUMBERS, OLD_REAL + COMPLEX),
+        ("prod", "prod", NUMBERS, OLD_REAL + COMPLEX),
     ):
         arguments = f"dest, source, nreduce, {{ReduceOp::{op}, element_of<TYPE>()}}"
         signature = f"int shmem_NAME_{name}_reduce(shmem_team_t team, {_BUFFERS}, size_t nreduce)"
         body = f"reduce(CALL, {_TEAM}, {arguments})"
-        families.append(Family(signature, types, body, generic=True))
+        families.append(Family(signature, types, body, generic=True, extra=LONG_COMPLEX))
         signature = (
             f"void shmem_NAME_{name}_to_all({_BUFFERS}, int nreduce, {_ACTIVE_SET}, TYPE *pWrk, "
             "long *pSync)"
@@ -282,7 +285,7 @@ def _collectives() -> list[Family]:
     for name in ("inscan", "exscan"):
         signature = f"int shmem_NAME_sum_{name}(shmem_team_t team, {_BUFFERS}, size_t nelems)"
         body = f"{name}(CALL, {_TEAM}, dest, source, nelems, element_of<TYPE>())"
-        families.append(Family(signature, RMA + COMPLEX, body, generic=True))
+        families.append(Family(signature, NUMBERS, body, generic=True, extra=LONG_COMPLEX))
     return families
 
 

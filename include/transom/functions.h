@@ -1528,6 +1528,7 @@ TRANSOM_API int shmem_size_sum_reduce(shmem_team_t team, size_t *dest, const siz
 TRANSOM_API int shmem_ptrdiff_sum_reduce(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce);
 TRANSOM_API int shmem_complexd_sum_reduce(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce);
 TRANSOM_API int shmem_complexf_sum_reduce(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce);
+TRANSOM_API int shmemx_complexld_sum_reduce(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nreduce);
 TRANSOM_API void shmem_short_sum_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short *pWrk, long *pSync);
 TRANSOM_API void shmem_int_sum_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int *pWrk, long *pSync);
 TRANSOM_API void shmem_long_sum_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long *pWrk, long *pSync);
@@ -1563,6 +1564,7 @@ TRANSOM_API int shmem_size_prod_reduce(shmem_team_t team, size_t *dest, const si
 TRANSOM_API int shmem_ptrdiff_prod_reduce(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce);
 TRANSOM_API int shmem_complexd_prod_reduce(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce);
 TRANSOM_API int shmem_complexf_prod_reduce(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce);
+TRANSOM_API int shmemx_complexld_prod_reduce(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nreduce);
 TRANSOM_API void shmem_short_prod_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short *pWrk, long *pSync);
 TRANSOM_API void shmem_int_prod_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int *pWrk, long *pSync);
 TRANSOM_API void shmem_long_prod_to_all(long *dest, const long *source, int nreduce, int PE_start, int logPE_stride, int PE_size, long *pWrk, long *pSync);
@@ -1598,6 +1600,7 @@ TRANSOM_API int shmem_size_sum_inscan(shmem_team_t team, size_t *dest, const siz
 TRANSOM_API int shmem_ptrdiff_sum_inscan(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems);
 TRANSOM_API int shmem_complexd_sum_inscan(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems);
 TRANSOM_API int shmem_complexf_sum_inscan(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems);
+TRANSOM_API int shmemx_complexld_sum_inscan(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nelems);
 TRANSOM_API int shmem_float_sum_exscan(shmem_team_t team, float *dest, const float *source, size_t nelems);
 TRANSOM_API int shmem_double_sum_exscan(shmem_team_t team, double *dest, const double *source, size_t nelems);
 TRANSOM_API int shmem_longdouble_sum_exscan(shmem_team_t team, long double *dest, const long double *source, size_t nelems);
@@ -1624,6 +1627,7 @@ TRANSOM_API int shmem_size_sum_exscan(shmem_team_t team, size_t *dest, const siz
 TRANSOM_API int shmem_ptrdiff_sum_exscan(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems);
 TRANSOM_API int shmem_complexd_sum_exscan(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems);
 TRANSOM_API int shmem_complexf_sum_exscan(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems);
+TRANSOM_API int shmemx_complexld_sum_exscan(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nelems);
 
 /* waits */
 TRANSOM_API void shmem_short_wait_until(short *ivar, int cmp, short cmp_value);

@@ -964,7 +964,8 @@
   unsigned long *: shmem_ulong_sum_reduce, \
   unsigned long long *: shmem_ulonglong_sum_reduce, \
   transom_complexd_t *: shmem_complexd_sum_reduce, \
-  transom_complexf_t *: shmem_complexf_sum_reduce)(__VA_ARGS__)
+  transom_complexf_t *: shmem_complexf_sum_reduce, \
+  transom_complexld_t *: shmemx_complexld_sum_reduce)(__VA_ARGS__)
 
 #define shmem_prod_reduce(...) _Generic((TRANSOM_SECOND(__VA_ARGS__)), \
   float *: shmem_float_prod_reduce, \
@@ -982,7 +983,8 @@
   unsigned long *: shmem_ulong_prod_reduce, \
   unsigned long long *: shmem_ulonglong_prod_reduce, \
   transom_complexd_t *: shmem_complexd_prod_reduce, \
-  transom_complexf_t *: shmem_complexf_prod_reduce)(__VA_ARGS__)
+  transom_complexf_t *: shmem_complexf_prod_reduce, \
+  transom_complexld_t *: shmemx_complexld_prod_reduce)(__VA_ARGS__)
 
 #define shmem_sum_inscan(...) _Generic((TRANSOM_SECOND(__VA_ARGS__)), \
   float *: shmem_float_sum_inscan, \
@@ -1000,7 +1002,8 @@
   unsigned long *: shmem_ulong_sum_inscan, \
   unsigned long long *: shmem_ulonglong_sum_inscan, \
   transom_complexd_t *: shmem_complexd_sum_inscan, \
-  transom_complexf_t *: shmem_complexf_sum_inscan)(__VA_ARGS__)
+  transom_complexf_t *: shmem_complexf_sum_inscan, \
+  transom_complexld_t *: shmemx_complexld_sum_inscan)(__VA_ARGS__)
 
 #define shmem_sum_exscan(...) _Generic((TRANSOM_SECOND(__VA_ARGS__)), \
   float *: shmem_float_sum_exscan, \
@@ -1018,7 +1021,8 @@
   unsigned long *: shmem_ulong_sum_exscan, \
   unsigned long long *: shmem_ulonglong_sum_exscan, \
   transom_complexd_t *: shmem_complexd_sum_exscan, \
-  transom_complexf_t *: shmem_complexf_sum_exscan)(__VA_ARGS__)
+  transom_complexf_t *: shmem_complexf_sum_exscan, \
+  transom_complexld_t *: shmemx_complexld_sum_exscan)(__VA_ARGS__)
 
 #define shmem_wait_until(...) _Generic((TRANSOM_FIRST(__VA_ARGS__)), \
   short *: shmem_short_wait_until, \

@@ -251,6 +251,7 @@ TRANSOM_API int shmemx_size_sum_reduce_nb(shmem_team_t team, size_t *dest, const
 TRANSOM_API int shmemx_ptrdiff_sum_reduce_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int shmemx_complexd_sum_reduce_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int shmemx_complexf_sum_reduce_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce, shmemx_req_h *request);
+TRANSOM_API int shmemx_complexld_sum_reduce_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int shmemx_float_prod_reduce_nb(shmem_team_t team, float *dest, const float *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int shmemx_double_prod_reduce_nb(shmem_team_t team, double *dest, const double *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int shmemx_longdouble_prod_reduce_nb(shmem_team_t team, long double *dest, const long double *source, size_t nreduce, shmemx_req_h *request);
@@ -277,6 +278,7 @@ TRANSOM_API int shmemx_size_prod_reduce_nb(shmem_team_t team, size_t *dest, cons
 TRANSOM_API int shmemx_ptrdiff_prod_reduce_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int shmemx_complexd_prod_reduce_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int shmemx_complexf_prod_reduce_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce, shmemx_req_h *request);
+TRANSOM_API int shmemx_complexld_prod_reduce_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nreduce, shmemx_req_h *request);
 TRANSOM_API int shmemx_float_sum_inscan_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int shmemx_double_sum_inscan_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int shmemx_longdouble_sum_inscan_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request);
@@ -303,6 +305,7 @@ TRANSOM_API int shmemx_size_sum_inscan_nb(shmem_team_t team, size_t *dest, const
 TRANSOM_API int shmemx_ptrdiff_sum_inscan_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int shmemx_complexd_sum_inscan_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int shmemx_complexf_sum_inscan_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems, shmemx_req_h *request);
+TRANSOM_API int shmemx_complexld_sum_inscan_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int shmemx_float_sum_exscan_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int shmemx_double_sum_exscan_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int shmemx_longdouble_sum_exscan_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request);
@@ -329,6 +332,7 @@ TRANSOM_API int shmemx_size_sum_exscan_nb(shmem_team_t team, size_t *dest, const
 TRANSOM_API int shmemx_ptrdiff_sum_exscan_nb(shmem_team_t team, ptrdiff_t *dest, const ptrdiff_t *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int shmemx_complexd_sum_exscan_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems, shmemx_req_h *request);
 TRANSOM_API int shmemx_complexf_sum_exscan_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems, shmemx_req_h *request);
+TRANSOM_API int shmemx_complexld_sum_exscan_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nelems, shmemx_req_h *request);
 
 #ifdef __cplusplus
 }
@@ -477,6 +481,7 @@ TRANSOM_INLINE int shmemx_sum_reduce_nb(shmem_team_t team, unsigned long *dest, 
 TRANSOM_INLINE int shmemx_sum_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { return shmemx_ulonglong_sum_reduce_nb(team, dest, source, nreduce, request); }
 TRANSOM_INLINE int shmemx_sum_reduce_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce, shmemx_req_h *request) { return shmemx_complexd_sum_reduce_nb(team, dest, source, nreduce, request); }
 TRANSOM_INLINE int shmemx_sum_reduce_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce, shmemx_req_h *request) { return shmemx_complexf_sum_reduce_nb(team, dest, source, nreduce, request); }
+TRANSOM_INLINE int shmemx_sum_reduce_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nreduce, shmemx_req_h *request) { return shmemx_complexld_sum_reduce_nb(team, dest, source, nreduce, request); }
 TRANSOM_INLINE int shmemx_prod_reduce_nb(shmem_team_t team, float *dest, const float *source, size_t nreduce, shmemx_req_h *request) { return shmemx_float_prod_reduce_nb(team, dest, source, nreduce, request); }
 TRANSOM_INLINE int shmemx_prod_reduce_nb(shmem_team_t team, double *dest, const double *source, size_t nreduce, shmemx_req_h *request) { return shmemx_double_prod_reduce_nb(team, dest, source, nreduce, request); }
 TRANSOM_INLINE int shmemx_prod_reduce_nb(shmem_team_t team, long double *dest, const long double *source, size_t nreduce, shmemx_req_h *request) { return shmemx_longdouble_prod_reduce_nb(team, dest, source, nreduce, request); }
@@ -493,6 +498,7 @@ TRANSOM_INLINE int shmemx_prod_reduce_nb(shmem_team_t team, unsigned long *dest,
 TRANSOM_INLINE int shmemx_prod_reduce_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nreduce, shmemx_req_h *request) { return shmemx_ulonglong_prod_reduce_nb(team, dest, source, nreduce, request); }
 TRANSOM_INLINE int shmemx_prod_reduce_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nreduce, shmemx_req_h *request) { return shmemx_complexd_prod_reduce_nb(team, dest, source, nreduce, request); }
 TRANSOM_INLINE int shmemx_prod_reduce_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce, shmemx_req_h *request) { return shmemx_complexf_prod_reduce_nb(team, dest, source, nreduce, request); }
+TRANSOM_INLINE int shmemx_prod_reduce_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nreduce, shmemx_req_h *request) { return shmemx_complexld_prod_reduce_nb(team, dest, source, nreduce, request); }
 TRANSOM_INLINE int shmemx_sum_inscan_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request) { return shmemx_float_sum_inscan_nb(team, dest, source, nelems, request); }
 TRANSOM_INLINE int shmemx_sum_inscan_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request) { return shmemx_double_sum_inscan_nb(team, dest, source, nelems, request); }
 TRANSOM_INLINE int shmemx_sum_inscan_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request) { return shmemx_longdouble_sum_inscan_nb(team, dest, source, nelems, request); }
@@ -509,6 +515,7 @@ TRANSOM_INLINE int shmemx_sum_inscan_nb(shmem_team_t team, unsigned long *dest, 
 TRANSOM_INLINE int shmemx_sum_inscan_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, shmemx_req_h *request) { return shmemx_ulonglong_sum_inscan_nb(team, dest, source, nelems, request); }
 TRANSOM_INLINE int shmemx_sum_inscan_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems, shmemx_req_h *request) { return shmemx_complexd_sum_inscan_nb(team, dest, source, nelems, request); }
 TRANSOM_INLINE int shmemx_sum_inscan_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems, shmemx_req_h *request) { return shmemx_complexf_sum_inscan_nb(team, dest, source, nelems, request); }
+TRANSOM_INLINE int shmemx_sum_inscan_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nelems, shmemx_req_h *request) { return shmemx_complexld_sum_inscan_nb(team, dest, source, nelems, request); }
 TRANSOM_INLINE int shmemx_sum_exscan_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request) { return shmemx_float_sum_exscan_nb(team, dest, source, nelems, request); }
 TRANSOM_INLINE int shmemx_sum_exscan_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request) { return shmemx_double_sum_exscan_nb(team, dest, source, nelems, request); }
 TRANSOM_INLINE int shmemx_sum_exscan_nb(shmem_team_t team, long double *dest, const long double *source, size_t nelems, shmemx_req_h *request) { return shmemx_longdouble_sum_exscan_nb(team, dest, source, nelems, request); }
@@ -525,6 +532,15 @@ TRANSOM_INLINE int shmemx_sum_exscan_nb(shmem_team_t team, unsigned long *dest, 
 TRANSOM_INLINE int shmemx_sum_exscan_nb(shmem_team_t team, unsigned long long *dest, const unsigned long long *source, size_t nelems, shmemx_req_h *request) { return shmemx_ulonglong_sum_exscan_nb(team, dest, source, nelems, request); }
 TRANSOM_INLINE int shmemx_sum_exscan_nb(shmem_team_t team, transom_complexd_t *dest, const transom_complexd_t *source, size_t nelems, shmemx_req_h *request) { return shmemx_complexd_sum_exscan_nb(team, dest, source, nelems, request); }
 TRANSOM_INLINE int shmemx_sum_exscan_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems, shmemx_req_h *request) { return shmemx_complexf_sum_exscan_nb(team, dest, source, nelems, request); }
+TRANSOM_INLINE int shmemx_sum_exscan_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nelems, shmemx_req_h *request) { return shmemx_complexld_sum_exscan_nb(team, dest, source, nelems, request); }
+template <class Dest, class Source> TRANSOM_INLINE int shmemx_alltoall_nb(shmem_team_t team, Dest *dest, const Source *source, size_t nelems, shmemx_req_h *request) { return shmemx_alltoallmem_nb(team, dest, source, transom_detail::bytes<Dest, Source>(nelems), request); }
+template <class Dest, class Source> TRANSOM_INLINE int shmemx_broadcast_nb(shmem_team_t team, Dest *dest, const Source *source, size_t nelems, int PE_root, shmemx_req_h *request) { return shmemx_broadcastmem_nb(team, dest, source, transom_detail::bytes<Dest, Source>(nelems), PE_root, request); }
+template <class Dest, class Source> TRANSOM_INLINE int shmemx_collect_nb(shmem_team_t team, Dest *dest, const Source *source, size_t nelems, shmemx_req_h *request) { return shmemx_collectmem_nb(team, dest, source, transom_detail::bytes<Dest, Source>(nelems), request); }
+template <class Dest, class Source> TRANSOM_INLINE int shmemx_fcollect_nb(shmem_team_t team, Dest *dest, const Source *source, size_t nelems, shmemx_req_h *request) { return shmemx_fcollectmem_nb(team, dest, source, transom_detail::bytes<Dest, Source>(nelems), request); }
+template <class Dest, class Source, class Number = typename transom_detail::Complex<Dest, Source>::type> TRANSOM_INLINE int shmemx_sum_reduce_nb(shmem_team_t team, Dest *dest, const Source *source, size_t nreduce, shmemx_req_h *request) { return shmemx_sum_reduce_nb(team, transom_detail::as<Number>(dest), transom_detail::as<Number>(source), nreduce, request); }
+template <class Dest, class Source, class Number = typename transom_detail::Complex<Dest, Source>::type> TRANSOM_INLINE int shmemx_prod_reduce_nb(shmem_team_t team, Dest *dest, const Source *source, size_t nreduce, shmemx_req_h *request) { return shmemx_prod_reduce_nb(team, transom_detail::as<Number>(dest), transom_detail::as<Number>(source), nreduce, request); }
+template <class Dest, class Source, class Number = typename transom_detail::Complex<Dest, Source>::type> TRANSOM_INLINE int shmemx_sum_inscan_nb(shmem_team_t team, Dest *dest, const Source *source, size_t nelems, shmemx_req_h *request) { return shmemx_sum_inscan_nb(team, transom_detail::as<Number>(dest), transom_detail::as<Number>(source), nelems, request); }
+template <class Dest, class Source, class Number = typename transom_detail::Complex<Dest, Source>::type> TRANSOM_INLINE int shmemx_sum_exscan_nb(shmem_team_t team, Dest *dest, const Source *source, size_t nelems, shmemx_req_h *request) { return shmemx_sum_exscan_nb(team, transom_detail::as<Number>(dest), transom_detail::as<Number>(source), nelems, request); }
 }
 #elif defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L
 #define shmemx_alltoall_nb(...) _Generic((TRANSOM_SECOND(__VA_ARGS__)), \
@@ -688,7 +704,8 @@ TRANSOM_INLINE int shmemx_sum_exscan_nb(shmem_team_t team, transom_complexf_t *d
   unsigned long *: shmemx_ulong_sum_reduce_nb, \
   unsigned long long *: shmemx_ulonglong_sum_reduce_nb, \
   transom_complexd_t *: shmemx_complexd_sum_reduce_nb, \
-  transom_complexf_t *: shmemx_complexf_sum_reduce_nb)(__VA_ARGS__)
+  transom_complexf_t *: shmemx_complexf_sum_reduce_nb, \
+  transom_complexld_t *: shmemx_complexld_sum_reduce_nb)(__VA_ARGS__)
 
 #define shmemx_prod_reduce_nb(...) _Generic((TRANSOM_SECOND(__VA_ARGS__)), \
   float *: shmemx_float_prod_reduce_nb, \
@@ -706,7 +723,8 @@ TRANSOM_INLINE int shmemx_sum_exscan_nb(shmem_team_t team, transom_complexf_t *d
   unsigned long *: shmemx_ulong_prod_reduce_nb, \
   unsigned long long *: shmemx_ulonglong_prod_reduce_nb, \
   transom_complexd_t *: shmemx_complexd_prod_reduce_nb, \
-  transom_complexf_t *: shmemx_complexf_prod_reduce_nb)(__VA_ARGS__)
+  transom_complexf_t *: shmemx_complexf_prod_reduce_nb, \
+  transom_complexld_t *: shmemx_complexld_prod_reduce_nb)(__VA_ARGS__)
 
 #define shmemx_sum_inscan_nb(...) _Generic((TRANSOM_SECOND(__VA_ARGS__)), \
   float *: shmemx_float_sum_inscan_nb, \
@@ -724,7 +742,8 @@ TRANSOM_INLINE int shmemx_sum_exscan_nb(shmem_team_t team, transom_complexf_t *d
   unsigned long *: shmemx_ulong_sum_inscan_nb, \
   unsigned long long *: shmemx_ulonglong_sum_inscan_nb, \
   transom_complexd_t *: shmemx_complexd_sum_inscan_nb, \
-  transom_complexf_t *: shmemx_complexf_sum_inscan_nb)(__VA_ARGS__)
+  transom_complexf_t *: shmemx_complexf_sum_inscan_nb, \
+  transom_complexld_t *: shmemx_complexld_sum_inscan_nb)(__VA_ARGS__)
 
 #define shmemx_sum_exscan_nb(...) _Generic((TRANSOM_SECOND(__VA_ARGS__)), \
   float *: shmemx_float_sum_exscan_nb, \
@@ -742,7 +761,8 @@ TRANSOM_INLINE int shmemx_sum_exscan_nb(shmem_team_t team, transom_complexf_t *d
   unsigned long *: shmemx_ulong_sum_exscan_nb, \
   unsigned long long *: shmemx_ulonglong_sum_exscan_nb, \
   transom_complexd_t *: shmemx_complexd_sum_exscan_nb, \
-  transom_complexf_t *: shmemx_complexf_sum_exscan_nb)(__VA_ARGS__)
+  transom_complexf_t *: shmemx_complexf_sum_exscan_nb, \
+  transom_complexld_t *: shmemx_complexld_sum_exscan_nb)(__VA_ARGS__)
 
 #endif
 

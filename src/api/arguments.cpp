@@ -40,17 +40,25 @@ int checked_pe(const Team& team, int pe) {
   return team.world_pe(pe);
 }
 
+std::optional<size_t> extent_of(size_t stride, size_t block, size_t count) {
+  size_t elements = 0;
+  if (__builtin_mul_overflow(count - 1, stride, &elements) ||
+      __builtin_add_overflow(elements, block, &elements)) {
+    return std::nullopt;
+  }
+  return elements;
+}
+
 size_t checked_extent(const char* name, ptrdiff_t stride, size_t block, size_t count,
                       size_t width) {
   if (stride < 1 || static_cast<size_t>(stride) < block) {
     fail("the stride ", name, " is ", stride, "; it must be at least ", block);
   }
-  size_t elements = 0;
-  if (__builtin_mul_overflow(count - 1, static_cast<size_t>(stride), &elements) ||
-      __builtin_add_overflow(elements, block, &elements)) {
+  const std::optional<size_t> elements = extent_of(static_cast<size_t>(stride), block, count);
+  if (!elements) {
     fail(count, " blocks with the stride ", name, " of ", stride, " reach past the end of memory");
   }
-  return checked_size(elements, width);
+  return checked_size(*elements, width);
 }
 
 void check_not_null(const char* name, const void* pointer, const char* object) {

@@ -4,6 +4,7 @@
 #include <shmem.h>
 
 #include <cstddef>
+#include <optional>
 
 #include "api/boundary.h"
 #include "api/profiled.h"
@@ -34,8 +35,10 @@ inline size_t checked_size(size_t count, size_t width) {
   return size;
 }
 
-// The bytes from the start of the first of `count` blocks to the end of the last. `stride` and
-// `block` are in elements, and neither `block` nor `count` is 0.
+// The elements from the start of the first of `count` blocks to the end of the last, or nothing if
+// that overflows. `stride` and `block` are in elements, and neither `block` nor `count` is 0.
+std::optional<size_t> extent_of(size_t stride, size_t block, size_t count);
+// The same in bytes, for a stride that a program has passed.
 size_t checked_extent(const char* name, ptrdiff_t stride, size_t block, size_t count, size_t width);
 
 void check_not_null(const char* name, const void* pointer, const char* object = "a buffer");

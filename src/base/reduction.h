@@ -24,7 +24,10 @@ enum class Element : uint8_t {
   long_real,
   complex32,  // two real32
   complex64,
+  long_complex,
 };
+
+constexpr size_t element_count = static_cast<size_t>(Element::long_complex) + 1;
 
 template <class Type>
 consteval Element element_of() {
@@ -35,6 +38,8 @@ consteval Element element_of() {
     return Element::long_real;
   } else if constexpr (std::is_floating_point_v<Type>) {
     return sizeof(Type) == sizeof(float) ? Element::real32 : Element::real64;
+  } else if constexpr (sizeof(Type) == 2 * sizeof(long double)) {
+    return Element::long_complex;
   } else {
     static_assert(sizeof(Type) == 2 * sizeof(float) || sizeof(Type) == 2 * sizeof(double));
     return sizeof(Type) == 2 * sizeof(float) ? Element::complex32 : Element::complex64;

@@ -157,14 +157,15 @@ void long_real_kernel(std::byte* out, const std::byte* left, const std::byte* ri
   combine_values<op, long double, stored>(out, left, right, size);
 }
 
-template <class Complex, class Real>
+template <class Complex, Combine max_of_parts>
 void complex_product(std::byte* out, const std::byte* left, const std::byte* right, size_t size) {
   combine_values<ReduceOp::prod, Complex>(out, left, right, size);
-  narrow_kernel<ReduceOp::max, Real>(out, out, out, size);  // only normalises the NaNs
+  max_of_parts(out, out, out, size);  // only normalises the NaNs and the padding
 }
 
 __extension__ using Complex32 = _Complex float;
 __extension__ using Complex64 = _Complex double;
+__extension__ using LongComplex = _Complex long double;
 
 // Signed sums and products use unsigned arithmetic: the bits are equal, and overflow is defined.
 template <ReduceOp op, class Signed>
@@ -186,11 +187,17 @@ Combine arithmetic_kernel(Element element, Vectors vectors) {
     case Element::real64: return vector_kernel<op, double>(vectors);
     case Element::long_real: return long_real_kernel<op>;
     case Element::complex32:
-      if (op == ReduceOp::prod) return complex_product<Complex32, float>;
+      if (op == ReduceOp::prod)
+        return complex_product<Complex32, narrow_kernel<ReduceOp::max, float>>;
       return op == ReduceOp::sum ? vector_kernel<op, float>(vectors) : nullptr;
     case Element::complex64:
-      if (op == ReduceOp::prod) return complex_product<Complex64, double>;
+      if (op == ReduceOp::prod)
+        return complex_product<Complex64, narrow_kernel<ReduceOp::max, double>>;
       return op == ReduceOp::sum ? vector_kernel<op, double>(vectors) : nullptr;
+    case Element::long_complex:
+      if (op == ReduceOp::prod)
+        return complex_product<LongComplex, long_real_kernel<ReduceOp::max>>;
+      return op == ReduceOp::sum ? long_real_kernel<op> : nullptr;
   }
   return nullptr;
 }
@@ -223,9 +230,9 @@ void merge_bytes(std::byte* out, const std::byte* left, const std::byte* right, 
 }
 
 size_t width_of(Element element) {
-  static constexpr std::array<uint8_t, 13> widths{1, 2, 4, 8, 1, 2, 4, 8, 4, 8, sizeof(0.0L),
-                                                  8, 16};
-  static_assert(widths.size() == static_cast<size_t>(Element::complex64) + 1);
+  static constexpr auto widths =
+      std::to_array<uint8_t>({1, 2, 4, 8, 1, 2, 4, 8, 4, 8, sizeof(0.0L), 8, 16, 2 * sizeof(0.0L)});
+  static_assert(widths.size() == element_count);
   return widths[static_cast<size_t>(element)];
 }
 

@@ -18,7 +18,6 @@ class Kernels final : public GpuKernels {
   bool try_to_run(Operation operation, const Fold& fold) override;
 
  private:
-  static constexpr size_t element_count = static_cast<size_t>(Element::complex64) + 1;
   static constexpr size_t op_count = static_cast<size_t>(ReduceOp::prod) + 1;
 
   CUfunction function_for(Operation operation) const {

@@ -161,8 +161,8 @@ std::optional<KernelKind> kernel_kind(Operation operation) {
                       8U << static_cast<unsigned>(element) % 4};
   }
   const bool is_complex = element >= Element::complex32;
-  if (element == Element::long_real || op <= ReduceOp::bit_xor ||
-      (is_complex && op != ReduceOp::sum)) {
+  if (element == Element::long_real || element == Element::long_complex ||
+      op <= ReduceOp::bit_xor || (is_complex && op != ReduceOp::sum)) {
     return std::nullopt;
   }
   return KernelKind{op, 'f',

@@ -5,7 +5,6 @@
 #include <elfutils/libdwfl.h>
 #include <link.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <charconv>
@@ -102,13 +101,9 @@ bool find_functions(Dwarf_Die& parent, Dwarf_Addr address, bool everywhere,
 
 // Transom's headers with inline code, and the C++ library's, whose containers call the allocator.
 bool is_header(std::string_view file) {
-  constexpr std::array names{
-      "overloads.h", "nonblocking.h", "templates.h", "nonblocking_templates.h",
-      "failure.hpp", "handles.hpp",   "queue.hpp",   "spans.hpp",
-      "vector.hpp"};
+  const std::string_view folder = file.substr(0, file.rfind('/'));
   return file.find("/include/c++/") != file.npos || file.ends_with("/shmem.h") ||
-         std::ranges::any_of(names,
-                             [&](auto name) { return file.ends_with(concat("transom/", name)); });
+         (folder.ends_with("/transom") && (file.ends_with(".h") || file.ends_with(".hpp")));
 }
 
 void find_line(Dwarf_Die& unit, Dwarf_Addr address, SourceLine& place) {

@@ -70,13 +70,8 @@ void* start(const char* call, const char* name, const Array* array, size_t count
 }
 
 size_t spanned(size_t count, ptrdiff_t stride, size_t block) noexcept {
-  size_t elements = 0;
-  if (count == 0 || block == 0 || stride < 1 ||
-      __builtin_mul_overflow(count - 1, stride, &elements) ||
-      __builtin_add_overflow(elements, block, &elements)) {
-    return 0;
-  }
-  return elements;
+  if (count == 0 || block == 0 || stride < 1) return 0;
+  return api::extent_of(static_cast<size_t>(stride), block, count).value_or(0);
 }
 
 size_t for_each_pe(const char* call, shmem_team_t team, size_t count) noexcept {

@@ -12,6 +12,7 @@ namespace {
 
 __extension__ using ComplexFloat = _Complex float;
 __extension__ using ComplexDouble = _Complex double;
+__extension__ using ComplexLongDouble = _Complex long double;
 
 template <class Type>
 Type load(const std::byte* bytes) {
@@ -150,6 +151,8 @@ int call(const Arguments& arguments) {
 // clang-format off
 #define TEAM_ROW(name, Type, kind, op) \
   {"shmem_" #name, Kind::kind, Op::op, &element_type<Type>, false, call<shmem_##name>, start<shmemx_##name##_nb>},
+#define EXTENSION_ROW(name, Type, kind, op) \
+  {"shmemx_" #name, Kind::kind, Op::op, &element_type<Type>, false, call<shmemx_##name>, start<shmemx_##name##_nb>},
 #define SET_ROW(name, Type, kind, op) \
   {"shmem_" #name, Kind::kind, Op::op, &element_type<Type>, true, call<shmem_##name>, nullptr},
 
@@ -170,12 +173,12 @@ int call(const Arguments& arguments) {
   ROW(name##_sum_##form, Type, reduce, sum) \
   ROW(name##_prod_##form, Type, reduce, prod)
 
-#define NUMBER(name, Type) \
-  ARITHMETIC(TEAM_ROW, name, reduce, Type) \
-  TEAM_ROW(name##_sum_inscan, Type, inscan, sum) \
-  TEAM_ROW(name##_sum_exscan, Type, exscan, sum)
+#define NUMBER(ROW, name, Type) \
+  ARITHMETIC(ROW, name, reduce, Type) \
+  ROW(name##_sum_inscan, Type, inscan, sum) \
+  ROW(name##_sum_exscan, Type, exscan, sum)
 #define REAL(name, Type) \
-  NUMBER(name, Type) ORDERED(TEAM_ROW, name, reduce, Type) MOVING(TEAM_ROW, name##_, , Type)
+  NUMBER(TEAM_ROW, name, Type) ORDERED(TEAM_ROW, name, reduce, Type) MOVING(TEAM_ROW, name##_, , Type)
 #define BITS(name, Type) REAL(name, Type) BITWISE(TEAM_ROW, name, reduce, Type)
 #define SET_REAL(name, Type) ARITHMETIC(SET_ROW, name, to_all, Type) ORDERED(SET_ROW, name, to_all, Type)
 #define SET_BITS(name, Type) SET_REAL(name, Type) BITWISE(SET_ROW, name, to_all, Type)
@@ -188,7 +191,8 @@ constexpr auto table = std::to_array<Collective>({
   BITS(ulong, unsigned long) BITS(ulonglong, unsigned long long) BITS(size, size_t)
   BITS(int8, int8_t) BITS(int16, int16_t) BITS(int32, int32_t) BITS(int64, int64_t)
   BITS(uint8, uint8_t) BITS(uint16, uint16_t) BITS(uint32, uint32_t) BITS(uint64, uint64_t)
-  NUMBER(complexf, ComplexFloat) NUMBER(complexd, ComplexDouble)
+  NUMBER(TEAM_ROW, complexf, ComplexFloat) NUMBER(TEAM_ROW, complexd, ComplexDouble)
+  NUMBER(EXTENSION_ROW, complexld, ComplexLongDouble)
   MOVING(TEAM_ROW, , mem, uint8_t) MOVING(SET_ROW, , 32, uint32_t) MOVING(SET_ROW, , 64, uint64_t)
   SET_BITS(short, short) SET_BITS(int, int) SET_BITS(long, long) SET_BITS(longlong, long long)
   SET_REAL(float, float) SET_REAL(double, double) SET_REAL(longdouble, long double)

@@ -104,6 +104,13 @@ TEST_F(Collectives, LengthsAroundEverySwitchMatchTheModel) {
   }
 }
 
+TEST_F(Collectives, LengthsAroundEverySwitchKeepTheWidestElementWhole) {
+  for (const size_t count : {1, 2, 3, 63, 65, 257, 513, 4097}) {
+    EXPECT_TRUE(
+        matches_model(collective("shmemx_complexld_prod_reduce"), world_, heap_.get(), {count}));
+  }
+}
+
 TEST_F(Collectives, ArraysOfManyBlocksMatchTheModel) {
   const size_t length = is_slow() ? 70'001 : 400'001;
   const HeapBuffers large(32 * length);

@@ -196,6 +196,7 @@ void combine(const Number value) {
 TEST(CxxCollectives, ComplexNumbers) {
   combine(std::complex<float>(1, 2));
   combine(std::complex<double>(2, -1));
+  combine(std::complex<long double>(-1, 2));
 }
 
 TEST(CxxCollectives, OtherReductionsOfArrays) {

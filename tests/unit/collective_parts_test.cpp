@@ -71,7 +71,7 @@ TEST(Kernels, AllGiveTheBitsOfSingleElements) {
   }
   size_t kernels = 0;
   for (int op = 0; op <= static_cast<int>(ReduceOp::prod); ++op) {
-    for (int element = 0; element <= static_cast<int>(Element::complex64); ++element) {
+    for (size_t element = 0; element < element_count; ++element) {
       const Operation operation{static_cast<ReduceOp>(op), static_cast<Element>(element)};
       const Combine best = kernel_for(operation);
       if (best == nullptr) continue;
@@ -89,7 +89,7 @@ TEST(Kernels, AllGiveTheBitsOfSingleElements) {
       }
     }
   }
-  EXPECT_EQ(kernels, 3 * 8 + 2 * 11 + 2 * 13);
+  EXPECT_EQ(kernels, 3 * 8 + 2 * 11 + 2 * 14);
 }
 
 // The zeros compare equal, so the left one is kept. Some instructions for max and min order them.
@@ -152,6 +152,7 @@ TEST(Kernels, ANanOnEitherSideGivesTheSameBits) {
   expect_one_nan(Element::long_real, -std::nanl("5"));
   expect_one_nan(Element::complex32, -std::nanf("5"));
   expect_one_nan(Element::complex64, -std::nan("5"));
+  expect_one_nan(Element::long_complex, -std::nanl("5"));
 }
 
 }  // namespace

@@ -560,6 +560,8 @@ int pshmem_complexd_sum_reduce(shmem_team_t team, transom_complexd_t *dest, cons
 TRANSOM_ALIAS(shmem_complexd_sum_reduce);
 int pshmem_complexf_sum_reduce(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_complexf_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexf_t>()}); }
 TRANSOM_ALIAS(shmem_complexf_sum_reduce);
+int pshmemx_complexld_sum_reduce(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmemx_complexld_sum_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexld_t>()}); }
+TRANSOM_ALIAS(shmemx_complexld_sum_reduce);
 void pshmem_short_sum_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_short_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<short>()}); }
 TRANSOM_ALIAS(shmem_short_sum_to_all);
 void pshmem_int_sum_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_int_sum_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::sum, element_of<int>()}); }
@@ -630,6 +632,8 @@ int pshmem_complexd_prod_reduce(shmem_team_t team, transom_complexd_t *dest, con
 TRANSOM_ALIAS(shmem_complexd_prod_reduce);
 int pshmem_complexf_prod_reduce(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmem_complexf_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexf_t>()}); }
 TRANSOM_ALIAS(shmem_complexf_prod_reduce);
+int pshmemx_complexld_prod_reduce(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nreduce) { api::note_caller(); return api::reduce("shmemx_complexld_prod_reduce", api::Form(team), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexld_t>()}); }
+TRANSOM_ALIAS(shmemx_complexld_prod_reduce);
 void pshmem_short_prod_to_all(short *dest, const short *source, int nreduce, int PE_start, int logPE_stride, int PE_size, short * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_short_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<short>()}); }
 TRANSOM_ALIAS(shmem_short_prod_to_all);
 void pshmem_int_prod_to_all(int *dest, const int *source, int nreduce, int PE_start, int logPE_stride, int PE_size, int * /*pWrk*/, long *pSync) { api::note_caller(); api::reduce("shmem_int_prod_to_all", api::Form(api::ActiveSet{PE_start, logPE_stride, PE_size, pSync}), dest, source, nreduce, {ReduceOp::prod, element_of<int>()}); }
@@ -700,6 +704,8 @@ int pshmem_complexd_sum_inscan(shmem_team_t team, transom_complexd_t *dest, cons
 TRANSOM_ALIAS(shmem_complexd_sum_inscan);
 int pshmem_complexf_sum_inscan(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems) { api::note_caller(); return api::inscan("shmem_complexf_sum_inscan", api::Form(team), dest, source, nelems, element_of<transom_complexf_t>()); }
 TRANSOM_ALIAS(shmem_complexf_sum_inscan);
+int pshmemx_complexld_sum_inscan(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nelems) { api::note_caller(); return api::inscan("shmemx_complexld_sum_inscan", api::Form(team), dest, source, nelems, element_of<transom_complexld_t>()); }
+TRANSOM_ALIAS(shmemx_complexld_sum_inscan);
 int pshmem_float_sum_exscan(shmem_team_t team, float *dest, const float *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_float_sum_exscan", api::Form(team), dest, source, nelems, element_of<float>()); }
 TRANSOM_ALIAS(shmem_float_sum_exscan);
 int pshmem_double_sum_exscan(shmem_team_t team, double *dest, const double *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_double_sum_exscan", api::Form(team), dest, source, nelems, element_of<double>()); }
@@ -752,3 +758,5 @@ int pshmem_complexd_sum_exscan(shmem_team_t team, transom_complexd_t *dest, cons
 TRANSOM_ALIAS(shmem_complexd_sum_exscan);
 int pshmem_complexf_sum_exscan(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems) { api::note_caller(); return api::exscan("shmem_complexf_sum_exscan", api::Form(team), dest, source, nelems, element_of<transom_complexf_t>()); }
 TRANSOM_ALIAS(shmem_complexf_sum_exscan);
+int pshmemx_complexld_sum_exscan(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nelems) { api::note_caller(); return api::exscan("shmemx_complexld_sum_exscan", api::Form(team), dest, source, nelems, element_of<transom_complexld_t>()); }
+TRANSOM_ALIAS(shmemx_complexld_sum_exscan);

@@ -490,6 +490,8 @@ int pshmemx_complexd_sum_reduce_nb(shmem_team_t team, transom_complexd_t *dest, 
 TRANSOM_ALIAS(shmemx_complexd_sum_reduce_nb);
 int pshmemx_complexf_sum_reduce_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_complexf_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexf_t>()}); }
 TRANSOM_ALIAS(shmemx_complexf_sum_reduce_nb);
+int pshmemx_complexld_sum_reduce_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_complexld_sum_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::sum, element_of<transom_complexld_t>()}); }
+TRANSOM_ALIAS(shmemx_complexld_sum_reduce_nb);
 int pshmemx_float_prod_reduce_nb(shmem_team_t team, float *dest, const float *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_float_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<float>()}); }
 TRANSOM_ALIAS(shmemx_float_prod_reduce_nb);
 int pshmemx_double_prod_reduce_nb(shmem_team_t team, double *dest, const double *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_double_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<double>()}); }
@@ -542,6 +544,8 @@ int pshmemx_complexd_prod_reduce_nb(shmem_team_t team, transom_complexd_t *dest,
 TRANSOM_ALIAS(shmemx_complexd_prod_reduce_nb);
 int pshmemx_complexf_prod_reduce_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_complexf_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexf_t>()}); }
 TRANSOM_ALIAS(shmemx_complexf_prod_reduce_nb);
+int pshmemx_complexld_prod_reduce_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nreduce, shmemx_req_h *request) { api::note_caller(); return api::reduce("shmemx_complexld_prod_reduce_nb", api::Form(team, request), dest, source, nreduce, {ReduceOp::prod, element_of<transom_complexld_t>()}); }
+TRANSOM_ALIAS(shmemx_complexld_prod_reduce_nb);
 int pshmemx_float_sum_inscan_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_float_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<float>()); }
 TRANSOM_ALIAS(shmemx_float_sum_inscan_nb);
 int pshmemx_double_sum_inscan_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_double_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<double>()); }
@@ -594,6 +598,8 @@ int pshmemx_complexd_sum_inscan_nb(shmem_team_t team, transom_complexd_t *dest, 
 TRANSOM_ALIAS(shmemx_complexd_sum_inscan_nb);
 int pshmemx_complexf_sum_inscan_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_complexf_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<transom_complexf_t>()); }
 TRANSOM_ALIAS(shmemx_complexf_sum_inscan_nb);
+int pshmemx_complexld_sum_inscan_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::inscan("shmemx_complexld_sum_inscan_nb", api::Form(team, request), dest, source, nelems, element_of<transom_complexld_t>()); }
+TRANSOM_ALIAS(shmemx_complexld_sum_inscan_nb);
 int pshmemx_float_sum_exscan_nb(shmem_team_t team, float *dest, const float *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_float_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<float>()); }
 TRANSOM_ALIAS(shmemx_float_sum_exscan_nb);
 int pshmemx_double_sum_exscan_nb(shmem_team_t team, double *dest, const double *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_double_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<double>()); }
@@ -646,3 +652,5 @@ int pshmemx_complexd_sum_exscan_nb(shmem_team_t team, transom_complexd_t *dest, 
 TRANSOM_ALIAS(shmemx_complexd_sum_exscan_nb);
 int pshmemx_complexf_sum_exscan_nb(shmem_team_t team, transom_complexf_t *dest, const transom_complexf_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_complexf_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<transom_complexf_t>()); }
 TRANSOM_ALIAS(shmemx_complexf_sum_exscan_nb);
+int pshmemx_complexld_sum_exscan_nb(shmem_team_t team, transom_complexld_t *dest, const transom_complexld_t *source, size_t nelems, shmemx_req_h *request) { api::note_caller(); return api::exscan("shmemx_complexld_sum_exscan_nb", api::Form(team, request), dest, source, nelems, element_of<transom_complexld_t>()); }
+TRANSOM_ALIAS(shmemx_complexld_sum_exscan_nb);
