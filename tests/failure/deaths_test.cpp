@@ -6,11 +6,21 @@ namespace {
 
 class Deaths : public FailingJob {
  protected:
+  // A PE that is not yet in its call would report the loss "while computing".
+  void await_waits_of_all_but(const char* pe) {
+    const std::string ask = concat("transom-info --ask ", processes(pe).at(0));
+    while (!mentions(execute(ask), {concat("PE ", pe, ": computing")})) continue;
+  }
+
   // The victim gets the signal while the others do `activity`, and `call` reports the loss.
   void is_missed(int number, const char* call, const char* activity, const char* victim,
                  const char* exit = "") {
     start(4, concat("stay ", activity, " ", victim, " ", exit));
-    let_run(300ms);  // for the others to enter their call
+    if (std::string_view(call).find("computing") != std::string_view::npos) {
+      let_run(300ms);
+    } else {
+      await_waits_of_all_but(victim);
+    }
     signal(number, victim);
     fails_within(5s);
     says_once(concat(call, ": lost PE ", victim, " on localhost: ."));

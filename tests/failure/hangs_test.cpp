@@ -6,10 +6,15 @@ namespace {
 
 class HangReports : public FailingJob {
  protected:
-  // PE 0 reports once that `call` waits for `what`.
-  void reports(const char* kind, const char* call, const char* what) {
+  // PE 0 reports once that `call` waits for `what`. It starts to wait only after `others` PEs have
+  // reported, so that it cannot take one of those for late.
+  void reports(const char* kind, const char* call, const char* what, size_t others = 0) {
     const std::string report = concat("^transom: PE 0: ", call, " has waited 0.3 s for ", what);
-    start(4, concat("late ", kind), "TRANSOM_HANG_REPORT=0.3");
+    start(4, concat("late ", kind, others != 0 ? " last" : ""), "TRANSOM_HANG_REPORT=0.3");
+    if (others != 0) {
+      await(others, concat("^transom: PE [1-3]: ", call, " has waited"));
+      signal(SIGUSR1, "0");
+    }
     await(1, report);
     pause(700ms);
     expect_lines(1, report);
@@ -17,15 +22,16 @@ class HangReports : public FailingJob {
     finishes_well();
   }
 
-  void each_transport_reports(const char* kind, const char* call, const char* what) {
-    over("shm,tcp", [&] { reports(kind, call, what); });
+  void each_transport_reports(const char* kind, const char* call, const char* what,
+                              size_t others = 0) {
+    over("shm,tcp", [&] { reports(kind, call, what, others); });
   }
 };
 
 const Placement hang_reports("HangReports.*", {.isolated = true, .mostly_waits = true});
 
 TEST_F(HangReports, OfABarrier) {
-  each_transport_reports("barrier", "shmem_barrier_all", R"(.*SHMEM_TEAM_WORLD.*PEs 1, 3\b)");
+  each_transport_reports("barrier", "shmem_barrier_all", R"(.*SHMEM_TEAM_WORLD.*PEs 1, 3\b)", 1);
 }
 
 TEST_F(HangReports, OfATeam) {
@@ -33,11 +39,11 @@ TEST_F(HangReports, OfATeam) {
 }
 
 TEST_F(HangReports, OfALargeReduction) {
-  each_transport_reports("large", "shmem_long_sum_reduce", ".*: PE 3 has not");
+  each_transport_reports("large", "shmem_long_sum_reduce", ".*: PE 3 has not", 2);
 }
 
 TEST_F(HangReports, OfAnActiveSet) {
-  each_transport_reports("set", "shmem_barrier", ".*: PE 1 has not");
+  each_transport_reports("set", "shmem_barrier", ".*: PE 1 has not", 1);
 }
 
 TEST_F(HangReports, OfAVariable) {
@@ -75,8 +81,9 @@ TEST_F(HangReports, OfAStoppedPe) {
   signal(SIGCONT, "2");
   finishes_well();
 
-  start(4, "late barrier", "TRANSOM_HANG_REPORT=1");
+  start(4, "late barrier last", "TRANSOM_HANG_REPORT=1");
   signal(SIGSTOP, "3");
+  signal(SIGUSR1, "0");
   await(1, "^transom: PE 0: shmem_barrier_all has waited .*PE 3 .*answer");
   signal(SIGCONT, "3");
   signal(SIGUSR1, "[0-3]");
@@ -108,6 +115,7 @@ const Placement many_hang_reports("ManyHangReports.*", {.isolated = true});
 TEST_F(ManyHangReports, TakeAFewLines) {
   start(32, "late crowd", "TRANSOM_HANG_REPORT=3");
   await(1, "further PEs that wait in it do not report");
+  await(4, "PE 1 has not arrived");
   let_run(1s);
   signal(SIGUSR1, "1");
   finishes_well();

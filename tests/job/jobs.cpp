@@ -72,6 +72,8 @@ LaunchedJob::LaunchedJob() : variables_(job_variables()) {
   std::filesystem::current_path(scratch.path());
   const char* path = std::getenv("PATH");
   set(concat("PATH=", built_path("bin"), ":", path != nullptr ? path : "/usr/bin:/bin"));
+  // Open MPI removes its directory there when a job ends, even if another is about to use it.
+  set("TMPDIR=" + scratch.path());
   // Programs must find the library as a user's do.
   unsetenv("LD_LIBRARY_PATH");
   // Some tests make a PE crash.

@@ -53,12 +53,12 @@ class TcpCheck : public LaunchedJob {
       "TRANSOM_PEER_TIMEOUT=2 oshrun -host h1:2,h2:1,h3:1 -n 4 transom-info --check";
   const std::string timed = "tcp +[0-9.]+ us +[1-9][0-9]* MB/s$";
 
-  // A firewall that stops calls one way. MPI gets through all the while.
+  // A firewall that stops calls one way. MPI gets through all the while: the kernel gives its
+  // sockets no port that is this low.
   void blocks(int from, int to) {
-    const std::string rule =
-        concat("to 198.51.100.", to, " ipproto tcp dport 50000-50001 blackhole");
+    const std::string rule = concat("to 198.51.100.", to, " ipproto tcp dport 7100-7101 blackhole");
     execute(concat("ip -n h", from, " rule add ", rule));
-    fails("TRANSOM_TCP_PORTS=50000-50001 " + check);
+    fails("TRANSOM_TCP_PORTS=7100-7101 " + check);
     execute(concat("ip -n h", from, " rule delete ", rule));
     expect_lines(2, "^  h1 +h[23] +" + timed);
     expect_lines(1, "^  h2 +h3 +tcp +failed$");

@@ -1,4 +1,5 @@
-/* late KIND, on 4 PEs: some keep PE 0 waiting until the test releases them. Then all finish. */
+/* late KIND [last], on 4 PEs: some keep PE 0 waiting until the test releases them. Then all finish.
+ */
 #include "failure.h"
 
 enum { length = 1 << 16 };
@@ -64,8 +65,10 @@ static void be_late(const char* unused) {
   block[3] = 6;
   const size_t count = given(0, "held") ? 4 << 20 : 0; /* more than the sockets take */
   long* bulk = shmem_calloc(count, sizeof *bulk);
-  shmem_barrier_all();
+  shmem_team_sync(
+      SHMEM_TEAM_WORLD); /* each call gets only a few reports, and no test is of this one */
   announce();
+  hold_if(me == 0 && given(1, "last"));
 
   if (given(0, "barrier")) {
     hold_if(me % 2 == 1);

@@ -128,7 +128,7 @@ static void uneven(const char* unused) {
   shmem_pcontrol(0);
   shmem_barrier_all();
   shmem_pcontrol(1);
-  if (shmem_my_pe() == 1) usleep(400000);
+  if (shmem_my_pe() == 1) sleep(2);
   shmem_barrier_all(); /* uneven */
   shmem_finalize();
 }
@@ -137,6 +137,7 @@ static void gets(const char* count) {
   shmem_init();
   const int next = next_pe();
   for (long i = number(count); i > 0; --i) CHECK(shmem_long_g(words, next) == 0); /* loop */
+  if (*scenario_argument(1) != '\0') shmem_pcontrol(0); /* so that the loop is all of the run */
   if (shmem_my_pe() == 1) usleep(20000);
   shmem_sync_all(); /* after the loop */
   shmem_finalize();

@@ -131,18 +131,19 @@ static struct use use_so_far(void) {
 }
 
 /* A thread that spun would use CPU time, and one that polled would fall asleep again and again.
- * The first quiet second counts, since a late peer may still be talking to us. */
+ * Any quiet second counts, since a late peer may still be talking to us. Each PE takes all three,
+ * because a peer that waited in shmem_finalize would ask what keeps this one. */
 static void idle(const char* unused) {
   (void)unused;
   shmem_init();
   exchange();
   usleep(200000);
   int quiet = 0;
-  for (int second = 0; second < 3 && !quiet; ++second) {
+  for (int second = 0; second < 3; ++second) {
     const struct use before = use_so_far();
     sleep(1);
     const struct use after = use_so_far();
-    quiet =
+    quiet |=
         after.microseconds - before.microseconds < 20000 && after.switches - before.switches <= 4;
   }
   CHECK(quiet);
