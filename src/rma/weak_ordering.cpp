@@ -11,13 +11,16 @@ using namespace std::chrono_literals;
 
 constexpr size_t most_held = 4096;
 constexpr size_t most_bytes_kept = 64 * MiB;
+constexpr Clock::duration first_delay = 100ms;
+// A line's first four calls are held at least this long.
+constexpr Clock::duration early_delay = first_delay / 4 / 4;
 // A shorter one is not worth a sleep.
 constexpr auto shortest_pause = 50us;
 
 Clock::duration WeakOrdering::next_delay(const void* call_site) {
   const std::lock_guard lock(calls_mutex_);
   const int64_t calls = ++calls_[call_site];
-  return Clock::duration(100ms) / calls / calls;
+  return first_delay / calls / calls;
 }
 
 void WeakOrdering::allow_stores_to(int pe) {
@@ -127,7 +130,7 @@ void HeldOperations::note_fetch(Address address, int pe) {
 
 void HeldOperations::prepare_for_operation(int pe) {
   const std::lock_guard lock(mutex_);
-  release(
+  release_in_turns(
       [&](const Operation& each) { return each.pe == pe && each.epoch < epoch_ && !each.is_get; });
   enter_epoch(epoch_);
 }
@@ -161,7 +164,8 @@ void HeldOperations::hold(Operation operation) {
 void HeldOperations::fence() {
   const std::lock_guard lock(mutex_);
   ++epoch_;
-  release([&](const Operation& each) { return ordering_.may_store_to(each.pe) && !each.is_get; });
+  release_in_turns(
+      [&](const Operation& each) { return ordering_.may_store_to(each.pe) && !each.is_get; });
   release_fence();  // as in Context::fence()
 }
 
@@ -170,7 +174,7 @@ void HeldOperations::complete(int pe) {
   const auto is_covered = [&](const Operation& each) {
     return pe == Context::every_pe || each.pe == pe;
   };
-  const std::vector<Clock::duration> pauses = assign_turns(pe);
+  const std::vector<Clock::duration> pauses = assign_turns(is_covered);
   // A peer that has passed a sync with this PE may be about to read too early.
   if (!pauses.empty()) std::this_thread::sleep_for(pauses.front() / 4);
   for (unsigned turn = 1; turn < pauses.size(); ++turn) {
@@ -184,8 +188,36 @@ void HeldOperations::complete(int pe) {
 }
 
 void HeldOperations::hurry() {
+  yield_to_newer_contexts();
   const std::lock_guard lock(mutex_);
   overtake();
+}
+
+// Nothing orders two contexts, so a flag that a later call has sent on another may arrive first.
+void HeldOperations::yield_to_newer_contexts() {
+  std::unique_lock lock(mutex_);
+  const Operation* own = newest_without_turn();
+  if (own == nullptr || own->delay / 4 < shortest_pause) return;
+  const Clock::time_point made = own->made;
+  const Clock::duration pause = own->delay / 4;
+  lock.unlock();
+  bool any = false;
+  {
+    const std::lock_guard outer(ordering_.contexts_mutex_);
+    for (HeldOperations* other : ordering_.contexts_)
+      any |= other != this && other->hurry_if_newer(made);
+  }
+  if (any) std::this_thread::sleep_for(pause);
+}
+
+// It leaves the work to the timekeeper, so that one context never waits for another's peer.
+bool HeldOperations::hurry_if_newer(Clock::time_point time) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  Operation* newest = lock ? newest_without_turn() : nullptr;
+  if (newest == nullptr || newest->made <= time) return false;
+  newest->due = time;
+  changed_.notify_one();
+  return true;
 }
 
 // The program may wait in any way, even by plain loads, so nothing is held for ever.
@@ -193,8 +225,14 @@ void HeldOperations::keep_time() try {
   for (std::unique_lock lock(mutex_); !is_ending_;) {
     const auto now = Clock::now();
     release([&](const Operation& each) { return each.turn != 0 && each.due <= now; });
-    if (std::ranges::any_of(held_, [&](const Operation& each) { return each.due <= now; }))
-      overtake();
+    const auto is_due = [&](const Operation& each) { return each.due <= now; };
+    if (std::ranges::any_of(held_, is_due)) {
+      lock.unlock();
+      yield_to_newer_contexts();
+      lock.lock();
+      if (is_ending_) return;
+      if (std::ranges::any_of(held_, is_due)) overtake();
+    }
     wake_ = Clock::time_point::max();
     for (const Operation& each : held_) wake_ = std::min(wake_, each.due);
     changed_.wait_until(lock, std::min(wake_, now + 1h));
@@ -204,18 +242,27 @@ void HeldOperations::keep_time() try {
   context_.resources_.services.peers.report(error.what());
 }
 
-// For the operations to `pe` that have none. Returns the pause after each turn.
-std::vector<Clock::duration> HeldOperations::assign_turns(int pe) {
+HeldOperations::Operation* HeldOperations::newest_without_turn() {
+  const auto newest = std::find_if(held_.rbegin(), held_.rend(), [](const Operation& each) {
+    return !each.is_get && each.turn == 0;
+  });
+  return newest != held_.rend() ? &*newest : nullptr;
+}
+
+// For the chosen operations that have none. Returns the pause after each turn.
+std::vector<Clock::duration> HeldOperations::assign_turns(const Filter& is_chosen) {
   std::vector<Clock::duration> pauses;
   std::map<const void*, unsigned> turns;  // by site
   for (auto each = held_.rbegin(); each != held_.rend(); ++each) {
-    if (each->is_get || each->turn != 0 || (pe != Context::every_pe && each->pe != pe)) continue;
-    // The newest has a turn of its own, since one line may send both data and flag.
-    const auto [site, is_new] =
-        turns.try_emplace(pauses.empty() ? nullptr : each->site, pauses.size() + 1);
-    if (is_new) pauses.push_back(each->delay);
-    each->turn = site->second;
+    if (each->is_get || each->turn != 0 || !is_chosen(*each)) continue;
+    // One line may send both data and flag, so the newest and a line's first calls go alone.
+    unsigned turn = pauses.size() + 1;
+    if (!pauses.empty() && each->delay < early_delay)
+      turn = turns.try_emplace(each->site, turn).first->second;
+    if (turn > pauses.size()) pauses.push_back(each->delay);
+    each->turn = turn;
   }
+  if (pauses.empty()) return pauses;
   first_due_ = {};
   std::vector<Clock::time_point> times{Clock::now()};
   for (Clock::duration& pause : pauses) {
@@ -224,13 +271,15 @@ std::vector<Clock::duration> HeldOperations::assign_turns(int pe) {
     times.push_back(times.back() + pause);
   }
   for (Operation& each : held_) {
-    if (each.turn != 0 && !std::exchange(each.is_timed, true)) each.due = times[each.turn - 1];
+    if (each.turn == 0 || std::exchange(each.is_timed, true)) continue;
+    each.due = times[each.turn - 1];
+    each.pause = pauses[each.turn - 1];
   }
   return pauses;
 }
 
 void HeldOperations::overtake() {
-  if (assign_turns(Context::every_pe).empty()) return;
+  if (assign_turns([](const Operation& /*each*/) { return true; }).empty()) return;
   const auto now = Clock::now();
   release([&](const Operation& each) { return each.turn != 0 && each.due <= now; });
   if (!held_.empty()) changed_.notify_one();
@@ -257,7 +306,12 @@ void HeldOperations::release(const Filter& is_chosen) {
   std::ranges::stable_sort(leaving, {},
                            [](const Operation& each) { return std::pair(each.epoch, each.turn); });
   const char* const call = current_call;
+  const Operation* last = nullptr;
   for (const Operation& each : leaving) {
+    // Several turns leave together when a later fence forces them out.
+    if (last != nullptr && last->epoch == each.epoch && last->turn != each.turn)
+      std::this_thread::sleep_for(last->pause);
+    last = &each;
     // These two are for a hang report.
     const DeferredCall deferred(each.site);
     current_call = each.call;
@@ -265,6 +319,11 @@ void HeldOperations::release(const Filter& is_chosen) {
     each.start();
   }
   current_call = call;
+}
+
+void HeldOperations::release_in_turns(const Filter& is_chosen) {
+  assign_turns(is_chosen);
+  release(is_chosen);
 }
 
 void HeldOperations::enter_epoch(uint64_t epoch) {

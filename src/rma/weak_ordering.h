@@ -3,7 +3,8 @@
 //
 // Held operations leave when the program completes them, when it waits, or when their time is up.
 // A flag comes after its data, so they leave in reverse: first the newest, and then those of each
-// line of the program in turn, with pauses between.
+// line of the program in turn, with pauses between. Unless a quiet asks for them, the newer
+// operations of other contexts go first.
 #pragma once
 
 #include <condition_variable>
@@ -77,6 +78,8 @@ class HeldOperations : Immovable {
     const void* site = nullptr;
     const char* call = current_call;
     Clock::duration delay{};
+    Clock::duration pause{};  // after its turn
+    Clock::time_point made = Clock::now();
     uint64_t epoch = 0;  // the number of fences before it
     Clock::time_point due{};
     unsigned turn = 0;      // from 1, once it is known when it leaves
@@ -90,11 +93,15 @@ class HeldOperations : Immovable {
   void note_fetch(Address address, int pe);
   void spoil(void* buffer, Address source, size_t size, int pe);
   void keep_time();
+  void yield_to_newer_contexts();
+  bool hurry_if_newer(Clock::time_point time);
 
   // These need the mutex.
-  std::vector<Clock::duration> assign_turns(int pe);
+  std::vector<Clock::duration> assign_turns(const Filter& is_chosen);
+  Operation* newest_without_turn();
   void overtake();
   void release(const Filter& is_chosen);
+  void release_in_turns(const Filter& is_chosen);
   void enter_epoch(uint64_t epoch);
 
   Context& context_;

@@ -27,6 +27,10 @@ const Placement weakest_ordering("WeakestOrdering.*", {.isolated = true, .mostly
 
 TEST_F(WeakestOrdering, ShowsAMissingFence) { shows("fence"); }
 TEST_F(WeakestOrdering, ShowsAMissingFenceBeforeFurtherOperations) { shows("earlier_fence"); }
+TEST_F(WeakestOrdering, ShowsALateFenceBeforeAFetch) { shows("fence_and_fetch"); }
+TEST_F(WeakestOrdering, ShowsALateFenceBeforeAnAdd) { shows("fence_and_add"); }
+TEST_F(WeakestOrdering, ShowsAMissingFenceWithinOneLine) { shows("one_line"); }
+TEST_F(WeakestOrdering, ShowsAFenceOnAnotherContext) { shows("other_context"); }
 TEST_F(WeakestOrdering, ShowsAFenceInPlaceOfAQuiet) { shows("quiet"); }
 TEST_F(WeakestOrdering, ShowsASyncInPlaceOfABarrier) { shows("barrier"); }
 TEST_F(WeakestOrdering, ShowsASourceThatIsReused) { shows("source"); }
@@ -39,7 +43,7 @@ TEST_F(WeakestOrdering, ServesAProgramThatUsesLoadsAndStores) {
 
 TEST_F(WeakestOrdering, TheSeedChoosesTheOrder) {
   const std::string first = order_with(5);
-  EXPECT_NE(first, "0 1 2 3 4 5 6 7\n");
+  EXPECT_NE(first, "0 1 2 3 4 5 6 7 8 9 10 11\n");
   EXPECT_EQ(order_with(5), first);
   EXPECT_NE(order_with(6), first);
 }

@@ -12,7 +12,7 @@ static void expect(long seen, long wanted) { wrong += seen != wanted; }
 
 /* Each round is at another place in the program, as a new line is held for longest. On a busy
  * machine a reader can miss one. */
-#define ROUNDS(round) round(0) round(1) round(2) round(3)
+#define ROUNDS(round) round(0) round(1) round(2) round(3) round(4) round(5) round(6)
 
 #define NO_FENCE(i)                                    \
   if (shmem_my_pe() == 0) {                            \
@@ -36,6 +36,50 @@ static void expect(long seen, long wanted) { wrong += seen != wanted; }
     shmem_long_wait_until(&flags[i], SHMEM_CMP_EQ, 1); \
     expect(data[i], 7);                                \
   }                                                    \
+  shmem_barrier_all();
+
+/* The fence comes after the flag, and what follows it forces both out. */
+#define LATE_FENCE(i, then)                            \
+  if (shmem_my_pe() == 0) {                            \
+    shmem_long_p(&data[i], 7, 1);                      \
+    if (is_mended) shmem_fence();                      \
+    shmem_long_atomic_set(&flags[i], 1, 1);            \
+    shmem_fence();                                     \
+    then(&flags[7], 1);                                \
+  } else if (shmem_my_pe() == 1) {                     \
+    shmem_long_wait_until(&flags[i], SHMEM_CMP_EQ, 1); \
+    expect(data[i], 7);                                \
+  }                                                    \
+  shmem_barrier_all();
+#define FENCE_AND_FETCH(i) LATE_FENCE(i, shmem_long_atomic_fetch_inc)
+#define FENCE_AND_ADD(i) LATE_FENCE(i, shmem_long_atomic_inc)
+
+/* One line sends the data, the flag, and more. */
+#define ONE_LINE(i)                                          \
+  if (shmem_my_pe() == 0) {                                  \
+    long* const places[] = {&data[i], &flags[i], &flags[7]}; \
+    for (volatile int k = 0; k < 3; ++k) {                   \
+      shmem_long_atomic_set(places[k], 7, 1);                \
+      if (is_mended) shmem_fence();                          \
+    }                                                        \
+  } else if (shmem_my_pe() == 1) {                           \
+    shmem_long_wait_until(&flags[i], SHMEM_CMP_EQ, 7);       \
+    expect(data[i], 7);                                      \
+  }                                                          \
+  shmem_barrier_all();
+
+/* The fence is not for the data's context. PE 0 then makes no call until PE 1 has read. */
+#define OTHER_CONTEXT(i)                                                    \
+  if (shmem_my_pe() == 0) {                                                 \
+    shmem_ctx_long_p(ctx, &data[i], 7, 1);                                  \
+    is_mended ? shmem_ctx_quiet(ctx) : shmem_fence();                       \
+    shmem_long_atomic_set(&flags[i], 1, 1);                                 \
+    while (__atomic_load_n(&flags[i], __ATOMIC_ACQUIRE) == 0) usleep(1000); \
+  } else if (shmem_my_pe() == 1) {                                          \
+    shmem_long_wait_until(&flags[i], SHMEM_CMP_EQ, 1);                      \
+    expect(data[i], 7);                                                     \
+    shmem_long_atomic_set(&flags[i], 1, 0);                                 \
+  }                                                                         \
   shmem_barrier_all();
 
 #define NO_QUIET(i)                                    \
@@ -68,9 +112,19 @@ static void expect(long seen, long wanted) { wrong += seen != wanted; }
 
 static void no_fence(void) { ROUNDS(NO_FENCE) }
 static void no_fence_before_more(void) { ROUNDS(NO_FENCE_BEFORE_MORE) }
+static void fence_and_fetch(void) { ROUNDS(FENCE_AND_FETCH) }
+static void fence_and_add(void) { ROUNDS(FENCE_AND_ADD) }
+static void one_line(void) { ROUNDS(ONE_LINE) }
 static void no_quiet(void) { ROUNDS(NO_QUIET) }
 static void no_barrier(void) { ROUNDS(NO_BARRIER) }
 static void reused_source(void) { ROUNDS(REUSED_SOURCE) }
+
+static void other_context(void) {
+  shmem_ctx_t ctx;
+  CHECK(shmem_ctx_create(0, &ctx) == 0);
+  ROUNDS(OTHER_CONTEXT)
+  shmem_ctx_destroy(ctx);
+}
 
 static void early_read(void) {
   long value = 0;
@@ -85,6 +139,10 @@ static void unordered(const char* mistake) {
   shmem_init();
   if (strcmp(mistake, "fence") == 0) no_fence();
   if (strcmp(mistake, "earlier_fence") == 0) no_fence_before_more();
+  if (strcmp(mistake, "fence_and_fetch") == 0) fence_and_fetch();
+  if (strcmp(mistake, "fence_and_add") == 0) fence_and_add();
+  if (strcmp(mistake, "one_line") == 0) one_line();
+  if (strcmp(mistake, "other_context") == 0) other_context();
   if (strcmp(mistake, "quiet") == 0) no_quiet();
   if (strcmp(mistake, "barrier") == 0) no_barrier();
   if (strcmp(mistake, "source") == 0) reused_source();
@@ -113,14 +171,14 @@ static void wait_by_loads(const char* fences_again) {
   shmem_finalize();
 }
 
-/* Prints in which turn each of eight fetches was served. */
+/* Prints in which turn each of twelve fetches was served. */
 static void order_of_landing(const char* unused) {
   (void)unused;
   shmem_init();
-  long turns[8];
-  for (volatile int i = 0; i < 8; ++i) shmem_long_atomic_fetch_inc_nbi(&turns[i], data, 0);
+  long turns[12];
+  for (volatile int i = 0; i < 12; ++i) shmem_long_atomic_fetch_inc_nbi(&turns[i], data, 0);
   shmem_quiet();
-  for (int i = 0; i < 8; ++i) printf("%ld%c", turns[i], i == 7 ? '\n' : ' ');
+  for (int i = 0; i < 12; ++i) printf("%ld%c", turns[i], i == 11 ? '\n' : ' ');
   shmem_finalize();
 }
 
