@@ -25,9 +25,10 @@ namespace {
   if (!start || find_import({"transom_shmem_h_needs_libtransom"})) return;
   log_line(no_pe, concat(start->importer, " has Transom as its liboshmem or libsma, but calls ",
                          start->function,
-                         " without Transom's shmem.h; compile it with Transom's oshcc, or put "
-                         "Transom's include directory before MPI's. If it uses no shmem.h, link "
-                         "with -ltransom"));
+                         " without Transom's shmem.h, or only through a pointer; compile it with "
+                         "Transom's oshcc, or put "
+                         "Transom's include directory before MPI's. If it uses no other shmem.h, "
+                         "link with -ltransom"));
   _exit(EXIT_FAILURE);
 }
 

@@ -88,6 +88,13 @@ test_the_wrapper_links_no_other_liboshmem() {
   expect_lines 1 "liboshmem.so is not Transom's library"
 }
 
+test_the_wrapper_takes_other_files_of_that_name() {
+  cp "$source_dir/tests/tools/hello.c" libsma.c
+  succeeds oshcc -fPIC -c ./libsma.c -o ./liboshmem.o
+  succeeds oshcc -shared ./liboshmem.o -o ./libsma.so
+  [[ -s libsma.so ]] || fail "it has made no library"
+}
+
 test_a_start_that_fails_names_the_programs_line() {
   local compiler
   printf '#include <shmem.h>\nint main(void) {\n  shmem_init();\n  shmem_finalize();\n}\n' >start.c
