@@ -86,8 +86,9 @@ TRANSOM_API int shmemx_query_grant(const void* address);
  * is none of that name or TRANSOM_STATS is off. */
 TRANSOM_API int shmemx_query_counter(const char* name, uint64_t* value);
 
-/* Counts this process's starts of OpenSHMEM from 1, nested ones aside, and is 0 while it is not
- * running. Blocks and handles from another generation are gone. It may be called at any time. */
+/* Grows with each start of OpenSHMEM, nested ones aside, and is 0 while it is not running. It is 1
+ * only if this start is every PE's first. Blocks and handles from another generation are gone. It
+ * may be called at any time. */
 TRANSOM_API uint64_t shmemx_query_generation(void);
 
 /* For a context that returns errors. While it lives, a peer that does not answer this PE for

@@ -12,8 +12,8 @@ extern "C" {
 
 /* In place of shmem_init, and collective over `comm` alone, whose ranks become the PEs of the same
  * numbers. `comm` may be freed afterwards. The thread level is SHMEM_THREAD_MULTIPLE if MPI's is
- * MPI_THREAD_MULTIPLE, and otherwise SHMEM_THREAD_SERIALIZED. Returns 0; or nonzero, with the
- * reason printed and nothing changed, if `comm` cannot be used. */
+ * MPI_THREAD_MULTIPLE, and otherwise SHMEM_THREAD_SERIALIZED; a nested call raises it only to that.
+ * Returns 0; or nonzero, with the reason printed and nothing changed, if `comm` cannot be used. */
 TRANSOM_API int shmemx_init_with_comm(MPI_Comm comm);
 TRANSOM_API int pshmemx_init_with_comm(MPI_Comm comm);
 

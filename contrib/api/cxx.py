@@ -46,6 +46,14 @@ def _in_bytes(family: Family, function: Function, untyped: Function) -> str:
     )
 
 
+def _without_source(family: Family, function: Function) -> str:
+    """Only the root of a broadcast needs a source, but all must reach the same C function."""
+    name = generic_name(family)
+    declarator = function.declarator(name).replace(ARRAYS, "Dest *dest, decltype(nullptr)")
+    call = _call(name, function, {"source": "static_cast<const Dest *>(nullptr)"})
+    return f"template <class Dest> TRANSOM_INLINE {declarator} {statement(function, call)}"
+
+
 def _with_arrays(families: list[Family]) -> Iterator[tuple[Family, Function, bool]]:
     for family in families:
         if family.generic and ARRAYS in family.signature:
@@ -62,6 +70,8 @@ def templates(families: list[Family]) -> Iterator[str]:
             yield _in_blocks(family, function, ctx)
         elif family.types == RMA and family.body in untyped and "dst" not in function.arguments():
             yield _in_bytes(family, function, instantiate(untyped[family.body], MEM[0], ctx))
+        if "PE_root" in function.arguments():
+            yield _without_source(family, function)
 
 
 def spans(families: list[Family]) -> Iterator[str]:

@@ -8,6 +8,9 @@
 
 #include "../shmemx.h"
 
+// A PE may call exit() alone, so its static destructors must not wait for the others.
+extern "C" TRANSOM_API bool transom_is_exiting() noexcept;
+
 namespace shmemx::detail {
 
 // As a default argument, the place of the program's call. Clang 14 has no std::source_location.
@@ -61,16 +64,5 @@ struct generation {
 
   uint64_t number = shmemx_query_generation();
 };
-
-// A PE may call exit() alone, so its static destructors must not wait for the others.
-inline thread_local bool is_exiting = false;
-
-// exit() destroys the thread's own objects before any static one.
-inline void watch_exit() {
-  struct watch {
-    ~watch() { is_exiting = true; }
-  };
-  thread_local const watch of_this_thread;
-}
 
 }  // namespace shmemx::detail

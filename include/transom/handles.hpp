@@ -18,7 +18,7 @@ class team {
   team& operator=(team&&) noexcept = default;
 
   // Takes over a team that a C call has made.
-  explicit team(shmem_team_t made) : handle_(made, destroyer()) { detail::watch_exit(); }
+  explicit team(shmem_team_t made) : handle_(made, destroyer()) {}
 
   // Collective over `parent`. It is empty on the PEs that are left out.
   [[nodiscard]] static TRANSOM_INLINE team split_strided(shmem_team_t parent, int start, int stride,
@@ -67,7 +67,7 @@ class team {
  private:
   struct destroyer : detail::generation {
     void operator()(shmem_team_t handle) const noexcept {
-      if (!detail::is_exiting && is_current()) shmem_team_destroy(handle);
+      if (is_current() && !transom_is_exiting()) shmem_team_destroy(handle);
     }
   };
 
@@ -139,14 +139,14 @@ class request {
     return *this;
   }
 
+  // It needs no generation, since shmem_finalize refuses to leave a request pending.
   TRANSOM_INLINE ~request() {
-    if (handle_ != SHMEMX_REQ_INVALID && !detail::is_exiting && shmemx_query_generation() != 0)
+    if (handle_ != SHMEMX_REQ_INVALID && shmemx_query_generation() != 0 && !transom_is_exiting())
       wait();
   }
 
   // The last argument of a nonblocking collective.
   TRANSOM_INLINE shmemx_req_h* out() {
-    detail::watch_exit();
     wait();
     status_ = 0;
     return &handle_;

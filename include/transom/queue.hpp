@@ -88,7 +88,6 @@ class queue {
     using receiver = detail::receiver_of<T, Handler>;
     const shmem_team_t on = members.get();
     if (on == SHMEM_TEAM_INVALID) return;
-    detail::watch_exit();
     auto made = std::make_unique<receiver>(std::move(members), where, std::move(handler));
     if (shmemx_queue_create(on, transom_detail::Element<T, T>::size, receiver::receive, made.get(),
                             &handle_) != 0) {
@@ -125,7 +124,7 @@ class queue {
  private:
   TRANSOM_INLINE void destroy() noexcept {
     if (handle_ == SHMEMX_QUEUE_INVALID || !receiver_->made_in.is_current()) return;
-    if (!detail::is_exiting && std::uncaught_exceptions() <= receiver_->exceptions) {
+    if (!transom_is_exiting() && std::uncaught_exceptions() <= receiver_->exceptions) {
       return shmemx_queue_destroy(handle_);
     }
     // Perhaps only this PE has thrown or exits, and then the others would not join in a drain.

@@ -25,15 +25,24 @@ class blocks {
     return instance;
   }
 
-  void add(void* block) { live_.insert(block); }
-
-  // Returns whether the heap still has that block. If a gone block and a live one share an address,
-  // the second call for it returns true.
-  bool remove(void* block) noexcept {
-    if (const auto found = gone_.find(block); found != gone_.end()) {
-      gone_.erase(found);
-      return false;
+  // A block is known only by its address. So a new one must not lie where any PE still has a
+  // container with a block of an earlier run.
+  TRANSOM_INLINE void* allocate(size_t alignment, size_t bytes) {
+    free_unwound();
+    std::vector<void*> placeholders;
+    void* block = shmem_align(alignment, bytes);
+    while (block != nullptr && made_in_.number > 1 && any_pe_has_gone(block)) {
+      placeholders.push_back(shmem_realloc(block, 1));
+      block = shmem_align(alignment, bytes);
     }
+    for (void* placeholder : placeholders) shmem_free(placeholder);
+    if (block != nullptr) live_.insert(block);
+    return block;
+  }
+
+  // Returns whether the heap still has that block.
+  bool remove(void* block) noexcept {
+    if (gone_.erase(block) != 0) return false;
     live_.erase(block);
     return made_in_.number != 0;
   }
@@ -47,6 +56,16 @@ class blocks {
   }
 
  private:
+  // The new block holds the answer, so no peer may put to it before all have read that.
+  TRANSOM_INLINE bool any_pe_has_gone(void* block) const {
+    auto* answer = static_cast<unsigned char*>(block);
+    *answer = gone_.contains(block);
+    shmem_uchar_or_reduce(SHMEM_TEAM_WORLD, answer, answer, 1);
+    const bool has = *answer != 0;
+    shmem_sync_all();
+    return has;
+  }
+
   void notice_finalize() noexcept {
     if (made_in_.is_current()) return;
     made_in_ = {};
@@ -56,7 +75,7 @@ class blocks {
 
   generation made_in_;
   std::set<void*> live_;
-  std::multiset<void*> gone_;  // with the heap of an earlier run
+  std::set<void*> gone_;  // with the heap of an earlier run
   std::vector<void*> unwound_;
 };
 
@@ -80,17 +99,15 @@ struct allocator {
                   "the element type has a destructor, which could run after shmem_finalize has "
                   "unmapped the heap; keep plain data in symmetric memory");
     if (count > SIZE_MAX / sizeof(T)) detail::raise(std::bad_array_new_length());
-    detail::watch_exit();
-    detail::blocks::all().free_unwound();
-    void* block = shmem_align(std::max(alignof(T), alignof(std::max_align_t)), count * sizeof(T));
+    void* block = detail::blocks::all().allocate(std::max(alignof(T), alignof(std::max_align_t)),
+                                                 count * sizeof(T));
     if (block == nullptr && count != 0) detail::raise(std::bad_alloc());
-    if (block != nullptr) detail::blocks::all().add(block);
     return static_cast<T*>(block);
   }
 
   TRANSOM_INLINE void deallocate(T* block, size_t) noexcept {
     detail::blocks& blocks = detail::blocks::all();
-    if (!blocks.remove(block) || detail::is_exiting) return;
+    if (!blocks.remove(block) || transom_is_exiting()) return;
     if (std::uncaught_exceptions() != 0) return blocks.free_later(block);
     blocks.free_unwound();
     shmem_free(block);

@@ -102,13 +102,13 @@ Address symmetric(Runtime& runtime, const char* name, const void* pointer, size_
   if (access == Use::write && !segment.writable()) {
     fail(name, " (", pointer, ") is read-only; a const variable can only be a source");
   }
-  if (runtime.settings().check) check_within_object(runtime, name, pointer, size);
+  if (runtime.settings().check_blocks) check_within_object(runtime, name, pointer, size);
   return *address;
 }
 
 void check_local(Runtime& runtime, const char* name, const void* pointer, size_t size) {
   check_not_null(name, pointer);
-  if (runtime.settings().check) check_within_object(runtime, name, pointer, size);
+  if (runtime.settings().check_blocks) check_within_object(runtime, name, pointer, size);
 }
 
 void check_reachable(Runtime& runtime, const char* name, Address address, int pe) {

@@ -11,7 +11,11 @@ namespace transom::api {
 Address check_array(Runtime& runtime, const Group& group, const char* name, const void* pointer,
                     size_t size, Use access);
 
-// The same, with the common cases inline: a few nanoseconds show in a small collective.
+// The two steps of that for a private array. Only the first may call the GPU's driver.
+bool is_private_array(Runtime& runtime, const char* name, const void* pointer);
+Address check_private_array(Runtime& runtime, const char* name, const void* pointer, size_t size);
+
+// check_array(), with the common cases inline: a few nanoseconds show in a small collective.
 [[gnu::always_inline]] inline Address array_at(Runtime& runtime, const Group& group,
                                                const char* name, const void* pointer, size_t size,
                                                Use access) {
@@ -36,7 +40,7 @@ void check_beside_gpu(Address dest, Address source);
 
 // For TRANSOM_CHECK. Returns `start`, behind a round in which one member points out a private
 // array, once for each line of the program.
-Requests::Start with_portability_check(Runtime& runtime, const void* dest, const void* source,
-                                       Requests::Start start);
+Requests::Start with_portability_check(Runtime& runtime, const Group& group, const void* dest,
+                                       const void* source, Requests::Start start);
 
 }  // namespace transom::api

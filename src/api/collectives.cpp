@@ -54,9 +54,14 @@ class Call {
     const size_t size = checked_size(count, width);
     const Address from = size == 0 ? Address{} : source(size);
     count_traffic(size);
+    // The progress thread may be the one to learn the total, and must not wait for the GPU's
+    // driver.
+    const bool is_known_private = form_.is_nonblocking && is_private_array(runtime_, "dest", dest_);
     run({routine_}, size * members(), [=, dest = dest_](Group& group) {
-      const auto find_dest = [&group, dest, from](size_t total) {
-        const Address to = array_at(runtime(), group, "dest", dest, total, Use::write);
+      const auto find_dest = [&group, dest, from, is_known_private](size_t total) {
+        const Address to = is_known_private
+                               ? check_private_array(runtime(), "dest", dest, total)
+                               : array_at(runtime(), group, "dest", dest, total, Use::write);
         check_beside_gpu(to, from);
         return to;
       };
@@ -172,7 +177,7 @@ class Call {
 
   [[gnu::noinline]] void run_out_of_line(const CollectiveCall& call, Requests::Start start) const {
     if (group_.checks() && call.count != 0)
-      start = with_portability_check(runtime_, dest_, source_, std::move(start));
+      start = with_portability_check(runtime_, group_, dest_, source_, std::move(start));
     if (form_.is_nonblocking) return queue(call, std::move(start));
     group_.begin(call);
     group_.wait(start(group_));

@@ -83,3 +83,6 @@ TRANSOM_ALIAS(shmemx_query_counter);
 
 uint64_t pshmemx_query_generation() { return generation(); }
 TRANSOM_ALIAS(shmemx_query_generation);
+
+// For shmemx.hpp.
+extern "C" TRANSOM_API bool transom_is_exiting() noexcept { return is_exiting(); }

@@ -72,17 +72,15 @@ void* pshmem_malloc_with_hints(size_t size, long hints) {
   if ((hints & ~standard) == SHMEMX_MALLOC_CUDA) {
     return allocate(call, size, any_type, false, SegmentId::gpu);
   }
-  // A table gains by batches, which need the CPU. A counter is fetched from, one call at a time,
-  // and the NIC answers that sooner than a PE that computes.
-  if (hints == SHMEM_MALLOC_ATOMICS_REMOTE && size > 0 && size <= cache_line) {
-    return guarded(call, [](Runtime& runtime) {
-      const ProfiledCall profiled(CallKind::collective);
-      return runtime.heap(SegmentId::heap).allocate_counters();
-    });
-  }
-  const bool contended = (hints & standard) != 0;
-  if (!contended || size > SIZE_MAX - cache_line) return allocate(call, size, any_type);
-  return allocate(call, round_up(size, cache_line), cache_line);
+  if ((hints & standard) == 0 || size == 0) return allocate(call, size, any_type);
+  return guarded(call, [&](Runtime& runtime) {
+    const ProfiledCall profiled(CallKind::collective);
+    Heap& heap = runtime.heap(SegmentId::heap);
+    // A table gains by batches, which need the CPU. A counter is fetched from, one call at a time,
+    // and the NIC answers that sooner than a PE that computes.
+    const bool is_counter = hints == SHMEM_MALLOC_ATOMICS_REMOTE && size <= cache_line;
+    return is_counter ? heap.allocate_counters(size) : heap.allocate_lines(size);
+  });
 }
 TRANSOM_ALIAS(shmem_malloc_with_hints);
 

@@ -20,12 +20,6 @@ CheckedBlocks check(const Strides& strides) {
           checked_extent("sst", source, block, count, width)};
 }
 
-Recorder* begin_blocks(const char* call, CallKind kind, const Strides& strides, shmem_ctx_t ctx,
-                       int pe) {
-  if (!is_recording()) return nullptr;
-  return begin_transfer(call, kind, strides.block * strides.count * strides.width, ctx, pe);
-}
-
 }  // namespace
 
 void continue_batch(const char* call, shmem_ctx_t ctx, int pe) noexcept {
@@ -68,7 +62,12 @@ void get_bytes(const char* call, shmem_ctx_t ctx, void* dest, const void* source
 
 void put_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* source,
                 const Strides& strides, int pe) noexcept {
-  const ProfiledCall profiled(begin_blocks(call, CallKind::put, strides, ctx, pe));
+  const ProfiledCall profiled(begin_blocks(call, CallKind::put, strides.bytes(), ctx, pe));
+  put_unrecorded(call, ctx, dest, source, strides, pe);
+}
+
+void put_unrecorded(const char* call, shmem_ctx_t ctx, void* dest, const void* source,
+                    const Strides& strides, int pe) noexcept {
   guarded(call, [&](Runtime& runtime) {
     const Target target(runtime, ctx, pe);
     if (strides.block == 0 || strides.count == 0) return;
@@ -84,7 +83,12 @@ void put_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* sourc
 
 void get_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* source,
                 const Strides& strides, int pe) noexcept {
-  const ProfiledCall profiled(begin_blocks(call, CallKind::get, strides, ctx, pe));
+  const ProfiledCall profiled(begin_blocks(call, CallKind::get, strides.bytes(), ctx, pe));
+  get_unrecorded(call, ctx, dest, source, strides, pe);
+}
+
+void get_unrecorded(const char* call, shmem_ctx_t ctx, void* dest, const void* source,
+                    const Strides& strides, int pe) noexcept {
   guarded(call, [&](Runtime& runtime) {
     const Target target(runtime, ctx, pe);
     if (strides.block == 0 || strides.count == 0) return;

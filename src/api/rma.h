@@ -223,11 +223,24 @@ struct Strides {
   size_t block;
   size_t count;
   size_t width;
+
+  size_t bytes() const { return block * count * width; }
 };
+
+inline Recorder* begin_blocks(const char* call, CallKind kind, size_t bytes, shmem_ctx_t ctx,
+                              int pe) {
+  return is_recording() ? begin_transfer(call, kind, bytes, ctx, pe) : nullptr;
+}
 
 void put_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* source,
                 const Strides& strides, int pe) noexcept;
 void get_blocks(const char* call, shmem_ctx_t ctx, void* dest, const void* source,
                 const Strides& strides, int pe) noexcept;
+
+// The same, as one part of a call that the profile has counted already.
+void put_unrecorded(const char* call, shmem_ctx_t ctx, void* dest, const void* source,
+                    const Strides& strides, int pe) noexcept;
+void get_unrecorded(const char* call, shmem_ctx_t ctx, void* dest, const void* source,
+                    const Strides& strides, int pe) noexcept;
 
 }  // namespace transom::api

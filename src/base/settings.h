@@ -62,6 +62,7 @@ struct Settings {
   unsigned peer_timeout = 60;  // seconds
   double hang_report = 300;    // seconds; 0: never
   bool check = false;
+  bool check_blocks = false;  // no setting of its own: agree_on_settings() decides
   Ordering ordering = Ordering::natural;
   unsigned ordering_seed = 1;
   std::optional<std::string> profile;  // a directory

@@ -62,17 +62,19 @@ void check_agreement(Bootstrap& bootstrap, const Settings& settings) {
 
 }  // namespace
 
-Agreement agree_on_settings(Bootstrap& bootstrap) {
+Agreement agree_on_settings(Bootstrap& bootstrap, bool restarts) {
   Settings settings;
   std::vector<std::string> warnings;
   together(bootstrap, [&] { settings = read_settings(environ, warnings); });
   // Most jobs have no warning, and then need no exchange of texts.
-  std::array<uint8_t, 2> any{!warnings.empty(), MemoryChecker::is_present()};
+  std::array<uint8_t, 3> any{!warnings.empty(), MemoryChecker::is_present(), restarts};
   bootstrap.merge(writable_bytes_of(any));
-  const auto [has_warning, has_checker] = any;
+  const auto [has_warning, has_checker, has_restart] = any;
   if (has_warning != 0) warn_once(bootstrap, warnings);
   check_agreement(bootstrap, settings);
-  return {std::move(settings), has_checker != 0};
+  // A checker sees neither the library's own loads and stores nor what lands on another PE.
+  settings.check_blocks = settings.check || (has_checker != 0 && !library_is_sanitized);
+  return {std::move(settings), has_checker != 0, has_restart != 0};
 }
 
 }  // namespace transom

@@ -10,6 +10,15 @@
 
 namespace transom {
 
+// Such a build is for testing the routes that programs usually take.
+#ifdef __SANITIZE_ADDRESS__
+inline constexpr bool library_is_sanitized = true;
+#elif defined(__has_feature)
+inline constexpr bool library_is_sanitized = __has_feature(address_sanitizer);
+#else
+inline constexpr bool library_is_sanitized = false;
+#endif
+
 class MemoryChecker : Immovable {
  public:
   // The free bytes that a heap should leave after each block, so that an overrun hits no other.

@@ -12,7 +12,10 @@
 #include <vector>
 
 #include "base/owned.h"
+#include "base/signals.h"
 #include "base/text.h"
+#include "base/words.h"
+#include "topology/system_files.h"
 
 namespace transom {
 namespace {
@@ -23,40 +26,42 @@ const Dwfl_Callbacks local_files{.find_elf = nullptr,
                                  .section_address = dwfl_offline_section_address,
                                  .debuginfo_path = nullptr};
 
-struct LoadedCode {
-  uintptr_t address;
-  const char* path = nullptr;  // empty for the executable, and null if nothing holds the address
-  uintptr_t bias = 0;
-};
-
-// The return address may belong to the next line, or even to the next function.
-uintptr_t address_of_call(const void* return_address) {
-  return reinterpret_cast<uintptr_t>(return_address) - 1;
-}
-
-LoadedCode loaded_code(const void* return_address) {
-  LoadedCode code{address_of_call(return_address)};
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, size_t, void* data) {
-        auto& code = *static_cast<LoadedCode*>(data);
-        for (const ElfW(Phdr) & header : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
-          const uintptr_t offset = code.address - info->dlpi_addr - header.p_vaddr;
-          if (header.p_type != PT_LOAD || offset >= header.p_memsz) continue;
-          code.path = info->dlpi_name;
-          code.bias = info->dlpi_addr;
-          return 1;
-        }
-        return 0;
-      },
-      &code);
-  return code;
+// The loader keeps a path as it was given, and the program may have changed its directory since.
+std::string absolute_path(const char* path, uintptr_t address) {
+  if (*path == '/' || *path == '\0') return path;
+  const CancellationBlocked uncancelled;
+  const std::string maps = read_file("/proc/self/maps");
+  for (const std::string_view line : split(maps, "\n")) {
+    uintptr_t begin = 0;
+    uintptr_t end = 0;
+    const char* last = line.data() + line.size();
+    std::from_chars(std::from_chars(line.data(), last, begin, 16).ptr + 1, last, end, 16);
+    if (const size_t slash = line.find('/');
+        address >= begin && address < end && slash != line.npos)
+      return std::string(line.substr(slash));
+  }
+  return path;
 }
 
 std::string last_part(std::string_view path) {
   return std::string(path.substr(path.rfind('/') + 1));
 }
 
+std::string module_name(const CodeAddress& code) {
+  if (!code.path) return "unloaded code";
+  return last_part(code.path->empty() ? program_invocation_name : *code.path);
+}
+
 std::string or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+// The name of a template's instance can fill a screen.
+std::string shortened(const std::string& name) {
+  constexpr size_t longest = 120;
+  size_t end = longest;
+  if (name.size() <= end) return name;
+  while (end > 0 && (name[end] & 0xc0) == 0x80) --end;  // not within a character of UTF-8
+  return name.substr(0, end) + "...";
+}
 
 std::string demangled(const std::string& symbol) {
   if (!symbol.starts_with("_Z")) return symbol;
@@ -139,23 +144,50 @@ void find_line(Dwarf_Die& unit, Dwarf_Addr address, SourceLine& place) {
 
 }  // namespace
 
+CodeAddress CodeAddress::of(const void* return_address) {
+  struct Search {
+    uintptr_t address;
+    const char* path = nullptr;
+    uintptr_t bias = 0;
+  };
+  // The return address may belong to the next line, or even to the next function.
+  Search search{reinterpret_cast<uintptr_t>(return_address) - 1};
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* data) {
+        auto& code = *static_cast<Search*>(data);
+        for (const ElfW(Phdr) & header : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
+          const uintptr_t offset = code.address - info->dlpi_addr - header.p_vaddr;
+          if (header.p_type != PT_LOAD || offset >= header.p_memsz) continue;
+          code.path = info->dlpi_name;
+          code.bias = info->dlpi_addr;
+          return 1;
+        }
+        return 0;
+      },
+      &search);
+  if (search.path == nullptr) return {search.address};
+  return {search.address, absolute_path(search.path, search.address), search.bias};
+}
+
 std::string SourceLine::brief() const {
   if (line != 0) return concat(last_part(file), ":", line);
   std::array<char, 16> digits{};
   const char* end = std::to_chars(digits.begin(), digits.end(), offset, 16).ptr;
-  return concat(function.empty() ? module : function, "+0x", std::string_view(digits.data(), end));
+  return concat(function.empty() ? module : shortened(function), "+0x",
+                std::string_view(digits.data(), end));
 }
 
 std::string SourceLine::text() const {
-  return function.empty() ? brief() : concat(brief(), " in ", line != 0 ? function : module);
+  if (function.empty()) return brief();
+  return concat(brief(), " in ", line != 0 ? shortened(function) : module);
 }
 
 class SourceLines::Module {
  public:
-  explicit Module(const LoadedCode& code) : session_(dwfl_begin(&local_files)) {
+  Module(const std::string& file, uintptr_t bias) : session_(dwfl_begin(&local_files)) {
     if (!session_) return;
-    const char* path = *code.path != '\0' ? code.path : "/proc/self/exe";
-    module_ = dwfl_report_elf(session_.get(), path, path, -1, code.bias, true);
+    const char* path = file.empty() ? "/proc/self/exe" : file.c_str();
+    module_ = dwfl_report_elf(session_.get(), path, path, -1, bias, true);
     dwfl_report_end(session_.get(), nullptr, nullptr);
   }
 
@@ -185,20 +217,18 @@ class SourceLines::Module {
 SourceLines::SourceLines() = default;
 SourceLines::~SourceLines() = default;
 
-SourceLines::Module* SourceLines::open(const void* return_address) {
-  const LoadedCode code = loaded_code(return_address);
-  if (code.path == nullptr) return nullptr;
-  std::unique_ptr<Module>& module = modules_[code.bias];
-  if (!module) module = std::make_unique<Module>(code);
+SourceLines::Module* SourceLines::open(const CodeAddress& code) {
+  if (!code.path) return nullptr;
+  std::unique_ptr<Module>& module = modules_[{*code.path, code.bias}];
+  if (!module) module = std::make_unique<Module>(*code.path, code.bias);
   return module.get();
 }
 
-SourceLine SourceLines::find(const void* return_address) {
-  const LoadedCode code = loaded_code(return_address);
+SourceLine SourceLines::find(const CodeAddress& code) {
   SourceLine place;
-  place.module = module_of(return_address);
+  place.module = module_name(code);
   place.offset = code.address - code.bias;
-  Module* module = open(return_address);
+  Module* module = open(code);
   if (module == nullptr) return place;
   if (const auto [symbol, offset] = module->symbol_at(code.address); !symbol.empty()) {
     place.function = demangled(symbol);
@@ -209,14 +239,13 @@ SourceLine SourceLines::find(const void* return_address) {
 }
 
 std::string SourceLines::module_of(const void* return_address) {
-  const char* path = loaded_code(return_address).path;
-  if (path == nullptr) return "unloaded code";
-  return last_part(*path != '\0' ? path : program_invocation_name);
+  return module_name(CodeAddress::of(return_address));
 }
 
 std::string SourceLines::symbol_of(const void* return_address) {
-  Module* module = open(return_address);
-  return module != nullptr ? module->symbol_at(address_of_call(return_address)).first : "";
+  const CodeAddress code = CodeAddress::of(return_address);
+  Module* module = open(code);
+  return module != nullptr ? module->symbol_at(code.address).first : "";
 }
 
 }  // namespace transom

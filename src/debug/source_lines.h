@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace transom {
@@ -23,14 +24,25 @@ struct SourceLine {
   std::string text() const;
 };
 
+// Where a call lies in a file. That holds even after the file has been unloaded.
+struct CodeAddress {
+  // It takes the address to which the call returns.
+  static CodeAddress of(const void* return_address);
+
+  uintptr_t address = 0;
+  std::optional<std::string> path{};  // empty for the executable, and none if nothing holds it
+  uintptr_t bias = 0;
+};
+
 // It keeps the files that it has read open, so make one for a series of questions.
 class SourceLines {
  public:
   SourceLines();
   ~SourceLines();
 
+  SourceLine find(const CodeAddress& code);
   // These take the address to which a call returns.
-  SourceLine find(const void* return_address);
+  SourceLine find(const void* return_address) { return find(CodeAddress::of(return_address)); }
   // The file name of the executable or library. It reads no file.
   static std::string module_of(const void* return_address);
   // The mangled name of the function.
@@ -39,9 +51,10 @@ class SourceLines {
  private:
   class Module;
 
-  Module* open(const void* return_address);
+  Module* open(const CodeAddress& code);
 
-  std::map<uintptr_t, std::unique_ptr<Module>> modules_;  // by load bias
+  std::map<std::pair<std::string, uintptr_t>, std::unique_ptr<Module>>
+      modules_;  // by path and bias
 };
 
 }  // namespace transom

@@ -91,8 +91,10 @@ void transfer(Direction direction, Mode mode, const char* call, shmem_ctx_t ctx,
         mode == Mode::blocking ? transfer_bytes<Mode::blocking> : transfer_bytes<Mode::nonblocking>;
     return move(direction, call, ctx, dest.base, source.base, size, pe);
   }
+  const api::ProfiledCall profiled(api::begin_blocks(
+      call, direction == Direction::put ? CallKind::put : CallKind::get, size, ctx, pe));
   // Strided transfers block, which a nonblocking call may do too.
-  const auto move = direction == Direction::put ? api::put_blocks : api::get_blocks;
+  const auto move = direction == Direction::put ? api::put_unrecorded : api::get_unrecorded;
   BlockCursor to(dest, block);
   BlockCursor from(source, block);
   for (size_t left = size / block; left > 0;) {

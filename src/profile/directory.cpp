@@ -39,6 +39,15 @@ void write_file(const std::string& path, std::string_view text) {
   }
 }
 
+// With its parents. Returns false, with errno set, if it cannot.
+bool make_directory(const std::string& path) {
+  for (size_t end = 0; end != path.npos;) {
+    end = path.find('/', end + 1);
+    if (mkdir(path.substr(0, end).c_str(), 0777) != 0 && errno != EEXIST) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 ProfileDirectory::ProfileDirectory(const std::string& path, bool shared) {
@@ -46,10 +55,7 @@ ProfileDirectory::ProfileDirectory(const std::string& path, bool shared) {
     fail("TRANSOM_PROFILE=", path, ": cannot ", action, " that directory: ", Errno{errno},
          "; name one that this PE can write to");
   };
-  for (size_t end = 0; end != path.npos;) {
-    end = path.find('/', end + 1);
-    if (mkdir(path.substr(0, end).c_str(), 0777) != 0 && errno != EEXIST) refuse("make");
-  }
+  if (!make_directory(path)) refuse("make");
   const Owned<char, std::free> absolute(realpath(path.c_str(), nullptr));
   if (!absolute) refuse("find");
   path_ = absolute.get();
@@ -70,8 +76,10 @@ void ProfileDirectory::claim() {
       (create_file(path_ + profile_file, O_EXCL) || errno != EEXIST)) {
     return;
   }
-  std::string own = path_ + "/job-XXXXXX";
-  if (mkdtemp(own.data()) == nullptr) {
+  std::string own;
+  for (unsigned number = 2; mkdir((own = concat(path_, "/run-", number)).c_str(), 0777) != 0;
+       ++number) {
+    if (errno == EEXIST) continue;
     claimed_ = false;
     fail("another job has put its profile in ", path_,
          ", and no subdirectory can be made: ", Errno{errno},
@@ -82,6 +90,7 @@ void ProfileDirectory::claim() {
 
 void ProfileDirectory::write(std::string_view profile, std::string_view page,
                              std::string_view trace) {
+  make_directory(path_);  // in case it was removed during the run; if not, the writing says why
   claim();
   write_file(path_ + profile_file, profile);
   write_file(page_path(), page);

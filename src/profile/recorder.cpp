@@ -38,8 +38,10 @@ void Recorder::reset(int pes) {
 }
 
 Recorder::Site& Recorder::add_site(const void* caller, const char* call, CallKind kind) {
+  CodeAddress code = CodeAddress::of(caller);
   const std::lock_guard lock(mutex_);
   Site& site = sites_.emplace_back();
+  site.code = std::move(code);
   site.caller = caller;
   site.call = call;
   site.kind = kind;

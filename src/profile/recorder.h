@@ -14,6 +14,7 @@
 
 #include "base/bytes.h"
 #include "collective/members.h"
+#include "debug/source_lines.h"
 #include "profile/call_kind.h"
 #include "progress/wait.h"
 
@@ -49,6 +50,7 @@ class Recorder : Immovable {
     uint32_t countdown = 1;  // calls until the next sample
     uint32_t interval = 1;   // calls that the next sample stands for
     CallKind kind{};
+    CodeAddress code;  // since its library may be unloaded before the end
   };
 
   struct PeerTraffic {

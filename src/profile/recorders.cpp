@@ -23,7 +23,7 @@ class SiteAdder {
     std::map<const Recorder::Site*, uint32_t> indices;
     for (const Recorder::Site* site : sites) {
       indices[site] = index_.add(
-          profile_.sites, {site->call, lines_.find(site->caller), site->kind, site->count.get(),
+          profile_.sites, {site->call, lines_.find(site->code), site->kind, site->count.get(),
                            site->bytes.get(), seconds_of(*site) * scale});
     }
     for (const Recorder::Event& event : events) {

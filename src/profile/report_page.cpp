@@ -62,7 +62,7 @@ constexpr std::string_view page_head = R"html(<!DOCTYPE html>
     <canvas id="traffic" role="img" aria-label="Heat map of the bytes between PEs"></canvas>
     <div></div><div class="axis" id="to"></div>
   </div>
-  <p class="note" id="cell">Point at a cell for its bytes. Collectives are not included.</p>
+  <p class="note" id="cell">Point at a cell for its bytes. A collective counts with what each member needs of a PE.</p>
 </section>
 <section>
   <h2>Time of each PE</h2>
@@ -207,7 +207,7 @@ function showTraffic() {
     pen.fillStyle = depth > 0.5 ? "white" : "black";
     if (isLabelled) pen.fillText(bytes(cell), (x + 0.5) * pitch, (y + 0.5) * pitch);
   }));
-  byId("scale").append(...most == 0 ? ["No puts, gets or atomics."] :
+  byId("scale").append(...most == 0 ? ["No data has moved."] :
       [bytes(Math.min(least, most / 2)), element("span", "key scale"), bytes(most),
        ", logarithmic; white is none"]);
   axis("from", "0", `from ${noun}`, count(total - 1));

@@ -136,7 +136,7 @@ void ContextTable::publish_limits(const LocalPe& local) {
     limits.heap = served ? local.memory()[SegmentId::heap].size() : 0;
     limits.statics = served && variables != nullptr ? variables->size() : 0;
   };
-  const bool is_served = !local.settings().check &&
+  const bool is_served = !local.settings().check_blocks &&
                          local.settings().ordering == Ordering::natural &&
                          !needs_tsan_annotations();
   set(mapped_table.for_values, is_served);

@@ -231,14 +231,33 @@ bool is_exit(const void* return_address) {
          place.dli_sname != nullptr && std::strcmp(place.dli_sname, "exit") == 0;
 }
 
+bool exit_is_on_stack() {
+  std::array<void*, 64> frames{};
+  const int depth = backtrace(frames.data(), frames.size());
+  return std::any_of(frames.begin(), frames.begin() + depth, is_exit);
+}
+
 }  // namespace
+
+// A look at the stack takes microseconds, so each thread has only one. After that its thread-local
+// object tells, which exit() destroys before any static one.
+bool is_exiting() noexcept {
+  thread_local bool has_looked = false;
+  thread_local bool is_in_exit = false;
+  struct Watch {
+    ~Watch() { is_in_exit = true; }
+  };
+  if (process.exit_status != Process::not_exiting) return true;
+  if (!std::exchange(has_looked, true) && !(is_in_exit = exit_is_on_stack())) {
+    thread_local const Watch watch;
+  }
+  return is_in_exit;
+}
 
 // Only threads with an ExitStatusWatch learn the exit status in time. Other threads look for exit()
 // on the call stack, and register a handler, which runs next and receives the status.
 bool finalize_once_exit_status_is_known() {
   if (process.exit_status != Process::not_exiting) return false;
-  std::array<void*, 64> frames{};
-  const int depth = backtrace(frames.data(), frames.size());
   const auto finalize_now = [](int status, void* /*unused*/) {
     note_exit_status(status);
     try {
@@ -247,8 +266,7 @@ bool finalize_once_exit_status_is_known() {
       fail_job("shmem_finalize", error);
     }
   };
-  return std::any_of(frames.begin(), frames.begin() + depth, is_exit) &&
-         on_exit(finalize_now, nullptr) == 0;
+  return exit_is_on_stack() && on_exit(finalize_now, nullptr) == 0;
 }
 
 void on_failure(LocalPe& local, const std::string& cause) {

@@ -45,8 +45,15 @@ void* Heap::allocate(size_t size, size_t alignment, bool zeroed) {
   return block ? base() + block->begin : nullptr;
 }
 
+// A red zone keeps the next block off the last line too, and lets a checker know the true size.
+void* Heap::allocate_lines(size_t size) {
+  const bool is_exact = red_zones_ || size > SIZE_MAX - cache_line;
+  return allocate(is_exact ? size : round_up(size, cache_line), cache_line, false);
+}
+
 // These lines lie together, so that the mapped route tells their words from others by one range.
-void* Heap::allocate_counters() {
+void* Heap::allocate_counters(size_t wanted) {
+  if (red_zones_) return allocate_lines(wanted);
   constexpr size_t size = 64 * KiB;
   if (nic_words_.size() == 0 && local_.may_have_nic_words()) {
     auto* words = static_cast<std::byte*>(allocate(size, cache_line, false));

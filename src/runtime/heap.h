@@ -29,8 +29,10 @@ class Heap : Immovable {
   // These return null on every PE when the memory cannot be had. No size is 0.
   void* allocate(size_t size, size_t alignment, bool zeroed);
   void* reallocate(void* pointer, size_t size);
-  // A cache line for words that many PEs update. If it can, the NIC executes their atomics.
-  void* allocate_counters();
+  // For words that many PEs update: a block that shares no cache line with another.
+  void* allocate_lines(size_t size);
+  // The same, for at most one line. If it can, the NIC executes the atomics.
+  void* allocate_counters(size_t wanted);
 
   void release(void* pointer);
 

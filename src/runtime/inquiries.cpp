@@ -152,8 +152,16 @@ std::map<int, std::string> Inquiries::ask_what_they_await(std::vector<int> pes) 
   return answers;
 }
 
+// Those who ask at once share one look, or the last would wait for too long.
 std::string Inquiries::describe_self(Question question) {
+  const auto asked = Clock::now();
   const std::lock_guard alone(one_question_);
+  Answer& latest = latest_[static_cast<size_t>(question)];
+  if (latest.time < asked) latest = {look_at_self(question), Clock::now()};
+  return latest.text;
+}
+
+std::string Inquiries::look_at_self(Question question) {
   std::unique_lock lock(mutex_);
   question_ = question;
   sighting_.reset();

@@ -6,6 +6,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <condition_variable>
 #include <future>
 #include <list>
@@ -38,6 +39,11 @@ class Inquiries final : Watcher {
     std::string awaited;
   };
 
+  struct Answer {
+    std::string text;
+    Clock::time_point time;
+  };
+
   void ready(bool writable) override;
   // Neither the progress thread nor a waiting one may be held up.
   template <class Work>
@@ -47,12 +53,14 @@ class Inquiries final : Watcher {
   std::string describe_job();
   std::map<int, std::string> ask_what_they_await(std::vector<int> pes);
   std::string describe_self(Question question);
+  std::string look_at_self(Question question);
   void answer_from_wait(const Progress::Description& describe);
 
   LocalPe& local_;
   std::atomic<bool> ending_ = false;
 
   std::mutex one_question_;
+  std::array<Answer, 2> latest_;  // by question, under that mutex
   std::mutex mutex_;
   std::condition_variable answered_;
   std::optional<Question> question_;  // until a wait takes it

@@ -30,7 +30,8 @@ std::string describe_object(Runtime& runtime, const void* pointer) {
 
 void check_within_object(Runtime& runtime, const char* name, const void* pointer, size_t size) {
   const std::optional<Address> address = runtime.local().memory().locate(pointer);
-  if (!address) return;
+  if (!address || (address->segment >= SegmentId::first_static && !runtime.settings().check))
+    return;
   const std::optional<Variable> object = object_at(runtime, *address, pointer);
   if (!object) {
     if (address->segment >= SegmentId::first_static) return;  // the variable may have no symbol

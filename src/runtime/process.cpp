@@ -11,6 +11,7 @@
 #include "base/signals.h"
 #include "bootstrap/startup_watchdog.h"
 #include "debug/call_stack.h"
+#include "debug/debugger.h"
 #include "memory/program.h"
 #include "runtime/flush.h"
 #include "runtime/process_state.h"
@@ -22,20 +23,30 @@ constinit thread_local bool inside_call = false;
 
 namespace {
 
+void report_failed_start(const char* call, const Bootstrap& bootstrap,
+                         const std::exception& error) {
+  const std::string cause = concat(call, ": ", error.what());
+  stop_in_debugger(cause);
+  log_line(bootstrap.rank(), cause + CallStack().called_at());
+}
+
 Runtime* start_runtime(const char* call, Bootstrap& bootstrap, bool concurrent) {
   try {
-    return new Runtime(bootstrap, concurrent, process.job, on_failure, on_ending);
+    Agreement agreement = agree_on_settings(bootstrap, process.generation != 0);
+    process.generation =
+        std::max<uint64_t>(process.generation + 1, agreement.any_pe_restarts ? 2 : 1);
+    return new Runtime(bootstrap, std::move(agreement), concurrent, process.job, on_failure,
+                       on_ending);
   } catch (const JobError& error) {
     flush_output();
-    if (error.reports())
-      log_line(bootstrap.rank(), concat(call, ": ", error.what(), CallStack().called_at()));
+    if (error.reports()) report_failed_start(call, bootstrap, error);
     // The launcher kills all PEs when one exits, so wait until the cause has been printed.
     allgather(bootstrap, char{});
     bootstrap.failed(EXIT_FAILURE);
     _exit(EXIT_FAILURE);
   } catch (const std::exception& error) {
     flush_output();
-    log_line(bootstrap.rank(), concat(call, ": ", error.what(), CallStack().called_at()));
+    report_failed_start(call, bootstrap, error);
     bootstrap.abort(EXIT_FAILURE);
     __builtin_unreachable();
   }
@@ -94,7 +105,6 @@ class Start {
 
   void run(Bootstrap& bootstrap, ThreadLevel level) const {
     mapped_table.program_cancels = find_import({"pthread_cancel"}).has_value();
-    ++process.starts;
     process.runtime = start_runtime(call_, bootstrap, level == ThreadLevel::multiple);
     bootstrap.started();
     runtime().local().when_gpu_opens(watch_exit_ahead_of_driver);
@@ -181,7 +191,7 @@ void forgo_restart() noexcept {
 
 bool is_initialized() noexcept { return process.runtime != nullptr; }
 
-uint64_t generation() noexcept { return is_initialized() ? process.starts.load() : 0; }
+uint64_t generation() noexcept { return is_initialized() ? process.generation.load() : 0; }
 
 bool pes_have_failed() noexcept {
   Runtime* current = process.runtime;

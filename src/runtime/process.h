@@ -44,8 +44,10 @@ class InsideCall : Immovable {
 void forgo_restart() noexcept;
 
 bool is_initialized() noexcept;
-// The number of the running runtime, from 1; 0 if there is none.
+// The number of the running runtime; 0 if there is none, and 1 only if it is every PE's first.
 uint64_t generation() noexcept;
+// Whether the process is in exit(), or the calling thread is ending.
+bool is_exiting() noexcept;
 ThreadLevel thread_level();
 
 // Whether this PE has survived the failure of another, in this runtime or an earlier one.

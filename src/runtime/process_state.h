@@ -22,7 +22,7 @@ struct Process {
   Bootstrap* communicator = nullptr;  // of the latest initialize_among() that started a runtime
   TreeBootstrap* tree = nullptr;      // from the world's first finalize on
   std::atomic<Runtime*> runtime = nullptr;
-  std::atomic<uint64_t> starts = 0;
+  std::atomic<uint64_t> generation = 0;
   std::atomic<ThreadLevel> level = ThreadLevel::single;
   JobState job;
   std::atomic<pid_t> exiting_thread = 0;       // the thread in exit_job()

@@ -10,9 +10,9 @@
 
 namespace transom {
 
-Runtime::Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job,
+Runtime::Runtime(Bootstrap& bootstrap, Agreement agreement, bool concurrent, JobState& job,
                  LocalPe::FailureHandler on_failure, EndingHandler on_ending)
-    : agreement_(agree_on_settings(bootstrap)),
+    : agreement_(std::move(agreement)),
       profiling_(bootstrap, settings_),
       local_(bootstrap, settings_, static_data(), LocalPe::Watching::job, job,
              std::move(on_failure), std::move(on_ending)),

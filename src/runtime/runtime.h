@@ -22,8 +22,8 @@ class Inquiries;
 class Runtime : Immovable {
  public:
   // Collective; throws JobError. With `concurrent`, several threads may be in the library at once.
-  Runtime(Bootstrap& bootstrap, bool concurrent, JobState& job, LocalPe::FailureHandler on_failure,
-          EndingHandler on_ending);
+  Runtime(Bootstrap& bootstrap, Agreement agreement, bool concurrent, JobState& job,
+          LocalPe::FailureHandler on_failure, EndingHandler on_ending);
   ~Runtime();
 
   const Settings& settings() const { return settings_; }

@@ -10,7 +10,7 @@ strict=(-Wall -Wextra -pedantic -Werror -Wundef -Wshadow -fsyntax-only "-I$sourc
 # exported KIND: the library's symbols of that kind, as nm marks them.
 exported() {
   nm -D --defined-only --without-symbol-versions "$build_dir/.libs/libtransom.so" |
-    awk -v kind="$1" '$2 ~ kind && $3 !~ /^(P?MPI_|TRANSOM_0$|transom_shmem_h_needs_libtransom$|(_|quick_)[eE]xit$|f?exec[lv])/ { print $3 }' | sort
+    awk -v kind="$1" '$2 ~ kind && $3 !~ /^(P?MPI_|TRANSOM_0$|transom_(shmem_h_needs_libtransom|is_exiting)$|(_|quick_)[eE]xit$|f?exec[lv])/ { print $3 }' | sort
 }
 
 # compiles FILE: in every language, with each compiler that is installed.

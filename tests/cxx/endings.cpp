@@ -4,6 +4,7 @@
 #include <optional>
 #include <shmemx.hpp>
 #include <string_view>
+#include <thread>
 
 namespace {
 
@@ -43,6 +44,13 @@ void leave_alone(bool throws) {
   } catch (const int status) {
     shmem_global_exit(status);
   }
+}
+
+// That thread has made none of the objects.
+void exit_in_a_thread() {
+  static const shmemx::vector<long> newest(10);
+  if (shmem_my_pe() == 1) shmem_wait_until(&never, SHMEM_CMP_NE, 0L);
+  std::thread([] { std::exit(5); }).join();  // NOLINT(concurrency-mt-unsafe)
 }
 
 void push_to_abandoned_queue() {
@@ -90,6 +98,21 @@ void outlive_a_run() {
   if (shmemx_query_generation() != 2) std::abort();
 }
 
+// Only PE 0 keeps a vector of an earlier run. Both must still free each new block.
+void keep_on_one_pe() {
+  const bool is_second_pe = shmem_my_pe() == 1;
+  shmem_finalize();
+  shmem_init();
+  std::optional<shmemx::vector<long>> kept(std::in_place, 1000);
+  shmem_finalize();
+  if (is_second_pe) kept.reset();
+  shmem_init();
+  const long* first = shmemx::vector<long>(1000).data();
+  shmem_barrier_all();
+  if (shmemx::vector<long>(1000).data() != first) std::abort();
+  kept.reset();
+}
+
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
@@ -100,7 +123,9 @@ int main(int /*argc*/, char** argv) {
   local.make();
   if (shmem_my_pe() == 0) make_mistake(name);
   if (name == "throw" || name == "exit") leave_alone(name == "throw");
+  if (name == "exit_in_thread") exit_in_a_thread();
   if (name == "restart") outlive_a_run();
+  if (name == "kept") keep_on_one_pe();
   if (name == "abandoned") push_to_abandoned_queue();
   if (name == "sizes") local.vector.resize(100 + shmem_my_pe());  // sizes
   if (name == "handler") {

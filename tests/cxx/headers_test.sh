@@ -26,8 +26,8 @@ test_CallsPickTheFunctionThatFitsBest() {
   for compiler in "${compilers[@]}"; do
     succeeds "$compiler" -std=c++11 "${strict[@]}" -c "$here/overloads.cpp"
     succeeds nm -u overloads.o
-    expect_lines 5 ' shmem_(ctx_long_(p|g|put)|long_iget|complexd_prod_reduce)$'
-    expect_lines 4 ' shmemx?_.*mem(_nbi?)?$'
+    expect_lines 6 ' shmem_(ctx_long_(p|g|put)|long_(iget|broadcast)|complexd_prod_reduce)$'
+    expect_lines 6 ' shmemx?_.*mem(_nbi?)?$'
   done
 }
 
@@ -87,8 +87,10 @@ test_Endings() {
   ends finalized 0
   ends unfinalized 0
   ends restart 0
+  ends kept 0
   ends throw 3
   ends exit 4
+  ends exit_in_thread 5
   ends lengths 1 'shmemx::put: dest has 3 elements and source has 4; '
   ends fcollect 1 'shmemx::fcollect: dest has 4 elements, and 2 PEs give 4 each; pass a dest of 8'
   ends alltoall 1 'shmemx::alltoall: source has 3 elements, which 2 PEs cannot share'

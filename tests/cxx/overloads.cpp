@@ -37,6 +37,7 @@ void standard(shmem_ctx_t ctx, long* longs, transom_complexd_t* numbers) {
   shmem_p(ctx, longs, 1, 0);
   shmem_g(ctx, longs, 0);
   shmem_put(ctx, longs, nullptr, 0, 0);
+  shmem_broadcast(SHMEM_TEAM_WORLD, longs, nullptr, 1, 0);
   shmem_iget(longs, longs, 1, 1, 1, 0);
   shmem_prod_reduce(SHMEM_TEAM_WORLD, numbers, numbers, 1);
 }
@@ -47,5 +48,8 @@ void others(shmem_ctx_t ctx, Cell* cells, Colour* colours, int (*rows)[3], shmem
   shmem_p(ctx, cells, shmem_g(ctx, cells, 0), 0);
   shmem_p(ctx, colours, Colour::red, 0);
   shmem_get_nbi(rows, rows, 2, 0);
+  shmem_broadcast(SHMEM_TEAM_WORLD, cells, nullptr, 1, 0);
+  shmemx_broadcast_nb(SHMEM_TEAM_WORLD, cells, NULL, 1, 0,
+                      request);  // NOLINT(modernize-use-nullptr)
   shmemx_collect_nb(SHMEM_TEAM_WORLD, cells, cells, 1, request);
 }

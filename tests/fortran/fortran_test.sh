@@ -39,6 +39,8 @@ test_messages_and_profiles_name_the_callers_line() {
   grep -n 'profiled$' "$here/mistakes.f90" | while IFS=: read -r line _; do
     succeeds grep "mistakes.f90:$line\\b" profile/profile.json
   done
+  succeeds python3 "$source_dir/tests/job/profile_holds.py" profile \
+    <<<'[(site["count"], site["bytes"]) for site in profile["sites"] if site["call"] == "shmem_put"] == [(1, 16)] * 2'
 }
 
 test_a_global_exit_keeps_what_was_written() {

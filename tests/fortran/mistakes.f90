@@ -23,6 +23,7 @@ program mistakes
   end select
   call shmem_put(b, a(:, 1), 4, 0) ! profiled
   call shmem_get(b, a(1, :), 4, 0) ! profiled
+  call shmem_put(b(4:1:-1), a(:, 2), 4, 0) ! one call, profiled
   status = shmem_max_reduce(SHMEM_TEAM_WORLD, b, a, 4) ! profiled
   call shmem_atomic_inc(b(1), 0) ! profiled
   call shmem_finalize()

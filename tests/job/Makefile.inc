@@ -106,7 +106,7 @@ tests_job_outsider_LDADD = $(MPI_LIBS)
 
 # For debugging_test.cpp and profile_test.cpp.
 EXTRA_DIST += tests/job/profile_holds.py
-EXTRA_DIST += tests/job/programs/odd_names.cpp
+EXTRA_DIST += tests/job/programs/odd_names.cpp tests/job/programs/plugin.c
 EXTRA_DIST += tests/job/programs/overruns.c
 EXTRA_DIST += tests/job/programs/threads_in_turn.c
 

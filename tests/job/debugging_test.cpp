@@ -81,6 +81,16 @@ TEST_F(Debugging, AskingShowsPollingAndStoppedPes) {
   finishes_well();
 }
 
+// One after another, the looks at a PE that computes would take longer than an asker waits.
+TEST_F(Debugging, SeveralMayAskAtOnce) {
+  start(4, "late barrier");
+  const std::string six =
+      concat("for _ in 1 2 3 4 5 6; do transom-info --ask ", process_of("0"), " & done; wait");
+  EXPECT_EQ(execute("(" + six + ") | grep -c '^PEs .*1.*: computing'"), "6\n");
+  signal(SIGUSR1, "[0-3]");
+  finishes_well();
+}
+
 TEST_F(Debugging, AskingNeedsAJob) {
   exits_with(1, concat("transom-info --ask ", getpid()));
   expect_lines(1, "neither process [0-9]+ nor any below it is a PE");
@@ -127,7 +137,10 @@ TEST_F(Debugging, GdbStopsInTheFaultyCall) {
       "-ex 'sharedlibrary libtransom' -ex backtrace --args ./a.out pe");
   expect_lines(1, "^transom: stopping in the debugger: shmem_long_p: PE 1 is out of range");
   expect_lines(1, concat("^#[0-9]+ .* put_too_far .*",
-                         place_of("job/programs/overruns.c", "shmem_long_p(")));
+                         place_of("job/programs/overruns.c", "shmem_long_p(word")));
+  succeeds("SHMEM_SYMMETRIC_SIZE=abc gdb -nx -batch -iex 'set auto-solib-add off' -ex run ./a.out");
+  expect_lines(1, "^transom: stopping in the debugger: shmem_init: SHMEM_SYMMETRIC_SIZE");
+  expect_lines(1, "received signal SIGTRAP");
 }
 
 TEST_F(Debugging, AddressSanitizerSeesOverrunsAndFreedBlocks) {
@@ -135,9 +148,13 @@ TEST_F(Debugging, AddressSanitizerSeesOverrunsAndFreedBlocks) {
   set("ASAN_OPTIONS=detect_leaks=0:symbolize=0");
   succeeds("TRANSOM_TRANSPORTS=tcp $oshrun -n 2 ./a.out none");
   expect_lines(2, "^the word is 0");
-  for (const char* mistake : {"past", "freed", "shrunk"}) {
+  for (const char* mistake : {"past", "freed", "shrunk", "counter", "signal"}) {
     fails(concat("./a.out ", mistake));
     expect_lines(1, "^WRITE of size 8");
+  }
+  for (const char* mistake : {"put", "get"}) {
+    fails(concat("./a.out ", mistake));
+    says_once("shmem_long_(p|get): dest .* lies in no live block");
   }
 }
 

@@ -1,4 +1,5 @@
 // TRANSOM_PROFILE and TRANSOM_TRACE.
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 
@@ -85,13 +86,15 @@ TEST_F(Profiles, NameWhoArrivesLast) {
   expect_lines(1, "Waiting in shmem_barrier_all at profiled.c:[0-9]+ took .* PE 1 arrives last");
   profile_holds(R"py(
     at("/* uneven")["arrives_last"] == 1
-    profile["pes"][1]["computing"] >= 0.4 and profile["pes"][0]["waiting"] > profile["pes"][0]["computing"]
+    profile["pes"][1]["computing"] >= 2 and profile["pes"][0]["waiting"] > profile["pes"][0]["computing"]
     all(pe["computing"] + pe["moving"] + pe["waiting"] <= profile["seconds"] + 1e-6 for pe in profile["pes"]))py");
 }
 
+// With a trace every call is timed.
 TEST_F(Profiles, AdviseAgainstBlockingGets) {
-  succeeds("TRANSOM_TRANSPORTS=tcp $launch -n 2 $scenario profile_gets 500");
-  expect_lines(1, "1000 blocking gets at profiled.c:[0-9]+ took [0-9]+% .*: use shmem_get_nbi");
+  succeeds(
+      "TRANSOM_TRACE=on TRANSOM_TRANSPORTS=tcp $launch -n 2 $scenario profile_gets 5000 alone");
+  expect_lines(1, "10000 blocking gets at profiled.c:[0-9]+ took [0-9]+% .*: use shmem_get_nbi");
 }
 
 TEST_F(Profiles, HaveABoundedTraceThatSaysWhatItDropped) {
@@ -114,9 +117,17 @@ TEST_F(Profiles, AreRefusedAtTheStartIfTheyCannotBeWritten) {
   says_once("shmem_init: TRANSOM_TRACE is on.*set TRANSOM_PROFILE");
 }
 
+TEST_F(Profiles, OutliveTheRemovalOfTheirDirectory) {
+  start(4, "late barrier");
+  execute("rm -r new");
+  signal(SIGUSR1, "[0-3]");
+  finishes_well();
+  profile_holds(R"py(len(profile["pes"]) == 4)py");
+}
+
 TEST_F(Profiles, NeverOverwriteAnother) {
   succeeds("$launch -n 2 $scenario profile_overtaken new/out/profile.json");
-  expect_lines(1, "The report is /.*/new/out/job-.*/report.html");
+  expect_lines(1, "The report is /.*/new/out/run-2/report.html");
   exits_with(1, "$launch -n 2 $scenario hello");
   says_once("shmem_init: TRANSOM_PROFILE=new/out: it holds an earlier profile");
   EXPECT_EQ(read_file(scratch / "new/out/profile.json"), "theirs");
@@ -143,6 +154,15 @@ TEST_F(ProfilesOfHosts, AlignTheClocksOfATrace) {
 
 #ifndef SANITIZED
 // The program is built as a user's is, and linked against the installed form of the library.
+TEST_F(Profiles, NameTheLineOfALibraryThatIsUnloaded) {
+  set("OMPI_MCA_pml=ob1");
+  set("OMPI_MCA_btl=self,vader");
+  const std::string build = "$oshcc -g $source/tests/job/programs/plugin.c ";
+  execute(build + "; " + build + "-DPLUGIN -shared -fPIC -o plugin.so");
+  succeeds("$oshrun -n 1 ./a.out");
+  profile_holds(R"py(tally("in the plugin") == ("shmem_long_p", 1, 8))py");
+}
+
 TEST_F(Profiles, KeepOddNamesAndSeeThroughOverloads) {
   set("OMPI_MCA_pml=ob1");
   set("OMPI_MCA_btl=self,vader");

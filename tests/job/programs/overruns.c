@@ -18,8 +18,16 @@ int main(int argc, char** argv) {
   long* other = shmem_calloc(8, sizeof *other);
   if (strcmp(mistake, "past") == 0) store(&block[8]);
   if (strcmp(mistake, "pe") == 0) put_too_far(block);
+  if (strcmp(mistake, "put") == 0) shmem_long_p(&block[8], 1, next);
   shmem_free(block);
   if (strcmp(mistake, "freed") == 0) store(block);
+  if (strcmp(mistake, "get") == 0) shmem_long_get(block, other, 1, next);
+  for (int i = 0; i < 2; ++i) {
+    long* word = shmem_malloc_with_hints(
+        sizeof *word, i == 0 ? SHMEM_MALLOC_ATOMICS_REMOTE : SHMEM_MALLOC_SIGNAL_REMOTE);
+    if (strcmp(mistake, i == 0 ? "counter" : "signal") == 0) store(&word[1]);
+    shmem_free(word);
+  }
 
   /* These take the place of the freed block, and of a red zone. */
   block = shmem_calloc(8, sizeof *block);

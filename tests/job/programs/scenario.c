@@ -48,6 +48,13 @@ static void heap_only(const char* unused) {
   exchange_in_heap();
   CHECK(!shmem_addr_accessible(global_slots, next_pe()));
   CHECK(shmem_ptr(global_slots, next_pe()) == NULL);
+  /* To a collective its globals are private arrays. */
+  static long sums[1000], terms[1000];
+  terms[0] = terms[999] = 1;
+  for (size_t count = 1; count <= 1000; count *= 1000) {
+    CHECK(shmem_long_sum_reduce(SHMEM_TEAM_WORLD, sums, terms, count) == 0);
+    CHECK(sums[count - 1] == shmem_n_pes());
+  }
   shmem_finalize();
 }
 
