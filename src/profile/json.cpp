@@ -158,10 +158,12 @@ std::string trace_json(const JobProfile& profile) {
     // A viewer shows the name, so that is where a gap in the timeline is explained.
     const std::string name = concat(profile.host_map().name_of(number),
                                     dropped != 0 ? concat(" (", dropped, " calls dropped)") : "");
-    events.add(R"({"ph":"M","name":"process_name","pid":)", number, R"(,"args":{"name":)",
+    // Perfetto gives the ids 0 a meaning of their own.
+    const int pid = number + 1;
+    events.add(R"({"ph":"M","name":"process_name","pid":)", pid, R"(,"args":{"name":)",
                json_string(name), "}}");
     for (const TraceEvent& event : pe.events) {
-      events.add(R"({"ph":"X","pid":)", number, ",\"tid\":", event.thread,
+      events.add(R"({"ph":"X","pid":)", pid, ",\"tid\":", event.thread + 1,
                  ",\"ts\":", microseconds(event.start - origin),
                  ",\"dur\":", microseconds(event.length), ",", labels[event.site], "}");
     }

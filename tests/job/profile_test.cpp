@@ -102,6 +102,7 @@ TEST_F(Profiles, HaveABoundedTraceThatSaysWhatItDropped) {
   profile_holds(R"py(
     at("/* loop")["count"] == 140000 and trace["otherData"]["dropped"] > 10000
     sum(event["ph"] == "X" for event in trace["traceEvents"]) + trace["otherData"]["dropped"] == 140002
+    {(event["pid"], event.get("tid", 1)) for event in trace["traceEvents"]} == {(1, 1), (2, 1)}
     sum("calls dropped" in event["args"].get("name", "") for event in trace["traceEvents"]) == 2
     any(event["name"] == "shmem_sync_all" for event in trace["traceEvents"]))py");
 }
