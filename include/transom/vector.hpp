@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <iterator>
+#include <map>
 #include <new>
-#include <set>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -25,26 +25,26 @@ class blocks {
     return instance;
   }
 
-  // A block is known only by its address. So a new one must not lie where any PE still has a
-  // container with a block of an earlier run.
+  // Containers tell blocks apart only by their addresses. So if any PE still has one of an earlier
+  // run with the new address, the elements start further into a larger block.
   TRANSOM_INLINE void* allocate(size_t alignment, size_t bytes) {
     free_unwound();
-    std::vector<void*> placeholders;
-    void* block = shmem_align(alignment, bytes);
-    while (block != nullptr && made_in_.number > 1 && any_pe_has_gone(block)) {
-      placeholders.push_back(shmem_realloc(block, 1));
-      block = shmem_align(alignment, bytes);
+    for (size_t skipped = 0;; skipped = 2 * skipped + alignment) {
+      auto* block = static_cast<unsigned char*>(shmem_align(alignment, skipped + bytes));
+      if (block == nullptr) return nullptr;
+      if (made_in_.number == 1 || !any_pe_has_gone(block + skipped)) {
+        live_.emplace(block + skipped, block);
+        return block + skipped;
+      }
+      shmem_free(block);
     }
-    for (void* placeholder : placeholders) shmem_free(placeholder);
-    if (block != nullptr) live_.insert(block);
-    return block;
   }
 
-  // Returns whether the heap still has that block.
-  bool remove(void* block) noexcept {
-    if (gone_.erase(block) != 0) return false;
-    live_.erase(block);
-    return made_in_.number != 0;
+  // Returns the block that holds those elements, or null if the heap no longer has it.
+  void* remove(void* elements) noexcept {
+    if (gone_.erase(elements) != 0 || made_in_.number == 0) return nullptr;
+    const auto entry = live_.extract(elements);
+    return entry ? entry.mapped() : elements;  // another library's copy of this class made it
   }
 
   // For a block that is let go while an exception unwinds the stack. Perhaps only this PE has
@@ -56,10 +56,9 @@ class blocks {
   }
 
  private:
-  // The new block holds the answer, so no peer may put to it before all have read that.
-  TRANSOM_INLINE bool any_pe_has_gone(void* block) const {
-    auto* answer = static_cast<unsigned char*>(block);
-    *answer = gone_.contains(block);
+  // The address in question holds the answer, so no peer may put there before all have read it.
+  TRANSOM_INLINE bool any_pe_has_gone(unsigned char* answer) const {
+    *answer = gone_.contains(answer);
     shmem_uchar_or_reduce(SHMEM_TEAM_WORLD, answer, answer, 1);
     const bool has = *answer != 0;
     shmem_sync_all();
@@ -74,8 +73,8 @@ class blocks {
   }
 
   generation made_in_;
-  std::set<void*> live_;
-  std::set<void*> gone_;  // with the heap of an earlier run
+  std::map<void*, void*> live_;  // the blocks, by their elements
+  std::map<void*, void*> gone_;  // with the heap of an earlier run
   std::vector<void*> unwound_;
 };
 
@@ -105,9 +104,10 @@ struct allocator {
     return static_cast<T*>(block);
   }
 
-  TRANSOM_INLINE void deallocate(T* block, size_t) noexcept {
+  TRANSOM_INLINE void deallocate(T* elements, size_t) noexcept {
     detail::blocks& blocks = detail::blocks::all();
-    if (!blocks.remove(block) || transom_is_exiting()) return;
+    void* block = blocks.remove(elements);
+    if (block == nullptr || transom_is_exiting()) return;
     if (std::uncaught_exceptions() != 0) return blocks.free_later(block);
     blocks.free_unwound();
     shmem_free(block);

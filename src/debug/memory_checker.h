@@ -10,7 +10,8 @@
 
 namespace transom {
 
-// Such a build is for testing the routes that programs usually take.
+// A Transom that is itself built with AddressSanitizer checks no blocks unless it is asked to. It
+// is for testing the inlined routes, which those checks turn off.
 #ifdef __SANITIZE_ADDRESS__
 inline constexpr bool library_is_sanitized = true;
 #elif defined(__has_feature)

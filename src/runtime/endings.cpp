@@ -239,19 +239,19 @@ bool exit_is_on_stack() {
 
 }  // namespace
 
-// A look at the stack takes microseconds, so each thread has only one. After that its thread-local
-// object tells, which exit() destroys before any static one.
+// A look at the stack takes microseconds. But exit() first destroys the thread's own objects, so
+// while one of those lives, the last look still holds.
 bool is_exiting() noexcept {
-  thread_local bool has_looked = false;
-  thread_local bool is_in_exit = false;
+  thread_local bool may_be_in_exit = true;
   struct Watch {
-    ~Watch() { is_in_exit = true; }
+    Watch() { may_be_in_exit = false; }
+    ~Watch() { may_be_in_exit = true; }
   };
   if (process.exit_status != Process::not_exiting) return true;
-  if (!std::exchange(has_looked, true) && !(is_in_exit = exit_is_on_stack())) {
-    thread_local const Watch watch;
-  }
-  return is_in_exit;
+  if (!may_be_in_exit) return false;
+  if (exit_is_on_stack()) return true;
+  thread_local const Watch watch;
+  return false;
 }
 
 // Only threads with an ExitStatusWatch learn the exit status in time. Other threads look for exit()

@@ -46,7 +46,7 @@ void forgo_restart() noexcept;
 bool is_initialized() noexcept;
 // The number of the running runtime; 0 if there is none, and 1 only if it is every PE's first.
 uint64_t generation() noexcept;
-// Whether the process is in exit(), or the calling thread is ending.
+// Whether the process is in exit().
 bool is_exiting() noexcept;
 ThreadLevel thread_level();
 

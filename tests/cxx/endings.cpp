@@ -53,6 +53,17 @@ void exit_in_a_thread() {
   std::thread([] { std::exit(5); }).join();  // NOLINT(concurrency-mt-unsafe)
 }
 
+// A thread's end is no exit, so its own vector is freed.
+void end_a_thread() {
+  const long* freed = nullptr;
+  std::thread([&] {
+    thread_local shmemx::vector<long> own(1000);
+    freed = own.data();
+    shmemx::vector<long>(1).clear();
+  }).join();
+  if (shmemx::vector<long>(1000).data() != freed) std::abort();
+}
+
 void push_to_abandoned_queue() {
   try {
     const shmemx::queue<int> queue(SHMEM_TEAM_WORLD, [](int) {});  // abandoned
@@ -124,6 +135,7 @@ int main(int /*argc*/, char** argv) {
   if (shmem_my_pe() == 0) make_mistake(name);
   if (name == "throw" || name == "exit") leave_alone(name == "throw");
   if (name == "exit_in_thread") exit_in_a_thread();
+  if (name == "thread") end_a_thread();
   if (name == "restart") outlive_a_run();
   if (name == "kept") keep_on_one_pe();
   if (name == "abandoned") push_to_abandoned_queue();

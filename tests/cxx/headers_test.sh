@@ -88,6 +88,7 @@ test_Endings() {
   ends unfinalized 0
   ends restart 0
   ends kept 0
+  ends thread 0
   ends throw 3
   ends exit 4
   ends exit_in_thread 5

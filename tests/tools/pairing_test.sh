@@ -89,10 +89,17 @@ test_the_wrapper_links_no_other_liboshmem() {
 }
 
 test_the_wrapper_takes_other_files_of_that_name() {
-  cp "$source_dir/tests/tools/hello.c" libsma.c
-  succeeds oshcc -fPIC -c ./libsma.c -o ./liboshmem.o
+  cp "$source_dir/tests/tools/hello.c" libsma.solver.c
+  succeeds oshcc -fPIC -c ./libsma.solver.c -o ./liboshmem.o
   succeeds oshcc -shared ./liboshmem.o -o ./libsma.so
   [[ -s libsma.so ]] || fail "it has made no library"
+}
+
+test_the_wrapper_links_inputs_that_are_all_options() {
+  succeeds oshcc -c "$source_dir/tests/tools/hello.c"
+  succeeds ar rc libapp.a hello.o
+  succeeds oshcc -o app -L. -lapp
+  succeeds ./app
 }
 
 test_a_start_that_fails_names_the_programs_line() {
