@@ -121,6 +121,8 @@ bool ConnectionManager::advance_check(int pe, Dialer& check) {
 }
 
 void ConnectionManager::accept_socket(ControlRequest& request) {
+  // This PE may have failed earlier in the same poll. Its refusal would fail a healthy caller too.
+  if (peers_.broken()) return;
   Peer& peer = peers_.find(request.pe());
   if (peer.failing) {
     request.reply(Verdict::never);

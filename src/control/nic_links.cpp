@@ -11,6 +11,7 @@ NicLinks::NicLinks(Networks& networks, Routes& routes, ProgressEngine& engine,
       peers_(peers),
       owner_(std::move(owner)) {
   control.handle(ControlKind::connect_messages, [this](ControlRequest& request) {
+    if (peers_.broken()) return;  // as in ConnectionManager::accept_socket()
     Peer& peer = peers_.find(request.pe());
     if (peer.failing) {
       request.reply(Verdict::never);
