@@ -13,16 +13,16 @@ using namespace std::chrono_literals;
 constexpr auto not_ready_delay = 1ms;
 constexpr uint8_t retry_for_ever = 7;
 
-Outcome retry(Request& request, Clock::duration patience, ibv_wc_status at_last) {
-  const auto now = Clock::now();
+Outcome retry(Request& request, Clock::time_point now, Clock::duration patience,
+              ibv_wc_status at_last) {
   if (!request.retrying_since) request.retrying_since = now;
   return now - *request.retrying_since < patience ? Outcome{} : at_last;
 }
 
 // Whether the outage has taken every try of this request so far. The tries are counted from the
 // first, so the answer does not depend on when this thread gets to run.
-bool is_lost(Fabric& fabric, Request& request, Clock::duration interval, uint8_t retries) {
-  const auto now = Clock::now();
+bool is_lost(Fabric& fabric, Request& request, Clock::time_point now, Clock::duration interval,
+             uint8_t retries) {
   if (const auto length = std::exchange(fabric.next_outage, {})) fabric.outage_ends = now + *length;
   const auto first = request.retrying_since.value_or(now);
   return first + std::min<int64_t>((now - first) / interval, retries) * interval <
@@ -191,7 +191,7 @@ Outcome write_or_send(Fabric& fabric, const QueuePair& requester, QueuePair& res
     ++fabric.refused_messages;
     const uint8_t retries = requester.attributes.rnr_retry;
     if (retries == retry_for_ever) return std::nullopt;
-    return retry(request, retries * not_ready_delay, IBV_WC_RNR_RETRY_EXC_ERR);
+    return retry(request, Clock::now(), retries * not_ready_delay, IBV_WC_RNR_RETRY_EXC_ERR);
   }
   const auto payload = gather(fabric, requester, request);
   if (!payload) return IBV_WC_LOC_PROT_ERR;
@@ -214,10 +214,12 @@ Outcome deliver(Fabric& fabric, QueuePair& requester, Request& request) {
   QueuePair* responder = fabric.queue_pairs.find(attributes.dest_qp_num);
   const Clock::duration interval =
       4096ns * (int64_t{1} << attributes.timeout) / fabric.machine.speedup;
-  if (is_lost(fabric, request, interval, attributes.retry_cnt) || responder == nullptr ||
+  // Read once, or a pause between two readings could skip the try that gets through.
+  const auto now = Clock::now();
+  if (is_lost(fabric, request, now, interval, attributes.retry_cnt) || responder == nullptr ||
       responder->phase < IBV_QPS_RTR || responder->phase == IBV_QPS_ERR ||
       !routes(requester, *responder) || !routes(*responder, requester)) {
-    return retry(request, interval * (attributes.retry_cnt + 1), IBV_WC_RETRY_EXC_ERR);
+    return retry(request, now, interval * (attributes.retry_cnt + 1), IBV_WC_RETRY_EXC_ERR);
   }
   if (const char* fault = mismatch(requester, *responder, request.length)) {
     fabric.violation(fault);

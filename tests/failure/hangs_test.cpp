@@ -6,13 +6,14 @@ namespace {
 
 class HangReports : public FailingJob {
  protected:
-  // PE 0 reports once that `call` waits for `what`. It starts to wait only after `others` PEs have
-  // reported, so that it cannot take one of those for late.
-  void reports(const char* kind, const char* call, const char* what, size_t others = 0) {
+  // PE 0 reports once that `call` waits for `what`. If PE 2 is punctual too, PE 0 starts to wait
+  // only after PE 2's report, so that it cannot take that PE for late.
+  void reports(const char* kind, const char* call, const char* what) {
     const std::string report = concat("^transom: PE 0: ", call, " has waited 0.3 s for ", what);
-    start(4, concat("late ", kind, others != 0 ? " last" : ""), "TRANSOM_HANG_REPORT=0.3");
-    if (others != 0) {
-      await(others, concat("^transom: PE [1-3]: ", call, " has waited"));
+    const bool follows_pe_2 = std::string_view(kind).ends_with(" last");
+    start(4, concat("late ", kind), "TRANSOM_HANG_REPORT=0.3");
+    if (follows_pe_2) {
+      await(1, concat("^transom: PE 2: ", call, " has waited"));
       signal(SIGUSR1, "0");
     }
     await(1, report);
@@ -22,16 +23,15 @@ class HangReports : public FailingJob {
     finishes_well();
   }
 
-  void each_transport_reports(const char* kind, const char* call, const char* what,
-                              size_t others = 0) {
-    over("shm,tcp", [&] { reports(kind, call, what, others); });
+  void each_transport_reports(const char* kind, const char* call, const char* what) {
+    over("shm,tcp", [&] { reports(kind, call, what); });
   }
 };
 
 const Placement hang_reports("HangReports.*", {.isolated = true, .mostly_waits = true});
 
 TEST_F(HangReports, OfABarrier) {
-  each_transport_reports("barrier", "shmem_barrier_all", R"(.*SHMEM_TEAM_WORLD.*PEs 1, 3\b)", 1);
+  each_transport_reports("barrier last", "shmem_barrier_all", R"(.*SHMEM_TEAM_WORLD.*PEs 1, 3\b)");
 }
 
 TEST_F(HangReports, OfATeam) {
@@ -39,11 +39,11 @@ TEST_F(HangReports, OfATeam) {
 }
 
 TEST_F(HangReports, OfALargeReduction) {
-  each_transport_reports("large", "shmem_long_sum_reduce", ".*: PE 3 has not", 2);
+  each_transport_reports("large last", "shmem_long_sum_reduce", ".*: PEs 1, 3 have not");
 }
 
 TEST_F(HangReports, OfAnActiveSet) {
-  each_transport_reports("set", "shmem_barrier", ".*: PE 1 has not", 1);
+  each_transport_reports("set last", "shmem_barrier", ".*: PE 1 has not");
 }
 
 TEST_F(HangReports, OfAVariable) {

@@ -75,7 +75,7 @@ static void be_late(const char* unused) {
     shmem_barrier_all();
   }
   if (given(0, "large")) {
-    hold_if(me == 3);
+    hold_if(me % 2 == 1);
     CHECK(shmem_long_sum_reduce(SHMEM_TEAM_WORLD, block, block, length) == 0 && block[3] == 24);
   }
   if (given(0, "set") && me != 3) {
