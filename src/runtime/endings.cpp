@@ -32,6 +32,9 @@ constexpr auto report_time = 3s;
 constexpr auto handler_time = 5s;
 // How long to wait for a program thread to meet a failure, so that the report can name its call.
 constexpr auto naming_time = 50ms;
+// The same for a thread that is known to be in a wait, and so lacks only a core.
+constexpr auto longest_naming_time = 2s;
+static_assert(longest_naming_time < report_time);
 // How long a PE delays its exit after another PE has failed, so that the report is printed first.
 constexpr auto stay_time = 1s;
 // Longer than shmem_global_exit needs to end the job.
@@ -274,11 +277,11 @@ void on_failure(LocalPe& local, const std::string& cause) {
   local.progress().interrupt(cause,
                              [](const std::string& why) { fail_job(current_call, Error(why)); });
   on_own_thread([&local, cause] {
-    std::this_thread::sleep_for(naming_time);
-    // On a loaded host the thread that waits may need longer, and it can name its call.
-    for (int turn = 0; turn < 10 && local.progress().has_long_wait(); ++turn) {
+    // By turns and not by the clock, since a pause of the whole host gives that thread no chance.
+    auto turns = longest_naming_time / naming_time;
+    do {
       std::this_thread::sleep_for(naming_time);
-    }
+    } while (local.progress().has_long_wait() && --turns > 0);
     if (!process.job.apply(JobEvent::claim_report)) return;
     flush_output();
     local.reporter().abort_job(

@@ -9,12 +9,14 @@ class Deaths : public FailingJob {
   // A PE that is not yet in its call would report the loss "while computing".
   void await_waits_of_all_but(const char* pe) {
     const std::string ask = concat("transom-info --ask ", processes(pe).at(0));
-    const Words alone{concat("PE ", pe, ": computing")};
     std::string answer;
-    for (const auto end = Clock::now() + 60s; !mentions(answer, alone) && Clock::now() < end;) {
+    const auto all_wait = [&] {
+      return mentions(answer, {concat("PE ", pe, ": computing")}) &&
+             !mentions(answer, {"no answer"});
+    };
+    for (const auto end = Clock::now() + 60s; !all_wait() && Clock::now() < end;)
       answer = execute(ask);
-    }
-    EXPECT_TRUE(mentions(answer, alone));
+    EXPECT_TRUE(all_wait()) << answer;
   }
 
   // The victim gets the signal while the others do `activity`, and `call` reports the loss.
