@@ -43,7 +43,7 @@ class SourceLines {
   SourceLine find(const CodeAddress& code);
   // These take the address to which a call returns.
   SourceLine find(const void* return_address) { return find(CodeAddress::of(return_address)); }
-  // The file name of the executable or library. It reads no file.
+  // The file name of the executable or library. It reads no debugging data.
   static std::string module_of(const void* return_address);
   // The mangled name of the function.
   std::string symbol_of(const void* return_address);
@@ -53,8 +53,8 @@ class SourceLines {
 
   Module* open(const CodeAddress& code);
 
-  std::map<std::pair<std::string, uintptr_t>, std::unique_ptr<Module>>
-      modules_;  // by path and bias
+  // By path and load bias.
+  std::map<std::pair<std::string, uintptr_t>, std::unique_ptr<Module>> modules_;
 };
 
 }  // namespace transom

@@ -49,7 +49,7 @@ void others(shmem_ctx_t ctx, Cell* cells, Colour* colours, int (*rows)[3], shmem
   shmem_p(ctx, colours, Colour::red, 0);
   shmem_get_nbi(rows, rows, 2, 0);
   shmem_broadcast(SHMEM_TEAM_WORLD, cells, nullptr, 1, 0);
-  shmemx_broadcast_nb(SHMEM_TEAM_WORLD, cells, NULL, 1, 0,
-                      request);  // NOLINT(modernize-use-nullptr)
+  // NOLINTNEXTLINE(modernize-use-nullptr): programs pass NULL too
+  shmemx_broadcast_nb(SHMEM_TEAM_WORLD, cells, NULL, 1, 0, request);
   shmemx_collect_nb(SHMEM_TEAM_WORLD, cells, cells, 1, request);
 }

@@ -206,7 +206,7 @@ TEST_F(VerbsLinks, ADeathOfAPeerWithoutASocket) {
   set(concat("launch=nice -n 19 ", sparing_launcher(), " -H h1,h2,h3,h2"));
   start(4, "stay get 2", "TRANSOM_PEER_TIMEOUT=60");
   signal(SIGKILL, "2");
-  fails_within(5s, 20s);  // a guest cannot see its host's load, and this is still below the timeout
+  fails_within(5s);
   says_once(".*lost PE 2 on h3: .");
 }
 

@@ -43,6 +43,7 @@ TEST_F(WeakestOrdering, ServesAProgramThatUsesLoadsAndStores) {
 
 TEST_F(WeakestOrdering, TheSeedChoosesTheOrder) {
   const std::string first = order_with(5);
+  EXPECT_NE(first, "0 1 2 3 4 5 6 7 8 9 10 11\n");
   EXPECT_EQ(order_with(5), first);
   EXPECT_NE(order_with(6), first);
 }

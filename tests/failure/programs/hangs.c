@@ -1,5 +1,5 @@
 /* late KIND [last], on 4 PEs: some keep PE 0 waiting until the test releases them. Then all finish.
- */
+ * With "last", PE 0 starts to wait only when it is released too. */
 #include "failure.h"
 
 enum { length = 1 << 16 };
@@ -65,8 +65,8 @@ static void be_late(const char* unused) {
   block[3] = 6;
   const size_t count = given(0, "held") ? 4 << 20 : 0; /* more than the sockets take */
   long* bulk = shmem_calloc(count, sizeof *bulk);
-  shmem_team_sync(
-      SHMEM_TEAM_WORLD); /* each call gets only a few reports, and no test is of this one */
+  /* Each call gets only a few reports, and no test is of this one. */
+  shmem_team_sync(SHMEM_TEAM_WORLD);
   announce();
   hold_if(me == 0 && given(1, "last"));
 

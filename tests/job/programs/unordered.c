@@ -14,45 +14,26 @@ static void expect(long seen, long wanted) { wrong += seen != wanted; }
  * machine a reader can miss one. */
 #define ROUNDS(round) round(0) round(1) round(2) round(3) round(4) round(5) round(6)
 
-#define NO_FENCE(i)                                    \
+/* `then` is what PE 0 does after the flag. */
+#define NO_FENCE_THEN(i, then)                         \
   if (shmem_my_pe() == 0) {                            \
     shmem_long_p(&data[i], 7, 1);                      \
     if (is_mended) shmem_fence();                      \
     shmem_long_atomic_set(&flags[i], 1, 1);            \
+    then;                                              \
   } else if (shmem_my_pe() == 1) {                     \
     shmem_long_wait_until(&flags[i], SHMEM_CMP_EQ, 1); \
     expect(data[i], 7);                                \
   }                                                    \
   shmem_barrier_all();
 
+#define NO_FENCE(i) NO_FENCE_THEN(i, (void)0)
 /* The flag is not the last that is sent. */
-#define NO_FENCE_BEFORE_MORE(i)                        \
-  if (shmem_my_pe() == 0) {                            \
-    shmem_long_p(&data[i], 7, 1);                      \
-    if (is_mended) shmem_fence();                      \
-    shmem_long_atomic_set(&flags[i], 1, 1);            \
-    shmem_long_atomic_inc(&flags[7], 2);               \
-  } else if (shmem_my_pe() == 1) {                     \
-    shmem_long_wait_until(&flags[i], SHMEM_CMP_EQ, 1); \
-    expect(data[i], 7);                                \
-  }                                                    \
-  shmem_barrier_all();
-
+#define NO_FENCE_BEFORE_MORE(i) NO_FENCE_THEN(i, shmem_long_atomic_inc(&flags[7], 2))
 /* The fence comes after the flag, and what follows it forces both out. */
-#define LATE_FENCE(i, then)                            \
-  if (shmem_my_pe() == 0) {                            \
-    shmem_long_p(&data[i], 7, 1);                      \
-    if (is_mended) shmem_fence();                      \
-    shmem_long_atomic_set(&flags[i], 1, 1);            \
-    shmem_fence();                                     \
-    then(&flags[7], 1);                                \
-  } else if (shmem_my_pe() == 1) {                     \
-    shmem_long_wait_until(&flags[i], SHMEM_CMP_EQ, 1); \
-    expect(data[i], 7);                                \
-  }                                                    \
-  shmem_barrier_all();
-#define FENCE_AND_FETCH(i) LATE_FENCE(i, shmem_long_atomic_fetch_inc)
-#define FENCE_AND_ADD(i) LATE_FENCE(i, shmem_long_atomic_inc)
+#define FENCE_AND_FETCH(i) \
+  NO_FENCE_THEN(i, (shmem_fence(), shmem_long_atomic_fetch_inc(&flags[7], 1)))
+#define FENCE_AND_ADD(i) NO_FENCE_THEN(i, (shmem_fence(), shmem_long_atomic_inc(&flags[7], 1)))
 
 /* One line sends the data, the flag, and more. */
 #define ONE_LINE(i)                                          \
